@@ -1,0 +1,1 @@
+//! What each coding agent is doing, and how to bring it back.

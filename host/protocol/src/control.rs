@@ -1,0 +1,172 @@
+//! The daemon's private socket: one JSON line asks, one JSON line answers.
+//!
+//! Where a request takes `targets`, each is a pane, tab or workspace id, an agent's name or a
+//! record's id.
+
+use serde::{Deserialize, Serialize};
+
+use crate::board::{Activity, Board, State};
+use crate::layout::Layout;
+use crate::{AgentKind, Moment, PaneId, RecordId, SessionId, TabId, Target, WorkspaceId};
+
+/// The longest request that the daemon reads, in bytes.
+pub const MAX_REQUEST: u64 = 4 << 20;
+/// The longest reply that a client reads, in bytes.
+pub const MAX_REPLY: u64 = 16 << 20;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "request", rename_all = "snake_case")]
+pub enum Request {
+    /// Answered with `Status`, after a fresh look.
+    Status,
+    /// Answered with `Board`, after a fresh look.
+    Board,
+    /// Answered with `Layout`, fresh from herdr.
+    Layout,
+    /// Answered with `Screen`: a sleeper's last screen, without waking it.
+    Screen {
+        record: RecordId,
+    },
+    /// Answered with `Samples`.
+    Samples,
+    /// Answered with `Menu`: the policy's items for this target.
+    Menu {
+        target: Target,
+    },
+
+    // The rest are answered with `Done`, when they are.
+    /// The person chose one of the policy's items.
+    Choose {
+        item: String,
+        target: Target,
+    },
+    /// The pointer came to rest on a tab, pane or workspace, or left it.
+    Hover {
+        target: Option<Target>,
+    },
+    Sleep {
+        targets: Selection,
+    },
+    Wake {
+        targets: Selection,
+    },
+    Pin {
+        targets: Selection,
+        pinned: bool,
+    },
+    Pause {
+        paused: bool,
+    },
+    Park {
+        tab: String,
+    },
+    Restore {
+        id: String,
+    },
+    Forget {
+        id: String,
+    },
+    /// Brings a pane into view.
+    Jump {
+        pane: PaneId,
+    },
+    /// Reads the config and the guests again.
+    Reload,
+    /// Takes badges and labels away, and ends the daemon.
+    Quit,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Selection {
+    All,
+    Named(Vec<String>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Status(Status),
+    Board {
+        board: Board,
+        now: Moment,
+    },
+    Layout(Layout),
+    /// Rows of text with SGR sequences, which are the only escape codes in it.
+    Screen(Option<String>),
+    Samples(Vec<Sample>),
+    Menu(Vec<MenuItem>),
+    Done(Report),
+    Error(String),
+}
+
+/// What came of a request, in sentences for the person.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub done: Vec<String>,
+    /// What was refused or failed. It must be shown.
+    pub refused: Vec<String>,
+    /// What the policy wants the person to read. It must be shown.
+    pub notices: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MenuItem {
+    pub id: String,
+    pub title: String,
+    pub enabled: bool,
+}
+
+/// What `status --json` prints.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub daemon_pid: u32,
+    pub version: String,
+    pub paused: bool,
+    /// Trouble that concerns no single pane, such as a broken config or guest.
+    pub problems: Vec<String>,
+    pub panes: Vec<PaneStatus>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PaneStatus {
+    /// For a detached or parked record, where it last was.
+    pub pane_id: PaneId,
+    pub tab_id: TabId,
+    pub workspace_id: WorkspaceId,
+    pub record_id: Option<RecordId>,
+    pub agent: AgentKind,
+    pub name: Option<String>,
+    /// The tab's label.
+    pub title: String,
+    pub directory: String,
+    pub session_id: Option<SessionId>,
+    pub state: State,
+    pub activity: Activity,
+    pub pinned: bool,
+    pub unread: bool,
+    /// In use while it is awake; otherwise, freed.
+    pub memory_bytes: u64,
+    pub idle_ms: Option<u64>,
+    /// The policy's countdown.
+    pub sleeps_in_ms: Option<u64>,
+    /// Why it is in this state, in plain words.
+    pub reasons: Vec<String>,
+    /// The `Refusal::code` of each of the host's reasons.
+    pub reason_codes: Vec<String>,
+    /// Input that a sleeper received and that could not be delivered.
+    pub kept_input: Option<String>,
+    /// A shell line that resumes it by hand.
+    pub resume_command: Option<String>,
+}
+
+/// Memory over all agents at one time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    pub ago_ms: u64,
+    pub in_use_bytes: u64,
+    pub freed_bytes: u64,
+}

@@ -1,0 +1,62 @@
+//! Where things are in herdr's window, as its `session.snapshot` reports them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{PaneId, TabId, WorkspaceId};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Layout {
+    /// herdr's version.
+    pub version: String,
+    pub focused_workspace_id: Option<WorkspaceId>,
+    pub focused_tab_id: Option<TabId>,
+    pub focused_pane_id: Option<PaneId>,
+    pub workspaces: Vec<Workspace>,
+    /// In the order of the tab bars.
+    pub tabs: Vec<Tab>,
+    pub layouts: Vec<TabLayout>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workspace {
+    pub workspace_id: WorkspaceId,
+    pub label: String,
+    pub active_tab_id: TabId,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tab {
+    pub tab_id: TabId,
+    pub workspace_id: WorkspaceId,
+    pub label: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TabLayout {
+    pub tab_id: TabId,
+    pub zoomed: bool,
+    pub area: Rect,
+    pub focused_pane_id: PaneId,
+    pub panes: Vec<PaneLayout>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PaneLayout {
+    pub pane_id: PaneId,
+    pub rect: Rect,
+}
+
+/// In cells.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rect {
+    pub x: u16,
+    pub y: u16,
+    pub width: u16,
+    pub height: u16,
+}

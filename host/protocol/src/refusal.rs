@@ -1,0 +1,78 @@
+//! Every reason for which the host will not stop an agent.
+
+use serde::{Deserialize, Serialize};
+
+use crate::AgentKind;
+
+/// Why an agent stays awake. The text says it in plain words, with the remedy where there is one.
+///
+/// Guests read the text, so it never holds an argument, a variable's value or screen text.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "kebab-case")]
+pub enum Refusal {
+    #[error("it is on screen")]
+    OnScreen,
+    #[error("it is pinned")]
+    Pinned,
+    #[error("automatic hibernation is paused; `herdr-hibernate unpause` resumes it")]
+    Paused,
+    #[error("rule {rule} keeps it awake: {reason}")]
+    KeptByRule { rule: String, reason: String },
+
+    #[error("it is working")]
+    Working,
+    #[error("it is blocked, waiting for an answer")]
+    Blocked,
+    #[error("its state is unknown: {0}")]
+    Unknown(String),
+    #[error("it is suspended; `fg` in its pane lets it hibernate again")]
+    Suspended,
+    #[error("it has no conversation yet, as it was never prompted")]
+    NeverPrompted,
+    #[error("herdr does not know its session; run `herdr integration install {0}` and restart it")]
+    NoIntegration(String),
+    #[error("its session is not known for certain: {0}")]
+    UncertainSession(String),
+    #[error("there is no profile that says how to resume {0}")]
+    NoProfile(AgentKind),
+    #[error("it could not be brought back as it is: {0}")]
+    NotResumable(String),
+    #[error("it has work in the background: {0}")]
+    BackgroundWork(String),
+    #[error("it has a timer pending: {0}")]
+    Timer(String),
+    #[error("typed text would be lost: {0}")]
+    Draft(String),
+    #[error("its record cannot be saved: {0}")]
+    CannotSave(String),
+}
+
+impl Refusal {
+    /// Whether the person's own request outranks this. All other reasons protect their work.
+    pub fn yields_to_the_person(&self) -> bool {
+        matches!(self, Self::OnScreen | Self::Pinned | Self::Paused | Self::KeptByRule { .. })
+    }
+
+    /// A stable name, for scripts and guests.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::OnScreen => "on-screen",
+            Self::Pinned => "pinned",
+            Self::Paused => "paused",
+            Self::KeptByRule { .. } => "kept-by-rule",
+            Self::Working => "working",
+            Self::Blocked => "blocked",
+            Self::Unknown(_) => "unknown",
+            Self::Suspended => "suspended",
+            Self::NeverPrompted => "never-prompted",
+            Self::NoIntegration(_) => "no-integration",
+            Self::UncertainSession(_) => "uncertain-session",
+            Self::NoProfile(_) => "no-profile",
+            Self::NotResumable(_) => "not-resumable",
+            Self::BackgroundWork(_) => "background-work",
+            Self::Timer(_) => "timer",
+            Self::Draft(_) => "draft",
+            Self::CannotSave(_) => "cannot-save",
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Runs policies and rules as WebAssembly guests.

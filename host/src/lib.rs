@@ -1,0 +1,1 @@
+//! Stops idle coding agents in herdr and brings the same conversation back.

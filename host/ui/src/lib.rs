@@ -1,0 +1,1 @@
+//! The right-click rows, the popup and the dashboard.
