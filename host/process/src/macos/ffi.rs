@@ -1,0 +1,153 @@
+//! The calls into macOS that have no safe wrapper. Each only fills a buffer of ours.
+#![allow(unsafe_code, reason = "libproc and sysctl are C interfaces")]
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::time::Duration;
+use std::{io, mem, ptr};
+
+/// From <sys/proc_info.h>.
+const PROC_PIDFDVNODEPATHINFO: c_int = 2;
+
+/// `struct vnode_fdinfowithpath`, whose first member is of no use here.
+#[repr(C)]
+struct OpenFile {
+    _file_info: [u64; 3],
+    vnode: libc::vnode_info_path,
+}
+
+unsafe extern "C" {
+    fn sandbox_check(pid: libc::pid_t, operation: *const c_char, filter: c_int, ...) -> c_int;
+    fn devname_r(
+        dev: libc::dev_t,
+        kind: libc::mode_t,
+        name: *mut c_char,
+        len: c_int,
+    ) -> *mut c_char;
+    fn mach_timebase_info(numerator_and_denominator: *mut [u32; 2]) -> c_int;
+}
+
+/// A type of which every bit pattern is a value.
+///
+/// # Safety
+///
+/// It may hold only integers, and arrays and structs of them.
+pub unsafe trait Plain: Sized {
+    fn zeroed() -> Self {
+        // SAFETY: all zeroes is a bit pattern.
+        unsafe { mem::zeroed() }
+    }
+}
+
+macro_rules! plain {
+    ($($name:ty),*) => {$(
+        // SAFETY: each is an integer, or a C struct of integers.
+        unsafe impl Plain for $name {}
+    )*};
+}
+plain!(u32, u64, OpenFile, libc::rusage_info_v2);
+plain!(libc::proc_bsdinfo, libc::proc_fdinfo, libc::proc_vnodepathinfo);
+
+/// Asks libproc for as many `T` as `room` holds, and keeps those that it gave.
+fn list<T: Plain>(pid: u32, flavor: c_int, room: usize) -> Option<Vec<T>> {
+    let mut items: Vec<T> = (0..room).map(|_| T::zeroed()).collect();
+    let (pid, size) = (pid.try_into().ok()?, size_of_val(&*items).try_into().ok()?);
+    // SAFETY: `items` has `size` bytes, and any bytes are valid in it.
+    let filled = unsafe { libc::proc_pidinfo(pid, flavor, 0, items.as_mut_ptr().cast(), size) };
+    items.truncate(usize::try_from(filled).ok()? / size_of::<T>());
+    Some(items)
+}
+
+pub fn basics(pid: u32) -> Option<libc::proc_bsdinfo> {
+    list(pid, libc::PROC_PIDTBSDINFO, 1)?.pop()
+}
+
+pub fn directories(pid: u32) -> Option<libc::proc_vnodepathinfo> {
+    list(pid, libc::PROC_PIDVNODEPATHINFO, 1)?.pop()
+}
+
+pub fn descriptors(pid: u32) -> Option<Vec<libc::proc_fdinfo>> {
+    list(pid, libc::PROC_PIDLISTFDS, basics(pid)?.pbi_nfiles as usize + 32)
+}
+
+pub fn file(pid: u32, descriptor: c_int) -> Option<libc::vnode_info_path> {
+    let mut file = OpenFile::zeroed();
+    let (pid, size) = (pid.try_into().ok()?, size_of::<OpenFile>() as c_int);
+    let buffer = (&raw mut file).cast();
+    // SAFETY: `buffer` has `size` bytes, and any bytes are valid in it.
+    let filled =
+        unsafe { libc::proc_pidfdinfo(pid, descriptor, PROC_PIDFDVNODEPATHINFO, buffer, size) };
+    (filled == size).then_some(file.vnode)
+}
+
+pub fn usage(pid: u32) -> Option<libc::rusage_info_v2> {
+    let mut usage = libc::rusage_info_v2::zeroed();
+    let (pid, buffer) = (pid.try_into().ok()?, (&raw mut usage).cast());
+    // SAFETY: this flavor writes one `rusage_info_v2` at the pointer, whatever its C type says.
+    (unsafe { libc::proc_pid_rusage(pid, libc::RUSAGE_INFO_V2, buffer) } == 0).then_some(usage)
+}
+
+pub fn all_pids() -> io::Result<Vec<c_int>> {
+    let count = |result: c_int| match usize::try_from(result) {
+        Ok(count @ 1..) => Ok(count),
+        _ => Err(io::Error::last_os_error()),
+    };
+    // SAFETY: with no buffer it only counts.
+    let expected = count(unsafe { libc::proc_listallpids(ptr::null_mut(), 0) })?;
+    let mut pids: Vec<c_int> = vec![0; expected + 256];
+    let size = size_of_val(&*pids) as c_int;
+    // SAFETY: `pids` has `size` bytes.
+    let found = count(unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size) })?;
+    pids.truncate(found);
+    Ok(pids)
+}
+
+pub fn program_path(pid: u32) -> Option<Vec<c_char>> {
+    let mut path = vec![0; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
+    let (pid, size) = (pid.try_into().ok()?, path.len() as u32);
+    // SAFETY: `path` has `size` bytes.
+    (unsafe { libc::proc_pidpath(pid, path.as_mut_ptr().cast(), size) } > 0).then_some(path)
+}
+
+pub fn device_name(device: u32) -> Option<[c_char; 128]> {
+    let mut name = [0; 128];
+    // SAFETY: `name` has 128 bytes.
+    let found = unsafe { devname_r(device as libc::dev_t, libc::S_IFCHR, name.as_mut_ptr(), 128) };
+    (!found.is_null()).then_some(name)
+}
+
+pub fn is_sandboxed(pid: u32) -> Option<bool> {
+    let pid = pid.try_into().ok()?;
+    // SAFETY: with no operation and no filter, it reads no further argument.
+    let answer = unsafe { sandbox_check(pid, ptr::null(), 0) };
+    (answer >= 0).then_some(answer > 0)
+}
+
+/// Processor time comes in ticks, which are nanoseconds only on Intel.
+pub fn from_ticks(ticks: u64) -> Duration {
+    let mut ratio = [1, 1];
+    // SAFETY: it writes two `u32`.
+    unsafe { mach_timebase_info(&raw mut ratio) };
+    Duration::from_nanos(ticks.saturating_mul(ratio[0].into()) / u64::from(ratio[1].max(1)))
+}
+
+pub fn setting<T: Plain>(name: &CStr) -> Option<T> {
+    let (mut value, mut size) = (T::zeroed(), size_of::<T>());
+    let buffer = (&raw mut value).cast();
+    // SAFETY: `buffer` has `size` bytes, any bytes are valid in it, and nothing is set.
+    let status =
+        unsafe { libc::sysctlbyname(name.as_ptr(), buffer, &raw mut size, ptr::null_mut(), 0) };
+    (status == 0 && size == size_of::<T>()).then_some(value)
+}
+
+pub fn argument_block(pid: u32) -> Option<Vec<u8>> {
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid.try_into().ok()?];
+    // Given too little room, the kernel returns the wrong end of the block without a word.
+    let mut size = setting::<u32>(c"kern.argmax")? as usize;
+    let mut block = vec![0; size];
+    let buffer = block.as_mut_ptr().cast::<c_void>();
+    // SAFETY: `name` has three parts, `buffer` has `size` bytes, and nothing is set.
+    let status =
+        unsafe { libc::sysctl(name.as_mut_ptr(), 3, buffer, &raw mut size, ptr::null_mut(), 0) };
+    block.truncate(size);
+    (status == 0).then_some(block)
+}

@@ -1,0 +1,152 @@
+//! macOS, through libproc and sysctl.
+
+mod ffi;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsString, c_char};
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use hibernate_protocol::board::{Pressure, SystemMemory};
+use rustix::io::Errno;
+use rustix::process::{self as sys, Pid, Signal};
+
+use crate::{Process, ProcessId, nul_terminated};
+
+/// What `e_tdev` holds for a process with no terminal.
+const NO_DEVICE: u32 = u32::MAX;
+
+/// The pid of every process.
+pub fn pids() -> io::Result<Vec<u32>> {
+    Ok(ffi::all_pids()?.into_iter().filter_map(|pid| pid.try_into().ok()).collect())
+}
+
+/// Whether the process runs as this user.
+pub fn is_ours(pid: u32) -> bool {
+    ffi::basics(pid).is_some_and(|info| info.pbi_uid == sys::geteuid().as_raw())
+}
+
+/// The text in a fixed buffer, up to its NUL.
+fn text(buffer: &[c_char]) -> OsString {
+    OsString::from_vec(buffer.iter().map(|&c| c as u8).take_while(|&byte| byte != 0).collect())
+}
+
+fn microseconds(info: &libc::proc_bsdinfo) -> u64 {
+    info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec
+}
+
+pub fn process(pid: u32) -> Option<Process> {
+    let info = ffi::basics(pid).filter(|info| info.pbi_status != libc::SZOMB)?;
+    let session = sys::getsid(Some(Pid::from_raw(pid.try_into().ok()?)?)).ok()?;
+    let cpu = ffi::usage(pid).map_or(0, |usage| {
+        let own = usage.ri_user_time + usage.ri_system_time;
+        own + usage.ri_child_user_time + usage.ri_child_system_time
+    });
+    Some(Process {
+        // The kernel notes the wall clock at the fork and never corrects it.
+        id: ProcessId { pid, started: microseconds(&info) },
+        parent: info.pbi_ppid,
+        group: info.pbi_pgid,
+        session: session.as_raw_nonzero().get().try_into().ok()?,
+        foreground_group: Some(info.e_tpgid).filter(|&id| id > 0 && info.e_tdev != NO_DEVICE),
+        stopped: info.pbi_status == libc::SSTOP,
+        name: text(&info.pbi_comm).to_string_lossy().into_owned(),
+        cpu: ffi::from_ticks(cpu),
+    })
+}
+
+pub fn signal(pid: Pid, signal: Signal, is_the_one: impl Fn() -> bool) -> Result<(), Errno> {
+    // No handle pins a process here. Pids are handed out in order, so for this one to be reused
+    // between the check and the signal, all the others would have to be used up first.
+    if is_the_one() { sys::kill_process(pid, signal) } else { Ok(()) }
+}
+
+/// The footprint, as Activity Monitor shows it: private, compressed and swapped pages.
+pub fn memory(pid: u32) -> Option<u64> {
+    ffi::usage(pid).map(|usage| usage.ri_phys_footprint)
+}
+
+pub fn terminal(pid: u32) -> Option<PathBuf> {
+    let device = ffi::basics(pid).map(|info| info.e_tdev).filter(|&device| device != NO_DEVICE)?;
+    Some(PathBuf::from("/dev").join(text(&ffi::device_name(device)?)))
+}
+
+/// The arguments and the environment. The kernel's block holds the count of arguments, the
+/// program's path, padding, the arguments, the environment, an empty string, and its own notes.
+fn strings(pid: u32) -> Option<(Vec<OsString>, Vec<OsString>)> {
+    let block = ffi::argument_block(pid)?;
+    let (count, block) = block.split_first_chunk()?;
+    let count = i32::from_ne_bytes(*count).try_into().ok()?;
+    let mut strings = nul_terminated(block).skip(1).skip_while(|string| string.is_empty());
+    let argv = strings.by_ref().take(count).collect();
+    // A process that sets its title leaves empty strings where its arguments were.
+    let rest = strings.skip_while(|string| string.is_empty());
+    Some((argv, rest.take_while(|string| !string.is_empty()).collect()))
+}
+
+pub fn argv(pid: u32) -> Option<Vec<OsString>> {
+    Some(strings(pid)?.0)
+}
+
+/// The kernel leaves out the environment of a protected program, so none means "could not tell".
+pub fn environment(pid: u32) -> Option<Vec<OsString>> {
+    Some(strings(pid)?.1).filter(|environment| !environment.is_empty())
+}
+
+fn path(vnode: &libc::vnode_info_path) -> Option<PathBuf> {
+    Some(PathBuf::from(text(vnode.vip_path.as_flattened()))).filter(|path| path.is_absolute())
+}
+
+pub fn directory(pid: u32) -> Option<PathBuf> {
+    path(&ffi::directories(pid)?.pvi_cdir)
+}
+
+pub fn executable(pid: u32) -> Option<PathBuf> {
+    Some(text(&ffi::program_path(pid)?).into())
+}
+
+pub fn open_files(pid: u32) -> Option<BTreeMap<u32, PathBuf>> {
+    let files = ffi::descriptors(pid)?.into_iter().filter_map(|open| {
+        let is_file = open.proc_fdtype == libc::PROX_FDTYPE_VNODE as u32;
+        let vnode = is_file.then(|| ffi::file(pid, open.proc_fd))??;
+        Some((open.proc_fd.try_into().ok()?, path(&vnode)?))
+    });
+    Some(files.collect())
+}
+
+pub fn confinement(pid: u32) -> Option<BTreeMap<&'static str, String>> {
+    let info = ffi::basics(pid)?;
+    let root = path(&ffi::directories(pid)?.pvi_rdir).unwrap_or_default();
+    Some(BTreeMap::from([
+        ("macOS sandbox", ffi::is_sandboxed(pid)?.to_string()),
+        ("user or group", format!("{} {}", info.pbi_uid, info.pbi_gid)),
+        ("root directory", root.display().to_string()),
+    ]))
+}
+
+pub fn own_pid(pid: u32) -> Option<u32> {
+    Some(pid)
+}
+
+pub fn start_time(pid: u32) -> Option<SystemTime> {
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(microseconds(&ffi::basics(pid)?)))
+}
+
+/// The machine's memory.
+pub fn system_memory() -> SystemMemory {
+    let total = ffi::setting::<u64>(c"hw.memsize");
+    // The percentage that `memory_pressure` prints as free.
+    let free = ffi::setting::<u32>(c"kern.memorystatus_level");
+    SystemMemory {
+        total,
+        available: total.zip(free).map(|(total, free)| total / 100 * u64::from(free)),
+        pressure: match ffi::setting::<u32>(c"kern.memorystatus_vm_pressure_level") {
+            Some(1) => Pressure::Normal,
+            Some(2) => Pressure::Warning,
+            Some(4) => Pressure::Critical,
+            _ => Pressure::Unknown,
+        },
+    }
+}
