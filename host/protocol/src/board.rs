@@ -50,6 +50,10 @@ pub struct Pane {
     pub next_timer: Option<Moment>,
     /// The host's reasons not to stop it, apart from being on screen, which follows `Board::view`.
     pub refusals: Vec<Refusal>,
+    /// An awake pane's visible text, with or without SGR codes. It is there only while a guest has
+    /// the grant to read it, and in the reply to `Request::Board`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screen: Option<String>,
 }
 
 impl Pane {

@@ -18,6 +18,8 @@ pub enum Refusal {
     Paused,
     #[error("rule {rule} keeps it awake: {reason}")]
     KeptByRule { rule: String, reason: String },
+    #[error("automatic hibernation is paused, as {0} is not working; see `herdr-hibernate log`")]
+    BrokenGuest(String),
 
     #[error("it is working")]
     Working,
@@ -50,7 +52,8 @@ pub enum Refusal {
 impl Refusal {
     /// Whether the person's own request outranks this. All other reasons protect their work.
     pub fn yields_to_the_person(&self) -> bool {
-        matches!(self, Self::OnScreen | Self::Pinned | Self::Paused | Self::KeptByRule { .. })
+        use Refusal::{BrokenGuest, KeptByRule, OnScreen, Paused, Pinned};
+        matches!(self, OnScreen | Pinned | Paused | KeptByRule { .. } | BrokenGuest(_))
     }
 
     /// A stable name, for scripts and guests.
@@ -60,6 +63,7 @@ impl Refusal {
             Self::Pinned => "pinned",
             Self::Paused => "paused",
             Self::KeptByRule { .. } => "kept-by-rule",
+            Self::BrokenGuest(_) => "broken-guest",
             Self::Working => "working",
             Self::Blocked => "blocked",
             Self::Unknown(_) => "unknown",
