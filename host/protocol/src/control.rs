@@ -70,6 +70,8 @@ pub enum Request {
     Jump {
         pane: PaneId,
     },
+    /// Something happened in herdr: look again.
+    Look,
     /// Reads the config and the guests again.
     Reload,
     /// Takes badges and labels away, and ends the daemon.

@@ -16,6 +16,8 @@ pub enum Refusal {
     Pinned,
     #[error("automatic hibernation is paused; `herdr-hibernate unpause` resumes it")]
     Paused,
+    #[error("automatic hibernation is off: {0}")]
+    Off(String),
     #[error("rule {rule} keeps it awake: {reason}")]
     KeptByRule { rule: String, reason: String },
     #[error("automatic hibernation is paused, as {0} is not working; see `herdr-hibernate log`")]
@@ -62,6 +64,7 @@ impl Refusal {
             Self::OnScreen => "on-screen",
             Self::Pinned => "pinned",
             Self::Paused => "paused",
+            Self::Off(_) => "off",
             Self::KeptByRule { .. } => "kept-by-rule",
             Self::BrokenGuest(_) => "broken-guest",
             Self::Working => "working",
