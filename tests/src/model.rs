@@ -1,0 +1,210 @@
+//! A model server on loopback, speaking Anthropic Messages and OpenAI Responses.
+//!
+//! The last prompt chooses the answer. `CALL TOOL {JSON}` gets that tool call. Anything else gets
+//! `REPLY-N`, where N counts the prompts: `SLOW N` after N seconds, and `HOLD` after
+//! [`Model::release`].
+
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
+use std::sync::{Arc, Condvar, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Request, Response, Server};
+
+/// How the text begins that agents add to a conversation in the person's name.
+const INJECTED: [&str; 3] = ["<system-rem", "<env", "# AGENTS"];
+
+/// One turn of a conversation, as the model received it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Turn {
+    pub model: String,
+    /// All that the person has said in the conversation, oldest first.
+    pub prompts: Vec<String>,
+}
+
+pub struct Model {
+    server: Arc<Server>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    turns: Mutex<Vec<Turn>>,
+    /// How many turns had arrived at the last release.
+    released: Mutex<usize>,
+    release: Condvar,
+}
+
+enum Answer<'a> {
+    Text(String),
+    Call { tool: &'a str, input: &'a str },
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let server = Arc::new(Server::http("127.0.0.1:0").expect("a free port on loopback"));
+        let model = Self { server: server.clone(), shared: Arc::default() };
+        let shared = model.shared.clone();
+        thread::spawn(move || {
+            for request in server.incoming_requests() {
+                let shared = shared.clone();
+                // An agent that is stopped drops its connection, which is no fault.
+                thread::spawn(move || shared.serve(request));
+            }
+        });
+        model
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.server.server_addr())
+    }
+
+    pub fn turns(&self) -> Vec<Turn> {
+        self.shared.turns.lock().unwrap().clone()
+    }
+
+    /// Answers the `HOLD` prompts that have arrived.
+    pub fn release(&self) {
+        *self.shared.released.lock().unwrap() = self.turns().len();
+        self.shared.release.notify_all();
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.release();
+        self.server.unblock();
+    }
+}
+
+impl Shared {
+    fn serve(&self, mut request: Request) -> io::Result<()> {
+        let path = request.url().split('?').next().unwrap_or_default();
+        let events = match path.rsplit('/').next() {
+            Some("messages") => messages_events,
+            Some("responses") => responses_events,
+            _ => return request.respond(Response::empty(404)),
+        };
+        let body: Value = serde_json::from_reader(request.as_reader())?;
+        let model = body["model"].as_str().unwrap_or_default();
+        let items: Vec<&Value> = list(&body["messages"]).chain(list(&body["input"])).collect();
+        let said = items.iter().filter(|item| item["role"] == "user").flat_map(|item| texts(item));
+        let prompts: Vec<String> = said.map(str::to_owned).collect();
+
+        let mut answer = Answer::Text(format!("REPLY-{}", prompts.len()));
+        // A request without tools is a side job of the agent's, such as naming the session.
+        if items.iter().chain([&&body]).any(|item| list(&item["tools"]).next().is_some()) {
+            let is_talk = |item: &&&Value| item["role"] != "system" && item["role"] != "developer";
+            let last = items.iter().rfind(is_talk).and_then(|item| texts(item).last());
+            let turn = Turn { model: model.to_owned(), prompts };
+            answer = self.take_turn(turn, last.unwrap_or_default()).unwrap_or(answer);
+        }
+
+        let frame = |event: &Value| {
+            format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())
+        };
+        let stream: String = events(model, &answer).iter().map(frame).collect();
+        let kind = Header::from_bytes("content-type", "text/event-stream").expect("a valid header");
+        request.respond(Response::from_string(stream).with_header(kind))
+    }
+
+    /// Notes the turn and follows the order in its last prompt.
+    fn take_turn<'a>(&self, turn: Turn, last: &'a str) -> Option<Answer<'a>> {
+        let number = {
+            let mut turns = self.turns.lock().unwrap();
+            turns.push(turn);
+            turns.len()
+        };
+        let (order, rest) = last.trim().split_once(' ').unwrap_or((last.trim(), ""));
+        match order {
+            "CALL" => {
+                return rest.split_once(' ').map(|(tool, input)| Answer::Call { tool, input });
+            }
+            "SLOW" => thread::sleep(Duration::from_secs(rest.parse().ok()?)),
+            "HOLD" => {
+                let released = self.released.lock().unwrap();
+                drop(self.release.wait_while(released, |released| *released < number));
+            }
+            _ => {}
+        }
+        None
+    }
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn texts(item: &Value) -> impl Iterator<Item = &str> {
+    let blocks = list(&item["content"]).filter_map(|block| block["text"].as_str());
+    let all = item["content"].as_str().into_iter().chain(blocks);
+    all.filter(|text| !INJECTED.iter().any(|start| text.trim_start().starts_with(start)))
+}
+
+fn fresh_id(prefix: &str) -> String {
+    format!("{prefix}_{:016x}", fastrand::u64(..))
+}
+
+fn messages_events(model: &str, answer: &Answer) -> Vec<Value> {
+    let (block, delta, stop) = match answer {
+        Answer::Text(text) => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": text}),
+            "end_turn",
+        ),
+        Answer::Call { tool, input } => (
+            json!({"type": "tool_use", "id": fresh_id("toolu"), "name": tool, "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": input}),
+            "tool_use",
+        ),
+    };
+    let usage = json!({"input_tokens": 10, "output_tokens": 5});
+    let message = json!({
+        "id": fresh_id("msg"), "type": "message", "role": "assistant",
+        "model": model, "content": [], "usage": usage,
+    });
+    vec![
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
+        json!({"type": "message_stop"}),
+    ]
+}
+
+fn responses_events(_model: &str, answer: &Answer) -> Vec<Value> {
+    let id = fresh_id("item");
+    let item = match answer {
+        Answer::Text(text) => json!({
+            "id": id, "type": "message", "role": "assistant",
+            "content": [{"type": "output_text", "text": text}],
+        }),
+        Answer::Call { tool, input } => json!({
+            "id": id, "type": "function_call", "call_id": id, "name": tool, "arguments": input,
+        }),
+    };
+    let usage = json!({"input_tokens": 10, "output_tokens": 5, "total_tokens": 15});
+    vec![
+        json!({"type": "response.created", "response": {"id": id}}),
+        json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
+        json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
+    ]
+}
+
+/// Takes a turn with the model at `url`, as the agent stand-in does, and returns the reply's text.
+pub fn ask(url: &str, model: &str, prompts: &[String]) -> io::Result<String> {
+    let messages: Vec<Value> =
+        prompts.iter().map(|text| json!({"role": "user", "content": text})).collect();
+    let body = json!({"model": model, "tools": [{}], "messages": messages}).to_string();
+    let mut stream = TcpStream::connect(url.trim_start_matches("http://"))?;
+    let head = format!("POST /v1/messages HTTP/1.0\r\ncontent-length: {}\r\n\r\n", body.len());
+    stream.write_all((head + &body).as_bytes())?;
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply)?;
+    let data = reply.lines().filter_map(|line| line.strip_prefix("data: "));
+    let events = data.filter_map(|data| serde_json::from_str::<Value>(data).ok());
+    Ok(events.filter_map(|event| event["delta"]["text"].as_str().map(str::to_owned)).collect())
+}

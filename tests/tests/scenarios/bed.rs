@@ -1,0 +1,37 @@
+//! The bed itself. These hold on real herdr too, which keeps the stand-in honest.
+
+use hibernate_tests::{Bed, Options};
+
+fn takes_two_turns(command: &str) {
+    let bed = Bed::start(Options::default());
+    let pane = bed.idle_agent(command);
+    assert_eq!(pane.say("second turn").prompts, ["first turn", "second turn"]);
+    bed.wait_until("herdr to know the session", || pane.info()["agent_session"].is_object());
+}
+
+#[test]
+fn claude_talks_to_the_mock_model() {
+    takes_two_turns("claude");
+}
+
+#[test]
+fn codex_talks_to_the_mock_model() {
+    takes_two_turns("codex --no-daemon");
+}
+
+#[test]
+fn opencode_talks_to_the_mock_model() {
+    takes_two_turns("opencode");
+}
+
+#[test]
+fn a_bed_ends_its_processes_and_deletes_its_folder() {
+    let bed = Bed::start(Options::default());
+    let pane = bed.tab("shell");
+    pane.enter("setsid -f sleep 7002");
+    bed.wait_until("the stray", || bed.processes().iter().any(|p| p.argv() == ["sleep", "7002"]));
+    let (processes, home) = (bed.processes(), bed.home());
+    drop(bed);
+    assert!(processes.iter().all(|process| !process.is_alive()));
+    assert!(!home.exists());
+}

@@ -1,0 +1,3 @@
+//! The product, as a person meets it. One executable, with a module for each topic.
+
+mod bed;
