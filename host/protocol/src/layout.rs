@@ -24,6 +24,15 @@ pub struct Workspace {
     pub workspace_id: WorkspaceId,
     pub label: String,
     pub active_tab_id: TabId,
+    pub worktree: Option<Worktree>,
+}
+
+/// The sidebar lists a repository's linked worktrees under its main checkout.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Worktree {
+    pub repo_key: String,
+    pub is_linked_worktree: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
