@@ -1,1 +1,12 @@
-//! The right-click rows, the popup and the dashboard.
+//! The right-click rows, the popup and the dashboard. They know only the control protocol.
+
+mod attach;
+mod dashboard;
+mod errand;
+mod popup;
+mod screen;
+mod tui;
+
+pub use attach::attach;
+pub use dashboard::dashboard;
+pub use popup::popup;

@@ -1,0 +1,59 @@
+//! herdr's client on a pseudo-terminal that mirrors the person's terminal.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::FdFlags;
+use rustix::process::{Pid, Signal};
+use rustix::pty::{self, OpenptFlags};
+use rustix::stdio::stdin;
+use rustix::termios::{self, OptionalActions, Winsize};
+
+pub struct Client {
+    pub process: Child,
+    /// Our end of its terminal. It never blocks.
+    pub terminal: File,
+    /// Held open so that its last output outlives it: macOS discards that on the last close.
+    _its_end: File,
+}
+
+impl Client {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+        rustix::io::fcntl_setfd(&ours, FdFlags::CLOEXEC)?;
+        pty::grantpt(&ours)?;
+        pty::unlockpt(&ours)?;
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let its = File::from(rustix::fs::open(pty::ptsname(&ours, [])?, flags, Mode::empty())?);
+        termios::tcsetattr(&its, OptionalActions::Now, &termios::tcgetattr(stdin())?)?;
+        termios::tcsetwinsize(&its, termios::tcgetwinsize(stdin())?)?;
+        rustix::io::ioctl_fionbio(&ours, true)?;
+
+        command.stdin(its.try_clone()?).stdout(its.try_clone()?);
+        if io::stderr().is_terminal() {
+            command.stderr(its.try_clone()?);
+        }
+        #[expect(unsafe_code)]
+        // SAFETY: the closure makes two system calls, and neither allocates nor takes a lock.
+        unsafe {
+            command.pre_exec(|| {
+                rustix::process::setsid()?;
+                Ok(rustix::process::ioctl_tiocsctty(stdin())?)
+            });
+        }
+        Ok(Self { process: command.spawn()?, terminal: ours.into(), _its_end: its })
+    }
+
+    /// The kernel sends it SIGWINCH.
+    pub fn resize(&self, size: Winsize) -> io::Result<()> {
+        Ok(termios::tcsetwinsize(&self.terminal, size)?)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // This fails only if it has just exited, which the relay is about to learn.
+        let _ = rustix::process::kill_process(Pid::from_child(&self.process), signal);
+    }
+}
