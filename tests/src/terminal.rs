@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex, MutexGuard, Weak, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
@@ -78,6 +79,14 @@ impl Terminal {
     /// Types `bytes`, without waiting for the program to read them.
     pub fn send(&self, bytes: impl AsRef<[u8]>) {
         let _ = self.keyboard.send(bytes.as_ref().to_vec());
+    }
+
+    pub fn send_after(&self, delay: Duration, text: &'static str) {
+        let keyboard = self.keyboard.clone();
+        thread::spawn(move || {
+            thread::sleep(delay);
+            keyboard.send(text.into())
+        });
     }
 
     /// Presses and releases a mouse button (0 is left, 2 is right) on a cell, counted from 0.

@@ -103,6 +103,12 @@ impl Bed {
         self.start_herdr();
     }
 
+    /// Live handoff: a new server takes over the running panes.
+    pub fn hand_over_herdr(&self) {
+        self.end_server(|_| drop(self.call("server.live_handoff", json!({}))));
+        self.wait_until_herdr_answers();
+    }
+
     /// Waits until herdr's session file has every label and agent session that it shows now.
     pub fn wait_until_herdr_saved(&self) {
         self.wait_until("herdr to save its session", || {
@@ -129,6 +135,10 @@ impl Bed {
         let log = File::options().create(true).append(true).open(self.path("herdr.stderr"));
         herdr.arg("server").stdout(Stdio::null()).stderr(log.expect("a log in the bed"));
         *self.server.lock().unwrap() = Some(herdr.spawn().expect("herdr is built"));
+        self.wait_until_herdr_answers();
+    }
+
+    fn wait_until_herdr_answers(&self) {
         let answers = || self.herdr().try_call("pane.list", json!({})).is_ok();
         self.wait_until("herdr to answer", answers);
     }

@@ -109,8 +109,14 @@ impl Pane<'_> {
     }
 
     fn read(&self, format: &str) -> String {
-        let result = self.call("pane.read", json!({"source": "visible", "format": format}));
+        let result = self.ask_terminal("pane.read", json!({"source": "visible", "format": format}));
         result["read"]["text"].as_str().unwrap_or_default().to_owned()
+    }
+
+    /// Just after a restart, a pane may have no terminal yet.
+    fn ask_terminal(&self, method: &str, mut params: Value) -> Value {
+        params["pane_id"] = json!(self.id);
+        self.bed.herdr().try_call(method, params).unwrap_or_default()
     }
 
     /// Brings it into view and gives it the focus, as a click does.
@@ -155,7 +161,7 @@ impl Pane<'_> {
     }
 
     fn process(&self, key: &str) -> Option<Process> {
-        let result = self.call("pane.process_info", json!({}));
+        let result = self.ask_terminal("pane.process_info", json!({}));
         Process::of(result["process_info"][key].as_u64()?.try_into().ok()?)
     }
 

@@ -1,4 +1,4 @@
-//! The bed itself. These hold on real herdr too, which keeps the stand-in honest.
+//! The bed itself.
 
 use hibernate_tests::{Bed, Options};
 

@@ -1,3 +1,4 @@
 //! The product, as a person meets it. One executable, with a module for each topic.
 
 mod bed;
+mod herdr;

@@ -1,0 +1,139 @@
+//! What herdr believes about the agent in a pane.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use hibernate_tests::process::Process;
+use serde::{Deserialize, Serialize};
+
+/// herdr says `unknown` for this long, then `idle` whatever the agent is doing. Really 3 s.
+const START_UP: Duration = Duration::from_millis(600);
+
+/// Each kind, and the command that resumes it. `ID` stands for the session.
+const KINDS: [(&str, &str); 19] = [
+    ("claude", "claude --resume ID"),
+    ("codex", "codex resume ID"),
+    ("opencode", "opencode --session ID"),
+    ("cursor", "cursor-agent --resume ID"),
+    ("grok", "grok --resume ID"),
+    ("devin", "devin --resume ID"),
+    ("droid", "droid --resume ID"),
+    ("qodercli", "qodercli --resume ID"),
+    ("qwen", "qwen --resume ID"),
+    ("hermes", "hermes --resume ID"),
+    ("copilot", "copilot --resume=ID"),
+    ("omp", "omp --resume=ID"),
+    ("pi", "pi --session ID"),
+    ("kimi", "kimi --session ID"),
+    ("kilo", "kilo --session ID"),
+    ("agy", "agy --conversation ID"),
+    ("letta", "letta --conversation ID"),
+    ("mastracode", "mastracode --thread ID"),
+    ("gemini", ""),
+];
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Unknown,
+    Idle,
+    Working,
+    Done,
+    Blocked,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentSession {
+    pub source: String,
+    pub agent: String,
+    pub kind: String,
+    pub value: String,
+}
+
+impl AgentSession {
+    /// What herdr types after a restart: no flags, no environment, no wrapper.
+    pub fn bare_resume(&self) -> Option<String> {
+        let (_, command) = KINDS.iter().find(|(kind, _)| *kind == self.agent)?;
+        command.strip_suffix("ID").map(|start| format!("{start}{}", self.value))
+    }
+}
+
+/// A row in the sidebar.
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub kind: String,
+    pub name: Option<String>,
+    /// `None` for a row that was only claimed with `pane.report_agent`.
+    pub process: Option<Process>,
+    /// The program that `process` ran when it was last looked at.
+    pub program: Option<String>,
+    /// What an integration last said. It outranks the screen.
+    pub reported: Option<Status>,
+    /// Never `Done`, which is `Idle` and unseen.
+    pub state: Status,
+    pub unseen: bool,
+    pub changes: u64,
+    since: Instant,
+}
+
+impl Row {
+    pub fn new(kind: &str, process: Option<Process>) -> Self {
+        Self {
+            kind: kind.to_owned(),
+            name: None,
+            process,
+            program: None,
+            reported: None,
+            state: Status::Unknown,
+            unseen: false,
+            changes: 0,
+            since: Instant::now(),
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        if self.state == Status::Idle && self.unseen { Status::Done } else { self.state }
+    }
+
+    pub fn classify(&mut self, screen: &str, title: &str, in_view: bool) {
+        let state = match self.reported {
+            Some(state) => state,
+            None if self.since.elapsed() < START_UP => self.state,
+            None => read_screen(screen, title),
+        };
+        if state != self.state {
+            // Even the step from `unknown` to `idle` counts as a result that nobody has seen.
+            self.unseen = state == Status::Idle;
+            self.state = state;
+            self.changes += 1;
+        }
+        self.unseen &= !in_view;
+    }
+}
+
+/// Like herdr's own rules, this takes any screen that it does not know for `idle`.
+fn read_screen(screen: &str, title: &str) -> Status {
+    let screen = screen.to_lowercase();
+    let shows = |phrases: &[&str]| phrases.iter().any(|phrase| screen.contains(phrase));
+    if shows(&["esc to cancel", "permission required", "do you want to proceed?"]) {
+        Status::Blocked
+    } else if title.starts_with(|c| matches!(c, '⠀'..='⣿')) || shows(&["esc to interrupt"]) {
+        Status::Working
+    } else {
+        Status::Idle
+    }
+}
+
+/// The kind of agent that `process` is, or that it says in `HERDR_AGENT` it stands for.
+pub fn identify(process: Process) -> Option<&'static str> {
+    let known = |name: &str| {
+        let name = Path::new(name).file_stem()?.to_str()?;
+        KINDS.iter().map(|(kind, _)| *kind).find(|kind| *kind == name.trim_end_matches("-agent"))
+    };
+    let hinted = process.environment().get("HERDR_AGENT").and_then(|kind| known(kind));
+    hinted.or_else(|| match (process.stat()?.name.as_str(), &process.argv()[..]) {
+        ("node" | "bun" | "sh" | "bash" | "python3", [_, script, ..]) => known(script),
+        (name, argv) => known(name).or_else(|| known(argv.first()?)),
+    })
+}

@@ -1,0 +1,195 @@
+//! The socket: one line asks, one line answers, except for a subscription.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{fs, mem, process, thread};
+
+use anyhow::{Result, ensure};
+use hibernate_protocol::client::write_line;
+use rustix::event::{PollFd, PollFlags, Timespec};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::api::{Answer, Error, Params};
+use crate::events::{Cursor, Lost};
+use crate::session::Session;
+use crate::setup::Setup;
+use crate::{handoff, pane};
+
+const MAX_REQUEST: u64 = 1 << 20;
+/// How often herdr looks at panes, at subscriptions, and at a request that has not arrived.
+const POLL: Duration = Duration::from_millis(100);
+
+/// A way to misbehave, chosen with `stand_in.misbehave`. The bed's own requests are spared.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// Keeps the connection open and never answers.
+    Stall,
+    HangUp,
+    /// Answers with bytes that are not JSON.
+    Garbage,
+    /// Answers with JSON of another shape.
+    WrongShape,
+    /// Answers with a line that never ends.
+    Endless,
+    /// Publishes no event, as 0.9.0 does for a click.
+    NoEvents,
+    /// Drops a row when its process runs another program, as was reported of 0.9.5.
+    ExecLosesAgent,
+}
+
+pub fn run(setup: Setup) -> Result<()> {
+    ensure!(UnixStream::connect(&setup.socket).is_err(), "herdr server is already running");
+    fs::create_dir_all(&setup.session_dir)?;
+    let listener = listen(&setup)?;
+    serve(listener, Session::restore(setup)?)
+}
+
+pub fn listen(setup: &Setup) -> Result<UnixListener> {
+    let _ = fs::remove_file(&setup.socket);
+    let listener = UnixListener::bind(&setup.socket)?;
+    fs::set_permissions(&setup.socket, fs::Permissions::from_mode(0o600))?;
+    Ok(listener)
+}
+
+pub fn serve(listener: UnixListener, mut session: Session) -> Result<()> {
+    session.settle();
+    session.announce_start();
+    let session = Arc::new(Mutex::new(session));
+
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    let shared = session.clone();
+    thread::spawn(move || {
+        for tick in 0_u64.. {
+            thread::sleep(POLL);
+            let mut session = shared.lock().unwrap();
+            if signals.pending().next().is_some() {
+                stop(&mut session);
+            }
+            if tick == 1 {
+                session.announce_restored_agents_released();
+            }
+            session.tick();
+        }
+    });
+    for stream in listener.incoming() {
+        let (stream, session) = (stream?, session.clone());
+        thread::spawn(move || converse(&stream, &session));
+    }
+    Ok(())
+}
+
+/// Saves first, so the agents that this ends are in the session file.
+fn stop(session: &mut Session) -> ! {
+    session.save();
+    pane::end(mem::take(&mut session.panes).into_values().collect());
+    let _ = fs::remove_file(&session.setup.socket);
+    process::exit(0)
+}
+
+fn converse(mut stream: &UnixStream, shared: &Mutex<Session>) -> io::Result<()> {
+    if !is_readable(stream) {
+        thread::sleep(POLL);
+    }
+    let mut line = Vec::new();
+    BufReader::new(stream.take(MAX_REQUEST)).read_until(b'\n', &mut line)?;
+    let request: Value = serde_json::from_slice(&line).unwrap_or_default();
+    let (Some(id), Some(method), true) =
+        (request["id"].as_str(), request["method"].as_str(), request["params"].is_object())
+    else {
+        let error = Error::new("invalid_request", "a request has an id, a method and params");
+        return reply(stream, "", Err(error));
+    };
+    let params = Params(&request["params"]);
+
+    let fault = shared.lock().unwrap().fault.filter(|_| id != "bed");
+    match fault {
+        Some(Fault::Stall) => return io::copy(&mut stream, &mut io::sink()).map(drop),
+        Some(Fault::HangUp) => return Ok(()),
+        Some(Fault::Garbage) => return stream.write_all(b"\xff\x00<html>502\n"),
+        Some(Fault::WrongShape) => return reply(stream, id, Ok(json!({"snapshot": {"panes": 7}}))),
+        Some(Fault::Endless) => return io::copy(&mut io::repeat(b'['), &mut stream).map(drop),
+        _ => {}
+    }
+
+    let mut session = shared.lock().unwrap();
+    let answer = match method {
+        "server.stop" => {
+            let _ = reply(stream, id, Ok(json!({"type": "ok"})));
+            stop(&mut session)
+        }
+        "server.live_handoff" => match handoff::hand_over(&session) {
+            Ok(()) => {
+                let _ = reply(stream, id, Ok(json!({"type": "ok"})));
+                process::exit(0)
+            }
+            Err(error) => Err(error.into()),
+        },
+        "events.subscribe" => match cursors(&session, params) {
+            Ok(cursors) => {
+                drop(session);
+                return publish(stream, id, shared, cursors);
+            }
+            Err(error) => Err(error),
+        },
+        _ => session.answer(method, params),
+    };
+    session.settle();
+    drop(session);
+    reply(stream, id, answer)
+}
+
+/// One unknown pane fails the whole subscription.
+fn cursors(session: &Session, params: Params) -> Answer<Vec<Cursor>> {
+    let cursor = |entry: &Value| {
+        let name: String = Params(entry).get("type")?;
+        let mut pane = None;
+        if name == "pane.agent_status_changed" {
+            pane =
+                Some(json!(session.find_pane(&Params(entry).get::<String>("pane_id")?)?.pane_id));
+        }
+        Ok(session.events.cursor(session.setup.release, &name, pane))
+    };
+    params.get::<Vec<Value>>("subscriptions")?.iter().map(cursor).collect()
+}
+
+fn publish(
+    stream: &UnixStream,
+    id: &str,
+    shared: &Mutex<Session>,
+    mut cursors: Vec<Cursor>,
+) -> io::Result<()> {
+    reply(stream, id, Ok(json!({"type": "subscription_started"})))?;
+    while !is_readable(stream) {
+        let session = shared.lock().unwrap();
+        let polled = cursors.iter_mut().map(|c| session.events.poll(session.setup.release, c));
+        let polled: Result<Vec<_>, Lost> = polled.collect();
+        drop(session);
+        let Ok(events) = polled else {
+            return reply(stream, id, Err(Error::new("events_lost", "subscribe again")));
+        };
+        events.iter().flatten().try_for_each(|event| write_line(stream, event))?;
+        thread::sleep(POLL);
+    }
+    Ok(())
+}
+
+fn reply(stream: &UnixStream, id: &str, answer: Answer) -> io::Result<()> {
+    let line = match answer {
+        Ok(result) => json!({"id": id, "result": result}),
+        Err(Error { code, message }) => {
+            json!({"id": id, "error": {"code": code, "message": message}})
+        }
+    };
+    write_line(stream, &line)
+}
+
+fn is_readable(stream: &UnixStream) -> bool {
+    let now = Timespec { tv_sec: 0, tv_nsec: 0 };
+    rustix::event::poll(&mut [PollFd::new(stream, PollFlags::IN)], Some(&now)) == Ok(1)
+}
