@@ -58,7 +58,7 @@ impl StockMenu {
 
         // 0.8 lets the attributes of what lies beneath show through, so take only the colours.
         let colours = |x, y| Pen { fg: grid.pen(x, y).fg, bg: grid.pen(x, y).bg, ..Pen::default() };
-        let border = colours(area.x, area.y);
+        let border = colours(area.right() - 1, area.y);
         let pens: Vec<Pen> = rows.map(|y| colours(area.x + 2, y)).collect();
         let selected = pens.iter().position(|pen| pen.bg != border.bg);
         let inverse = match border.bg {
@@ -80,16 +80,19 @@ impl StockMenu {
     }
 }
 
-/// The unbroken box whose top left corner is here.
+/// The box whose top left corner is here.
 fn frame_at(grid: &Grid, left: u16, top: u16) -> Option<Rect> {
     let is = |x, y, glyph| grid.glyph(x, y) == Some(glyph);
-    if !is(left, top, '┌') {
+    // herdr leaves out a cell of the left side where a wide character reaches into it.
+    let side =
+        |y, glyph| grid.cell(left, y).is_some_and(|cell| cell.glyph.is_none_or(|it| it == glyph));
+    if !side(top, '┌') {
         return None;
     }
     let right = (left + 1..).find(|&x| !is(x, top, '─'))?;
-    let bottom = (top + 1..).find(|&y| !(is(left, y, '│') && is(right, y, '│')))?;
+    let bottom = (top + 1..).find(|&y| !(side(y, '│') && is(right, y, '│')))?;
     let closed = is(right, top, '┐')
-        && is(left, bottom, '└')
+        && side(bottom, '└')
         && is(right, bottom, '┘')
         && (left + 1..right).all(|x| is(x, bottom, '─'));
     closed.then(|| Rect::new(left, top, right - left + 1, bottom - top + 1))

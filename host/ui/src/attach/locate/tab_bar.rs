@@ -25,14 +25,19 @@ impl<'a> Reading<'a> {
         let labelled: Vec<(String, &Tab)> = tabs.map(|tab| (label(layout, tab), tab)).collect();
         let mut readings = Vec::new();
         for y in [0, grid.size().height.saturating_sub(1)] {
-            let bar = Bar { grid, y, scrolls: grid.text(left..left + 3, y) == " < " };
-            let x = if bar.scrolls { left + 3 } else { left };
-            let skips = match bar.scrolls && bar.glyph(x) == Some('…') {
-                true => 1..labelled.len(),
-                false => 0..labelled.len().min(1),
+            let holds = |x: u16, text: &str| {
+                (x..).zip(text.chars()).all(|(x, c)| grid.glyph(x, y) == Some(c))
             };
-            let placed = skips.filter_map(|skip| bar.place(x, &labelled[skip..]));
-            readings.extend(placed.map(|tabs| Self { workspace, y, tabs }));
+            let scrolls = holds(left, " < ");
+            let (start, buttons) = if scrolls { (left + 3, " >  + ") } else { (left, " + ") };
+            let scrolled = scrolls && holds(start, "…");
+            // A label or the status text can look like the buttons, so try each place.
+            for end in (start..grid.size().width).filter(|&x| holds(x, buttons)) {
+                let strip = Strip { grid, y, columns: start..end, scrolls };
+                let skips = if scrolled { 1..labelled.len() } else { 0..1 };
+                let placed = skips.filter_map(|skip| strip.place(&labelled[skip..]));
+                readings.extend(placed.map(|tabs| Self { workspace, y, tabs }));
+            }
         }
         readings
     }
@@ -53,45 +58,39 @@ fn label(layout: &Layout, tab: &Tab) -> String {
     if zoomed { format!("{} Z", tab.label) } else { tab.label.clone() }
 }
 
-struct Bar<'g> {
+/// The part of the bar between its buttons.
+struct Strip<'g> {
     grid: &'g Grid,
     y: u16,
-    /// It has the `<` and `>` buttons.
+    columns: Range<u16>,
+    /// The bar has the `<` and `>` buttons.
     scrolls: bool,
 }
 
-impl Bar<'_> {
+impl Strip<'_> {
     fn glyph(&self, x: u16) -> Option<char> {
         self.grid.glyph(x, self.y)
     }
 
-    /// Where each of `tabs` is, if the bar shows them from column `x` on.
-    fn place<'a>(
-        &self,
-        mut x: u16,
-        tabs: &[(String, &'a Tab)],
-    ) -> Option<Vec<(Range<u16>, &'a Tab)>> {
+    /// Where each of `tabs` is, if the strip shows them from the first on.
+    fn place<'a>(&self, tabs: &[(String, &'a Tab)]) -> Option<Vec<(Range<u16>, &'a Tab)>> {
+        let Range { start: mut x, end } = self.columns;
         let mut placed = Vec::new();
         for (label, tab) in tabs {
-            let room = self.grid.size().width.saturating_sub(x);
-            let full = (label.width() + PADDING).max(MIN_TAB_WIDTH).min(room.into()) as u16;
-            if full > 0 && self.shows(x..x + full, label) {
-                placed.push((x..x + full, *tab));
-                x += full + 1;
-                continue;
+            let Some(room @ 1..) = end.checked_sub(x) else { break };
+            let width = (label.width() + PADDING).max(MIN_TAB_WIDTH).min(room.into()) as u16;
+            if !self.shows(x..x + width, label) {
+                return None;
             }
-            // Only the last tab is cut, and then its label is centred in what is left.
-            let mut cuts = (1..full).rev().map(|width| x..x + width);
-            let cut = cuts.find(|cut| self.shows(cut.clone(), label) && self.ends_at(cut.end));
-            placed.extend(cut.map(|cut| (cut, *tab)));
-            break;
+            placed.push((x..x + width, *tab));
+            x += width + 1;
         }
-        let (columns, last) = placed.last()?;
         // An ellipsis says that more follow. A wide character can hide it, and a label can hold one.
-        let more = placed.len() < tabs.len();
-        let marked = [columns.end - 1, columns.end].iter().any(|&x| self.glyph(x) == Some('…'));
-        let agrees = more == marked || !last.label.is_ascii();
-        (self.ends_at(columns.end) && agrees && (self.scrolls || !more)).then_some(placed)
+        let (more, marked) =
+            (placed.len() < tabs.len(), self.glyph(end.checked_sub(1)?) == Some('…'));
+        let agrees = more == marked || !placed.last()?.1.label.is_ascii();
+        let rest_is_blank = (x..end).all(|x| self.glyph(x) == Some(' '));
+        (agrees && rest_is_blank && (self.scrolls || !more)).then_some(placed)
     }
 
     /// Whether `columns` hold `label`, centred, and cut off if it is too long.
@@ -113,11 +112,5 @@ impl Bar<'_> {
             x = end;
         }
         true
-    }
-
-    /// Whether the next thing from column `x` on is the button that follows the tabs.
-    fn ends_at(&self, x: u16) -> bool {
-        let next = (x..self.grid.size().width).find(|&x| !matches!(self.glyph(x), Some(' ' | '…')));
-        next.is_some_and(|x| self.glyph(x) == Some(if self.scrolls { '>' } else { '+' }))
     }
 }
