@@ -206,7 +206,7 @@ mod tests {
 
     #[test]
     fn it_lists_the_items_of_each_target_with_the_tab_first() {
-        insta::assert_snapshot!(bench().screen());
+        insta::assert_snapshot!("items", bench().screen());
     }
 
     #[test]

@@ -48,7 +48,7 @@ pub enum Action {
     Typed(String),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Client {
     pub layout: Layout,
     /// The sidebar's agent rows: each one's tab and badge.
@@ -76,6 +76,7 @@ enum Place {
     ScrollBy(isize),
 }
 
+#[derive(Clone)]
 struct Menu {
     target: Target,
     click: Position,

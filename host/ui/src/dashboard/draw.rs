@@ -109,7 +109,7 @@ fn table(dashboard: &mut Dashboard, frame: &mut Frame, area: Rect) {
             Some(status) if status.panes.is_empty() => "No agent is running in this herdr session.",
             Some(_) => "Nothing matches.",
         };
-        return frame.render_widget(why, inner);
+        return frame.render_widget(Line::from(why), inner);
     }
 
     let largest = dashboard.panes().iter().map(|pane| pane.memory_bytes).max().unwrap_or(0);
@@ -142,7 +142,7 @@ fn table(dashboard: &mut Dashboard, frame: &mut Frame, area: Rect) {
     frame.render_stateful_widget(table, inner, &mut dashboard.table);
 }
 
-/// Drawn with a low block, so that it reads the same in a reversed row.
+/// Squares, since a solid bar would look like a gap in the reversed row.
 fn bar(bytes: u64, largest: u64) -> String {
     "■".repeat(bytes.saturating_mul(BAR_WIDTH).div_ceil(largest.max(1)) as usize)
 }
@@ -181,7 +181,7 @@ fn detail(dashboard: &Dashboard, frame: &mut Frame, area: Rect) {
 
     match dashboard.preview(pane).map(|preview| &preview.styled) {
         Some(lines) if lines.is_empty() => {
-            frame.render_widget("No screen was saved.".dim(), screen_area);
+            frame.render_widget(Line::from("No screen was saved.").dim(), screen_area);
         }
         Some(lines) => {
             // The end of a conversation says most about it.

@@ -94,8 +94,8 @@ impl Grid {
     }
 
     pub fn erase(&mut self, columns: Range<u16>, rows: Range<u16>, pen: Pen) {
-        for y in rows {
-            for x in columns.clone() {
+        for y in rows.start..rows.end.min(self.size.height) {
+            for x in columns.start..columns.end.min(self.size.width) {
                 self.put(Position::new(x, y), Cell::blank(pen), false);
             }
         }

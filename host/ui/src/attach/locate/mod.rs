@@ -6,6 +6,8 @@
 mod sidebar;
 mod tab_bar;
 
+use std::collections::HashSet;
+
 use hibernate_protocol::layout::{Layout, Tab, TabLayout, Workspace};
 use hibernate_protocol::{PaneId, Target};
 use ratatui::layout::{Position, Rect};
@@ -35,19 +37,18 @@ pub fn clicked(grid: &Grid, layout: &Layout, menu: &StockMenu, at: Position) -> 
     let Some(view) = View::read(grid, layout, Some(menu.look.border.fg)) else {
         return Located::NotOurs;
     };
+    // A program that is sent right clicks can draw a menu too, but herdr's has the theme's accent.
+    if view.bars.iter().any(|bar| bar.disowns(grid, menu.look.border.fg)) {
+        return Located::NotOurs;
+    }
     let (mut candidates, proven) = match (menu.kind, at.x < view.sidebar.width) {
         (Kind::Workspace, true) => (view.workspaces_at(at), true),
         (Kind::Tab, false) => view.tabs_at(at),
         (Kind::Pane, false) => view.panes_at(at),
         _ => return Located::NotOurs,
     };
-    let mut seen = Vec::new();
-    candidates.retain(|it| {
-        !seen.contains(&it.target) && {
-            seen.push(it.target.clone());
-            true
-        }
-    });
+    let mut seen = HashSet::new();
+    candidates.retain(|it| seen.insert(it.target.clone()));
     match candidates.len() {
         0 => Located::NotOurs,
         1 if proven => Located::Certain(candidates.remove(0).target),

@@ -15,6 +15,7 @@ const PADDING: usize = 4;
 pub struct Reading<'a> {
     pub workspace: &'a Workspace,
     pub y: u16,
+    scrolls: bool,
     tabs: Vec<(Range<u16>, &'a Tab)>,
 }
 
@@ -36,7 +37,7 @@ impl<'a> Reading<'a> {
                 let strip = Strip { grid, y, columns: start..end, scrolls };
                 let skips = if scrolled { 1..labelled.len() } else { 0..1 };
                 let placed = skips.filter_map(|skip| strip.place(&labelled[skip..]));
-                readings.extend(placed.map(|tabs| Self { workspace, y, tabs }));
+                readings.extend(placed.map(|tabs| Self { workspace, y, scrolls, tabs }));
             }
         }
         readings
@@ -50,6 +51,11 @@ impl<'a> Reading<'a> {
     pub fn lit(&self, grid: &Grid, accent: Ink) -> Option<&'a Tab> {
         let mut lit = self.tabs.iter().filter(|(x, _)| grid.pen(x.start, self.y).bg == accent);
         lit.next().filter(|_| lit.next().is_none()).map(|&(_, tab)| tab)
+    }
+
+    /// Whether the tab in view is surely on the bar, and yet no tab has this colour.
+    pub fn disowns(&self, grid: &Grid, accent: Ink) -> bool {
+        !self.scrolls && self.tabs.iter().all(|(x, _)| grid.pen(x.start, self.y).bg != accent)
     }
 }
 
