@@ -1,1 +1,26 @@
-//! Runs policies and rules as WebAssembly guests.
+//! Runs the policy and the rules as WebAssembly guests, and holds them to their limits.
+//!
+//! [`Guests`] takes a board and an event, and gives back intents and advice. It never talks to
+//! herdr and stops nothing itself, so the same code serves the daemon and `policy try`.
+
+mod bindings;
+mod budget;
+mod capability;
+pub mod commands;
+mod compile;
+mod config;
+mod guest;
+mod guests;
+mod history;
+mod host;
+mod outcome;
+mod rate;
+mod settings;
+mod source;
+
+pub use compile::compile_main;
+pub use config::{Folders, Limits, PolicyConfig, RuleConfig, Setup};
+pub use guests::Guests;
+pub use history::History;
+pub use outcome::{Advice, Event, Intent, Outcome, Plan};
+pub use settings::SettingsError;

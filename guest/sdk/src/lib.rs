@@ -1,0 +1,78 @@
+//! Write a policy or a rule for herdr-hibernate: implement one trait, and call one macro.
+//!
+//! The type that implements the trait is read from the guest's settings, so it derives
+//! `Deserialize`. Mark any state of its own with `#[serde(skip)]`.
+//!
+//! ```
+//! use hibernate_sdk::{Pane, Rule, Verdict, export};
+//!
+//! #[derive(serde::Deserialize)]
+//! struct KeepAgent {
+//!     agent: String,
+//! }
+//!
+//! impl Rule for KeepAgent {
+//!     fn judge(&mut self, pane: &Pane) -> Verdict {
+//!         Verdict::keep_awake_if(pane.agent() == self.agent, "it is slow to start")
+//!     }
+//! }
+//!
+//! export!(rule KeepAgent);
+//! ```
+//!
+//! Built for any other target than WebAssembly, the same code talks to the [`fake`] host, so that
+//! `cargo test` can test it.
+
+#[doc(hidden)]
+pub mod bindings;
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub mod exports;
+#[cfg(not(target_family = "wasm"))]
+pub mod fake;
+pub mod host;
+mod pane;
+mod policy;
+mod rule;
+pub mod settings;
+pub mod standard;
+mod units;
+
+#[cfg(target_family = "wasm")]
+use bindings::hibernate::policy as sys;
+pub use bindings::hibernate::policy::panes::{Activity, State};
+pub use bindings::hibernate::policy::system::{DateTime, Pressure};
+pub use bindings::hibernate::policy::types::{Error, Refusal, SettingsError, Target};
+#[cfg(not(target_family = "wasm"))]
+use fake::sys;
+pub use pane::Pane;
+pub use policy::{Item, Plan, Policy};
+pub use rule::{Rule, Verdict};
+pub use units::{Instant, Size, Span};
+
+/// Makes a type the guest: `export!(rule MyRule)` or `export!(policy MyPolicy)`.
+#[macro_export]
+macro_rules! export {
+    (policy $type:ty) => {
+        const _: () = $crate::policy_is_exportable::<$type>();
+        #[cfg(target_family = "wasm")]
+        const _: () = {
+            type Exported = $crate::exports::AsPolicy<$type>;
+    $crate::bindings::export_policy!(Exported with_types_in $crate::bindings);
+        };
+    };
+    (rule $type:ty) => {
+        const _: () = $crate::rule_is_exportable::<$type>();
+        #[cfg(target_family = "wasm")]
+        const _: () = {
+            type Exported = $crate::exports::AsRule<$type>;
+    $crate::bindings::rule::export_rule!(Exported with_types_in $crate::bindings::rule);
+        };
+    };
+}
+
+// With these, `cargo test` finds a missing trait too, and sees the guest as used.
+#[doc(hidden)]
+pub const fn policy_is_exportable<P: Policy + serde::de::DeserializeOwned>() {}
+#[doc(hidden)]
+pub const fn rule_is_exportable<R: Rule + serde::de::DeserializeOwned>() {}

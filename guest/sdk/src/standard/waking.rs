@@ -1,0 +1,102 @@
+use std::time::Duration;
+
+use crate::{Error, Instant, Pane, State, Target, host};
+
+/// How sleepers wake without a key being pressed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Waking {
+    /// Whether the sleepers of a tab wake when it comes into view.
+    pub on_view: bool,
+    /// A tab that comes into view sooner than this after the last is being flicked past. It wakes
+    /// only if it stays in view this long.
+    pub settle: Duration,
+    /// How many pinned agents start at a time after a restart. With 0, none do.
+    pub pinned_at_once: usize,
+}
+
+impl Default for Waking {
+    fn default() -> Self {
+        Self { on_view: true, settle: Duration::from_millis(500), pinned_at_once: 2 }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Waker {
+    last_focus: Option<Instant>,
+    /// The panes that were asleep, or falling asleep, when the tab in view was entered. An agent
+    /// that the person hibernates after that is not among them, and so stays asleep.
+    arrivals: Vec<String>,
+    /// When the arrivals may wake.
+    settled: Instant,
+    /// Restored pinned panes that wait their turn.
+    pinned: Vec<String>,
+}
+
+impl Waker {
+    pub fn focused(&mut self, waking: Waking) {
+        let now = Instant::now();
+        let previous = self.last_focus.replace(now);
+        let flicking = previous.is_some_and(|previous| now.since(previous) < waking.settle);
+        self.settled = if flicking { now + waking.settle } else { now };
+        self.arrivals.clear();
+        if let (true, Some(tab)) = (waking.on_view, host::view()) {
+            let panes = Pane::within(&Target::Tab(tab));
+            self.arrivals.extend(panes.iter().filter(|pane| is_dormant(pane)).map(Pane::id));
+            self.wake_arrivals(&panes);
+        }
+    }
+
+    pub fn restored(&mut self, panes: &[Pane], waking: Waking) {
+        for pane in panes {
+            if pane.on_screen() && waking.on_view {
+                self.arrivals.push(pane.id());
+            } else if pane.pinned() && waking.pinned_at_once > 0 {
+                self.pinned.push(pane.id());
+            }
+        }
+        self.changed(&Pane::all(), waking);
+    }
+
+    pub fn changed(&mut self, panes: &[Pane], waking: Waking) {
+        let started = self.wake_arrivals(panes);
+        if !self.pinned.is_empty() {
+            let starting = started + panes.iter().filter(|p| p.state() == State::Waking).count();
+            let turns = waking.pinned_at_once.saturating_sub(starting);
+            start(&mut self.pinned, panes.iter().filter(|pane| pane.pinned()), turns);
+        }
+    }
+
+    fn wake_arrivals(&mut self, panes: &[Pane]) -> usize {
+        if self.arrivals.is_empty() {
+            0
+        } else if Instant::now() < self.settled {
+            host::call_at(self.settled);
+            0
+        } else {
+            start(&mut self.arrivals, panes.iter().filter(|pane| pane.on_screen()), usize::MAX)
+        }
+    }
+}
+
+fn is_dormant(pane: &Pane) -> bool {
+    matches!(pane.state(), State::Asleep | State::Stopping)
+}
+
+/// Starts up to `most` of the `panes` that are `wanted`, and returns how many. Only those that
+/// could start later are still wanted afterwards.
+fn start<'a>(
+    wanted: &mut Vec<String>,
+    panes: impl Iterator<Item = &'a Pane>,
+    most: usize,
+) -> usize {
+    let (ids, mut started) = (std::mem::take(wanted), 0);
+    for pane in panes.filter(|pane| is_dormant(pane) && ids.contains(&pane.id())) {
+        let now = pane.state() == State::Asleep && started < most;
+        if now && pane.start() != Err(Error::OverLimit) {
+            started += 1;
+        } else {
+            wanted.push(pane.id());
+        }
+    }
+    started
+}
