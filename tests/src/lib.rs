@@ -13,6 +13,19 @@ pub use bed::{Bed, Herdr, Options, Pane, Ran, Shell};
 pub use hibernate_protocol::board::State;
 pub use serde_json::{Value, json};
 
+/// A config under which an idle agent sleeps within a second or two.
+pub const HASTY: &str = r#"
+[policy.settings]
+idle = "1s"
+grace = "1s"
+return_factor = 1
+unread_factor = 1
+pressure = false
+"#;
+
+/// A config under which nothing sleeps unless it is told to.
+pub const MANUAL: &str = "[policy.settings]\nidle = \"off\"\npressure = false\n";
+
 /// Says that a test cannot run here. It writes past the test runner's capture, so it is seen.
 pub fn skip(why: &str) {
     use std::io::Write;

@@ -109,14 +109,14 @@ impl Bed {
         self.wait_until_herdr_answers();
     }
 
-    /// Waits until herdr's session file has every label and agent session that it shows now.
+    /// Waits until herdr's session file is newer than all that has been done so far.
     pub fn wait_until_herdr_saved(&self) {
+        // A change of our own, to recognise that file by.
+        let mark = format!("saved-{:08x}", fastrand::u32(..));
+        self.call("pane.rename", json!({"pane_id": "w1:p1", "label": mark}));
+        let file = self.herdr_dir().join("session.json");
         self.wait_until("herdr to save its session", || {
-            let saved = fs::read_to_string(self.herdr_dir().join("session.json"));
-            let (saved, snapshot) = (saved.unwrap_or_default(), self.snapshot());
-            let panes = snapshot["panes"].as_array().into_iter().flatten();
-            let facts = panes.flat_map(|pane| [&pane["label"], &pane["agent_session"]["value"]]);
-            !saved.is_empty() && facts.filter_map(Value::as_str).all(|fact| saved.contains(fact))
+            fs::read_to_string(&file).is_ok_and(|saved| saved.contains(&mark))
         });
     }
 

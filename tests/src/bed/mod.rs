@@ -176,6 +176,20 @@ impl Bed {
         Terminal::spawn(command, 45, 150).expect("a program on a terminal")
     }
 
+    /// Every running Claude Code, Codex and OpenCode that leads a job in a pane.
+    pub fn agents(&self) -> Vec<Process> {
+        let is_agent = |process: &Process| {
+            let named = |arg: &String| {
+                ["claude", "codex", "opencode"].iter().any(|name| Path::new(arg).ends_with(name))
+            };
+            process
+                .stat()
+                .is_some_and(|stat| stat.group == process.pid && stat.session != process.pid)
+                && process.argv().iter().take(2).any(named)
+        };
+        self.processes().into_iter().filter(is_agent).collect()
+    }
+
     /// Every process in this home, of all sessions.
     pub fn processes(&self) -> Vec<Process> {
         self.site.processes()

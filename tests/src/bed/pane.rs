@@ -213,6 +213,34 @@ impl Pane<'_> {
 
 /// With its agent.
 impl Pane<'_> {
+    /// `herdr agent rename`.
+    pub fn name_agent(&self, name: &str) {
+        self.bed.call("agent.rename", json!({"target": self.id, "name": name}));
+    }
+
+    #[track_caller]
+    pub fn wait_for_name(&self, name: &str) {
+        let is_named = || self.row().is_some_and(|row| row["name"] == name);
+        self.bed.wait_until(&format!("{} to be named {name}", self.id), is_named);
+    }
+
+    /// Waits until its row in the sidebar shows `text`, and returns the whole badge.
+    #[track_caller]
+    pub fn wait_for_badge(&self, text: &str) -> String {
+        let what = format!("{} to have the badge {text:?}", self.id);
+        self.bed.wait_for(&what, || self.badge().filter(|badge| badge.contains(text)))
+    }
+
+    /// Quits the agent, as a person would.
+    #[track_caller]
+    pub fn quit(&self) {
+        let agent = self.job();
+        self.paste("/exit");
+        self.wait_for_text("/exit");
+        self.press("enter");
+        self.bed.wait_until("the agent to quit", || !agent.is_alive());
+    }
+
     /// Types `command`, and waits for the composer of the agent that it starts.
     #[track_caller]
     pub fn start(&self, command: &str) {
@@ -348,6 +376,16 @@ impl Pane<'_> {
     pub fn wake(&self) {
         self.bed.hibernate(&["wake", &self.id]).exits(0);
         self.wait_for_composer();
+    }
+
+    /// Waits until a sleeper is in front and shows its line, and returns it.
+    #[track_caller]
+    pub fn wait_for_sleeper(&self) -> Process {
+        self.wait_for_state(State::Asleep);
+        self.bed.wait_until(&format!("a sleeper in {}", self.id), || {
+            self.has_sleeper() && self.screen().contains(SLEEPER_LINES[0])
+        });
+        self.job()
     }
 
     /// The folder of its record.

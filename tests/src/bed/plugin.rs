@@ -5,8 +5,9 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
+use hibernate_protocol::board::State;
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::Status;
+use hibernate_protocol::control::{PaneStatus, Status};
 use serde_json::Value;
 
 use super::{Bed, Ran};
@@ -15,10 +16,14 @@ use crate::programs;
 
 impl Bed {
     /// Writes the config and runs `install --yes`.
-    pub fn with_plugin(self, config: &str) -> Self {
+    pub fn install(&self, config: &str) {
         self.configure(config);
         self.borrow_compiled_guests();
         self.hibernate(&["install", "--yes"]).exits(0);
+    }
+
+    pub fn with_plugin(self, config: &str) -> Self {
+        self.install(config);
         self
     }
 
@@ -60,6 +65,27 @@ impl Bed {
     pub fn events(&self) -> Vec<Value> {
         let log = fs::read_to_string(self.session_dir().join("events.jsonl")).unwrap_or_default();
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// How often the event log has `event`.
+    pub fn count_of(&self, event: &str) -> usize {
+        self.events().iter().filter(|entry| entry["event"] == event).count()
+    }
+
+    /// Waits until some record is in `state`: the way to find one that has no pane.
+    #[track_caller]
+    pub fn wait_for_record(&self, state: State) -> PaneStatus {
+        self.wait_for(&format!("a record that is {}", state.as_str()), || {
+            self.status().panes.into_iter().find(|pane| pane.state == state)
+        })
+    }
+
+    /// Waits until `status` names a problem that contains `text`, and returns it.
+    #[track_caller]
+    pub fn wait_for_problem(&self, text: &str) -> String {
+        self.wait_for(&format!("a problem about {text:?}"), || {
+            self.status().problems.into_iter().find(|problem| problem.contains(text))
+        })
     }
 
     /// The control socket. It does not start the daemon.

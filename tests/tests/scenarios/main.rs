@@ -2,3 +2,13 @@
 
 mod bed;
 mod herdr;
+mod sleeping;
+mod sleeper;
+mod staying_awake;
+mod commands;
+mod install;
+mod config;
+mod restarts;
+mod parking;
+mod crashes;
+mod faults;

@@ -1,0 +1,127 @@
+//! SIGKILL of the daemon or the sleeper at each step of a stop and of a wake.
+
+use std::time::Duration;
+
+use hibernate_tests::process::Signal;
+use hibernate_tests::{Bed, MANUAL, Options, Pane, State, skip};
+
+/// A bed whose daemon or sleeper kills itself at `step`, once.
+fn crashing_at(step: &str) -> Option<Bed> {
+    if !cfg!(debug_assertions) {
+        skip("only a debug build crashes on request");
+        return None;
+    }
+    let options = Options { environment: &[("HIBERNATE_CRASH_AT", step)], ..Options::default() };
+    Some(Bed::start(options).with_plugin(MANUAL))
+}
+
+/// Asserts that the pane holds one agent with its conversation, and can still sleep and wake.
+#[track_caller]
+fn assert_whole(pane: &Pane) {
+    pane.assert_remembers();
+    assert_eq!((pane.bed.agents().len(), pane.bed.status().panes.len()), (1, 1));
+    pane.sleep();
+    pane.wake();
+}
+
+fn daemon_dies_in_a_stop(step: &str) {
+    let Some(bed) = crashing_at(step) else { return };
+    let pane = bed.idle_agent("STAND_IN_MCP=1 claude");
+    pane.wait_until_stoppable();
+    let (daemon, tree) = (bed.daemon().unwrap(), pane.job().tree());
+    bed.hibernate(&["sleep", &pane.id]);
+    bed.wait_until("the crash", || !daemon.is_alive());
+
+    // A stop that had not sent its signal may be called off.
+    let settled =
+        pane.wait_for_status("settled", |s| matches!(s.state, State::Awake | State::Asleep));
+    if settled.state == State::Asleep {
+        pane.wait_for_sleeper();
+        assert!(tree.iter().all(|process| !process.is_alive()));
+        pane.show();
+    } else {
+        assert_eq!(step, "after-record");
+    }
+    assert_whole(&pane);
+}
+
+fn something_dies_in_a_wake(step: &str) {
+    let Some(bed) = crashing_at(step) else { return };
+    let pane = bed.sleeper("claude");
+    let (daemon, sleeper) = (bed.daemon().unwrap(), pane.wait_for_sleeper());
+    pane.wait_for_activity(&["idle", "done"]);
+    bed.run("herdr", &["agent", "prompt", &pane.id, "while you slept"]).exits(0);
+    bed.wait_until("the crash", || !daemon.is_alive() || !sleeper.is_alive());
+
+    let deliveries = || {
+        let turns = bed.model().turns();
+        turns.last().unwrap().prompts.iter().filter(|text| text.contains("while you slept")).count()
+    };
+    let kept = || pane.status().and_then(|s| s.kept_input).is_some_and(|k| k.contains("you slept"));
+    // A sleeper that died before it wrote its note has told nobody what it read.
+    let may_be_lost = step == "before-note";
+    pane.wait_for_status("settled", |status| match status.state {
+        State::Awake => true,
+        State::Asleep | State::Failed => pane.has_sleeper() && pane.job() != sleeper,
+        _ => false,
+    });
+    bed.hibernate(&["wake", &pane.id]);
+    pane.wait_for_state(State::Awake);
+    bed.wait_until("the prompt to be delivered or kept", || {
+        deliveries() > 0 || kept() || may_be_lost
+    });
+    bed.assert_stays("it is delivered once at most", Duration::from_secs(1), || deliveries() <= 1);
+
+    // What was pasted and not submitted is still in the composer.
+    pane.wait_for_activity(&["idle", "done"]);
+    pane.press("ctrl+u");
+    assert_whole(&pane);
+}
+
+macro_rules! crashes {
+    ($($name:ident: $scenario:ident($step:literal),)*) => {$(
+        #[test]
+        fn $name() {
+            $scenario($step);
+        }
+    )*};
+}
+
+crashes! {
+    a_stop_survives_a_crash_after_the_record: daemon_dies_in_a_stop("after-record"),
+    a_stop_survives_a_crash_after_the_signal: daemon_dies_in_a_stop("after-signal"),
+    a_stop_survives_a_crash_after_the_exit: daemon_dies_in_a_stop("after-exit"),
+    a_stop_survives_a_crash_after_the_typing: daemon_dies_in_a_stop("after-type"),
+    a_stop_survives_a_crash_after_the_sleeper_starts: daemon_dies_in_a_stop("after-sleeper"),
+    a_wake_survives_a_crash_before_the_note: something_dies_in_a_wake("before-note"),
+    a_wake_survives_a_crash_before_the_exec: something_dies_in_a_wake("before-exec"),
+    a_wake_survives_a_crash_after_the_exec: something_dies_in_a_wake("after-wake"),
+    a_wake_survives_a_crash_before_the_delivery: something_dies_in_a_wake("before-deliver"),
+    a_wake_survives_a_crash_after_the_delivery: something_dies_in_a_wake("after-deliver"),
+}
+
+#[test]
+fn a_sleeper_that_is_killed_is_replaced() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("claude");
+    pane.name_agent("bob");
+    pane.sleep();
+    let killed = pane.wait_for_sleeper();
+    killed.signal(Signal::KILL);
+    bed.wait_until("another sleeper", || !killed.is_alive() && pane.has_sleeper());
+    pane.wait_for_name("bob");
+    pane.show();
+    assert_whole(&pane);
+}
+
+#[test]
+fn an_agent_killed_as_it_starts_keeps_its_record() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.sleeper("STAND_IN_START_MS=3000 claude");
+    pane.wait_for_sleeper();
+    pane.press("space");
+    bed.wait_for("the agent", || bed.agents().pop()).signal(Signal::KILL);
+    pane.wait_for_state(State::Failed);
+    pane.wake();
+    pane.assert_remembers();
+}

@@ -1,0 +1,256 @@
+//! A disk that fails, records that are damaged, and a herdr that misbehaves.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hibernate_tests::process::Signal;
+use hibernate_tests::{Bed, HASTY, MANUAL, Options, Pane, Value, json, skip};
+
+/// Asserts that neither the policy nor the person can stop the agent, for want of a record.
+#[track_caller]
+fn assert_nothing_is_stopped(pane: &Pane) {
+    let (bed, agent) = (pane.bed, pane.job());
+    bed.wait_until("`sleep` to blame the disk", || {
+        bed.hibernate(&["sleep", &pane.id]).exits(1).contains("cannot be saved")
+    });
+    bed.configure(HASTY);
+    bed.assert_stays("the agent runs", Duration::from_secs(4), || agent.is_alive());
+}
+
+/// Starts the daemon in a mount namespace of its own, after `script` has run on its records' folder.
+fn restart_daemon_after_mounting(bed: &Bed, script: &str) -> bool {
+    if bed.run("unshare", &["--mount", "true"]).code != Some(0) {
+        skip("mounting a file system needs root");
+        return false;
+    }
+    bed.kill_daemon();
+    let script = format!("cd \"$1\" && {script} && cd / && exec herdr-hibernate status");
+    let folder = bed.session_dir().display().to_string();
+    bed.run("unshare", &["--mount", "sh", "-c", &script, "sh", &folder]).exits(0);
+    true
+}
+
+/// An idle agent about which herdr has no more news, so that no hook starts a daemon.
+fn settled_agent(bed: &Bed) -> Pane<'_> {
+    let pane = bed.idle_agent("claude");
+    pane.wait_until_stoppable();
+    bed.wait_until_herdr_saved();
+    pane
+}
+
+#[test]
+fn a_full_disk_stops_nothing_until_there_is_room() {
+    let bed = Bed::installed(MANUAL);
+    let pane = settled_agent(&bed);
+    let fill = "mount -t tmpfs -o size=256k none records && ! cat /dev/zero >records/.filler";
+    if restart_daemon_after_mounting(&bed, fill) {
+        assert_nothing_is_stopped(&pane);
+        bed.configure(MANUAL);
+        let (daemon, folder) = (bed.daemon().unwrap().pid, bed.session_dir());
+        fs::remove_file(format!("/proc/{daemon}/root{}/records/.filler", folder.display()))
+            .unwrap();
+        pane.wait_until_stoppable();
+    }
+}
+
+#[test]
+fn a_read_only_disk_stops_nothing() {
+    let bed = Bed::installed(MANUAL);
+    let pane = settled_agent(&bed);
+    if restart_daemon_after_mounting(&bed, "mount --bind -o ro records records") {
+        assert_nothing_is_stopped(&pane);
+    }
+}
+
+#[test]
+fn a_record_that_cannot_be_written_stops_nothing_until_it_can() {
+    let bed = Bed::installed(MANUAL);
+    let pane = settled_agent(&bed);
+    let obstacle = pane.record_dir().join("record.new");
+    fs::create_dir(&obstacle).unwrap();
+    assert_nothing_is_stopped(&pane);
+    fs::remove_dir(obstacle).unwrap();
+    pane.wait_for_sleeper();
+}
+
+#[test]
+fn a_key_wakes_a_sleeper_that_cannot_write() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    pane.wait_for_sleeper();
+    for obstacle in ["record.new", "note.new"] {
+        fs::create_dir(pane.record_dir().join(obstacle)).unwrap();
+    }
+    pane.press("space");
+    pane.assert_remembers();
+}
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let with_contents = |path: PathBuf| {
+        let inside = if path.is_dir() { files_under(&path) } else { Vec::new() };
+        inside.into_iter().chain([path])
+    };
+    entries.flat_map(with_contents).collect()
+}
+
+/// Changes one of two sleepers' records while no daemon runs. Returns its path and its new bytes.
+fn tamper<'bed>(
+    bed: &'bed Bed,
+    change: impl FnOnce(String) -> String,
+) -> (PathBuf, String, Pane<'bed>) {
+    let [victim, bystander] = [(); 2].map(|()| bed.sleeper("claude"));
+    let file = victim.record_dir().join("record.json");
+    bed.daemon().unwrap().signal(Signal::STOP);
+    let changed = change(fs::read_to_string(&file).unwrap());
+    fs::write(&file, &changed).unwrap();
+    bed.kill_daemon();
+    (file, changed, bystander)
+}
+
+#[test]
+fn a_damaged_record_is_set_aside_and_costs_only_its_pane() {
+    let bed = Bed::installed(MANUAL);
+    let (_, torn, bystander) = tamper(&bed, |record| record[..record.len() / 2].to_owned());
+    bed.wait_for_problem("damaged");
+    bystander.show();
+    bystander.assert_remembers();
+    bed.restart_herdr();
+    bystander.assert_remembers();
+    let holds_it = |file: &PathBuf| fs::read_to_string(file).is_ok_and(|text| text == torn);
+    assert!(files_under(&bed.session_dir()).iter().any(holds_it));
+}
+
+#[test]
+fn a_record_from_a_newer_version_is_left_alone() {
+    let bed = Bed::installed(MANUAL);
+    let (file, newer, bystander) = tamper(&bed, |record| {
+        let mut record: Value = serde_json::from_str(&record).unwrap();
+        record["format"] = json!(999);
+        record.to_string()
+    });
+    bed.wait_for_problem("newer");
+    bed.restart_herdr();
+    bystander.wait_for_sleeper();
+    bystander.show();
+    bystander.assert_remembers();
+    assert_eq!(fs::read_to_string(file).unwrap(), newer);
+}
+
+#[test]
+fn state_is_private_to_the_user() {
+    let bed = Bed::installed(MANUAL);
+    bed.sleeper("claude").wait_for_sleeper();
+    let sessions = bed.state_dir().join("sessions");
+    for path in files_under(&sessions).into_iter().chain([sessions]) {
+        let Ok(about) = fs::metadata(&path) else { continue };
+        assert_eq!(about.permissions().mode() & 0o077, 0, "{}", path.display());
+    }
+}
+
+#[test]
+fn the_event_log_does_not_grow_without_end() {
+    let bed = Bed::installed(MANUAL);
+    let (pane, log) = (bed.sleeper("claude"), bed.session_dir().join("events.jsonl"));
+    let entries = fs::read_to_string(&log).unwrap();
+    for _ in 0..3 {
+        fs::write(&log, entries.repeat((2 << 20) / entries.len())).unwrap();
+        pane.wake();
+        pane.sleep();
+    }
+    let sizes = files_under(&bed.session_dir()).into_iter().filter_map(|path| path.metadata().ok());
+    assert!(sizes.map(|about| about.len()).sum::<u64>() < 3 << 20);
+    assert!(log.metadata().unwrap().len() < 1 << 20);
+}
+
+/// Asserts that while herdr is out of order the daemon lives and does no harm, and then goes on.
+fn outlasts(bed: &Bed, begin: impl FnOnce(), end: impl FnOnce()) {
+    let (asleep, awake) = (bed.sleeper("claude"), bed.idle_agent("claude"));
+    awake.wait_until_stoppable();
+    let (daemon, agent) = (bed.daemon().unwrap(), awake.job());
+    begin();
+    bed.configure(HASTY);
+    bed.assert_stays("both live", Duration::from_secs(8), || daemon.is_alive() && agent.is_alive());
+    assert!(bed.hibernate(&["sleep", &awake.id]).exits(1).contains("herdr"));
+    end();
+    awake.wait_for_sleeper();
+    asleep.show();
+    asleep.assert_remembers();
+    assert_eq!(bed.daemon(), Some(daemon));
+    assert!(daemon.resident_memory() < 200 << 20);
+}
+
+fn outlasts_fault(fault: &str) {
+    let options = Options { herdr_version: Some("0.9.5"), ..Options::default() };
+    let bed = Bed::start(options).with_plugin(MANUAL);
+    let misbehave = |fault| drop(bed.call("stand_in.misbehave", json!({"fault": fault})));
+    outlasts(&bed, || misbehave(Some(fault)), || misbehave(None));
+}
+
+#[test]
+fn the_daemon_outlasts_a_frozen_herdr() {
+    let bed = Bed::installed(MANUAL);
+    let herdr = bed.herdr_process();
+    outlasts(&bed, || herdr.signal(Signal::STOP), || herdr.signal(Signal::CONT));
+}
+
+#[test]
+fn the_daemon_outlasts_a_herdr_that_never_answers() {
+    outlasts_fault("stall");
+}
+
+#[test]
+fn the_daemon_outlasts_a_herdr_that_hangs_up() {
+    outlasts_fault("hang_up");
+}
+
+#[test]
+fn the_daemon_outlasts_garbage() {
+    outlasts_fault("garbage");
+}
+
+#[test]
+fn the_daemon_outlasts_answers_of_the_wrong_shape() {
+    outlasts_fault("wrong_shape");
+}
+
+#[test]
+fn the_daemon_outlasts_an_endless_answer() {
+    outlasts_fault("endless");
+}
+
+#[test]
+fn the_daemon_subscribes_again_after_events_are_lost() {
+    let options = Options { herdr_version: Some("0.9.5"), ..Options::default() };
+    let bed = Bed::start(options).with_plugin(&format!("{MANUAL}[host]\nsurvey = \"1h\"\n"));
+    let pane = bed.sleeper("claude");
+    let neighbour = pane.split();
+    bed.call("stand_in.overrun_events", json!({}));
+    // The sleeper hears nothing of this, so only an event can tell the daemon.
+    neighbour.show();
+    pane.wait_for_composer();
+}
+
+#[test]
+fn the_control_socket_outlasts_nonsense_silence_and_floods() {
+    let bed = Bed::installed(MANUAL);
+    let daemon = bed.daemon();
+    let _silent = UnixStream::connect(bed.daemon_socket()).unwrap();
+    for message in
+        [b"\xff{]\n".to_vec(), b"{\"request\":\"dance\"}\n".to_vec(), vec![b'['; 32 << 20]]
+    {
+        let mut stream = UnixStream::connect(bed.daemon_socket()).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        let is_flood = message.len() > 1 << 20;
+        assert_eq!(stream.write_all(&message).is_err(), is_flood, "a flood is cut off");
+        let mut reply = [0; 256];
+        let count = stream.read(&mut reply).unwrap_or(0);
+        assert!(is_flood || reply[..count].starts_with(b"{\"error\""));
+    }
+    bed.status();
+    assert_eq!(bed.daemon(), daemon);
+}

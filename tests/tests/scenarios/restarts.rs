@@ -1,0 +1,378 @@
+//! herdr stops and starts, and only the tab in view pays for it.
+
+use std::fs;
+use std::time::Duration;
+
+use hibernate_tests::process::Signal;
+use hibernate_tests::{Bed, HASTY, MANUAL, Options, Pane, State, json};
+
+const WITH_CONTEXT: &str = "cd sub; FLAVOUR=mint claude --effort low";
+/// Longer than the plugin takes to act on anything that it finds after a restart.
+const A_WHILE: Duration = Duration::from_secs(4);
+
+#[track_caller]
+fn assert_has_its_context(pane: &Pane) {
+    pane.assert_remembers();
+    let agent = pane.job();
+    assert!(agent.argv().join(" ").contains("--effort low"), "{:?}", agent.argv());
+    assert_eq!(agent.environment().get("FLAVOUR").map(String::as_str), Some("mint"));
+    assert_eq!(agent.directory(), Some(pane.bed.project().join("sub")));
+}
+
+fn five_agents_come_back_lazily(restart: impl FnOnce(&Bed)) {
+    let bed = Bed::installed(MANUAL);
+    let panes: Vec<Pane> = (0..5).map(|_| bed.idle_agent(WITH_CONTEXT)).collect();
+    for (number, pane) in panes.iter().enumerate() {
+        pane.name_agent(&format!("agent-{number}"));
+    }
+    let sessions: Vec<_> = panes.iter().map(|p| p.wait_until_stoppable().session_id).collect();
+    panes[1].sleep();
+    panes[3].sleep();
+    panes[2].show();
+    panes[2].wait_for_reason("on-screen");
+
+    restart(&bed);
+    // Nothing here may start the daemon: herdr's startup hook must.
+    panes[2].wait_for_composer();
+    for (number, pane) in panes.iter().enumerate() {
+        pane.wait_for_name(&format!("agent-{number}"));
+        if number != 2 {
+            pane.wait_for_badge("💤");
+        }
+    }
+    assert_eq!(bed.agents(), [panes[2].job()]);
+
+    for (pane, session) in panes.iter().zip(sessions) {
+        pane.show();
+        assert_has_its_context(pane);
+        assert_eq!(pane.status().unwrap().session_id, session);
+    }
+    assert_eq!((bed.agents().len(), bed.status().panes.len()), (5, 5));
+}
+
+#[test]
+fn after_a_restart_only_the_tab_in_view_starts() {
+    five_agents_come_back_lazily(Bed::restart_herdr);
+}
+
+#[test]
+fn the_same_holds_after_herdr_is_killed() {
+    five_agents_come_back_lazily(|bed| {
+        bed.wait_until_herdr_saved();
+        bed.kill_herdr();
+        bed.start_herdr();
+    });
+}
+
+#[test]
+fn the_same_holds_after_a_power_cut_under_a_service_manager() {
+    five_agents_come_back_lazily(|bed| {
+        bed.wait_until_herdr_saved();
+        // All stand still first, so that none sees another die.
+        let all = bed.processes();
+        all.iter().for_each(|process| process.signal(Signal::STOP));
+        all.iter().for_each(|process| process.signal(Signal::KILL));
+        bed.wait_until("all to be dead", || all.iter().all(|process| !process.is_alive()));
+        bed.start_herdr_as_a_service();
+    });
+}
+
+#[test]
+fn herdr_killed_before_it_saved_loses_no_record() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent(WITH_CONTEXT);
+    pane.wait_until_stoppable();
+    bed.wait_until_herdr_saved();
+    pane.sleep();
+    bed.kill_herdr();
+    bed.start_herdr();
+    let settled = bed.wait_for("its record to settle", || {
+        let record = bed.status().panes.pop()?;
+        (record.state == State::Detached || pane.has_sleeper()).then_some(record)
+    });
+    let id = settled.record_id.unwrap();
+    if settled.state == State::Detached {
+        bed.hibernate(&["restore", id.as_str()]).exits(0);
+    }
+    let pane = bed.pane(bed.status().panes[0].pane_id.as_str());
+    pane.wake();
+    assert_has_its_context(&pane);
+}
+
+#[test]
+fn a_sleeper_lasts_through_restart_after_restart() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent(WITH_CONTEXT);
+    pane.call("pane.rename", json!({"label": "mine"}));
+    pane.wait_until_stoppable();
+    for _ in 0..3 {
+        bed.restart_herdr();
+        pane.wait_for_sleeper();
+    }
+    pane.show();
+    assert_has_its_context(&pane);
+    bed.wait_until("the label to be the person's again", || pane.info()["label"] == "mine");
+}
+
+#[test]
+fn pinned_agents_start_too() {
+    let bed = Bed::scripted(MANUAL);
+    let panes = [(); 4].map(|()| bed.idle_agent("claude"));
+    panes.iter().for_each(|pane| drop(pane.wait_until_stoppable()));
+    panes[1..].iter().for_each(|pane| drop(bed.hibernate(&["pin", &pane.id]).exits(0)));
+    bed.restart_herdr();
+    panes[1..].iter().for_each(Pane::assert_remembers);
+    panes[0].wait_for_sleeper();
+}
+
+#[test]
+fn an_agent_that_the_person_quit_stays_quit() {
+    let bed = Bed::installed(MANUAL);
+    let [quit, kept] = [(); 2].map(|()| bed.idle_agent("claude"));
+    quit.wait_until_stoppable();
+    kept.wait_until_stoppable();
+    quit.quit();
+    bed.wait_until("the quit to be believed", || bed.count_of("quit") == 1);
+    bed.restart_herdr();
+    kept.wait_for_sleeper();
+    bed.assert_stays("its pane has only a shell", A_WHILE, || !quit.has_sleeper());
+    assert_eq!(bed.status().panes.len(), 1);
+}
+
+#[test]
+fn a_suspended_agent_is_restored() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent(WITH_CONTEXT);
+    pane.wait_until_stoppable();
+    pane.press("ctrl+z");
+    pane.wait_for_reason("suspended");
+    bed.wait_until("herdr to forget it, if it does", || {
+        let info = pane.info();
+        let forgets = bed.snapshot()["version"] == "0.8.2";
+        !forgets || (info["agent_session"].is_null() && info["label"].is_string())
+    });
+    bed.restart_herdr();
+    pane.wait_for_sleeper();
+    pane.show();
+    assert_has_its_context(&pane);
+}
+
+#[test]
+fn a_session_with_no_record_is_resumed_only_after_asking() {
+    let bed = Bed::start(Options::default());
+    let pane = bed.idle_agent("claude");
+    bed.wait_until("herdr to know the session", || pane.info()["agent_session"].is_object());
+    bed.stop_herdr();
+    bed.install(MANUAL);
+    bed.start_herdr();
+    bed.wait_until("a sleeper", || pane.has_sleeper());
+    pane.show();
+    pane.wait_for_text("(y/n)");
+    bed.assert_stays("it waits for an answer", Duration::from_secs(2), || bed.agents().is_empty());
+    pane.press("y");
+    pane.assert_remembers();
+}
+
+fn leave_herdrs_restore_on(bed: &Bed) {
+    let config = fs::read_to_string(bed.herdr_config()).unwrap();
+    bed.write(bed.herdr_config(), config.replace("on_restore = false", "on_restore = true"));
+}
+
+#[test]
+fn with_herdrs_restore_on_sleepers_sleep_and_stripped_agents_restart_properly() {
+    let bed = Bed::installed(MANUAL);
+    leave_herdrs_restore_on(&bed);
+    let (asleep, awake) = (bed.sleeper(WITH_CONTEXT), bed.idle_agent(WITH_CONTEXT));
+    awake.wait_until_stoppable();
+    bed.restart_herdr();
+    asleep.wait_for_sleeper();
+    bed.wait_until("the agent to have its flags again", || {
+        awake.foreground().is_some_and(|job| job.argv().contains(&"--effort".into()))
+    });
+    assert_has_its_context(&awake);
+    assert_eq!(bed.agents().len(), 1);
+}
+
+#[test]
+fn a_stripped_agent_that_was_already_used_is_flagged() {
+    let bed = Bed::installed(MANUAL);
+    leave_herdrs_restore_on(&bed);
+    let pane = bed.idle_agent(WITH_CONTEXT);
+    pane.wait_until_stoppable();
+    while_the_plugin_is_late(&bed, || {
+        pane.wait_for_composer();
+        pane.submit("HOLD");
+        pane.wait_for_activity(&["working"]);
+    });
+    let agent = pane.job();
+    pane.wait_for_badge("⚠");
+    pane.wait_for_status("explained", |status| status.reasons.join(" ").contains("--effort low"));
+    assert!(agent.is_alive());
+}
+
+/// Restarts herdr, and lets `act` happen before the daemon sees the new server.
+fn while_the_plugin_is_late(bed: &Bed, act: impl FnOnce()) {
+    let daemon = bed.daemon().unwrap();
+    daemon.signal(Signal::STOP);
+    bed.restart_herdr();
+    act();
+    daemon.signal(Signal::KILL);
+    bed.wait_until("the old daemon to die", || !daemon.is_alive());
+    bed.status();
+}
+
+#[test]
+fn nothing_is_typed_over_a_person_who_got_there_first() {
+    let bed = Bed::installed(MANUAL);
+    let [typing, running] = [(); 2].map(|()| bed.sleeper("claude"));
+    while_the_plugin_is_late(&bed, || {
+        typing.wait_for_prompt();
+        typing.send("echo half a thought");
+        typing.wait_for_text("half a thought");
+        running.wait_for_prompt();
+        running.enter("cat");
+        running.job();
+    });
+    bed.wait_for_record(State::Detached);
+    bed.assert_stays("both are left alone", A_WHILE, || {
+        typing.screen().trim() == "$ echo half a thought" && running.screen().trim() == "$ cat"
+    });
+    assert_eq!(bed.status().panes.len(), 2);
+}
+
+#[test]
+fn nothing_is_typed_into_a_new_workspace_that_got_an_old_id() {
+    let bed = Bed::installed(MANUAL);
+    let old = bed.workspace("old");
+    old.start("claude");
+    old.say("first turn");
+    old.sleep();
+    // The daemon misses the close, so its record still names the pane.
+    bed.daemon().unwrap().signal(Signal::STOP);
+    bed.call("workspace.close", json!({"workspace_id": old.workspace}));
+    while_the_plugin_is_late(&bed, || assert_eq!(bed.workspace("old").id, old.id));
+
+    let new = bed.pane(&old.id);
+    new.show();
+    let record = bed.wait_for_record(State::Detached);
+    bed.assert_stays("nothing is typed", A_WHILE, || new.screen().trim() == "$");
+    assert!(bed.agents().is_empty());
+
+    bed.hibernate(&["restore", record.record_id.unwrap().as_str()]).exits(0);
+    let restored = bed.pane(bed.status().panes[0].pane_id.as_str());
+    assert_ne!(restored.id, new.id);
+    restored.show();
+    restored.assert_remembers();
+}
+
+#[test]
+fn nor_when_the_daemon_saw_the_workspace_close() {
+    let bed = Bed::installed(MANUAL);
+    let old = bed.workspace("old");
+    old.start("claude");
+    old.say("first turn");
+    old.sleep();
+    bed.call("workspace.close", json!({"workspace_id": old.workspace}));
+    bed.wait_for_record(State::Parked);
+    bed.restart_herdr();
+    let new = bed.workspace("old");
+    assert_eq!(new.id, old.id);
+    new.show();
+    bed.assert_stays("nothing is typed", A_WHILE, || new.screen().trim() == "$");
+    bed.wait_for_record(State::Parked);
+}
+
+#[test]
+fn a_sleeper_is_followed_to_another_workspace_and_through_a_restart() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper(WITH_CONTEXT);
+    let moved = pane.call("pane.move", json!({"destination": {"type": "new_workspace"}}));
+    let moved = bed.pane_from(&moved["move_result"]["pane"]);
+    bed.look_away();
+    moved.wait_for_sleeper();
+    moved.wait_for_badge("💤");
+    bed.restart_herdr();
+    moved.wait_for_sleeper();
+    moved.show();
+    assert_has_its_context(&moved);
+}
+
+#[test]
+fn a_live_handoff_leaves_agents_running_and_sleepers_able_to_wake() {
+    let bed = Bed::installed(MANUAL);
+    let (asleep, awake) = (bed.sleeper("claude"), bed.idle_agent("claude"));
+    awake.wait_until_stoppable();
+    let jobs = [asleep.wait_for_sleeper(), awake.job()];
+    bed.hand_over_herdr();
+    asleep.wait_for_badge("💤");
+    assert_eq!([asleep.job(), awake.job()], jobs);
+    asleep.show();
+    asleep.assert_remembers();
+    awake.sleep();
+    assert_eq!(bed.status().panes.len(), 2);
+}
+
+#[test]
+fn named_sessions_side_by_side_keep_apart() {
+    let default = Bed::installed(MANUAL);
+    let work = default.named_session("work");
+    let (ours, theirs) = (default.sleeper("claude"), work.sleeper("claude"));
+    assert_eq!(ours.id, theirs.id);
+    assert_ne!(default.daemon(), work.daemon());
+
+    work.restart_herdr();
+    theirs.wait_for_sleeper();
+    default.hibernate(&["--session", "work", "wake", &theirs.id]).exits(0);
+    theirs.assert_remembers();
+    assert!(ours.has_sleeper());
+    ours.show();
+    ours.assert_remembers();
+}
+
+#[test]
+fn an_upgrade_leaves_old_sleepers_able_to_wake() {
+    let bed = Bed::installed(MANUAL);
+    let [by_click, by_key] = [(); 2].map(|()| bed.sleeper("claude"));
+    let (old_daemon, program) = (bed.daemon(), bed.path("bin/herdr-hibernate"));
+    // Bytes past its end make it another file, and change nothing else.
+    let mut newer = fs::read(&program).unwrap();
+    newer.extend(b"newer");
+    let permissions = fs::metadata(&program).unwrap().permissions();
+    fs::set_permissions(bed.write("newer", newer), permissions).unwrap();
+    fs::remove_file(&program).unwrap();
+    // Through `cp`, since a file that this process wrote may still be open in a fork of it.
+    bed.run("cp", &["../newer", "../bin/herdr-hibernate"]).exits(0);
+    bed.hibernate(&["install", "--yes"]).exits(0);
+    assert_ne!(bed.daemon(), old_daemon);
+
+    by_click.show();
+    by_click.assert_remembers();
+    by_key.press("space");
+    by_key.assert_remembers();
+    by_key.sleep();
+}
+
+#[test]
+fn with_the_plugin_disabled_sleepers_wake_and_nothing_sleeps() {
+    let bed = Bed::installed(MANUAL);
+    let [by_click, by_key] = [(); 2].map(|()| bed.sleeper("claude"));
+    let daemon = bed.daemon().unwrap();
+    bed.run("herdr", &["plugin", "disable", "herdr-hibernate"]).exits(0);
+    bed.wait_until("the daemon to exit", || !daemon.is_alive());
+    bed.configure(HASTY);
+    by_key.press("space");
+    by_key.wait_for_composer();
+    by_click.show();
+    by_click.wait_for_composer();
+    by_key.assert_remembers();
+    bed.assert_stays("both are awake", A_WHILE, || bed.agents().len() == 2);
+}
+
+#[test]
+fn the_daemon_exits_when_herdr_is_gone() {
+    let bed = Bed::installed(MANUAL);
+    let record = bed.sleeper("claude").record_dir().join("record.json");
+    bed.stop_herdr();
+    bed.wait_until("no process to be left", || bed.processes().is_empty());
+    assert!(record.exists());
+}

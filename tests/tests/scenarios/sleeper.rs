@@ -1,0 +1,226 @@
+//! What a hibernated pane shows and does.
+
+use std::fs;
+use std::time::Duration;
+
+use hibernate_tests::{Bed, MANUAL, Options, Pane, State, json};
+
+#[test]
+fn it_shows_the_last_screen_dimmed_under_one_line() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    let screen = pane.wait_for_text("press any key");
+    let line: Vec<&str> = screen.lines().next().unwrap().trim().split(" · ").collect();
+    assert!(line[0].starts_with("Hibernated ") && line[1].ends_with("B freed"), "{line:?}");
+    pane.wait_for_text("REPLY-1");
+    let styled = pane.screen_with_styles();
+    let before_reply = styled.split("REPLY-1").next().unwrap();
+    assert!(before_reply.rsplit("\x1b[0m").next().unwrap().contains("\x1b[2m"), "{styled:?}");
+}
+
+#[test]
+fn it_redraws_when_the_pane_is_resized() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    pane.wait_for_sleeper();
+    let widest = || pane.screen().lines().map(|line| line.chars().count()).max().unwrap_or(0);
+    let (wide, sleeper) = (widest(), pane.job());
+    // herdr sizes only the tab in view. The neighbour takes the focus, and a pause holds the wake.
+    bed.daemon().unwrap().signal(hibernate_tests::process::Signal::STOP);
+    let neighbour = pane.split();
+    neighbour.show();
+    bed.wait_until("it to narrow", || widest() < wide * 2 / 3);
+    neighbour.split();
+    bed.call("pane.close", json!({"pane_id": neighbour.id}));
+    bed.wait_until("its line to be first", || pane.screen().trim_start().starts_with("Hibernated"));
+    assert_eq!(pane.job(), sleeper);
+}
+
+#[test]
+fn it_has_no_timer() {
+    let bed = Bed::installed(MANUAL);
+    let sleeper = bed.sleeper("claude");
+    let sleeper = sleeper.wait_for_sleeper();
+    bed.wait_until("three seconds without a wake-up", || {
+        let before = sleeper.wake_ups();
+        std::thread::sleep(Duration::from_secs(3));
+        sleeper.wake_ups() == before
+    });
+}
+
+#[test]
+fn the_row_keeps_its_name_asleep_and_awake() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("claude");
+    pane.name_agent("bob");
+    pane.wait_until_stoppable();
+    bed.hibernate(&["sleep", "bob"]).exits(0);
+    pane.wait_for_name("bob");
+    pane.wait_for_badge("💤");
+    bed.hibernate(&["wake", "bob"]).exits(0);
+    pane.assert_remembers();
+    pane.wait_for_name("bob");
+    assert!(!pane.job().environment().contains_key("HERDR_AGENT"));
+}
+
+#[test]
+fn the_name_comes_back_where_herdr_loses_the_agent_at_exec() {
+    let options = Options { herdr_version: Some("0.9.5"), ..Options::default() };
+    let bed = Bed::start(options).with_plugin(MANUAL);
+    let pane = bed.idle_agent("claude");
+    pane.name_agent("bob");
+    pane.sleep();
+    pane.wait_for_name("bob");
+    bed.call("stand_in.misbehave", json!({"fault": "exec_loses_agent"}));
+    pane.wake();
+    pane.assert_remembers();
+    pane.wait_for_name("bob");
+}
+
+#[test]
+fn the_badge_shows_an_unread_result_and_only_that() {
+    let bed = Bed::installed(MANUAL);
+    let [unread, read] = [(); 2].map(|()| bed.agent("claude"));
+    for pane in [&unread, &read] {
+        pane.submit("HOLD");
+        pane.wait_for_activity(&["working"]);
+        bed.model().release();
+        pane.wait_for_activity(&["done"]);
+    }
+    read.show();
+    read.wait_for_activity(&["idle"]);
+    bed.look_away();
+    assert!(unread.sleep().unread && !read.sleep().unread);
+    unread.wait_for_badge("●");
+    // herdr calls a new sleeper `done` as soon as it has stopped calling it `unknown`.
+    read.wait_for_activity(&["idle", "done"]);
+    read.wait_for_badge("💤");
+    bed.assert_stays("it is read", Duration::from_secs(1), || !read.badge().unwrap().contains('●'));
+}
+
+#[test]
+fn a_key_wakes_it() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    let sleeper = pane.wait_for_sleeper();
+    pane.press("space");
+    pane.assert_remembers();
+    assert_eq!(pane.job(), sleeper, "the agent takes the sleeper's place");
+}
+
+#[test]
+fn a_key_wakes_it_with_the_daemon_dead_or_frozen() {
+    let bed = Bed::installed(MANUAL);
+    let [first, second] = [(); 2].map(|()| bed.sleeper("claude"));
+    first.wait_for_sleeper();
+    second.wait_for_sleeper();
+    bed.daemon().unwrap().signal(hibernate_tests::process::Signal::STOP);
+    first.press("space");
+    first.wait_for_composer();
+    bed.kill_daemon();
+    second.press("space");
+    second.wait_for_composer();
+    first.assert_remembers();
+    second.assert_remembers();
+}
+
+#[test]
+fn a_click_wakes_it_with_the_daemon_dead() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    pane.wait_for_activity(&["idle", "done"]);
+    bed.kill_daemon();
+    pane.show();
+    pane.wait_for_composer();
+    pane.assert_remembers();
+}
+
+/// Presses Ctrl-C at the sleeper, and returns the command that it prints.
+fn leave(pane: &Pane) -> String {
+    pane.wait_for_sleeper();
+    let command = pane.status().unwrap().resume_command.unwrap();
+    pane.press("ctrl+c");
+    pane.wait_for_text(&command);
+    pane.wait_for_prompt();
+    command
+}
+
+#[test]
+fn ctrl_c_leaves_to_the_shell_and_the_printed_command_resumes() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    let command = leave(&pane);
+    pane.show();
+    bed.assert_stays("the shell is left alone", Duration::from_secs(2), || !pane.has_sleeper());
+    assert!(pane.record_dir().join("record.json").exists());
+    pane.start(&command);
+    pane.assert_remembers();
+    assert_eq!(bed.status().panes.len(), 1);
+}
+
+#[test]
+fn wake_works_after_ctrl_c() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    leave(&pane);
+    pane.wake();
+    pane.assert_remembers();
+}
+
+#[test]
+fn wake_after_ctrl_c_does_not_type_into_another_program() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    leave(&pane);
+    pane.enter("cat > typed");
+    pane.job();
+    bed.hibernate(&["wake", &pane.id]).exits(1);
+    pane.enter("mine");
+    let typed = || fs::read_to_string(bed.project().join("typed")).unwrap();
+    bed.wait_until("cat to write", || !typed().is_empty());
+    assert_eq!(typed(), "mine\n");
+}
+
+fn fail_to_resume(bed: &Bed) -> Pane<'_> {
+    let pane = bed.sleeper("claude");
+    let command = pane.status().unwrap().resume_command.unwrap();
+    let cause = bed.write("h/stand-in-fails", "the licence has run out");
+    assert!(bed.hibernate(&["wake", &pane.id]).exits(1).contains(&pane.id));
+    pane.wait_for_state(State::Failed);
+    pane.wait_for_text("Resume failed");
+    pane.wait_for_text("the licence has run out");
+    pane.wait_for_text(&command);
+    pane.wait_for_badge("failed");
+    fs::remove_file(cause).unwrap();
+    pane
+}
+
+#[test]
+fn a_failed_resume_shows_why_and_enter_retries_it() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = fail_to_resume(&bed);
+    pane.show();
+    bed.assert_stays("only the person retries", Duration::from_secs(2), || pane.has_sleeper());
+    pane.press("enter");
+    pane.assert_remembers();
+}
+
+#[test]
+fn a_failed_resume_is_retried_by_wake() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = fail_to_resume(&bed);
+    pane.wake();
+    pane.assert_remembers();
+}
+
+#[test]
+fn an_agent_that_was_uninstalled_keeps_its_record() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    let (program, away) = (bed.path("bin/claude"), bed.path("bin/away"));
+    fs::rename(&program, &away).unwrap();
+    assert!(bed.hibernate(&["wake", &pane.id]).exits(1).contains("claude"));
+    fs::rename(&away, &program).unwrap();
+    pane.wake();
+    pane.assert_remembers();
+}

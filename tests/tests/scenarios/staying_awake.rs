@@ -1,0 +1,128 @@
+//! Agents that must not be stopped, and how `status` says why.
+
+use std::time::Duration;
+
+use hibernate_tests::{Bed, HASTY, MANUAL, Pane, State};
+
+/// Turns the hasty policy on, and asserts that the agent outlives its window for this reason.
+#[track_caller]
+fn assert_kept(pane: &Pane, code: &str, words: &str) {
+    let bed = pane.bed;
+    pane.wait_for_reason(code);
+    let agents = pane.shell().tree();
+    bed.configure(HASTY);
+    let status = bed.hibernate(&["status"]).exits(0);
+    assert!(status.contains(&pane.id) && status.contains(words), "{status}");
+    bed.assert_stays("it runs", Duration::from_secs(4), || agents[1].is_alive());
+    assert_eq!(bed.count_of("stopping"), 0);
+}
+
+/// The same, where not even the person's own `sleep` may stop it.
+#[track_caller]
+fn assert_protected(pane: &Pane, code: &str, words: &str) {
+    assert_kept(pane, code, words);
+    let refusal = pane.bed.hibernate(&["sleep", &pane.id]).exits(1);
+    assert!(refusal.contains(&pane.id) && refusal.contains(words), "{refusal}");
+}
+
+#[test]
+fn a_working_agent_stays_awake_until_it_is_done() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("claude");
+    pane.submit("HOLD");
+    assert_protected(&pane, "working", "it is working");
+    bed.model().release();
+    pane.wait_for_state(State::Asleep);
+}
+
+#[test]
+fn a_blocked_agent_stays_awake() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("claude --permission-mode default");
+    pane.submit(r#"CALL Bash {"command":"touch x"}"#);
+    assert_protected(&pane, "blocked", "waiting for an answer");
+}
+
+#[test]
+fn an_agent_in_an_unknown_state_stays_awake() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.idle_agent("claude");
+    let report = hibernate_tests::json!({"source": "test", "agent": "claude", "state": "unknown"});
+    pane.call("pane.report_agent", report);
+    assert_protected(&pane, "unknown", "its state is unknown");
+}
+
+#[test]
+fn an_agent_that_was_never_prompted_stays_awake() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.agent("claude");
+    pane.wait_for_activity(&["idle", "done"]);
+    assert_protected(&pane, "never-prompted", "never prompted");
+}
+
+#[test]
+fn a_missing_integration_is_named_with_the_command_that_installs_it() {
+    let bed = Bed::scripted(MANUAL);
+    std::fs::remove_dir_all(bed.home().join(".config/opencode/plugins")).unwrap();
+    let pane = bed.idle_agent("STAND_IN_NO_INTEGRATION=1 opencode");
+    assert_protected(&pane, "no-integration", "herdr integration install opencode");
+}
+
+#[test]
+fn every_pane_of_the_tab_in_view_stays_awake() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("claude");
+    pane.split().show();
+    assert_kept(&pane, "on-screen", "on screen");
+    bed.look_away();
+    pane.wait_for_state(State::Asleep);
+}
+
+#[test]
+fn a_pinned_agent_stays_awake_until_it_is_unpinned() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("claude");
+    pane.wait_until_stoppable();
+    bed.hibernate(&["pin", &pane.id]).exits(0);
+    bed.kill_daemon();
+    assert_kept(&pane, "pinned", "pinned");
+    bed.hibernate(&["unpin", &pane.id]).exits(0);
+    pane.wait_for_state(State::Asleep);
+}
+
+#[test]
+fn a_pause_holds_every_automatic_stop_but_no_manual_one() {
+    let bed = Bed::installed(MANUAL);
+    let [pane, other] = [(); 2].map(|()| bed.idle_agent("claude"));
+    bed.hibernate(&["pause"]).exits(0);
+    bed.kill_daemon();
+    assert!(bed.status().paused);
+    assert_kept(&pane, "paused", "paused");
+    other.sleep();
+    bed.hibernate(&["unpause"]).exits(0);
+    pane.wait_for_state(State::Asleep);
+}
+
+fn suspended_stays_and_sleeps_after_fg(command: &str) {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent(command);
+    let session = pane.wait_until_stoppable().session_id;
+    pane.press("ctrl+z");
+    pane.wait_for_prompt();
+    assert_protected(&pane, "suspended", "it is suspended");
+    pane.enter("fg");
+    assert_eq!(pane.wait_for_state(State::Asleep).session_id, session);
+    pane.show();
+    pane.assert_remembers();
+}
+
+#[test]
+fn a_suspended_claude_stays_and_sleeps_after_fg() {
+    suspended_stays_and_sleeps_after_fg("claude");
+}
+
+/// It keeps no file that names its session, so only the record knows it once herdr forgets.
+#[test]
+fn a_suspended_opencode_stays_and_sleeps_after_fg() {
+    suspended_stays_and_sleeps_after_fg("opencode");
+}
