@@ -143,7 +143,7 @@ impl Client {
         while let Some(first) = input.chars().next() {
             let length = match input.strip_prefix("\x1b[") {
                 Some(rest) => {
-                    rest.find(|c| c >= '@' && c <= '~').map_or(input.len(), |end| end + 3)
+                    rest.find(|c| ('@'..='~').contains(&c)).map_or(input.len(), |end| end + 3)
                 }
                 None => first.len_utf8(),
             };

@@ -99,10 +99,11 @@ impl Menu {
     }
 
     /// Moves the selection off herdr's rows, to our first.
-    pub fn select_ours(&mut self) {
+    pub fn with_ours_selected(mut self) -> Self {
         self.selected =
             self.rows.iter().position(|row| matches!(row.choice, Some(Choice::Item { .. })));
         self.reveal();
+        self
     }
 
     pub fn respond(&mut self, event: Event) -> Response {

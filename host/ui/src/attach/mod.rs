@@ -1,8 +1,9 @@
 //! Runs the stock herdr client and adds the policy's rows to its right-click menus.
 //!
-//! `relay` moves the bytes, and `overlay` decides what they are. After a right click, `stock`
-//! recognises herdr's menu, `locate` tells what was clicked, and `menu` takes the menu over.
+//! `relay` moves the bytes, and `overlay` decides what they are. `click` follows a right click:
+//! `stock` recognises herdr's menu, `locate` tells what was clicked, and `menu` takes over.
 
+mod click;
 mod hover;
 mod input;
 mod invocation;

@@ -4,19 +4,19 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
-use hibernate_protocol::Target;
 use hibernate_protocol::control::{Reply, Request};
 use hibernate_protocol::layout::Layout;
 use ratatui::layout::Position;
 
+use super::click::{Change, Click};
 use super::hover::Hover;
 use super::input::{ESCAPE_KEY, Event, Mouse, Scanner, Units, Window};
-use super::locate::{self, Located};
-use super::menu::{Choice, Menu, Response, Row};
+use super::locate;
+use super::menu::{Choice, Menu, Response};
 use super::paint::{self, Panel};
 use super::stock::{Look, StockMenu};
 use crate::errand::Answer;
-use crate::screen::{Grid, Screen, modes};
+use crate::screen::{Screen, modes};
 
 /// How long an unfinished sequence may wait for its rest. herdr allows the same.
 pub const SEQUENCE_PATIENCE: Duration = Duration::from_millis(150);
@@ -54,24 +54,6 @@ pub struct Overlay {
 struct Held {
     bytes: Vec<u8>,
     until: Instant,
-}
-
-/// A right click, and what has come of it so far.
-struct Click {
-    at: Position,
-    /// The screen as the person saw it, before a menu covered the place.
-    before: Grid,
-    stock: Option<StockMenu>,
-    awaits: Awaited,
-    menu: Option<Menu>,
-}
-
-#[derive(PartialEq)]
-enum Awaited {
-    StockMenu,
-    Layout,
-    Items(Target),
-    Nothing,
 }
 
 struct Notice {
@@ -148,10 +130,12 @@ impl Overlay {
                 (_, Reply::Layout(layout)) => self.locate(&layout),
                 _ => self.locate(&Layout::default()),
             },
-            (Request::Menu { target }, Reply::Menu(items)) => {
-                self.offer(&target, Row::items(&target, items));
+            (Request::Menu { target }, reply) => {
+                let items = if let Reply::Menu(items) = reply { items } else { Vec::new() };
+                if let Some(click) = &mut self.click {
+                    click.offer(&target, items);
+                }
             }
-            (Request::Menu { target }, _) => self.offer(&target, Vec::new()),
             (Request::Choose { .. }, _) if !sentences.is_empty() => {
                 let earlier = self.notice.take().map(|notice| notice.sentences).unwrap_or_default();
                 let sentences = [earlier, sentences].concat();
@@ -207,6 +191,10 @@ impl Overlay {
         self.screen.feed(bytes);
     }
 
+    fn stock_menu(&self) -> Option<&StockMenu> {
+        self.click.as_ref()?.stock.as_ref()
+    }
+
     fn is_open(&self) -> bool {
         self.click.as_ref().is_some_and(|click| click.menu.is_some())
     }
@@ -255,8 +243,7 @@ impl Overlay {
                 self.click = None;
             }
             Response::Chosen(Choice::Target(target)) => {
-                click.awaits = Awaited::Items(target.clone());
-                self.out.requests.push(Request::Menu { target });
+                self.out.requests.push(click.aim_at(target))
             }
             Response::Chosen(Choice::Stock(cell)) => {
                 self.out.herdr.extend(self.units().click(cell).bytes());
@@ -285,25 +272,16 @@ impl Overlay {
     fn observe(&mut self, event: Event, now: Instant) {
         match event {
             Event::Mouse(Mouse::RightPress, at) => {
-                let before = match self.click.take() {
-                    Some(Click { stock: Some(_), before, .. }) => before,
-                    _ => self.screen.grid().clone(),
-                };
-                // What looks like a menu before herdr has seen the click is a pane's text.
-                let awaits = match StockMenu::find(&before, at) {
-                    Some(_) => Awaited::Nothing,
-                    None => Awaited::StockMenu,
-                };
-                self.click = Some(Click { at, before, stock: None, awaits, menu: None });
+                self.click = Some(Click::new(at, self.screen.grid(), self.click.take()));
                 self.notice = None;
                 self.out.requests.extend(self.hover.settle(None));
             }
             Event::Mouse(Mouse::LeftPress, _) => (self.click, self.notice) = (None, None),
             Event::Enter | Event::Escape => self.click = None,
-            Event::Mouse(Mouse::Move, at) => {
-                if self.click.as_ref().is_none_or(|click| click.stock.is_none()) {
-                    self.hover.moved(at, now);
-                }
+            // The person types on, so no menu came of the click.
+            Event::Other if self.stock_menu().is_none() => self.click = None,
+            Event::Mouse(Mouse::Move, at) if self.stock_menu().is_none() => {
+                self.hover.moved(at, now)
             }
             Event::FocusLost => self.out.requests.extend(self.hover.settle(None)),
             _ => {}
@@ -324,38 +302,7 @@ impl Overlay {
             let target = locate::hovered(self.screen.grid(), layout, at);
             self.out.requests.extend(self.hover.settle(target));
         }
-        let Some(click @ Click { awaits: Awaited::Layout, .. }) = &mut self.click else { return };
-        let Some(stock) = &click.stock else { return };
-        click.awaits = Awaited::Nothing;
-        match locate::clicked(&click.before, layout, stock, click.at) {
-            Located::Certain(target) => {
-                click.awaits = Awaited::Items(target.clone());
-                self.out.requests.push(Request::Menu { target });
-            }
-            Located::OneOf(candidates) => {
-                let rows = Row::question(stock.kind, candidates);
-                click.menu = Some(Menu::new(stock.clone(), rows, self.window.cells));
-            }
-            Located::NotOurs => {}
-        }
-    }
-
-    fn offer(&mut self, target: &Target, mut rows: Vec<Row>) {
-        let Some(Click { awaits, stock: Some(stock), menu, .. }) = &mut self.click else { return };
-        if !matches!(awaits, Awaited::Items(awaited) if awaited == target) {
-            return;
-        }
-        *awaits = Awaited::Nothing;
-        let was_asked = menu.is_some();
-        if rows.is_empty() && was_asked {
-            rows.push(Row::caption("Nothing to offer there"));
-        }
-        if !rows.is_empty() {
-            let menu = menu.insert(Menu::new(stock.clone(), rows, self.window.cells));
-            if was_asked {
-                menu.select_ours();
-            }
-        }
+        self.out.requests.extend(self.click.as_mut().and_then(|click| click.locate(layout)));
     }
 
     fn update_between_frames(&mut self) {
@@ -386,16 +333,13 @@ impl Overlay {
     }
 
     fn follow_stock_menu(&mut self) {
-        let Some(click) = &mut self.click else { return };
-        match (StockMenu::find(self.screen.grid(), click.at), &click.stock) {
-            (Some(found), None) if click.awaits == Awaited::StockMenu => {
-                self.last_menu = (found.cell_of(0), found.look);
-                (click.stock, click.awaits) = (Some(found), Awaited::Layout);
-                self.ask_layout();
-            }
-            (Some(found), Some(known)) if found.labels == known.labels => click.stock = Some(found),
-            (_, Some(_)) => self.click = None,
-            (_, None) => {}
+        match self.click.as_mut().map(|click| click.follow(self.screen.grid())) {
+            Some(Change::Opened) => self.ask_layout(),
+            Some(Change::Closed) => self.click = None,
+            Some(Change::None) | None => {}
+        }
+        if let Some(stock) = self.stock_menu() {
+            self.last_menu = (stock.cell_of(0), stock.look);
         }
     }
 }
