@@ -1,1 +1,214 @@
 //! What each coding agent is doing, and how to bring it back.
+//!
+//! [`Agents::inspect`] looks at one agent and gives either a [`Launch`] that resumes it as it is,
+//! or the reasons why it must stay awake. Whatever cannot be told for certain is such a reason.
+
+mod arguments;
+mod capture;
+mod children;
+mod composer;
+mod config;
+mod job;
+mod launch;
+mod profile;
+mod raw;
+mod resume;
+mod screen;
+mod secrecy;
+mod transcript;
+mod witness;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Instant, SystemTime};
+
+use hibernate_process::{ProcessId, Table};
+use hibernate_protocol::{AgentKind, Refusal, SessionId};
+
+use crate::children::Verdict;
+pub use crate::composer::Composer;
+use crate::composer::Reading;
+pub use crate::config::{AgentConfig, ResumeConfig};
+use crate::job::Job;
+pub use crate::launch::{Launch, Secrets};
+use crate::profile::Profile;
+use crate::resume::Route;
+pub use crate::transcript::restore_transcript;
+use crate::witness::{Evidence, Lookout};
+
+/// An agent's pane, as herdr and the daemon know it.
+#[derive(Debug, Clone, Copy)]
+pub struct Subject<'a> {
+    pub kind: &'a AgentKind,
+    pub pane_shell: u32,
+    /// The group leader of the foreground job, or of a suspended one.
+    pub leader: u32,
+    pub herdr_session: Option<&'a SessionId>,
+    /// What we last knew of, or resumed in, this very job.
+    pub known_session: Option<&'a SessionId>,
+    /// The visible screen, with its styles.
+    pub screen: &'a str,
+    /// The person may have typed since the last turn began.
+    pub typed: bool,
+}
+
+/// What one look at an agent found.
+#[derive(Debug, Clone)]
+pub struct Inspection {
+    pub leader: ProcessId,
+    /// The process to ask to exit.
+    pub agent: ProcessId,
+    /// All that must end with it, the leader and the agent too, but nothing shared.
+    pub tree: Vec<ProcessId>,
+    /// It may differ from herdr's, and is then the better one.
+    pub session: Option<SessionId>,
+    /// There whenever it could be resumed faithfully, even while it is busy.
+    pub launch: Option<Launch>,
+    pub secrets: Secrets,
+    pub draft: Option<String>,
+    /// Only a file that holds this one session.
+    pub transcript: Option<PathBuf>,
+    /// When it must be running for a cron. A past time means now. This is not a refusal.
+    pub next_cron: Option<SystemTime>,
+    /// If not, its children need another look, 150 ms or more later, before it may be stopped.
+    pub settled: bool,
+    pub refusals: Vec<Refusal>,
+}
+
+/// The profiles, and what is remembered of each running agent from one look to the next.
+#[derive(Debug)]
+pub struct Agents {
+    profiles: BTreeMap<AgentKind, Profile>,
+    resume: ResumeConfig,
+    memories: BTreeMap<ProcessId, Memory>,
+}
+
+#[derive(Debug, Default)]
+struct Memory {
+    children: children::Watch,
+    witness: witness::Memory,
+}
+
+impl Agents {
+    /// `profile_dir` holds the person's own profiles, and need not exist.
+    pub fn load(
+        profile_dir: &Path,
+        agents: &BTreeMap<String, AgentConfig>,
+        resume: &ResumeConfig,
+    ) -> anyhow::Result<Self> {
+        let profiles = profile::load(profile_dir, agents)?;
+        Ok(Self { profiles, resume: resume.clone(), memories: BTreeMap::new() })
+    }
+
+    /// Fails if there is no profile, or no process that is the agent.
+    pub fn inspect(&mut self, table: &Table, subject: &Subject) -> Result<Inspection, Refusal> {
+        self.memories.retain(|id, _| table.get(id.pid).is_some_and(|process| process.id == *id));
+        let no_profile = || Refusal::NoProfile(subject.kind.clone());
+        let profile = self.profiles.get(subject.kind).ok_or_else(no_profile)?;
+        let job = Job::find(table, subject, profile)?;
+        let memory = self.memories.entry(job.agent.id).or_default();
+        let reading = Reading::of(profile.composer.as_ref(), subject.screen);
+
+        let route = Route::find(table, subject, profile, &job);
+        let mut arguments = route.as_ref().map(|route| route.arguments.clone()).unwrap_or_default();
+        let home = profile.home(&job.environment).and_then(|home| job.outside(&home));
+        let evidence = Evidence {
+            table,
+            subject,
+            profile,
+            job: &job,
+            reading: &reading,
+            home: home.as_deref(),
+        };
+        let testimony = witness::hear(&evidence, &mut memory.witness, &mut arguments);
+
+        let mut refusals = Vec::new();
+        if job.agent.stopped {
+            refusals.push(Refusal::Suspended);
+        }
+        let session = testimony.session.map_err(|refusal| refusals.push(refusal)).ok();
+        let route = route.map_err(|refusal| refusals.push(refusal)).ok();
+        let resumable = route.zip(session.as_ref()).and_then(|(route, session)| {
+            let launch =
+                route.launch(&evidence, &self.resume, session, arguments, testimony.mode_moved);
+            launch.map_err(|refusal| refusals.push(refusal)).ok()
+        });
+        let (launch, secrets) = resumable.unzip();
+
+        refusals.extend(testimony.refusals);
+        let verdict = memory.children.look(&job.helpers, Instant::now());
+        if !refusals.iter().any(|refusal| matches!(refusal, Refusal::BackgroundWork(_))) {
+            refusals.extend(hidden_work(&job, &reading, &verdict));
+        }
+        let draft =
+            draft(reading.composer, subject.typed).map_err(|refusal| refusals.push(refusal));
+        Ok(Inspection {
+            leader: job.leader.id,
+            agent: job.agent.id,
+            tree: job.tree,
+            session,
+            launch,
+            secrets: secrets.unwrap_or_default(),
+            draft: draft.ok().flatten(),
+            transcript: testimony.transcript,
+            next_cron: testimony.next_cron,
+            settled: verdict != Verdict::Unsettled,
+            refusals,
+        })
+    }
+
+    /// What the composer on this screen holds.
+    pub fn composer(&self, kind: &AgentKind, screen_ansi: &str) -> Composer {
+        Reading::of(self.layout(kind), screen_ansi).composer
+    }
+
+    /// The terminal writes that put `text` in the composer, unsent. Send them 60 ms apart.
+    pub fn insertion(&self, kind: &AgentKind, text: &str) -> Vec<String> {
+        composer::insertion(self.layout(kind), text)
+    }
+
+    /// What herdr itself would run: no flags, no wrapper, and the sleeper's environment.
+    pub fn bare_launch(
+        &self,
+        kind: &AgentKind,
+        session: &SessionId,
+        directory: &Path,
+    ) -> Option<Launch> {
+        let profile = self.profiles.get(kind).filter(|_| witness::is_usable(session))?;
+        let mut argv = vec![profile.programs.first()?.into()];
+        argv.extend(profile.resuming(session, &Default::default()));
+        let home = profile.home(&std::env::vars_os().collect());
+        let lookout = Some(Lookout::new(profile, home.as_deref()));
+        Some(Launch { lookout, ..Launch::plain(directory.to_owned(), argv) })
+    }
+
+    fn layout(&self, kind: &AgentKind) -> Option<&composer::Layout> {
+        self.profiles.get(kind)?.composer.as_ref()
+    }
+}
+
+fn hidden_work(job: &Job, reading: &Reading, children: &Verdict) -> Option<Refusal> {
+    children::background_command(job).or_else(|| match children {
+        _ if reading.shows_background_work => {
+            Some(Refusal::BackgroundWork("its status line shows a task that is running".into()))
+        }
+        Verdict::Busy(name) => Some(Refusal::BackgroundWork(format!("its child {name} is busy"))),
+        Verdict::Idle | Verdict::Unsettled => None,
+    })
+}
+
+fn draft(composer: Composer, typed: bool) -> Result<Option<String>, Refusal> {
+    match composer {
+        Composer::Draft(text) => Ok(Some(text)),
+        Composer::Absent => {
+            Err(Refusal::Unknown("its prompt is not on screen; a dialog may be open".into()))
+        }
+        Composer::Unreadable => Err(Refusal::Draft(
+            "its draft is not all on screen as it was typed; send it or clear it".into(),
+        )),
+        Composer::Unknown if typed => Err(Refusal::Draft(
+            "this agent's drafts cannot be read, so it stays awake until its next turn".into(),
+        )),
+        Composer::Empty | Composer::Unknown => Ok(None),
+    }
+}

@@ -15,7 +15,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub use os::{is_ours, pids, system_memory};
@@ -48,6 +49,8 @@ pub struct Process {
     pub foreground_group: Option<u32>,
     /// Suspended, as by Ctrl-Z.
     pub stopped: bool,
+    /// On a processor, or waiting for one. Only Linux tells.
+    pub running: bool,
     /// The kernel's short name for it.
     pub name: String,
     /// Processor time used by it and by the children that it has waited for.
@@ -159,6 +162,16 @@ impl ProcessId {
         self.verified(os::start_time)
     }
 
+    /// When it started, in clock ticks since boot, as /proc gives it. Only Linux has this.
+    pub fn start_ticks(self) -> Option<u64> {
+        os::start_ticks(self)
+    }
+
+    /// A path that leads us to what it finds at `path`, which differs in a mount namespace.
+    pub fn view(self, path: &Path) -> PathBuf {
+        os::view(self.pid, path)
+    }
+
     /// The check comes last, so that a reused pid cannot pass off another process's facts.
     fn verified<T>(self, read: impl FnOnce(u32) -> Option<T>) -> Option<T> {
         read(self.pid).filter(|_| self.is_alive())
@@ -168,6 +181,11 @@ impl ProcessId {
 /// The command line of whichever process has this pid. For searches, where speed matters.
 pub fn argv_of(pid: u32) -> Option<Vec<OsString>> {
     os::argv(pid)
+}
+
+/// The process at the other end of a connection.
+pub fn peer(stream: &UnixStream) -> io::Result<ProcessId> {
+    ProcessId::of(os::peer(stream)?).ok_or_else(|| io::Error::other("the socket's peer is gone"))
 }
 
 /// The strings of a block in which each ends with a NUL.

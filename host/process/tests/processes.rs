@@ -101,3 +101,9 @@ fn the_machine_has_memory() {
     let memory = system_memory();
     assert!(memory.available.unwrap() <= memory.total.unwrap());
 }
+
+#[test]
+fn a_socket_names_its_peer() {
+    let (ours, _theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+    assert_eq!(hibernate_process::peer(&ours).unwrap(), ProcessId::current().unwrap());
+}

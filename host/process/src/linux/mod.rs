@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
@@ -76,6 +77,7 @@ pub fn process(pid: u32) -> Option<Process> {
         session: stat.field(6)?,
         foreground_group: stat.field(8).filter(|&group| group > 0),
         stopped: state == 'T',
+        running: state == 'R',
         name: stat.line[..stat.name_end].split_once('(')?.1.to_owned(),
         cpu: from_ticks((14..=17).filter_map(|number| stat.field::<u64>(number)).sum()),
     })
@@ -186,4 +188,16 @@ pub fn own_pid(pid: u32) -> Option<u32> {
 pub fn start_time(pid: u32) -> Option<SystemTime> {
     let uptime = Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?;
     SystemTime::now().checked_sub(uptime.saturating_sub(from_ticks(Stat::read(pid)?.field(22)?)))
+}
+
+pub fn start_ticks(id: ProcessId) -> Option<u64> {
+    id.started.checked_sub(*BOOT)
+}
+
+pub fn view(pid: u32, path: &Path) -> PathBuf {
+    Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path))
+}
+
+pub fn peer(stream: &UnixStream) -> io::Result<u32> {
+    Ok(rustix::net::sockopt::socket_peercred(stream)?.pid.as_raw_nonzero().get().unsigned_abs())
 }

@@ -2,6 +2,8 @@
 #![allow(unsafe_code, reason = "libproc and sysctl are C interfaces")]
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 use std::{io, mem, ptr};
 
@@ -150,4 +152,14 @@ pub fn argument_block(pid: u32) -> Option<Vec<u8>> {
         unsafe { libc::sysctl(name.as_mut_ptr(), 3, buffer, &raw mut size, ptr::null_mut(), 0) };
     block.truncate(size);
     (status == 0).then_some(block)
+}
+
+pub fn peer(stream: &UnixStream) -> io::Result<u32> {
+    let (mut pid, mut size) = (0_u32, 4);
+    let (socket, buffer) = (stream.as_raw_fd(), (&raw mut pid).cast());
+    // SAFETY: `buffer` has `size` bytes.
+    let status = unsafe {
+        libc::getsockopt(socket, libc::SOL_LOCAL, libc::LOCAL_PEERPID, buffer, &raw mut size)
+    };
+    if status == 0 { Ok(pid) } else { Err(io::Error::last_os_error()) }
 }

@@ -6,9 +6,11 @@ use std::collections::BTreeMap;
 use std::ffi::{OsString, c_char};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+pub use ffi::peer;
 use hibernate_protocol::board::{Pressure, SystemMemory};
 use rustix::io::Errno;
 use rustix::process::{self as sys, Pid, Signal};
@@ -52,6 +54,7 @@ pub fn process(pid: u32) -> Option<Process> {
         session: session.as_raw_nonzero().get().try_into().ok()?,
         foreground_group: Some(info.e_tpgid).filter(|&id| id > 0 && info.e_tdev != NO_DEVICE),
         stopped: info.pbi_status == libc::SSTOP,
+        running: false,
         name: text(&info.pbi_comm).to_string_lossy().into_owned(),
         cpu: ffi::from_ticks(cpu),
     })
@@ -132,6 +135,14 @@ pub fn own_pid(pid: u32) -> Option<u32> {
 
 pub fn start_time(pid: u32) -> Option<SystemTime> {
     SystemTime::UNIX_EPOCH.checked_add(Duration::from_micros(microseconds(&ffi::basics(pid)?)))
+}
+
+pub fn start_ticks(_: ProcessId) -> Option<u64> {
+    None
+}
+
+pub fn view(_: u32, path: &Path) -> PathBuf {
+    path.to_owned()
 }
 
 /// The machine's memory.

@@ -1,0 +1,133 @@
+//! Tells children that work from servers that only wait.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use hibernate_process::{Process, ProcessId};
+use hibernate_protocol::{Refusal, text};
+
+use crate::job::{Job, is_shell};
+
+/// Processor time is counted in ticks of 10 ms, so a shorter watch says nothing.
+const SHORTEST_WATCH: Duration = Duration::from_millis(150);
+/// Over a longer one, work that has only just begun would be lost in the average.
+const LONGEST_WATCH: Duration = Duration::from_secs(2);
+
+/// A command that the agent started and left running.
+///
+/// A server talks to the agent over its standard input. A command is given a process session of
+/// its own, or is a shell with its input from elsewhere.
+pub fn background_command(job: &Job) -> Option<Refusal> {
+    let agent = job.agent;
+    let is_command = |child: &&&Process| {
+        let has_input = || child.id.open_files().is_some_and(|files| files.contains_key(&0));
+        child.parent == agent.id.pid
+            && (child.session != agent.session || is_shell(&child.name) && has_input())
+    };
+    let command = job.helpers.iter().find(is_command)?;
+    let name = text::plain(&command.name);
+    Some(Refusal::BackgroundWork(format!("a command is still running ({name})")))
+}
+
+/// Watches the processor time of an agent's children from one look to the next.
+#[derive(Debug, Default)]
+pub struct Watch {
+    since: Option<Instant>,
+    used: BTreeMap<ProcessId, (Duration, bool)>,
+    verdict: Verdict,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Verdict {
+    Idle,
+    /// With the name of the busiest.
+    Busy(String),
+    /// It takes another look.
+    #[default]
+    Unsettled,
+}
+
+impl Watch {
+    pub fn look(&mut self, children: &[&Process], now: Instant) -> Verdict {
+        let earlier = |child: &Process| self.used.get(&child.id).copied().unwrap_or_default();
+        let spent = |child: &Process| child.cpu.saturating_sub(earlier(child).0);
+        let total: Duration = children.iter().map(|child| spent(child)).sum();
+        let is_running = children.iter().any(|child| child.running);
+        // On a crowded machine a busy child gets little time, but it is always in line for more.
+        let is_starved = children.iter().any(|child| child.running && earlier(child).1);
+        let is_new = children.iter().any(|child| !self.used.contains_key(&child.id));
+        let is_still = total.is_zero() && !is_running && !is_new;
+        let busy = || {
+            let busiest = children.iter().max_by_key(|child| (spent(child), child.running));
+            Verdict::Busy(busiest.map(|child| text::plain(&child.name)).unwrap_or_default())
+        };
+
+        let verdict = match self.since.map(|since| now - since) {
+            _ if children.is_empty() => Verdict::Idle,
+            None => Verdict::Unsettled,
+            Some(watched) if watched < SHORTEST_WATCH => {
+                return match &self.verdict {
+                    Verdict::Idle if !is_still => Verdict::Unsettled,
+                    verdict => verdict.clone(),
+                };
+            }
+            Some(_) if is_still => Verdict::Idle,
+            Some(_) if is_starved => busy(),
+            Some(watched) => {
+                let is_heavy = total > Duration::from_millis(10) && total * 10 >= watched;
+                let was_busy = matches!(self.verdict, Verdict::Busy(_));
+                match (watched <= LONGEST_WATCH, is_heavy) {
+                    (is_short, true) if is_short || was_busy => busy(),
+                    (true, false) if !is_running => Verdict::Idle,
+                    _ => Verdict::Unsettled,
+                }
+            }
+        };
+        let used = children.iter().map(|child| (child.id, (child.cpu, child.running))).collect();
+        *self = Self { since: Some(now), used, verdict: verdict.clone() };
+        verdict
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The verdict on one child after each look: its time, the child's time, and whether it runs.
+    fn verdicts(looks: &[(u64, u64, bool)]) -> String {
+        let (start, mut watch) = (Instant::now(), Watch::default());
+        let mut child = Process::read(std::process::id()).unwrap();
+        let verdict = |&(at, cpu, running): &(u64, u64, bool)| {
+            (child.cpu, child.running) = (Duration::from_millis(cpu), running);
+            match watch.look(&[&child], start + Duration::from_millis(at)) {
+                Verdict::Idle => 'i',
+                Verdict::Busy(_) => 'b',
+                Verdict::Unsettled => '?',
+            }
+        };
+        looks.iter().map(verdict).collect()
+    }
+
+    #[test]
+    fn a_server_that_waits_is_idle_from_the_second_look() {
+        let looks = [(0, 900, false), (50, 900, false), (200, 900, false), (30_000, 900, false)];
+        assert_eq!(verdicts(&looks), "??ii");
+    }
+
+    #[test]
+    fn a_heartbeat_is_not_work() {
+        assert_eq!(verdicts(&[(0, 0, false), (30_000, 60, false), (30_200, 70, false)]), "??i");
+    }
+
+    #[test]
+    fn work_that_has_just_begun_is_not_lost_in_the_average() {
+        let looks =
+            [(0, 0, false), (30_000, 100, false), (30_200, 300, false), (31_000, 300, false)];
+        assert_eq!(verdicts(&looks), "??bi");
+    }
+
+    #[test]
+    fn a_child_that_gets_no_processor_is_still_busy() {
+        assert_eq!(verdicts(&[(0, 0, true), (200, 0, true)]), "?b");
+    }
+}

@@ -1,0 +1,201 @@
+//! Finds the agent among a pane's processes, with what it runs under and what it started.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use hibernate_process::{Environment, Process, ProcessId, Table};
+use hibernate_protocol::Refusal;
+
+use crate::Subject;
+use crate::arguments::is_flag;
+use crate::profile::Profile;
+
+/// One command that a shell started, with an agent in it.
+pub struct Job<'a> {
+    pub leader: &'a Process,
+    /// From the leader down to, but without, the launcher.
+    pub wrappers: Vec<&'a Process>,
+    /// The agent as it was started. It may be a script that only runs the real one.
+    pub launcher: &'a Process,
+    pub agent: &'a Process,
+    /// What the agent started, but for what other panes use too.
+    pub helpers: Vec<&'a Process>,
+    pub tree: Vec<ProcessId>,
+    /// The launcher's command line, cut after the program and its script.
+    pub program: Vec<OsString>,
+    pub arguments: Vec<OsString>,
+    /// The agent's own, which a wrapper may have changed.
+    pub environment: Environment,
+}
+
+pub fn base_name(path: &OsStr) -> &str {
+    Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
+
+pub fn is_shell(name: &str) -> bool {
+    let shells = ["sh", "ash", "bash", "dash", "fish", "ksh", "mksh", "zsh"];
+    shells.contains(&name.trim_start_matches('-'))
+}
+
+pub fn is_interpreter(name: &str) -> bool {
+    ["node", "nodejs", "bun", "deno"].contains(&name) || name.to_lowercase().starts_with("python")
+}
+
+/// How many words at the start of `argv` name the agent, if it is one of `programs`.
+pub fn program_length(programs: &[String], paths: &[String], argv: &[OsString]) -> Option<usize> {
+    let is_agent = |word: &OsString| {
+        let name = base_name(word);
+        let stem = [".js", ".mjs", ".cjs", ".exe"].iter().find_map(|end| name.strip_suffix(end));
+        programs.iter().any(|program| program == stem.unwrap_or(name))
+            || paths.iter().any(|part| word.to_string_lossy().contains(part))
+    };
+    let first = argv.first()?;
+    let script = argv.iter().enumerate().skip(1).find(|(_, word)| !is_flag(word));
+    if is_interpreter(base_name(first)) {
+        return script.filter(|(_, word)| is_agent(word)).map(|(at, _)| at + 1);
+    }
+    is_agent(first).then_some(1)
+}
+
+impl<'a> Job<'a> {
+    pub fn find(table: &'a Table, subject: &Subject, profile: &Profile) -> Result<Self, Refusal> {
+        let lost = || Refusal::Unknown(format!("no {} process is in its pane", subject.kind));
+        let leader = table.get(subject.leader).ok_or_else(lost)?;
+        let as_agent = |process: &'a Process| {
+            let mut program = process.id.argv()?;
+            let length = program_length(&profile.programs, &profile.paths, &program)?;
+            let arguments = program.split_off(length);
+            Some((process, program, arguments))
+        };
+        let mut members = vec![leader];
+        members.extend(table.descendants(subject.leader));
+        // The rest of a pipeline, and children whose parents have gone.
+        let in_group = table.iter().filter(|process| process.group == leader.group);
+        let strays: Vec<_> = in_group.filter(|process| !members.contains(process)).collect();
+        let Some((launcher, program, mut arguments)) = members.iter().copied().find_map(as_agent)
+        else {
+            return Err(strays.into_iter().find_map(as_agent).map_or_else(lost, |_| piped()));
+        };
+
+        let mut agent = launcher;
+        while let Some((inner, ..)) = table
+            .children(agent.id.pid)
+            .filter_map(as_agent)
+            .find(|(inner, _, same)| inner.group == agent.group && *same == arguments)
+            && is_launcher(agent)
+        {
+            agent = inner;
+        }
+        drop_hidden_script(&mut arguments, profile);
+
+        let mut wrappers = Vec::new();
+        let mut below = launcher;
+        while below != leader {
+            below = table.get(below.parent).ok_or_else(lost)?;
+            wrappers.insert(0, below);
+        }
+
+        let is_ours =
+            |process: &&Process| process.parent != leader.parent && !members.contains(process);
+        let strays: Vec<_> = strays.into_iter().filter(is_ours).collect();
+        members.extend(&strays);
+        let mut helpers = table.descendants(agent.id.pid);
+        helpers.extend(strays);
+        for shared in helpers.clone().into_iter().filter(|child| is_shared(child, agent, profile)) {
+            let served = table.descendants(shared.id.pid);
+            for list in [&mut members, &mut helpers] {
+                list.retain(|process| *process != shared && !served.contains(process));
+            }
+        }
+
+        let environment = agent.id.environment().ok_or_else(|| {
+            Refusal::NotResumable("its environment cannot be read; is it another user's?".into())
+        })?;
+        let tree = members.iter().map(|process| process.id).collect();
+        Ok(Self {
+            leader,
+            wrappers,
+            launcher,
+            agent,
+            helpers,
+            tree,
+            program,
+            arguments,
+            environment,
+        })
+    }
+
+    /// Whether a script's interpreter has written a title over its command line.
+    pub fn has_title(&self) -> bool {
+        let runs = self.launcher.id.executable().unwrap_or_default();
+        self.program.len() == 1
+            && is_interpreter(base_name(runs.as_os_str()))
+            && self.arguments.last().is_some_and(|last| last.is_empty())
+    }
+
+    /// Whether a shell will be there to run the sleeper, and nothing else hangs on the agent.
+    pub fn check_shell(&self, table: &Table, pane_shell: u32) -> Result<(), Refusal> {
+        let shell = table.get(self.leader.parent).filter(|_| self.leader.id.pid != pane_shell);
+        let is_interactive = |shell: &&Process| {
+            let is_the_panes = shell.id.pid == pane_shell && !is_interpreter(&shell.name);
+            (is_the_panes || is_shell(&shell.name)) && shell.group != self.leader.group
+        };
+        let Some(shell) = shell.filter(is_interactive) else {
+            let why = "no shell would be left in its pane; start it from a shell, without `exec`";
+            return Err(Refusal::NotResumable(why.into()));
+        };
+        let mut siblings = table.children(shell.id.pid);
+        match siblings.any(|other| other.group == self.leader.group && other != self.leader) {
+            true => Err(piped()),
+            false => Ok(()),
+        }
+    }
+
+    /// Where we find the folder that the agent knows as `inside`.
+    ///
+    /// `None` if it exists only in the agent's sandbox, and so would end with it.
+    pub fn outside(&self, inside: &Path) -> Option<PathBuf> {
+        let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+        let Some(wanted) = identity(&self.agent.id.view(inside)) else {
+            return Some(inside.to_owned());
+        };
+        // A wrapper's arguments name each folder that it binds, and then where it appears.
+        let words: Vec<_> = self.wrappers.iter().filter_map(|w| w.id.argv()).flatten().collect();
+        let bound = words.windows(2).filter_map(|pair| {
+            let source = self.leader.id.directory()?.join(&pair[0]);
+            Some(source.join(inside.strip_prefix(&pair[1]).ok()?))
+        });
+        [inside.to_owned()].into_iter().chain(bound).find(|path| identity(path) == Some(wanted))
+    }
+}
+
+fn piped() -> Refusal {
+    Refusal::NotResumable("it is part of a pipeline; start it on its own".into())
+}
+
+/// Only a script hands over to a child. A fork that has yet to `exec` looks like its parent too.
+fn is_launcher(process: &Process) -> bool {
+    process.id.argv().is_some_and(|argv| is_interpreter(base_name(&argv[0])))
+}
+
+/// A script that runs `exec -a "$0" node FLAGS index.js "$@"` adds those words again by itself.
+fn drop_hidden_script(arguments: &mut Vec<OsString>, profile: &Profile) {
+    let is_script = |word: &OsString| {
+        let word = word.to_string_lossy();
+        word.ends_with(".js") && profile.paths.iter().any(|part| word.contains(part))
+    };
+    let first = arguments.iter().position(|word| !is_flag(word));
+    if let Some(script) = first.filter(|&at| is_script(&arguments[at])) {
+        arguments.drain(..=script);
+    }
+}
+
+fn is_shared(child: &Process, agent: &Process, profile: &Profile) -> bool {
+    let is_named = || {
+        let argv = child.id.argv().unwrap_or_default();
+        argv.get(1).is_some_and(|first| profile.shared.iter().any(|shared| first == &**shared))
+    };
+    // An agent that runs one of our commands may have started this very daemon.
+    child.id.pid == std::process::id() || child.session != agent.session && is_named()
+}

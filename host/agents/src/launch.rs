@@ -1,0 +1,184 @@
+//! Everything that it takes to start an agent again, in two parts: one for disk, one for memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fmt};
+
+use hibernate_process::{Environment, ProcessId};
+use hibernate_protocol::{SessionId, text};
+use serde::{Deserialize, Serialize};
+
+use crate::raw::Raw;
+use crate::witness::Lookout;
+
+/// How to resume an agent. It holds no secret, and needs no profile or config to be used.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub(crate) directory: Raw,
+    pub(crate) argv: Vec<Word>,
+    /// `None` stands for the sleeper's own environment.
+    pub(crate) environment: Option<Vec<(Raw, Value)>>,
+    /// The variables that the pane's shell did not seem to have, for the manual command.
+    #[serde(default)]
+    pub(crate) assigned: Vec<String>,
+    pub(crate) lookout: Option<Lookout>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Word {
+    Plain(Raw),
+    /// An argument that is kept in memory. If it is lost, the flag before it is left out with it.
+    Withheld {
+        name: String,
+        flag: Vec<Raw>,
+        is_variable: bool,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Value {
+    Saved(Raw),
+    /// Kept in memory.
+    Withheld,
+    /// It goes stale, so the pane's shell gives it anew.
+    Fresh,
+}
+
+/// The values that a [`Launch`] leaves out. They are never written down.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Secrets {
+    pub(crate) variables: Vec<(Raw, Raw)>,
+    /// One for each withheld word, in order.
+    pub(crate) arguments: Vec<Raw>,
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Secrets").finish_non_exhaustive()
+    }
+}
+
+/// herdr's variables that describe the pane, as against those that a person sets for a command.
+pub fn describes_the_pane(name: &OsStr) -> bool {
+    let chosen = ["HERDR_AGENT", crate::resume::COMMAND_VARIABLE, crate::resume::WRAPPER_VARIABLE];
+    name.as_bytes().starts_with(b"HERDR_") && !chosen.iter().any(|chosen| name == *chosen)
+}
+
+/// A launch with its gaps filled, as far as they can be.
+#[derive(Default)]
+struct Filled {
+    argv: Vec<OsString>,
+    environment: Environment,
+    missing: BTreeSet<String>,
+}
+
+impl Launch {
+    /// A launch with the sleeper's own environment.
+    pub fn plain(directory: PathBuf, argv: Vec<OsString>) -> Self {
+        let argv = argv.into_iter().map(|word| Word::Plain(Raw(word))).collect();
+        let directory = Raw(directory.into());
+        Self { directory, argv, environment: None, assigned: Vec::new(), lookout: None }
+    }
+
+    pub fn directory(&self) -> &Path {
+        Path::new(&self.directory.0)
+    }
+
+    /// The names of the secrets that are in neither `secrets` nor this process's environment.
+    pub fn missing(&self, secrets: &Secrets) -> Vec<String> {
+        let missing = self.fill(secrets, env::vars_os().collect()).missing;
+        missing.iter().map(|name| text::plain(name)).collect()
+    }
+
+    /// Ready to `exec`. The program is looked for on the agent's `PATH`, not on ours.
+    pub fn command(&self, secrets: &Secrets) -> Command {
+        let Filled { argv, environment, .. } = self.fill(secrets, env::vars_os().collect());
+        let mut argv = argv.into_iter();
+        let mut command = Command::new(argv.next().unwrap_or_default());
+        command.args(argv).current_dir(self.directory()).env_clear().envs(environment);
+        command
+    }
+
+    fn fill(&self, secrets: &Secrets, mut shell: Environment) -> Filled {
+        let mut filled = Filled::default();
+        let mut arguments = secrets.arguments.iter();
+        for word in &self.argv {
+            match word {
+                Word::Plain(word) => filled.argv.push(word.0.clone()),
+                Word::Withheld { name, flag, is_variable } => {
+                    let from_shell = shell.get(OsStr::new(name)).filter(|_| *is_variable);
+                    match arguments.next().map(|secret| &secret.0).or(from_shell) {
+                        Some(value) => {
+                            filled
+                                .argv
+                                .extend(flag.iter().map(|word| &word.0).chain([value]).cloned());
+                        }
+                        None => drop(filled.missing.insert(name.clone())),
+                    }
+                }
+            }
+        }
+
+        // The sleeper has this one only to hold the sidebar row.
+        shell.remove(OsStr::new("HERDR_AGENT"));
+        let remembered: BTreeMap<_, _> = secrets.variables.iter().map(|(k, v)| (k, &v.0)).collect();
+        for (name, value) in self.environment.iter().flatten() {
+            let found = match value {
+                Value::Saved(value) => Some(&value.0),
+                Value::Withheld => remembered.get(name).copied().or(shell.get(&name.0)),
+                Value::Fresh => shell.get(&name.0),
+            };
+            match found {
+                Some(found) => drop(filled.environment.insert(name.0.clone(), found.clone())),
+                None if *value == Value::Fresh => {}
+                None => drop(filled.missing.insert(name.0.display().to_string())),
+            }
+        }
+        shell.retain(|name, _| self.environment.is_none() || describes_the_pane(name));
+        filled.environment.extend(shell);
+        filled.environment.insert("PWD".into(), self.directory.0.clone());
+        filled
+    }
+
+    /// One printable line for a shell. A secret argument is left for the person to fill in.
+    pub fn manual_command(&self) -> String {
+        let mut line = vec!["cd".to_owned(), quote(&self.directory.0), "&&".to_owned()];
+        let variables = self.environment.iter().flatten();
+        let assignments = variables.filter_map(|(name, value)| match (name.0.to_str(), value) {
+            (Some(name), Value::Saved(value)) if self.assigned.iter().any(|own| own == name) => {
+                Some(format!("{name}={}", quote(&value.0)))
+            }
+            _ => None,
+        });
+        line.extend(assignments);
+        for word in &self.argv {
+            match word {
+                Word::Plain(word) => line.push(quote(&word.0)),
+                Word::Withheld { name, flag, is_variable } => {
+                    line.extend(flag.iter().map(|word| quote(&word.0)));
+                    line.push(if *is_variable { format!("\"${name}\"") } else { "SECRET".into() });
+                }
+            }
+        }
+        line.join(" ")
+    }
+
+    /// The process that has this session open already, if one can be found.
+    pub fn running_elsewhere(&self, session: &SessionId) -> Option<ProcessId> {
+        self.lookout.as_ref()?.find(session)
+    }
+}
+
+/// Bytes that cannot be shown are written as `$'\xff'`, which bash and zsh read.
+fn quote(word: &OsStr) -> String {
+    let escaped = || format!("$'{}'", word.as_bytes().escape_ascii());
+    word.to_str().and_then(text::shell_word).unwrap_or_else(escaped)
+}
+
+#[cfg(test)]
+mod tests;

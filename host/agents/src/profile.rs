@@ -1,0 +1,185 @@
+//! What is known about each kind of agent, as data.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use hibernate_process::Environment;
+use hibernate_protocol::{AgentKind, SessionId};
+use serde::Deserialize;
+
+use crate::arguments::{Arguments, Grammar, Obstacle};
+use crate::composer::Layout;
+use crate::config::{AgentConfig, Names, Template};
+use crate::witness::Witness;
+
+const FORMAT: u32 = 1;
+const LARGEST_FILE: u64 = 1 << 20;
+
+macro_rules! bundled {
+    ($($kind:literal)*) => {
+        [$(($kind, include_str!(concat!("../profiles/", $kind, ".toml")))),*]
+    };
+}
+
+const BUNDLED: [(&str, &str); 18] = bundled!(
+    "agy" "claude" "codex" "copilot" "cursor" "devin" "droid" "grok" "hermes" "kilo" "kimi" "letta"
+    "mastracode" "omp" "opencode" "pi" "qodercli" "qwen"
+);
+
+/// One file of `profiles/`. docs/agents.md describes each key.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    format: u32,
+    /// The names that it runs under. The first is the one that herdr would type.
+    pub programs: Vec<String>,
+    /// Parts of the path of its script or binary, for where that has another name.
+    #[serde(default)]
+    pub paths: Vec<String>,
+    resume: Template,
+    /// Other forms of `resume`, for ids that start with a prefix. The prefix is taken off.
+    #[serde(default)]
+    resume_by_prefix: BTreeMap<String, Template>,
+    /// The folder in which it keeps its conversations.
+    #[serde(default)]
+    home: Vec<String>,
+    pub integration: Option<Integration>,
+    pub witness: Option<Witness>,
+    /// A detached child with one of these arguments serves other panes too.
+    #[serde(default)]
+    pub shared: Vec<String>,
+    #[serde(default)]
+    pub save_env: Names,
+    #[serde(default)]
+    pub arguments: Grammar,
+    pub composer: Option<Layout>,
+    #[serde(skip)]
+    pub config: AgentConfig,
+    /// The `args` of `config`, parsed.
+    #[serde(skip)]
+    pub added: Arguments,
+}
+
+/// The hook by which herdr learns the agent's session.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Integration {
+    /// As in `herdr integration install NAME`.
+    pub name: String,
+    #[serde(default)]
+    files: Vec<String>,
+}
+
+impl Integration {
+    /// `None` if the profile cannot tell.
+    pub fn is_installed(&self, environment: &Environment) -> Option<bool> {
+        let mut places = self.files.iter().filter_map(|file| expand(file, environment));
+        (!self.files.is_empty()).then(|| places.any(|file| file.exists()))
+    }
+}
+
+/// A path that may start with `~` or `$VARIABLE`. `None` if that is not set.
+fn expand(path: &str, environment: &Environment) -> Option<PathBuf> {
+    let (head, below) = path.split_once('/').unwrap_or((path, ""));
+    let variable = match head.strip_prefix('$') {
+        Some(variable) => variable,
+        None if head == "~" => "HOME",
+        None => return Some(path.into()),
+    };
+    let base = environment.get(&OsString::from(variable)).filter(|value| !value.is_empty())?;
+    Some(Path::new(base).join(below).components().collect())
+}
+
+impl Profile {
+    pub fn home(&self, environment: &Environment) -> Option<PathBuf> {
+        let mut places = self.home.iter().map(String::as_str).chain(["~"]);
+        places.find_map(|place| expand(place, environment))
+    }
+
+    /// The arguments that resume `session`, with no program in front.
+    pub fn resuming(&self, session: &SessionId, arguments: &Arguments) -> Vec<OsString> {
+        let special = self.resume_by_prefix.iter().find_map(|(prefix, template)| {
+            Some(template.fill(&session.as_str().strip_prefix(prefix)?.into(), &[], None))
+        });
+        let selector = special.unwrap_or_else(|| self.resume.fill(session, &[], None));
+        arguments.command.iter().cloned().chain(selector).chain(arguments.words()).collect()
+    }
+
+    fn configure(&mut self, config: &AgentConfig) -> Result<()> {
+        self.config = config.clone();
+        self.arguments.keep.splice(..0, config.flags.iter().cloned());
+        let args: Vec<_> = config.args.iter().map(OsString::from).collect();
+        self.added = self.arguments.parse(&args).map_err(|obstacle| match obstacle {
+            Obstacle::UnknownFlag(flag) => anyhow!("add \"{flag} VALUE\" or \"{flag}\" to `flags`"),
+            Obstacle::Refused(flag) => anyhow!("it cannot be resumed with {flag}"),
+            Obstacle::UnknownWord => anyhow!("only flags and their values can be added"),
+        })?;
+        let is_whole = args.iter().all(|word| self.added.words().contains(word));
+        ensure!(is_whole, "a prompt or a choice of session cannot be added");
+        Ok(())
+    }
+}
+
+/// The bundled profiles, with the person's own files from `folder` laid over them.
+pub fn load(
+    folder: &Path,
+    configs: &BTreeMap<String, AgentConfig>,
+) -> Result<BTreeMap<AgentKind, Profile>> {
+    let mut own = own_files(folder).with_context(|| format!("reading {}", folder.display()))?;
+    let mut profiles = BTreeMap::new();
+    for (kind, bundled) in BUNDLED {
+        profiles.insert(kind.into(), read(bundled, own.remove(kind))?);
+    }
+    for (kind, file) in own {
+        profiles.insert(kind.into(), read("", Some(file))?);
+    }
+    for (kind, config) in configs {
+        let known = || profiles.keys().map(AgentKind::as_str).collect::<Vec<_>>().join(", ");
+        let unknown = format!("[agents.{kind}] names no agent; the profiles are {}", known());
+        let profile = profiles.get_mut(&kind.as_str().into()).context(unknown)?;
+        profile.configure(config).with_context(|| format!("`args` under [agents.{kind}]"))?;
+    }
+    Ok(profiles)
+}
+
+fn own_files(folder: &Path) -> io::Result<BTreeMap<String, PathBuf>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeMap::new()),
+        entries => entries?,
+    };
+    let files = entries.filter_map(|entry| {
+        let path = entry.ok()?.path();
+        let kind = path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned();
+        (!kind.starts_with('.')).then_some((kind, path))
+    });
+    Ok(files.collect())
+}
+
+fn read(bundled: &str, own: Option<PathBuf>) -> Result<Profile> {
+    let Some(file) = own else { return Ok(toml::from_str(bundled)?) };
+    let laid_over = || -> Result<Profile> {
+        let found = fs::metadata(&file)?;
+        ensure!(found.is_file() && found.len() <= LARGEST_FILE, "it is not a file under 1 MiB");
+        let mut table = bundled.parse()?;
+        overlay(&mut table, fs::read_to_string(&file)?.trim_start_matches('\u{feff}').parse()?);
+        let profile: Profile = table.try_into()?;
+        ensure!(profile.format == FORMAT, "this version reads only `format = {FORMAT}`");
+        ensure!(!profile.programs.is_empty(), "`programs` must name the agent's program");
+        Ok(profile)
+    };
+    laid_over().with_context(|| format!("the profile {}", file.display()))
+}
+
+/// Tables are merged key by key. `false` removes a key, and any other value replaces it.
+fn overlay(base: &mut toml::Table, over: toml::Table) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(toml::Value::Table(base)), toml::Value::Table(over)) => overlay(base, over),
+            (_, toml::Value::Boolean(false)) => drop(base.remove(&key)),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}

@@ -1,0 +1,315 @@
+//! Chooses the command that brings an agent back under whatever it runs under now.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use hibernate_process::{Environment, Process, Table};
+use hibernate_protocol::{Refusal, SessionId, text};
+
+use crate::Subject;
+use crate::arguments::{Arguments, Obstacle, is_flag};
+use crate::capture::Sorter;
+use crate::config::{ResumeConfig, Template};
+use crate::job::{Job, base_name, is_interpreter, is_shell};
+use crate::launch::{Launch, Secrets};
+use crate::profile::Profile;
+use crate::witness::{Evidence, Lookout};
+
+/// A person or a wrapper sets this to say how the agent is resumed.
+pub const COMMAND_VARIABLE: &str = "HERDR_RESUME_COMMAND";
+/// We set this on a configured command, to know that command's work when we see it again.
+pub const WRAPPER_VARIABLE: &str = "HERDR_HIBERNATE_WRAPPER";
+
+/// These options of bwrap name a descriptor, which only its first caller had.
+const BWRAP_DESCRIPTORS: [&str; 8] = [
+    "--args",
+    "--bind-data",
+    "--file",
+    "--pidns",
+    "--ro-bind-data",
+    "--seccomp",
+    "--userns",
+    "--userns2",
+];
+
+/// A way to start the agent again.
+pub struct Route {
+    start: Start,
+    /// The agent's own arguments, less those that must not be repeated.
+    pub arguments: Arguments,
+    directory: PathBuf,
+    environment: Environment,
+}
+
+enum Start {
+    /// These words, and then the agent's arguments.
+    Replay(Vec<OsString>),
+    Command(Template),
+}
+
+fn cannot(why: impl Into<String>) -> Refusal {
+    Refusal::NotResumable(why.into())
+}
+
+impl Route {
+    pub fn find(
+        table: &Table,
+        subject: &Subject,
+        profile: &Profile,
+        job: &Job,
+    ) -> Result<Self, Refusal> {
+        job.check_shell(table, subject.pane_shell)?;
+        // A wrapper changes these for what it runs, and will do so again. A setuid one hides its own.
+        let leader = job.leader.id;
+        let mut environment = leader.environment().unwrap_or_else(|| job.environment.clone());
+        let directory = leader.directory().or_else(|| job.agent.id.directory());
+        let directory = directory.ok_or_else(|| cannot("its directory cannot be read"))?;
+        if !directory.is_dir() {
+            return Err(cannot("its directory is gone"));
+        }
+
+        let start = Start::choose(table, subject, profile, job, &mut environment)?;
+        let mut arguments = match (&start, own_arguments(subject, profile, job)) {
+            (Start::Command(command), Err(_)) if !command.takes_arguments() => Arguments::default(),
+            (_, arguments) => arguments?,
+        };
+        if let Some(given) = &mut arguments.directory {
+            *given = job.agent.id.directory().unwrap_or_else(|| directory.clone()).into();
+        }
+        // What was added at the last wake is among them, and may since have been changed.
+        let mut all = profile.added.clone();
+        (all.command, all.directory) = (arguments.command.take(), arguments.directory.take());
+        all.extend(arguments);
+        Ok(Self { start, arguments: all, directory, environment })
+    }
+
+    /// `mode_moved`: the conversation is no longer in the permission mode that it started in.
+    pub fn launch(
+        self,
+        evidence: &Evidence,
+        config: &ResumeConfig,
+        session: &SessionId,
+        arguments: Arguments,
+        mode_moved: bool,
+    ) -> Result<(Launch, Secrets), Refusal> {
+        let Evidence { table, subject, profile, .. } = evidence;
+        let Some(home) = evidence.home else {
+            return Err(cannot("its conversation is stored only in its sandbox; bind its folder"));
+        };
+        let mut argv = match self.start {
+            Start::Replay(words) => [words, profile.resuming(session, &arguments)].concat(),
+            Start::Command(command) if mode_moved && !command.takes_arguments() => {
+                return Err(cannot(
+                    "its permission mode was changed; add {args} to its resume command",
+                ));
+            }
+            Start::Command(command) => {
+                let home = self.environment.get(OsStr::new("HOME"));
+                command.fill(session, &arguments.words(), home.map(OsString::as_os_str))
+            }
+        };
+        let program = locate(&argv[0], &self.directory, &self.environment);
+        argv[0] =
+            program.ok_or_else(|| cannot("the program that would resume it cannot be found"))?;
+
+        let shell = table.get(subject.pane_shell).and_then(|shell| shell.id.environment());
+        let shell = shell.unwrap_or_default();
+        let sorter = Sorter { config, saved: &profile.save_env };
+        let (launch, secrets) =
+            sorter.capture(&self.directory, &argv, session, &self.environment, &shell);
+        Ok((Launch { lookout: Some(Lookout::new(profile, Some(home))), ..launch }, secrets))
+    }
+}
+
+impl Start {
+    /// Notes in `environment` what the next look will need in order to choose the same.
+    fn choose(
+        table: &Table,
+        subject: &Subject,
+        profile: &Profile,
+        job: &Job,
+        environment: &mut Environment,
+    ) -> Result<Self, Refusal> {
+        let variable = OsStr::new(COMMAND_VARIABLE);
+        let stated = environment.get(variable).or(job.environment.get(variable));
+        if let Some(stated) = stated.filter(|text| !text.is_empty()).cloned() {
+            let text =
+                stated.to_str().ok_or_else(|| cannot(format!("{COMMAND_VARIABLE} is not text")))?;
+            let command = Template::try_from(text.to_owned());
+            environment.insert(variable.into(), stated);
+            let wrong = |error| cannot(format!("in {COMMAND_VARIABLE}, {error}"));
+            return command.map(Self::Command).map_err(wrong);
+        }
+
+        let confined = confinement(table, subject, job)?;
+        let name = wrapper_name(job, &confined);
+        let earlier = environment.remove(OsStr::new(WRAPPER_VARIABLE));
+        let keys = earlier.and_then(|key| key.into_string().ok()).into_iter().chain([name.clone()]);
+        for key in keys {
+            let is_bare = key.is_empty();
+            let config = &profile.config;
+            if let Some(command) =
+                config.command.as_ref().filter(|_| is_bare).or(config.wrappers.get(&key))
+            {
+                environment.insert(WRAPPER_VARIABLE.into(), key.into());
+                return Ok(Self::Command(command.clone()));
+            }
+        }
+
+        let words = match job.wrappers.first() {
+            _ if !confined.is_empty() => None,
+            None => Some(job.program.clone()),
+            Some(leader) => known_wrapper(leader, job),
+        };
+        words.map(Self::Replay).ok_or_else(|| {
+            let what = match confined.is_empty() {
+                true => format!("under {name}, which cannot be run again blindly"),
+                false => format!("in a sandbox that its shell is not in ({})", confined.join(", ")),
+            };
+            let key = toml::Value::from(name);
+            let example = profile.resuming(&"{session_id}".into(), &Arguments::default());
+            let example = example.join(OsStr::new(" "));
+            cannot(format!(
+                "it runs {what}; in config.toml, under [agents.{}.wrappers], add \
+                 {key} = \"YOUR-COMMAND {} {{args}}\"",
+                subject.kind,
+                example.display()
+            ))
+        })
+    }
+}
+
+/// How the job is restricted beyond the pane's shell, before any wrapper that we can see.
+fn confinement(table: &Table, subject: &Subject, job: &Job) -> Result<Vec<&'static str>, Refusal> {
+    let program = job.leader.name.as_str();
+    // firejail is setuid, so it differs from any shell. The shell that ran it is looked at instead.
+    let outermost =
+        table.get(if program == "firejail" { job.leader.parent } else { subject.leader });
+    let of = |process: Option<&Process>| process?.id.confinement();
+    let (ours, shells) = of(outermost)
+        .zip(of(table.get(subject.pane_shell)))
+        .ok_or_else(|| cannot("whether it is in a sandbox cannot be read"))?;
+    let mut differences = ours.differences(&shells);
+    if program == "bwrap" {
+        // It takes these from itself before it starts the sandbox.
+        let nested = of(table.get(job.leader.parent)).unwrap_or(ours).differences(&shells);
+        let own = ["no-new-privileges", "capabilities", "security label"];
+        differences.retain(|name| !own.contains(name) || nested.contains(name));
+    }
+    Ok(differences)
+}
+
+/// What a wrapper is called in config.toml: what confines it, and then its programs or scripts.
+fn wrapper_name(job: &Job, confined: &[&str]) -> String {
+    let program = |wrapper: &&Process| {
+        let argv = wrapper.id.argv().unwrap_or_default();
+        let first = argv.first().map_or("", |word| base_name(word));
+        let runs_script = is_shell(first) || is_interpreter(first);
+        let is_inline =
+            |word: &OsString| is_flag(word) && word.to_string_lossy().ends_with(['c', 'e']);
+        let rest = argv.iter().skip(1).take_while(|word| runs_script && !is_inline(word));
+        let script = rest.into_iter().find(|word| !is_flag(word));
+        // A title may follow the name, and holds arguments.
+        let title = wrapper.name.split(' ').next().unwrap_or_default();
+        text::plain(script.map_or(title, |script| base_name(script)))
+    };
+    let mut parts: Vec<_> = confined.iter().map(|&name| name.to_owned()).collect();
+    parts.extend(job.wrappers.iter().map(program));
+    parts.dedup();
+    parts.join("+")
+}
+
+/// The words that run the agent under the same wrapper, if running it again is safe.
+fn known_wrapper(leader: &Process, job: &Job) -> Option<Vec<OsString>> {
+    let argv = leader.id.argv()?;
+    if let Some(title) = argv[0].to_str().and_then(|title| title.strip_prefix("npm exec ")) {
+        return npx(title, job);
+    }
+    let sandbox = base_name(&argv[0]);
+    let words = argv.strip_suffix(&*job.arguments)?;
+    let takes_descriptor = |word: &OsString| {
+        word.to_str().is_some_and(|word| {
+            BWRAP_DESCRIPTORS.contains(&word) || word.starts_with("--") && word.ends_with("-fd")
+        })
+    };
+    // The last word must be the agent itself, not a script that ends by turning into it.
+    let runs_agent =
+        job.program.last().map(|last| base_name(last)) == words.last().map(|last| base_name(last));
+    let is_known = ["bwrap", "firejail"].contains(&sandbox)
+        && job.wrappers.iter().all(|wrapper| wrapper.name == sandbox);
+    (is_known && runs_agent && !words.iter().any(takes_descriptor)).then(|| words.to_vec())
+}
+
+/// npx overwrites its arguments with a title. Its options live on as the agent's variables.
+fn npx(title: &str, job: &Job) -> Option<Vec<OsString>> {
+    let variable =
+        |name: &str| job.environment.get(OsStr::new(name)).and_then(|value| value.to_str());
+    let is_plain = match &job.wrappers[1..] {
+        [] => true,
+        [shell] => is_shell(&shell.name) && shell.id.argv()?.get(1)? == "-c",
+        _ => false,
+    };
+    if !is_plain || variable("npm_config_call").is_some_and(|call| !call.is_empty()) {
+        return None;
+    }
+    let mut words = vec!["npx".to_owned()];
+    words.extend(variable("npm_config_yes").map(|yes| format!("--yes={yes}")));
+    words.extend(variable("npm_config_registry").map(|url| format!("--registry={url}")));
+    let packages = variable("npm_config_package").unwrap_or_default().split_whitespace();
+    words.extend(packages.map(|package| format!("--package={package}")));
+    words.push(title.split(' ').next()?.to_owned());
+    Some(words.into_iter().map(OsString::from).collect())
+}
+
+fn own_arguments(subject: &Subject, profile: &Profile, job: &Job) -> Result<Arguments, Refusal> {
+    let table = format!("in config.toml, under [agents.{}],", subject.kind);
+    let by_command = format!("{table} set command = \"… {{session_id}}\" to hibernate it anyway");
+    if job.has_title() {
+        return match is_as_long_as_a_plain_start(subject, profile, job) {
+            true => Ok(Arguments::default()),
+            false => Err(cannot(format!("it has overwritten its own arguments; {by_command}"))),
+        };
+    }
+    profile.arguments.parse(&job.arguments).map_err(|obstacle| match obstacle {
+        Obstacle::Refused(flag) => {
+            cannot(format!("it was started with {flag}, which cannot be repeated"))
+        }
+        Obstacle::UnknownWord => {
+            cannot(format!("one of its arguments is not understood; {by_command}"))
+        }
+        Obstacle::UnknownFlag(flag) => cannot(format!(
+            "its flag {flag} is not known; if it is safe to repeat, {table} add \
+             flags = [\"{flag} VALUE\"], or flags = [\"{flag}\"] if it takes none"
+        )),
+    })
+}
+
+/// A title leaves the length of the command line as it was, which shows whether it had flags.
+fn is_as_long_as_a_plain_start(subject: &Subject, profile: &Profile, job: &Job) -> bool {
+    let length = |words: &[OsString]| words.iter().map(|word| word.len() + 1).sum::<usize>();
+    let path = job.environment.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+    let mut scripts = std::env::split_paths(&path).map(|folder| folder.join(&job.program[0]));
+    let Some(script) = scripts.find(|script| script.is_file()) else { return false };
+    let bare = length(&["node".into(), script.into()]);
+    let resumed =
+        subject.known_session.map(|session| length(&profile.resuming(session, &profile.added)));
+    let had = (length(&job.program) + length(&job.arguments)).checked_sub(bare);
+    had == Some(0) || had.is_some() && had == resumed
+}
+
+/// The word that will run `program` from `directory`. A bare name stays bare, so that an agent
+/// that has updated itself meanwhile is found.
+fn locate(program: &OsStr, directory: &Path, environment: &Environment) -> Option<OsString> {
+    let variable = |name: &str| environment.get(OsStr::new(name));
+    if !program.as_encoded_bytes().contains(&b'/') {
+        let mut folders = std::env::split_paths(variable("PATH")?);
+        return folders
+            .any(|folder| directory.join(folder).join(program).is_file())
+            .then(|| program.into());
+    }
+    if directory.join(program).is_file() {
+        return Some(program.into());
+    }
+    // It has changed directory since it was started.
+    Some(Path::new(variable("PWD")?).join(program)).filter(|path| path.is_file()).map(Into::into)
+}
