@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub use rustix::process::Signal;
 
@@ -21,6 +22,8 @@ pub struct Stat {
     pub parent: u32,
     pub group: u32,
     pub session: u32,
+    foreground_group: Option<u32>,
+    cpu_ticks: u64,
     started: u64,
 }
 
@@ -36,6 +39,12 @@ impl Stat {
             parent: fields.get(1)?.parse().ok()?,
             group: fields.get(2)?.parse().ok()?,
             session: fields.get(3)?.parse().ok()?,
+            foreground_group: fields.get(5)?.parse().ok(),
+            cpu_ticks: fields
+                .get(11..13)?
+                .iter()
+                .filter_map(|ticks| ticks.parse::<u64>().ok())
+                .sum(),
             started: fields.get(19)?.parse().ok()?,
         };
         (!matches!(stat.state, 'Z' | 'X')).then_some(stat)
@@ -75,6 +84,22 @@ impl Process {
     /// Itself and all that descend from it.
     pub fn tree(self) -> Vec<Self> {
         with_descendants(vec![self], &all())
+    }
+
+    /// The leader of the job in front on its terminal.
+    pub fn in_front(self) -> Option<Self> {
+        Self::of(self.stat()?.foreground_group?)
+    }
+
+    /// Whether it runs the product's binary, as a daemon or a sleeper does.
+    pub fn is_host(self) -> bool {
+        self.argv().first().is_some_and(|program| Path::new(program).ends_with("herdr-hibernate"))
+    }
+
+    /// Of all its threads, ended ones too.
+    pub fn cpu_time(self) -> Duration {
+        let ticks = self.stat().map_or(0, |stat| stat.cpu_ticks);
+        Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
     }
 
     pub fn argv(self) -> Vec<String> {

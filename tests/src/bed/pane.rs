@@ -1,6 +1,6 @@
 //! A pane, and what a person does in one.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use hibernate_protocol::board::State;
@@ -174,8 +174,7 @@ impl Pane<'_> {
 
     /// Whether the job in front is a sleeper.
     pub fn has_sleeper(&self) -> bool {
-        let program = self.foreground().and_then(|job| job.argv().into_iter().next());
-        program.is_some_and(|program| Path::new(&program).ends_with("herdr-hibernate"))
+        self.foreground().is_some_and(Process::is_host)
     }
 
     /// Waits until the screen shows `text`, wherever its lines wrap, and returns the screen.
@@ -269,7 +268,12 @@ impl Pane<'_> {
 
     pub fn has_composer(&self) -> bool {
         let Some(kind) = self.info()["agent"].as_str().map(str::to_owned) else { return false };
-        !self.has_sleeper() && shows_composer(&kind, &self.screen())
+        !self.has_sleeper() && self.shows_composer(&kind)
+    }
+
+    /// By the screen alone, which is sooner than herdr knows the agent.
+    pub fn shows_composer(&self, kind: &str) -> bool {
+        shows_composer(kind, &self.screen())
     }
 
     /// Lets Codex run herdr's integration.
