@@ -1,1 +1,29 @@
-//! Stops idle coding agents in herdr and brings the same conversation back.
+//! Stops idle coding agents in herdr, keeps their panes, and brings the same conversation back.
+//!
+//! Guests decide; the host acts and keeps the promises. One hibernation passes through
+//!
+//! 1. [`daemon`], which hands a menu choice or a change to the guests,
+//! 2. `keeper::act`, which inspects the agent and carries out each effect,
+//! 3. `lifecycle::stop`, which decides those effects and does no I/O, and
+//! 4. [`sleeper`], which holds the pane until it becomes the agent again.
+
+pub mod cli;
+mod config;
+mod crash;
+pub mod daemon;
+mod herdr;
+mod journal;
+mod keeper;
+mod lifecycle;
+mod link;
+mod paths;
+mod record;
+mod screen;
+#[cfg(test)]
+mod simulation;
+pub mod sleeper;
+mod store;
+
+/// The plugin's id and the program's name.
+pub const NAME: &str = "herdr-hibernate";
+const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,170 @@
+//! The command line's grammar and help.
+
+use std::ffi::OsString;
+
+use clap::{Args, Parser, Subcommand};
+use hibernate_protocol::control::Selection;
+use hibernate_sandbox::commands::{PolicyCommand, RuleCommand};
+
+use super::hooks::Hook;
+use crate::paths::check_session_name;
+
+/// Stops idle coding agents in herdr, keeps their panes, and brings the same conversation back.
+#[derive(Parser)]
+#[command(name = crate::NAME, version, after_help = "\
+A TARGET is a pane, tab or workspace id, or an agent's name.
+
+Examples:
+  herdr-hibernate install         set it up
+  herdr-hibernate status          see why each agent is awake
+  herdr-hibernate sleep w1:t2     hibernate a tab's agents now
+  herdr-hibernate wake reviewer   wake an agent by its name")]
+pub struct Arguments {
+    /// The herdr session [default: as herdr finds it]
+    #[arg(long, global = true, value_name = "NAME", value_parser = session_name)]
+    pub session: Option<String>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Turn hibernation on, showing each edit to your files first
+    Install {
+        /// Agree to everything
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Wake every sleeper, and undo all that install did
+    Uninstall {
+        /// Agree to everything
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Show each agent's state and memory, and why it is awake or when it will sleep
+    #[command(after_help = "Example:\n  herdr-hibernate status --json | jq '.panes[].state'")]
+    Status {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Hibernate agents now. Exits 1, with the reason, if one must stay awake
+    #[command(
+        after_help = "Examples:\n  herdr-hibernate sleep w1:p2 reviewer\n  herdr-hibernate sleep --all"
+    )]
+    Sleep(Which),
+    /// Wake agents, and wait until they are ready
+    #[command(after_help = "Examples:\n  herdr-hibernate wake w1\n  herdr-hibernate wake --all")]
+    Wake(Which),
+    /// Keep agents awake
+    #[command(after_help = "Example:\n  herdr-hibernate pin reviewer")]
+    Pin(Targets),
+    /// Let pinned agents hibernate again
+    Unpin(Targets),
+    /// Suspend all automatic hibernation
+    Pause,
+    /// Resume automatic hibernation
+    Unpause,
+    /// Save a tab's layout and agents, and close it
+    #[command(after_help = "Example:\n  herdr-hibernate park w1:t3")]
+    Park {
+        /// A tab's id or label
+        tab: String,
+    },
+    /// Bring back a parked tab or a detached agent
+    #[command(after_help = "Example:\n  herdr-hibernate restore zz4f9a2c")]
+    Restore {
+        /// A record's id, as status lists it, or the tab's label
+        id: String,
+    },
+    /// Drop a record. The agent's own transcript stays
+    Forget {
+        /// A record's or a pane's id, or an agent's name
+        id: String,
+    },
+    /// Run herdr with hibernation in its right-click menus
+    #[command(disable_help_flag = true)]
+    Attach {
+        /// Handed to herdr
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "HERDR ARGS")]
+        arguments: Vec<OsString>,
+    },
+    /// List, search and act on all agents
+    Dashboard,
+    /// Choose, write and try the policy, which decides when agents sleep
+    #[command(subcommand)]
+    Policy(PolicyCommand),
+    /// Add and remove rules, which keep agents awake
+    #[command(subcommand)]
+    Rule(RuleCommand),
+    /// Check the set-up, and say how to fix what is wrong
+    Doctor,
+    /// Show what happened to each agent
+    #[command(after_help = "Example:\n  herdr-hibernate log --follow --json")]
+    Log {
+        /// Keep printing new events
+        #[arg(short, long)]
+        follow: bool,
+        /// Print one JSON object a line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(herdr-hibernate completions bash)")]
+    Completions { shell: clap_complete::Shell },
+    #[command(flatten)]
+    Hook(Hook),
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Which {
+    /// A pane, tab or workspace id, or an agent's name
+    #[arg(value_name = "TARGET")]
+    targets: Vec<String>,
+    /// Every agent in this session
+    #[arg(long)]
+    all: bool,
+}
+
+impl From<Which> for Selection {
+    fn from(which: Which) -> Self {
+        if which.all { Self::All } else { Self::Named(which.targets) }
+    }
+}
+
+#[derive(Args)]
+pub struct Targets {
+    /// A pane, tab or workspace id, or an agent's name
+    #[arg(value_name = "TARGET", required = true)]
+    pub targets: Vec<String>,
+}
+
+fn session_name(name: &str) -> anyhow::Result<String> {
+    check_session_name(name).map(|()| name.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Arguments, clap::Error> {
+        Arguments::try_parse_from([crate::NAME].into_iter().chain(line.split_whitespace()))
+    }
+
+    #[test]
+    fn bad_usage_exits_2() {
+        for line in ["", "sleep", "sleep a --all", "pin", "status --session ../x", "slep"] {
+            assert_eq!(parse(line).err().map(|error| error.exit_code()), Some(2), "{line}");
+        }
+    }
+
+    #[test]
+    fn attach_hands_every_argument_to_herdr() {
+        for line in ["--help", "--version", "pane run -- ls -l", "agent list --session work"] {
+            let parsed = parse(&format!("attach {line}")).unwrap().command;
+            let Command::Attach { arguments } = parsed else { panic!("{line}") };
+            assert_eq!(arguments, line.split(' ').collect::<Vec<_>>());
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! The edits that `install` offers to the person's files. Each is marked, and can be undone.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
+use hibernate_protocol::text::shell_word;
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, Value, value};
+
+use super::output::{self, Colour, paint};
+use super::registry;
+use crate::NAME;
+use crate::herdr::settings::RESUME_KEY;
+use crate::paths::{self, Paths};
+
+pub const KEY: &str = "prefix+shift+z";
+pub const MENU_ACTION: &str = "herdr-hibernate.menu";
+pub const ADDED: &str = " # added by herdr-hibernate";
+const CHANGED: &str = " # changed from true by herdr-hibernate";
+
+/// Shows a change to `file`, and makes it if the person agrees and the file is theirs to write.
+pub fn offer(
+    file: &Path,
+    why: &str,
+    yes: bool,
+    change: impl FnOnce(&str) -> Result<String>,
+) -> Result<()> {
+    let changed = read(file).and_then(|before| {
+        let plain = before.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Ok((change(&plain)?, plain, before))
+    });
+    let (after, plain, before) = match changed {
+        Ok((after, plain, _)) if after == plain => return Ok(()),
+        Ok(changed) => changed,
+        Err(error) => {
+            output::say(&format!("\n{why}\n{} was left alone: {error:#}", file.display()));
+            return Ok(());
+        }
+    };
+    output::say(&format!("\n{why}\n{}:", file.display()));
+    for line in similar::TextDiff::from_lines(&plain, &after).iter_all_changes() {
+        let (sign, colour) = match line.tag() {
+            similar::ChangeTag::Insert => ('+', Colour::Green),
+            similar::ChangeTag::Delete => ('-', Colour::Red),
+            similar::ChangeTag::Equal => continue,
+        };
+        output::verbatim(&(paint(colour, &format!("  {sign} {}", line.value().trim_end())) + "\n"));
+    }
+    if is_read_only(file) {
+        output::say(
+            "That file is read-only, so it was left alone. Make the edit where it is managed.",
+        );
+    } else if output::confirm("Make this edit?", yes)? {
+        let mark = if before.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+        let newline = if before.contains("\r\n") { "\r\n" } else { "\n" };
+        let written = match after.is_empty() && !file.is_symlink() {
+            true => fs::remove_file(file).map_err(Into::into),
+            false => replace(file, &format!("{mark}{}", after.replace('\n', newline))),
+        };
+        written.with_context(|| format!("cannot edit {}", file.display()))?;
+    }
+    Ok(())
+}
+
+pub fn read(file: &Path) -> Result<String> {
+    match fs::read_to_string(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        read => Ok(read?),
+    }
+}
+
+fn is_read_only(file: &Path) -> bool {
+    let Some(nearest) = file.ancestors().find(|path| path.symlink_metadata().is_ok()) else {
+        return true;
+    };
+    // A link that leads nowhere is someone else's to mend.
+    let Ok(real) = nearest.canonicalize() else { return true };
+    // Root may write anything, so the mode is read too.
+    real.starts_with("/nix/store")
+        || real.metadata().is_ok_and(|metadata| metadata.permissions().readonly())
+        || rustix::fs::access(&real, rustix::fs::Access::WRITE_OK).is_err()
+}
+
+/// Replaces a file whole or not at all. A link to it stays a link, and its mode stays.
+pub fn replace(file: &Path, text: &str) -> Result<()> {
+    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    let folder = file.parent().context("it has no folder")?;
+    fs::create_dir_all(folder)?;
+    let mut fresh = tempfile::NamedTempFile::new_in(folder)?;
+    fresh.write_all(text.as_bytes())?;
+    if let Ok(metadata) = file.metadata() {
+        fresh.as_file().set_permissions(metadata.permissions())?;
+    }
+    fresh.as_file().sync_all()?;
+    Ok(fresh.persist(file).map(drop)?)
+}
+
+fn suffix(value: &Value) -> &str {
+    value.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default()
+}
+
+fn noted(value: impl Into<Value>, suffix: &str) -> Item {
+    Item::Value(value.into().decorated(" ", suffix))
+}
+
+pub fn restore_lazily(config: &str) -> Result<String> {
+    let mut config: DocumentMut = config.parse()?;
+    let Some(session) = config.entry("session").or_insert(toml_edit::table()).as_table_mut() else {
+        bail!("its `session` is written inline; add `{RESUME_KEY} = false` to it");
+    };
+    match session.get_mut(RESUME_KEY) {
+        Some(item) if item.as_bool() == Some(false) => {}
+        Some(item) => {
+            *item = noted(false, &format!("{CHANGED}{}", item.as_value().map_or("", suffix)))
+        }
+        None => session[RESUME_KEY] = noted(false, ADDED),
+    }
+    Ok(config.to_string())
+}
+
+pub fn bind_key(text: &str) -> Result<String> {
+    let mut config: DocumentMut = text.parse()?;
+    if text.contains(MENU_ACTION) {
+        return Ok(text.to_owned());
+    }
+    let by_hand = format!("bind the plugin action `{MENU_ACTION}` to a key of your choice");
+    if text.lines().any(|line| line.contains(KEY) && !line.trim_start().starts_with('#')) {
+        bail!("{KEY} is taken; {by_hand}");
+    }
+    let mut unwritten = Table::new();
+    unwritten.set_implicit(true);
+    let keys = config.entry("keys").or_insert(unwritten.into()).as_table_mut();
+    let commands = keys.map(|keys| keys.entry("command").or_insert(ArrayOfTables::new().into()));
+    let Some(commands) = commands.and_then(Item::as_array_of_tables_mut) else {
+        bail!("its `keys` are written inline; {by_hand}");
+    };
+    commands.push(Table::from_iter([
+        ("key", value(KEY)),
+        ("type", value("plugin_action")),
+        ("command", noted(MENU_ACTION, ADDED)),
+        ("description", value("hibernation menu")),
+    ]));
+    Ok(config.to_string())
+}
+
+/// Undoes both edits to herdr's config, and keeps all that the person has changed since.
+pub fn revert_config(text: &str) -> Result<String> {
+    if !text.contains(ADDED) && !text.contains(CHANGED) {
+        return Ok(text.to_owned());
+    }
+    let mut config: DocumentMut = text.parse()?;
+    if let Some(session) = config.get_mut("session").and_then(Item::as_table_mut) {
+        let note = session.get(RESUME_KEY).and_then(Item::as_value).map_or("", suffix).to_owned();
+        if let Some(own_comment) = note.strip_prefix(CHANGED) {
+            session[RESUME_KEY] = noted(true, own_comment);
+        } else if note.starts_with(ADDED) {
+            session.remove(RESUME_KEY);
+            let comment = session.decor().prefix().and_then(|prefix| prefix.as_str());
+            session.set_implicit(session.is_empty() && comment.is_none_or(|c| c.trim().is_empty()));
+        }
+    }
+    let keys = config.get_mut("keys").and_then(Item::as_table_mut);
+    if let Some(commands) = keys.and_then(|keys| keys.get_mut("command")?.as_array_of_tables_mut())
+    {
+        commands.retain(|bound| {
+            bound.get("command").and_then(Item::as_value).map(suffix) != Some(ADDED)
+        });
+    }
+    Ok(config.to_string())
+}
+
+/// The start-up file of each shell that can take the alias, by the shell's name.
+pub fn start_up_files() -> Result<[(&'static str, PathBuf); 3]> {
+    let home = paths::home()?;
+    // Terminals on macOS start login shells.
+    let bash = if cfg!(target_os = "macos") { ".bash_profile" } else { ".bashrc" };
+    Ok([
+        ("bash", home.join(bash)),
+        ("zsh", env::var_os("ZDOTDIR").map_or(home, PathBuf::from).join(".zshrc")),
+        ("fish", paths::config_home()?.join("fish/config.fish")),
+    ])
+}
+
+pub fn own_start_up_file() -> Result<Option<PathBuf>> {
+    let shell = PathBuf::from(env::var_os("SHELL").unwrap_or_default());
+    Ok(start_up_files()?.into_iter().find(|(name, _)| shell.ends_with(name)).map(|(_, file)| file))
+}
+
+pub fn alias(paths: &Paths) -> Result<String> {
+    let program = registry::on_path(NAME).map_or_else(|| paths.binary(), |_| NAME.into());
+    let command = program.to_str().and_then(shell_word).map(|program| format!("{program} attach"));
+    let command =
+        command.as_deref().and_then(shell_word).context("its path cannot be put in an alias")?;
+    Ok(format!("alias herdr={command}"))
+}
+
+pub fn add_alias(script: &str, alias: &str) -> Result<String> {
+    let theirs = |line: &&str| {
+        ["alias herdr=", "alias herdr "].iter().any(|a| line.trim_start().starts_with(a))
+    };
+    match script.lines().find(theirs) {
+        Some(line) if line.contains(NAME) => Ok(script.to_owned()),
+        Some(_) => bail!("it has an alias for herdr already; ours would be: {alias}"),
+        // Ending as the file did, so that taking the line out again restores it exactly.
+        None if script.is_empty() || script.ends_with('\n') => {
+            Ok(format!("{script}{alias}{ADDED}\n"))
+        }
+        None => Ok(format!("{script}\n{alias}{ADDED}")),
+    }
+}
+
+pub fn remove_alias(script: &str) -> Result<String> {
+    Ok(script.split('\n').filter(|line| !line.ends_with(ADDED)).collect::<Vec<_>>().join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn edits_to_herdrs_config_repeat_safely_and_revert_exactly() {
+        for original in [
+            "",
+            "onboarding = false # mine\n[update]\nversion_check = false\n# the end\n",
+            "# top\n[session]\n# why\nresume_agents_on_restore = true # mine\nother = 1\n",
+            "[session]\nresume_agents_on_restore = false\n",
+            "[keys]\nprefix = \"ctrl+a\"\n\n[[keys.command]]\nkey = \"prefix+g\"\ncommand = \"git\"\n\n[ui]\nx = 1\n",
+        ] {
+            let edit = |text: &str| bind_key(&restore_lazily(text).unwrap()).unwrap();
+            let edited = edit(original);
+            let parsed: toml::Table = edited.parse().unwrap();
+            assert_eq!(parsed["session"][RESUME_KEY].as_bool(), Some(false));
+            assert_eq!(
+                parsed["keys"]["command"].as_array().unwrap().last().unwrap()["key"].as_str(),
+                Some(KEY)
+            );
+            assert_eq!(edit(&edited), edited);
+            assert_eq!(revert_config(&edited).unwrap(), original);
+        }
+    }
+
+    #[test]
+    fn the_alias_comes_out_exactly_and_never_replaces_the_persons() {
+        for original in ["", "export A=1\n", "no final newline"] {
+            let edited = add_alias(original, "alias herdr='x attach'").unwrap();
+            assert_eq!(add_alias(&edited, "alias herdr='x attach'").unwrap(), edited);
+            assert_eq!(remove_alias(&edited).unwrap(), original);
+        }
+        assert!(add_alias("alias herdr='herdr --session w'\n", "alias herdr=x").is_err());
+    }
+
+    #[test]
+    fn a_linked_file_is_edited_through_its_link_with_its_line_endings() {
+        let folder = tempfile::tempdir().unwrap();
+        let (real, link) = (folder.path().join("real"), folder.path().join("link"));
+        fs::write(&real, "\u{feff}a = 1\r\n").unwrap();
+        symlink(&real, &link).unwrap();
+        offer(&link, "", true, |text| Ok(format!("{text}b = 2\n"))).unwrap();
+        assert!(link.is_symlink());
+        assert_eq!(fs::read_to_string(&real).unwrap(), "\u{feff}a = 1\r\nb = 2\r\n");
+    }
+}

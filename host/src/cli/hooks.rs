@@ -1,0 +1,123 @@
+//! The commands that herdr runs from the manifest.
+
+use std::io::{self, Read};
+use std::{env, iter};
+
+use anyhow::{Context, Result};
+use clap::{Subcommand, ValueEnum};
+use hibernate_protocol::control::{Reply, Request};
+use hibernate_protocol::{PaneId, TabId, Target, WorkspaceId};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::output;
+use crate::daemon;
+use crate::paths::Paths;
+
+const NOTICE: &str = "HIBERNATE_NOTICE";
+
+#[derive(Subcommand)]
+pub enum Hook {
+    /// Starts the daemon if need be, and has it look.
+    #[command(hide = true)]
+    Stir,
+    /// Chooses one of the policy's menu items.
+    #[command(hide = true)]
+    Action { item: String, scope: Scope },
+    /// Opens one of the manifest's popups.
+    #[command(hide = true)]
+    Open { popup: String },
+    #[command(hide = true)]
+    Popup,
+    #[command(hide = true)]
+    Notice,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Scope {
+    Pane,
+    Tab,
+    Workspace,
+}
+
+/// What the action was invoked on. herdr fills in what is missing from whatever has the focus, so
+/// each scope reads its own field alone.
+#[derive(Default, Deserialize)]
+struct Invocation {
+    focused_pane_id: Option<PaneId>,
+    tab_id: Option<TabId>,
+    workspace_id: Option<WorkspaceId>,
+}
+
+impl Invocation {
+    fn read(paths: &Paths) -> Result<Self> {
+        if let Ok(context) = env::var("HERDR_PLUGIN_CONTEXT_JSON") {
+            return serde_json::from_str(&context).context("herdr's context cannot be read");
+        }
+        Ok(match daemon::ensure(paths)?.ask(&Request::Layout)? {
+            Reply::Layout(layout) => Self {
+                focused_pane_id: layout.focused_pane_id,
+                tab_id: layout.focused_tab_id,
+                workspace_id: layout.focused_workspace_id,
+            },
+            _ => Self::default(),
+        })
+    }
+
+    fn target(&self, scope: Scope) -> Option<Target> {
+        match scope {
+            Scope::Pane => self.focused_pane_id.clone().map(Target::Pane),
+            Scope::Tab => self.tab_id.clone().map(Target::Tab),
+            Scope::Workspace => self.workspace_id.clone().map(Target::Workspace),
+        }
+    }
+}
+
+pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
+    match hook {
+        Hook::Stir => {
+            // A daemon that was just leaving hangs up. The second try starts a new one.
+            let stir = || Ok(daemon::ensure(paths)?.act(&Request::Look).map(drop)?);
+            stir().or_else(|_: anyhow::Error| stir())
+        }
+        Hook::Action { item, scope } => {
+            let lines =
+                choose(paths, item, scope).unwrap_or_else(|error| vec![format!("{error:#}")]);
+            if !lines.is_empty() {
+                // Toasts are off by default, so they are only the fallback.
+                let (herdr, notice) = (paths.herdr(), lines.join("\n"));
+                herdr
+                    .open_popup("notice", json!({ NOTICE: notice }))
+                    .or_else(|_| herdr.notify(&notice))?;
+            }
+            Ok(())
+        }
+        Hook::Open { popup } => Ok(paths.herdr().open_popup(&popup, json!({}))?),
+        Hook::Popup => {
+            let invocation = Invocation::read(paths)?;
+            let targets =
+                Scope::value_variants().iter().filter_map(|&scope| invocation.target(scope));
+            hibernate_ui::popup(&daemon::ensure(paths)?, &targets.collect::<Vec<_>>())
+        }
+        Hook::Notice => {
+            let lines = env::var(NOTICE).into_iter().chain(iter::once("\nPress any key.".into()));
+            lines.for_each(|line| output::say(&line));
+            let mut settings = rustix::termios::tcgetattr(io::stdin())?;
+            settings.make_raw();
+            rustix::termios::tcsetattr(
+                io::stdin(),
+                rustix::termios::OptionalActions::Now,
+                &settings,
+            )?;
+            Ok(io::stdin().read(&mut [0]).map(drop)?)
+        }
+    }
+}
+
+/// Returns what the person must be shown.
+fn choose(paths: &Paths, item: String, scope: Scope) -> Result<Vec<String>> {
+    let target =
+        Invocation::read(paths)?.target(scope).context("herdr did not say what to act on")?;
+    let report = daemon::ensure(paths)?.act(&Request::Choose { item, target })?;
+    Ok([report.refused, report.notices].concat())
+}

@@ -1,0 +1,132 @@
+//! The commands that people run.
+
+mod arguments;
+mod doctor;
+mod edits;
+mod hooks;
+mod install;
+mod log;
+mod output;
+mod registry;
+mod status;
+mod uninstall;
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use arguments::{Arguments, Command, Targets};
+use clap::{CommandFactory, Parser};
+use hibernate_protocol::board::State;
+use hibernate_protocol::control::{Request, Selection};
+use hibernate_sandbox::commands;
+
+use crate::config::Config;
+use crate::paths::Paths;
+use crate::{NAME, daemon, sleeper};
+
+pub fn main() -> Result<ExitCode> {
+    let Arguments { session, command } = Arguments::parse();
+    let paths = Paths::find(session.as_deref())?;
+    let named = |Targets { targets }| Selection::Named(targets);
+    let act = |request, waiting| output::report(&ask(&paths, &request, waiting)?);
+    let succeed = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
+    match command {
+        Command::Install { yes } => install::run(&paths, yes),
+        Command::Uninstall { yes } => uninstall::run(&paths, yes),
+        Command::Status { json } => succeed(status::run(&paths, json)),
+        Command::Sleep(which) => {
+            act(Request::Sleep { targets: which.into() }, "Waiting for the agents to exit")
+        }
+        Command::Wake(which) => {
+            let targets = which.into();
+            wake_in_place(&paths, &targets)?;
+            act(Request::Wake { targets }, "Waiting for the agents to start")
+        }
+        Command::Pin(targets) => {
+            act(Request::Pin { targets: named(targets), pinned: true }, "Pinning")
+        }
+        Command::Unpin(targets) => {
+            act(Request::Pin { targets: named(targets), pinned: false }, "Unpinning")
+        }
+        Command::Pause => act(Request::Pause { paused: true }, "Pausing"),
+        Command::Unpause => act(Request::Pause { paused: false }, "Unpausing"),
+        Command::Park { tab } => act(Request::Park { tab }, "Waiting for the agents to exit"),
+        Command::Restore { id } => act(Request::Restore { id }, "Waiting for the agents to start"),
+        Command::Forget { id } => act(Request::Forget { id }, "Forgetting"),
+        Command::Attach { arguments } => attach(session, arguments),
+        Command::Dashboard => succeed(hibernate_ui::dashboard(&daemon::ensure(&paths)?)),
+        Command::Policy(command) => {
+            succeed(block_on(commands::policy(command, &guest_context(&paths)?)))
+        }
+        Command::Rule(command) => {
+            succeed(block_on(commands::rule(command, &guest_context(&paths)?)))
+        }
+        Command::Doctor => Ok(doctor::run(&paths)),
+        Command::Log { follow, json } => succeed(log::run(&paths, follow, json)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), NAME, &mut script);
+            output::verbatim(&String::from_utf8_lossy(&script));
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Hook(hook) => succeed(hooks::run(&paths, hook)),
+    }
+}
+
+fn ask(
+    paths: &Paths,
+    request: &Request,
+    waiting: &str,
+) -> Result<hibernate_protocol::control::Report> {
+    output::while_waiting(waiting, || Ok(daemon::ensure(paths)?.act(request)?))
+}
+
+/// `wake` typed into the very pane whose sleeper was left. The daemon cannot type there while this
+/// command is in front, so this command becomes the sleeper.
+fn wake_in_place(paths: &Paths, targets: &Selection) -> Result<()> {
+    let (Ok(here), Selection::Named(names)) = (env::var("HERDR_PANE_ID"), targets) else {
+        return Ok(());
+    };
+    let status = daemon::ensure(paths)?.status()?;
+    let record = status.panes.iter().find_map(|pane| {
+        let id = pane
+            .record_id
+            .as_ref()
+            .filter(|_| pane.pane_id.as_str() == here && pane.state == State::Asleep)?;
+        let known_as = [Some(here.as_str()), Some(id.as_str()), pane.name.as_deref()];
+        matches!(&names[..], [name] if known_as.contains(&Some(name))).then_some(id)
+    });
+    let Some(record) = record else { return Ok(()) };
+    let mut command = std::process::Command::new(paths.binary());
+    Err(command.args(sleeper::arguments(paths, record)).arg(sleeper::WAKE).exec().into())
+}
+
+fn attach(session: Option<String>, arguments: Vec<std::ffi::OsString>) -> Result<ExitCode> {
+    let session = session.into_iter().flat_map(|name| ["--session".into(), name.into()]);
+    let arguments: Vec<_> = session.chain(arguments).collect();
+    hibernate_ui::attach(&registry::herdr_program(), &arguments, |session| {
+        let paths = Paths::find(session).ok()?;
+        // herdr may not be up yet, in which case its startup hook starts the daemon.
+        paths.prepare().ok()?;
+        if paths.herdr().is_running() && daemon::connect(&paths).is_err() {
+            daemon::spawn(&env::current_exe().ok()?, &paths).ok()?;
+        }
+        Some(paths.client())
+    })
+}
+
+fn guest_context(paths: &Paths) -> Result<commands::Context> {
+    paths.prepare()?;
+    Ok(commands::Context {
+        folders: paths.guest_folders(),
+        setup: Config::read(&paths.config_file())?.guests(),
+        config_file: paths.config_file(),
+        daemon: paths.herdr().is_running().then(|| daemon::ensure(paths)).transpose()?,
+    })
+}
+
+fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future)
+}

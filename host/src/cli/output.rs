@@ -1,0 +1,84 @@
+//! Talking to the person. Whatever comes from an agent, a guest or a file is printed as text.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::Result;
+use hibernate_protocol::control::Report;
+use hibernate_protocol::text;
+
+#[derive(Clone, Copy)]
+pub enum Colour {
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+    Blue = 34,
+}
+
+pub fn paint(colour: Colour, words: &str) -> String {
+    let unwanted = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    match !unwanted && io::stdout().is_terminal() {
+        true => format!("\x1b[{}m{}\x1b[0m", colour as u8, text::plain(words)),
+        false => text::plain(words),
+    }
+}
+
+/// Prints text that is known to be safe. A reader that has gone, as `head` does, is no error.
+pub fn verbatim(words: &str) {
+    let mut out = io::stdout().lock();
+    let _ = out.write_all(words.as_bytes()).and_then(|()| out.flush());
+}
+
+pub fn say(words: &str) {
+    verbatim(&(text::plain_lines(words) + "\n"));
+}
+
+pub fn report(report: &Report) -> Result<ExitCode> {
+    report.done.iter().chain(&report.notices).for_each(|line| say(line));
+    report.refused.iter().for_each(|line| eprintln!("{}", text::plain_lines(line)));
+    if *report == Report::default() {
+        say("There is no agent to act on.");
+    }
+    Ok(if report.refused.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// No answer, as from a closed input, is a no.
+pub fn confirm(question: &str, yes: bool) -> Result<bool> {
+    if yes {
+        return Ok(true);
+    }
+    verbatim(&format!("{question} [y/N] "));
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer)? == 0 {
+        say("");
+    }
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+/// Shows a running count on a terminal, if `work` takes long enough to notice.
+pub fn while_waiting<T>(doing: &str, work: impl FnOnce() -> T) -> T {
+    if !io::stderr().is_terminal() {
+        return work();
+    }
+    let (working, ended) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let started = Instant::now();
+            let mut shown = 0;
+            while ended.recv_timeout(Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout) {
+                let line = format!("{doing}... {}s", started.elapsed().as_secs());
+                eprint!("\r{line}");
+                shown = line.len();
+            }
+            if shown > 0 {
+                eprint!("\r{:shown$}\r", "");
+            }
+        });
+        let result = work();
+        drop(working);
+        result
+    })
+}

@@ -1,0 +1,115 @@
+//! `status`: one row for each agent.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use hibernate_protocol::board::State;
+use hibernate_protocol::control::{PaneStatus, Status};
+use hibernate_protocol::{text, units};
+use unicode_width::UnicodeWidthStr;
+
+use super::output::{self, Colour, paint};
+use crate::paths::Paths;
+use crate::store::Store;
+use crate::{NAME, daemon};
+
+pub fn run(paths: &Paths, json: bool) -> Result<()> {
+    let client = daemon::ensure(paths).inspect_err(|_| {
+        if !json {
+            list_saved(paths);
+        }
+    })?;
+    let status = output::while_waiting("Looking at the agents", || client.status())?;
+    output::verbatim(&if json { serde_json::to_string(&status)? + "\n" } else { table(&status) });
+    Ok(())
+}
+
+/// With no herdr and no daemon, the records still say how to get each conversation back.
+fn list_saved(paths: &Paths) {
+    for record in Store::open(&paths.session()).and_then(|store| store.peek()).unwrap_or_default() {
+        output::say(&format!(
+            "{record} is saved. To resume it by hand: {}",
+            record.launch.manual_command()
+        ));
+    }
+}
+
+fn table(status: &Status) -> String {
+    let heading = ["PANE", "AGENT", "TAB", "STATE", "MEMORY", "WHY"].map(str::to_owned);
+    let rows: Vec<_> = status.panes.iter().map(cells).collect();
+    let width = |column: usize| rows.iter().chain([&heading]).map(|row| row[column].width()).max();
+    let widths = [0, 1, 2, 3, 4, 5].map(|column| width(column).unwrap_or(0));
+    let line = |row: &[String; 6], colour: Option<Colour>| {
+        let padded = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
+            let shown = colour.filter(|_| column == 3).map_or(cell.clone(), |c| paint(c, cell));
+            shown + &" ".repeat(width - cell.width() + 2)
+        });
+        padded.collect::<String>().trim_end().to_owned() + "\n"
+    };
+
+    let mut out =
+        if rows.is_empty() { "No agents are running.\n".to_owned() } else { line(&heading, None) };
+    for (pane, row) in status.panes.iter().zip(&rows) {
+        out += &line(row, colour(pane.state));
+        if let Some(input) = &pane.kept_input {
+            out += &format!("  kept input: {}\n", text::plain_lines(input).replace('\n', "\n    "));
+        }
+        if let Some(id) = pane
+            .record_id
+            .as_ref()
+            .filter(|_| pane.kept_input.is_some() && pane.state == State::Awake)
+        {
+            out += &format!("  `{NAME} forget {id}` clears it\n");
+        }
+        if let (State::Failed | State::Detached, Some(command)) = (pane.state, &pane.resume_command)
+        {
+            out += &format!("  by hand: {}\n", text::plain(command));
+        }
+    }
+    if status.paused {
+        out += &format!("Automatic hibernation is paused; `{NAME} unpause` resumes it.\n");
+    }
+    for problem in &status.problems {
+        out += &format!("{} {}\n", paint(Colour::Red, "Problem:"), text::plain_lines(problem));
+    }
+    out
+}
+
+fn cells(pane: &PaneStatus) -> [String; 6] {
+    let place = match (pane.state, &pane.record_id) {
+        (State::Detached | State::Parked, Some(id)) => id.to_string(),
+        _ => pane.pane_id.to_string(),
+    };
+    let memory = match (pane.state, units::size(pane.memory_bytes)) {
+        _ if pane.memory_bytes == 0 => String::new(),
+        (State::Awake, size) => size,
+        (_, size) => size + " freed",
+    };
+    let countdown =
+        pane.sleeps_in_ms.map(|ms| format!("sleeps in {}", units::span(Duration::from_millis(ms))));
+    let unread = pane.unread.then(|| "unread result".to_owned());
+    let why: Vec<_> =
+        countdown.into_iter().chain(pane.reasons.iter().cloned()).chain(unread).collect();
+    let agent = pane
+        .name
+        .as_ref()
+        .map_or(pane.agent.to_string(), |name| format!("{name} ({})", pane.agent));
+    [
+        place,
+        agent,
+        text::fit(&pane.title, 20),
+        pane.state.as_str().to_owned(),
+        memory,
+        why.join("; "),
+    ]
+    .map(|cell| text::plain(&cell))
+}
+
+fn colour(state: State) -> Option<Colour> {
+    match state {
+        State::Awake => Some(Colour::Green),
+        State::Asleep | State::Parked => Some(Colour::Blue),
+        State::Failed | State::Detached => Some(Colour::Red),
+        State::Stopping | State::Waking => None,
+    }
+}

@@ -1,0 +1,82 @@
+//! `uninstall`: undoes `install`, and leaves no conversation out of reach.
+
+use std::fs::{self, File};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use hibernate_protocol::control::{Request, Selection};
+
+use super::output::{self, say};
+use super::{edits, registry};
+use crate::daemon;
+use crate::paths::Paths;
+use crate::store::Store;
+
+pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
+    say(
+        "This wakes every sleeping agent, takes the plugin out of herdr, and undoes install's edits.",
+    );
+    ensure!(
+        output::confirm("Uninstall?", yes)?,
+        "nothing was changed; --yes agrees without asking"
+    );
+    // First, so that nothing goes back to sleep.
+    registry::unlink(paths).context("cannot take the plugin out of herdr's registry")?;
+    let mut all_spent = true;
+    for session in paths.all_sessions() {
+        if session.herdr().is_running() {
+            output::while_waiting("Waking the agents", || wake_all(&session))?;
+        }
+        all_spent &= clear_away(&session)?;
+    }
+
+    let why = "This undoes install's edit.";
+    edits::offer(&paths.herdr_config, why, yes, edits::revert_config)?;
+    for (_, file) in edits::start_up_files()? {
+        edits::offer(&file, why, yes, edits::remove_alias)?;
+    }
+    // Only the key waits for this, and herdr may not be running.
+    let _ = paths.herdr().reload_config();
+
+    if !all_spent {
+        say(&format!("\nUninstalled. The records above stay in {}.", paths.state.display()));
+        return Ok(ExitCode::SUCCESS);
+    }
+    if paths.state.exists() {
+        fs::remove_dir_all(&paths.state)
+            .with_context(|| format!("cannot delete {}", paths.state.display()))?;
+    }
+    say("\nUninstalled. In shells that are open now, run `unalias herdr`.");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn wake_all(session: &Paths) -> Result<()> {
+    let client = daemon::ensure(session)?;
+    client.act(&Request::Reload)?;
+    client.act(&Request::Wake { targets: Selection::All })?.refused.iter().for_each(|why| say(why));
+    Ok(())
+}
+
+/// Ends the session's daemon, and says how to resume what is still asleep. Returns whether the
+/// session's state can go.
+fn clear_away(session: &Paths) -> Result<bool> {
+    // There may be no daemon.
+    let _ = session.client().act(&Request::Quit);
+    let lock = File::open(session.session())?;
+    lock.lock()?;
+    let running = session.herdr().is_running();
+    let store = Store::open(&session.session())?;
+    let contents = store.load()?;
+    let mut spent = contents.problems.is_empty();
+    contents.problems.iter().for_each(|problem| say(problem));
+    for record in contents.records {
+        if running && record.rest.is_none() && record.mail.is_empty() {
+            store.remove(&record.id)?;
+            continue;
+        }
+        spent = false;
+        say(&format!("{record} is not running. To resume it: {}", record.launch.manual_command()));
+        record.mail.texts().for_each(|input| say(&format!("  kept input: {input}")));
+    }
+    Ok(spent)
+}

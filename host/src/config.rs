@@ -1,0 +1,202 @@
+//! `config.toml`: optional, and read again whenever it changes.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use hibernate_agents::{AgentConfig, Agents, ResumeConfig};
+use hibernate_protocol::{text, units};
+use hibernate_sandbox::{Limits, PolicyConfig, RuleConfig, Setup};
+use serde::Deserialize;
+
+use crate::lifecycle::Timeouts;
+use crate::paths::Paths;
+
+/// The largest config that is read, in bytes.
+const MAX_SIZE: u64 = 1 << 20;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    policy: PolicyConfig,
+    rules: BTreeMap<String, RuleConfig>,
+    limits: Limits,
+    agents: BTreeMap<String, AgentConfig>,
+    resume: ResumeConfig,
+    pub save: Save,
+    pub host: Host,
+}
+
+/// What may be kept on disk while an agent sleeps.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Save {
+    pub screens: bool,
+    pub drafts: bool,
+    pub transcripts: bool,
+}
+
+impl Default for Save {
+    fn default() -> Self {
+        Self { screens: true, drafts: true, transcripts: true }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Host {
+    #[serde(deserialize_with = "units::duration")]
+    survey: Duration,
+    #[serde(deserialize_with = "units::duration")]
+    exit_timeout: Duration,
+    #[serde(deserialize_with = "units::duration")]
+    start_timeout: Duration,
+    #[serde(deserialize_with = "units::duration")]
+    keep_closed_tabs: Duration,
+    pub sleep_with_cron: bool,
+    pub history: bool,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self {
+            survey: Duration::from_secs(30),
+            exit_timeout: Duration::from_secs(45),
+            start_timeout: Duration::from_secs(60),
+            keep_closed_tabs: Duration::from_hours(30 * 24),
+            sleep_with_cron: false,
+            history: true,
+        }
+    }
+}
+
+impl Host {
+    /// The longest time between two looks at every pane.
+    pub fn survey(&self) -> Duration {
+        self.survey.clamp(Duration::from_millis(100), Duration::from_secs(600))
+    }
+
+    pub fn timeouts(&self) -> Timeouts {
+        Timeouts {
+            exit: self.exit_timeout,
+            start: self.start_timeout,
+            keep_closed_tabs: self.keep_closed_tabs,
+        }
+    }
+}
+
+impl Config {
+    pub fn read(file: &Path) -> Result<Self> {
+        let read = || {
+            let mut bytes = Vec::new();
+            match File::open(file) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+                opened => opened?.take(MAX_SIZE + 1).read_to_end(&mut bytes)?,
+            };
+            ensure!(bytes.len() as u64 <= MAX_SIZE, "it is over the limit of 1 MiB");
+            Self::parse(str::from_utf8(&bytes).context("it is not UTF-8; save it as that")?)
+        };
+        read().with_context(|| file.display().to_string())
+    }
+
+    fn parse(source: &str) -> Result<Self> {
+        let source = source.trim_start_matches('\u{feff}');
+        toml::from_str(source).map_err(|error| explain(&error, source))
+    }
+
+    pub fn guests(&self) -> Setup {
+        Setup {
+            policy: self.policy.clone(),
+            rules: self.rules.clone(),
+            limits: self.limits.clone(),
+        }
+    }
+
+    pub fn agents(&self, paths: &Paths) -> Result<Agents> {
+        Agents::load(&paths.profiles(), &self.agents, &self.resume)
+    }
+
+    /// The profiles that ship in the program, with none of the person's.
+    pub fn bundled_agents() -> Result<Agents> {
+        Agents::load(Path::new(""), &BTreeMap::new(), &ResumeConfig::default())
+    }
+}
+
+/// One line: where the mistake is, what it is, and what was probably meant.
+fn explain(error: &toml::de::Error, source: &str) -> anyhow::Error {
+    let message = text::plain(error.message().trim()).replace("unknown field", "unknown key");
+    let Some(span) = error.span() else { return anyhow!(message) };
+    let line = source.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
+    let typed = source.get(span).unwrap_or_default();
+    let advice = suggest(&message, typed).map(|meant| format!("; did you mean `{meant}`?"));
+    anyhow!("line {line}: {message}{}", advice.unwrap_or_default())
+}
+
+fn suggest(message: &str, typed: &str) -> Option<String> {
+    let bare = typed.trim_matches(['"', '\'']);
+    if message.starts_with("unknown") {
+        // serde quotes the unknown name, then each that it knows.
+        let known = message.split('`').skip(3).step_by(2);
+        let scored = known.map(|name| (strsim::jaro_winkler(bare, name), name));
+        let (likeness, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        (likeness > 0.7).then(|| name.to_owned())
+    } else if message.ends_with("expected a boolean") || message.contains("expected `true`") {
+        let no = ["false", "no", "off", "0"].contains(&bare.to_lowercase().as_str());
+        Some((!no).to_string())
+    } else if message.ends_with("expected a sequence") {
+        Some(format!("[{}]", text::fit(typed, 40)))
+    } else if message.contains("must be quoted") || message.ends_with("expected a string") {
+        Some(format!("\"{}\"", text::fit(bare, 40)))
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn complaint(source: &str) -> String {
+        Config::parse(source).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn line_endings_and_a_byte_order_mark_change_nothing() {
+        let plain = "[host]\nexit_timeout = \"1h30m\"\n\n[save]\nscreens = false\n";
+        let config = Config::parse(plain).unwrap();
+        assert_eq!(config.host.exit_timeout, Duration::from_secs(5400));
+        assert!(!config.save.screens);
+        for variant in
+            [plain.replace('\n', "\r\n"), format!("\u{feff}{plain}"), plain.trim().into()]
+        {
+            assert_eq!(Config::parse(&variant).unwrap(), config, "{variant:?}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line_and_a_suggestion() {
+        for (source, line, suggestion) in [
+            ("[host]\n\nsurvey = 30", 3, "\"30m\""),
+            ("[host]\r\nsurvey = 30m", 2, "\"30m\""),
+            ("[host]\nexit_timout = \"1m\"", 2, "did you mean `exit_timeout`?"),
+            ("\u{feff}[polcy]", 1, "did you mean `policy`?"),
+            ("[save]\nscreens = \"no\"", 2, "did you mean `false`?"),
+        ] {
+            let complaint = complaint(source);
+            assert!(complaint.starts_with(&format!("line {line}: ")), "{complaint}");
+            assert!(complaint.contains(suggestion), "{complaint}");
+        }
+    }
+
+    #[test]
+    fn no_file_means_the_defaults_and_a_huge_one_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("config.toml");
+        assert_eq!(Config::read(&file).unwrap(), Config::default());
+        File::create(&file).unwrap().set_len(1 << 32).unwrap();
+        assert!(format!("{:#}", Config::read(&file).unwrap_err()).contains("over the limit"));
+    }
+}

@@ -1,0 +1,143 @@
+//! Keeps the config and the guests current. Whatever fails to load, the last good one stays.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+use std::{fs, future};
+
+use anyhow::Result;
+use hibernate_agents::Agents;
+use hibernate_sandbox::{Guests, Setup};
+use tokio::task::JoinHandle;
+
+use crate::config::Config;
+use crate::journal::Kind;
+use crate::keeper::Configuration;
+use crate::paths::Paths;
+
+type Stamps = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
+
+pub struct Loader {
+    paths: Paths,
+    pub guests: Option<Guests>,
+    pub keeps_history: bool,
+    /// What `guests` was loaded from. `None` while the bundled policy only stands in, to do the
+    /// waking, for a config that never loaded.
+    setup: Option<Setup>,
+    loading: Option<(Option<Setup>, JoinHandle<Result<Guests>>)>,
+    stamps: Stamps,
+    config_problem: Option<String>,
+    guest_problem: Option<String>,
+}
+
+impl Loader {
+    pub fn new(paths: Paths) -> Self {
+        Self {
+            paths,
+            guests: None,
+            keeps_history: false,
+            setup: None,
+            loading: None,
+            stamps: Stamps::new(),
+            config_problem: None,
+            guest_problem: None,
+        }
+    }
+
+    /// Reads the config if it or a guest changed, and starts to load the guests if they differ.
+    /// Returns what the keeper must be told.
+    pub fn refresh(&mut self, forced: bool) -> Option<Configuration> {
+        let stamps = self.stamp();
+        let stale = forced || self.guests.as_ref().is_some_and(Guests::is_stale);
+        if !stale && stamps == self.stamps {
+            return None;
+        }
+        self.stamps = stamps;
+        let read = Config::read(&self.paths.config_file())
+            .and_then(|config| Ok((config.agents(&self.paths)?, config)));
+        let config = match read {
+            Ok((agents, config)) => {
+                self.config_problem = None;
+                self.keeps_history = config.host.history;
+                let setup = Some(config.guests());
+                if stale || setup != self.setup || self.guest_problem.is_some() || self.is_loading()
+                {
+                    self.load(setup);
+                }
+                Some((config, agents))
+            }
+            Err(error) => {
+                self.config_problem = Some(self.complain(&error));
+                if self.guests.is_none() && !self.is_loading() {
+                    self.load(None);
+                }
+                None
+            }
+        };
+        Some(self.configuration(config))
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.loading.is_some()
+    }
+
+    /// Waits for a load to end, and swaps the guests if it went well. Safe to cancel.
+    pub async fn loaded(&mut self) -> Configuration {
+        let Some((setup, task)) = &mut self.loading else { return future::pending().await };
+        let result = task.await.unwrap_or_else(|error| Err(error.into()));
+        let setup = setup.take();
+        self.loading = None;
+        match result {
+            Ok(guests) => {
+                self.guest_problem.take_if(|_| setup.is_some());
+                (self.guests, self.setup) = (Some(guests), setup);
+            }
+            Err(error) => {
+                self.guest_problem = Some(self.complain(&error));
+                if self.guests.is_none() && setup.is_some() {
+                    self.load(None);
+                }
+            }
+        }
+        self.configuration(None)
+    }
+
+    /// Why the files on disk are not the ones in force.
+    pub fn load_problems(&self) -> impl Iterator<Item = String> {
+        let outcome = match self.setup {
+            Some(_) => "The last good settings stay in force",
+            None => "Automatic hibernation is off",
+        };
+        let problems = self.config_problem.iter().chain(&self.guest_problem);
+        problems.map(move |problem| format!("{problem}. {outcome}."))
+    }
+
+    fn configuration(&self, config: Option<(Config, Agents)>) -> Configuration {
+        let broken = self.setup.is_none() && self.load_problems().next().is_some();
+        Configuration {
+            config,
+            off: broken.then(|| "the config or a guest does not load".to_owned()),
+            guests_read_screens: self.guests.as_ref().is_some_and(Guests::reads_screens),
+        }
+    }
+
+    fn load(&mut self, setup: Option<Setup>) {
+        let load = Guests::load(setup.clone().unwrap_or_default(), self.paths.guest_folders());
+        if let Some((_, outdated)) = self.loading.replace((setup, tokio::spawn(load))) {
+            outdated.abort();
+        }
+    }
+
+    fn complain(&self, error: &anyhow::Error) -> String {
+        let problem = format!("{error:#}").trim_end_matches(['.', '\n']).to_owned();
+        self.paths.journal().write(Kind::Problem, None, &problem);
+        problem
+    }
+
+    fn stamp(&self) -> Stamps {
+        let profiles = fs::read_dir(self.paths.profiles()).into_iter().flatten().flatten();
+        let files = profiles.map(|entry| entry.path()).chain([self.paths.config_file()]);
+        let stamp =
+            |file: &PathBuf| fs::metadata(file).and_then(|m| Ok((m.modified()?, m.len()))).ok();
+        files.map(|file| (file.clone(), stamp(&file))).collect()
+    }
+}

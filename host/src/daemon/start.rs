@@ -1,0 +1,91 @@
+//! Starting the daemon, from a hook, a command or a sleeper.
+
+use std::ffi::OsString;
+use std::fs::{File, TryLockError};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use hibernate_protocol::client::Client;
+
+use crate::paths::Paths;
+
+const DETACHED: &str = "--detached";
+const START_LIMIT: Duration = Duration::from_secs(15);
+
+/// `daemon PATHS [--detached]`, where `PATHS` is JSON.
+pub fn main(arguments: &[OsString]) -> Result<()> {
+    let (json, flags) =
+        arguments.split_first().context("the daemon starts by itself when needed")?;
+    let paths: Paths = serde_json::from_slice(json.as_encoded_bytes())?;
+    if flags != [DETACHED] {
+        // By way of this short-lived process, the daemon is nobody's child. As a sleeper's, it
+        // would become part of the agent's tree.
+        command(&env::current_exe()?, &paths)?.arg(DETACHED).spawn()?;
+        return Ok(());
+    }
+    rustix::process::setsid()?;
+    let result = run_alone(&paths);
+    if let Err(error) = &result {
+        let detail = format!("the daemon stopped: {error:#}");
+        paths.journal().write(crate::journal::Kind::Problem, None, &detail);
+    }
+    result
+}
+
+fn run_alone(paths: &Paths) -> Result<()> {
+    paths.prepare()?;
+    let lock = File::open(paths.session())?;
+    match lock.try_lock() {
+        Ok(()) => super::run(paths),
+        Err(TryLockError::WouldBlock) => Ok(()),
+        Err(TryLockError::Error(error)) => Err(error).context("cannot lock the state folder"),
+    }
+}
+
+fn command(program: &Path, paths: &Paths) -> io::Result<Command> {
+    let mut command = Command::new(program);
+    command.arg("daemon").arg(serde_json::to_string(paths)?).current_dir("/");
+    command.env_remove("HERDR_AGENT").env_remove("HERDR_PANE_ID");
+    // A child that kept a hook's output open would hold one of herdr's command slots.
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    Ok(command)
+}
+
+/// Starts a daemon and does not wait for it. If one is running, the new one leaves at once.
+pub fn spawn(program: &Path, paths: &Paths) -> io::Result<()> {
+    command(program, paths)?.status().map(drop)
+}
+
+pub fn connect(paths: &Paths) -> io::Result<UnixStream> {
+    paths.check_socket_folder()?;
+    UnixStream::connect(paths.control_socket())
+}
+
+/// A client for the session's daemon, which is started if need be.
+pub fn ensure(paths: &Paths) -> Result<Client> {
+    ensure!(
+        paths.herdr().is_running(),
+        "herdr is not running: nothing listens at {}. Start herdr, or name its session with --session",
+        paths.herdr_socket.display()
+    );
+    let started = Instant::now();
+    for attempt in 0.. {
+        if connect(paths).is_ok() {
+            break;
+        }
+        if started.elapsed() > START_LIMIT {
+            bail!("the daemon did not start; `{} log` may say why", crate::NAME);
+        }
+        // Again now and then, as a daemon that was leaving may still have held the lock.
+        if attempt % 50 == 0 {
+            paths.prepare()?;
+            spawn(&env::current_exe()?, paths).context("cannot start the daemon")?;
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    Ok(paths.client())
+}

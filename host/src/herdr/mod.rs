@@ -1,0 +1,239 @@
+//! herdr's socket: one JSON line and one request a connection.
+
+pub mod events;
+mod model;
+pub mod settings;
+
+use std::io::{self, BufReader};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hibernate_process::ProcessId;
+use hibernate_protocol::client::{read_line, write_line};
+use hibernate_protocol::{PaneId, TabId, WorkspaceId, text};
+pub use model::{Leaf, Node, Pane, Plugin, Snapshot};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::NAME;
+
+/// The longest reply that is read, in bytes.
+pub const MAX_REPLY: u64 = 16 << 20;
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("herdr is not running ({0})")]
+    Gone(io::Error),
+    #[error("herdr gave no usable answer to {method}: {cause}")]
+    Garbled { method: &'static str, cause: io::Error },
+    #[error("herdr refused {method}: {message}")]
+    Refused { method: &'static str, message: String },
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Clone)]
+pub struct Herdr {
+    socket: PathBuf,
+}
+
+impl Herdr {
+    pub fn new(socket: PathBuf) -> Self {
+        Self { socket }
+    }
+
+    /// Whether anything listens, however slowly it answers.
+    pub fn is_running(&self) -> bool {
+        UnixStream::connect(&self.socket).is_ok()
+    }
+
+    pub fn version(&self) -> Result<String> {
+        self.get("ping", json!({}), "version")
+    }
+
+    /// The snapshot, and the server that gave it. herdr has no id for a run, so its process is one.
+    pub fn snapshot(&self) -> Result<(Snapshot, ProcessId)> {
+        let method = "session.snapshot";
+        let stream = self.request(method, json!({}))?;
+        let server = hibernate_process::peer(&stream);
+        let snapshot = field(method, &answer(method, &stream)?, "snapshot")?;
+        Ok((snapshot, server.map_err(|cause| Error::Garbled { method, cause })?))
+    }
+
+    pub fn pane(&self, pane: &PaneId) -> Result<Pane> {
+        self.get("pane.get", json!({ "pane_id": pane }), "pane")
+    }
+
+    /// The pane's first process, which is usually a shell.
+    pub fn shell(&self, pane: &PaneId) -> Result<Option<ProcessId>> {
+        #[derive(Deserialize)]
+        struct Info {
+            shell_pid: Option<u32>,
+        }
+        let info: Info =
+            self.get("pane.process_info", json!({ "pane_id": pane }), "process_info")?;
+        Ok(info.shell_pid.and_then(ProcessId::of))
+    }
+
+    /// The visible screen, with its styles.
+    pub fn screen(&self, pane: &PaneId) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Read {
+            text: String,
+        }
+        let params =
+            json!({ "pane_id": pane, "source": "visible", "format": "ansi", "strip_ansi": false });
+        self.get("pane.read", params, "read").map(|read: Read| read.text)
+    }
+
+    pub fn send(&self, pane: &PaneId, text: &str) -> Result<()> {
+        self.tell("pane.send_text", json!({ "pane_id": pane, "text": text }))
+    }
+
+    pub fn press_enter(&self, pane: &PaneId) -> Result<()> {
+        self.tell("pane.send_keys", json!({ "pane_id": pane, "keys": ["enter"] }))
+    }
+
+    pub fn focus(&self, pane: &PaneId) -> Result<()> {
+        self.tell("pane.focus", json!({ "pane_id": pane }))
+    }
+
+    pub fn label(&self, pane: &PaneId, label: Option<&str>) -> Result<()> {
+        self.tell("pane.rename", json!({ "pane_id": pane, "label": label }))
+    }
+
+    pub fn name_agent(&self, pane: &PaneId, name: &str) -> Result<()> {
+        self.tell("agent.rename", json!({ "target": pane, "name": name }))
+    }
+
+    pub fn badge(&self, pane: &PaneId, badge: Option<&str>) -> Result<()> {
+        let params = match badge {
+            Some(badge) => json!({ "pane_id": pane, "source": NAME, "display_agent": badge }),
+            None => json!({ "pane_id": pane, "source": NAME, "clear_display_agent": true }),
+        };
+        self.tell("pane.report_metadata", params)
+    }
+
+    /// Sets the workspace's `$hibernate` token.
+    pub fn token(&self, workspace: &WorkspaceId, token: Option<&str>) -> Result<()> {
+        let params =
+            json!({ "workspace_id": workspace, "source": NAME, "tokens": { "hibernate": token } });
+        self.tell("workspace.report_metadata", params)
+    }
+
+    pub fn notify(&self, body: &str) -> Result<()> {
+        self.tell("notification.show", json!({ "title": "Hibernate", "body": text::plain(body) }))
+    }
+
+    pub fn export(&self, tab: &TabId) -> Result<Node> {
+        self.get("layout.export", json!({ "tab_id": tab }), "layout").map(|tab: Built| tab.root)
+    }
+
+    /// Builds a tab, brings it into view, and returns its tree with the new panes' ids.
+    pub fn build_tab(&self, site: Site, label: Option<&str>, root: &Node) -> Result<Node> {
+        let mut params = json!({ "tab_label": label, "focus": true, "root": root });
+        match site {
+            Site::In(workspace) => params["workspace_id"] = json!(workspace),
+            Site::NewWorkspace { label, directory } => {
+                let workspace = json!({ "label": label, "cwd": directory });
+                let first: Value = self.get("workspace.create", workspace, "tab")?;
+                params["tab_id"] = first["tab_id"].clone();
+            }
+        }
+        self.get("layout.apply", params, "layout").map(|tab: Built| tab.root)
+    }
+
+    pub fn close_tab(&self, tab: &TabId) -> Result<()> {
+        self.tell("tab.close", json!({ "tab_id": tab }))
+    }
+
+    pub fn close_workspace(&self, workspace: &WorkspaceId) -> Result<()> {
+        self.tell("workspace.close", json!({ "workspace_id": workspace }))
+    }
+
+    pub fn plugins(&self) -> Result<Vec<Plugin>> {
+        self.get("plugin.list", json!({}), "plugins")
+    }
+
+    /// Opens one of the manifest's panes.
+    pub fn open_popup(&self, entrypoint: &str, env: Value) -> Result<()> {
+        let params =
+            json!({ "plugin_id": NAME, "entrypoint": entrypoint, "focus": true, "env": env });
+        self.tell("plugin.pane.open", params)
+    }
+
+    pub fn reload_config(&self) -> Result<()> {
+        self.tell("server.reload_config", json!({}))
+    }
+
+    fn tell(&self, method: &'static str, params: Value) -> Result<()> {
+        answer(method, &self.request(method, params)?).map(drop)
+    }
+
+    fn get<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+        params: Value,
+        key: &str,
+    ) -> Result<T> {
+        field(method, &answer(method, &self.request(method, params)?)?, key)
+    }
+
+    fn request(&self, method: &'static str, params: Value) -> Result<UnixStream> {
+        // Made before connecting: herdr naps for 100 ms if the line is not there at its first read.
+        let request = json!({ "id": NAME, "method": method, "params": params });
+        let stream = UnixStream::connect(&self.socket).map_err(Error::Gone)?;
+        stream
+            .set_write_timeout(Some(PATIENCE))
+            .and_then(|()| stream.set_read_timeout(Some(PATIENCE)))
+            .and_then(|()| write_line(&stream, &request))
+            .map_err(|cause| Error::Garbled { method, cause })?;
+        Ok(stream)
+    }
+}
+
+/// Where to build a tab.
+pub enum Site<'a> {
+    In(&'a WorkspaceId),
+    NewWorkspace { label: &'a str, directory: Option<&'a str> },
+}
+
+#[derive(Deserialize)]
+struct Built {
+    root: Node,
+}
+
+/// A reply's fields, not yet parsed.
+type Fields = std::collections::BTreeMap<String, Box<RawValue>>;
+
+fn answer(method: &'static str, stream: &UnixStream) -> Result<Fields> {
+    #[derive(Deserialize)]
+    struct Reply {
+        result: Option<Fields>,
+        error: Option<Failure>,
+    }
+    #[derive(Deserialize)]
+    struct Failure {
+        message: String,
+    }
+    match read_line(&mut BufReader::new(stream), MAX_REPLY) {
+        Ok(Reply { error: Some(failure), .. }) => {
+            Err(Error::Refused { method, message: text::fit(&failure.message, 300) })
+        }
+        Ok(Reply { result, .. }) => result.ok_or_else(|| garbled(method, "it has no result")),
+        Err(cause) => Err(Error::Garbled { method, cause }),
+    }
+}
+
+fn field<T: DeserializeOwned>(method: &'static str, fields: &Fields, key: &str) -> Result<T> {
+    let raw = fields.get(key).ok_or_else(|| garbled(method, format!("it has no `{key}`")))?;
+    serde_json::from_str(raw.get()).map_err(|error| garbled(method, error))
+}
+
+fn garbled(method: &'static str, cause: impl ToString) -> Error {
+    Error::Garbled { method, cause: io::Error::other(text::fit(&cause.to_string(), 300)) }
+}

@@ -1,0 +1,84 @@
+//! The log of what happened to each agent. It never holds screen text, input or secrets.
+
+use std::fs::{self, OpenOptions};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use hibernate_protocol::client::write_line;
+use hibernate_protocol::{AgentKind, PaneId, SessionId, text};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::record::Record;
+use crate::store::FORMAT;
+
+/// At this size the file becomes the older of the two that are kept.
+const ROTATE_AT: u64 = 1 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// We signalled the agent. An exit without this before it was not our doing.
+    Stopping,
+    Asleep,
+    Waking,
+    Awake,
+    Failed,
+    Refused,
+    Quit,
+    Detached,
+    Parked,
+    Restored,
+    Forgotten,
+    /// A guest's own words.
+    Guest,
+    #[serde(other)]
+    Problem,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub format: u32,
+    pub time: Timestamp,
+    pub event: Kind,
+    pub pane_id: Option<PaneId>,
+    pub agent: Option<AgentKind>,
+    pub session_id: Option<SessionId>,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Journal {
+    pub current: PathBuf,
+    pub older: PathBuf,
+}
+
+impl Journal {
+    pub fn new(current: PathBuf) -> Self {
+        Self { older: current.with_extension("1.jsonl"), current }
+    }
+
+    pub fn write(&self, event: Kind, about: Option<&Record>, detail: &str) {
+        let entry = Entry {
+            format: FORMAT,
+            time: Timestamp::now(),
+            event,
+            pane_id: about.map(|record| record.place.pane.clone()),
+            agent: about.map(|record| record.agent.clone()),
+            session_id: about.map(|record| record.session.clone()),
+            detail: text::fit(detail, 2000),
+        };
+        // A full disk must not stop a wake, and there is nowhere else to say so.
+        let _ = self.append(&entry);
+    }
+
+    fn append(&self, entry: &Entry) -> io::Result<()> {
+        let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&self.current)?;
+        write_line(&file, entry)?;
+        if file.metadata()?.len() >= ROTATE_AT {
+            fs::rename(&self.current, &self.older)?;
+        }
+        Ok(())
+    }
+}

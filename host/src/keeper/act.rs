@@ -1,0 +1,252 @@
+//! Begins stops, steps each record's lifecycle, and carries out the effects.
+
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use hibernate_agents::Composer;
+use hibernate_process::ProcessId;
+use hibernate_protocol::{Moment, RecordId, Refusal, text};
+use jiff::{SignedDuration, Timestamp};
+use rustix::process::Signal;
+
+use super::{Keeper, Look};
+use crate::herdr::{self, Pane};
+use crate::journal::Kind;
+use crate::lifecycle::{Effect, Life, Order, Setback, Typing};
+use crate::link::ToSleeper;
+use crate::record::{Phase, Record, Rest};
+use crate::{crash, screen};
+
+/// An agent sleeping on a cron is woken this long before it is due.
+const CRON_LEAD: Duration = Duration::from_secs(60);
+/// Agents merge pastes that come closer together than this.
+const PASTE_GAP: Duration = Duration::from_millis(60);
+/// No record needs this many steps at one look. The limit keeps a fault from becoming a hang.
+const MAX_STEPS: usize = 16;
+
+pub fn cron_refusal(due: SystemTime, may_sleep: bool) -> Option<Refusal> {
+    let left = due.duration_since(SystemTime::now()).unwrap_or_default();
+    match may_sleep {
+        false => Some(Refusal::Timer("a cron; `[host] sleep_with_cron` would let it sleep".into())),
+        true => (left < CRON_LEAD + CRON_LEAD / 10).then(|| Refusal::Timer("a cron is due".into())),
+    }
+}
+
+/// How long until a sleeping agent must be started for its cron.
+pub fn until_cron(record: &Record) -> Option<Duration> {
+    let due = record.rest.as_ref()?.cron.filter(|_| record.phase == Phase::Asleep)?;
+    let left = Timestamp::now().duration_until(due).max(SignedDuration::ZERO);
+    Some(left.unsigned_abs().saturating_sub(CRON_LEAD))
+}
+
+impl Keeper {
+    /// Inspects the pane's agent afresh, and begins to stop it if that is safe.
+    pub(super) fn begin_stop(
+        &mut self,
+        pane: &Pane,
+        order: Order,
+        look: &Look,
+    ) -> Result<RecordId, Refusal> {
+        let resident = self.resident(pane, look).cloned();
+        let quiet_since = self.job(pane).map(|job| job.quiet_since);
+        self.look_closely(pane, resident.as_ref(), look);
+        let no_agent = || Refusal::Unknown("no agent runs in the pane".into());
+        let job = self.job(pane).ok_or_else(no_agent)?;
+        job.inspection.as_ref().map_err(Refusal::clone)?;
+        if order == Order::Automatic && quiet_since != Some(job.quiet_since) {
+            return Err(Refusal::Unknown("its screen has just changed".into()));
+        }
+        let seen = self.seen(pane, resident.as_ref(), look).ok_or_else(no_agent)?;
+        seen.refuses(order).cloned().map_or(Ok(()), Err)?;
+        self.paths.install_binary().map_err(|error| Refusal::CannotSave(format!("{error:#}")))?;
+        self.sleeper_line(&RecordId::default()).map_err(Refusal::NotResumable)?;
+
+        let id = resident.map(|record| record.id).or_else(|| self.adopt_agent(pane, look));
+        let id = id.ok_or(Refusal::Unknown("how to resume it could not be told".into()))?;
+        let job = self.job_mut(pane).ok_or_else(no_agent)?;
+        job.measure();
+        let inspection = job.inspection.as_ref().map_err(Refusal::clone)?;
+        let rest = Rest {
+            freed: job.memory,
+            unread: job.has_unread_result(),
+            cron: inspection.next_cron.and_then(|due| due.try_into().ok()),
+            ..Rest::since(Timestamp::now())
+        };
+        let (secrets, last_screen) = (inspection.secrets.clone(), job.screen.take());
+        self.lives.get_mut(&id).ok_or_else(no_agent)?.stop(order, &seen, rest, Moment::now())?;
+        self.links.keep_secrets(&id, secrets);
+        if let Some(last_screen) = last_screen.filter(|_| self.config.save.screens) {
+            // Without it the sleeper is blank. A disk that is really full fails the record too.
+            let _ = self.store.save_screen(&id, &screen::styles_only(&last_screen));
+        }
+        Ok(id)
+    }
+
+    pub(super) fn step_all(&mut self, look: &Look) {
+        for id in self.lives.keys().cloned().collect::<Vec<_>>() {
+            self.step(&id, look);
+        }
+    }
+
+    pub(super) fn step(&mut self, id: &RecordId, look: &Look) {
+        let Some(mut life) = self.lives.remove(id) else { return };
+        self.annotate(&mut life, look);
+        for _ in 0..MAX_STEPS {
+            let Some(facts) = self.facts(&life, look) else { break };
+            let effect = life.step(&facts);
+            let pane = look.pane_of(life.record());
+            for (kind, detail) in life.take_events() {
+                self.journal.write(kind, Some(life.record()), &detail);
+                self.react(kind, &mut life, pane);
+            }
+            match effect {
+                None => break,
+                Some(Effect::Remove) => return self.remove(life.record()),
+                Some(effect) => self.perform(effect, &mut life, pane),
+            }
+        }
+        self.lives.insert(id.clone(), life);
+    }
+
+    /// Keeps up the parts of a record that the lifecycle does not decide.
+    fn annotate(&mut self, life: &mut Life, look: &Look) {
+        let Some(pane) = look.pane_of(life.record()) else { return };
+        let name = self.name(pane, life.record(), look);
+        let tab = self.saved_tab(pane, look);
+        let cron_is_due = until_cron(life.record()) == Some(Duration::ZERO);
+        let read = look.shows(pane);
+        life.amend(|record| {
+            record.name = name;
+            record.tab = tab.or(record.tab.take());
+            if let Some(rest) = &mut record.rest {
+                rest.unread &= !read;
+                rest.cron.take_if(|_| cron_is_due);
+            }
+        });
+        if let (Phase::Waking { .. }, Some(rest)) = (&life.record().phase, &life.record().rest) {
+            self.job_mut(pane).into_iter().for_each(|job| job.nothing_new = !rest.unread);
+        }
+        if cron_is_due {
+            life.wake(Moment::now());
+        }
+        if let (Phase::Awake { leader }, Some(job)) = (&life.record().phase, self.job(pane))
+            && let Ok(inspection) = &job.inspection
+            && job.leader == *leader
+        {
+            self.links.keep_secrets(&life.record().id, inspection.secrets.clone());
+        }
+    }
+
+    fn react(&mut self, event: Kind, life: &mut Life, pane: Option<&Pane>) {
+        let now = Moment::now();
+        match (event, pane) {
+            (Kind::Restored, _) => self.restored.push(life.record().id.clone()),
+            (Kind::Failed, Some(pane)) => {
+                let last_screen = self.herdr.screen(&pane.pane_id).unwrap_or_default();
+                life.explain_failure(screen::last_words(&last_screen));
+            }
+            (Kind::Awake, Some(pane)) => {
+                self.job_mut(pane).into_iter().for_each(|job| job.assume_untouched(now));
+            }
+            (Kind::Refused, Some(pane)) => {
+                if let (Some(Setback::NotStopped(why)), Some(job)) =
+                    (life.setback(), self.job_mut(pane))
+                {
+                    job.setback = Some((why.clone(), now));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn perform(&mut self, effect: Effect, life: &mut Life, pane: Option<&Pane>) {
+        let result = match (effect, pane) {
+            (Effect::Save, _) => {
+                let result = self.save(life.record());
+                life.saved(result.map_err(|error| error.to_string()), Moment::now());
+                return self.crash_after_save(life.record());
+            }
+            (Effect::Terminate(processes), _) => {
+                let result = signal(&processes, Signal::TERM);
+                crash::point(&self.paths, "after-signal");
+                result
+            }
+            (Effect::Kill(processes), _) => signal(&processes, Signal::KILL),
+            (Effect::Rouse, _) => {
+                // One that is not connected yet is told at the next step.
+                self.links.tell(&life.record().id, ToSleeper::Wake);
+                Ok(())
+            }
+            (Effect::StartSleeper { wary }, Some(pane)) => {
+                let typing = self.start_sleeper(pane, &life.record().id, wary);
+                life.typed(typing, Moment::now());
+                if typing == Typing::Done {
+                    crash::point(&self.paths, "after-type");
+                }
+                Ok(())
+            }
+            (Effect::Paste(prompt), Some(pane)) => {
+                let paste = format!("\x1b[200~{}\x1b[201~", text::plain_lines(&prompt));
+                self.herdr.send(&pane.pane_id, &paste).map_err(Into::into)
+            }
+            (Effect::PutBack(draft), Some(pane)) => {
+                self.put_back(pane, life.record(), &draft).map_err(Into::into)
+            }
+            (Effect::Submit, Some(pane)) => {
+                let result = self.herdr.press_enter(&pane.pane_id);
+                life.amend(|record| record.rest.iter_mut().for_each(|rest| rest.unread = true));
+                crash::point(&self.paths, "after-deliver");
+                result.map_err(Into::into)
+            }
+            (Effect::Remove, _) | (_, None) => Ok(()),
+        };
+        // The lifecycle sees for itself, at the next step, that the effect did not happen.
+        if let Err(error) = result {
+            self.journal.write(Kind::Problem, Some(life.record()), &error.to_string());
+        }
+    }
+
+    fn save(&self, record: &Record) -> io::Result<()> {
+        self.store.save(record)?;
+        if self.config.save.transcripts { self.store.keep_transcript(record) } else { Ok(()) }
+    }
+
+    fn crash_after_save(&self, record: &Record) {
+        let place = match record.phase {
+            Phase::Stopping { .. } => "after-record",
+            Phase::Asleep => "after-exit",
+            Phase::Waking { .. } if record.mail.in_flight.is_some() => "before-deliver",
+            Phase::Waking { .. } => "after-wake",
+            _ => return,
+        };
+        crash::point(&self.paths, place);
+    }
+
+    pub(super) fn remove(&mut self, record: &Record) {
+        self.links.drop_secrets(&record.id);
+        if let Err(error) = self.store.remove(&record.id) {
+            let detail = format!("its record could not be deleted: {error}");
+            self.journal.write(Kind::Problem, Some(record), &detail);
+        }
+    }
+
+    fn put_back(&self, pane: &Pane, record: &Record, draft: &str) -> herdr::Result<()> {
+        let mut writes = self.inspector.agents.insertion(&record.agent, &text::plain_lines(draft));
+        let typed_since = self.job(pane).map(|job| &job.composer);
+        if matches!(typed_since, Some(Composer::Draft(typed)) if !typed.contains('\n')) {
+            // Ctrl-A and Ctrl-E, in one write, so that no key of the person's falls between.
+            writes = vec![format!("\x01{}\x05", writes.concat())];
+        }
+        for write in writes {
+            self.herdr.send(&pane.pane_id, &write)?;
+            std::thread::sleep(PASTE_GAP);
+        }
+        Ok(())
+    }
+}
+
+/// Signals each, even if one fails.
+fn signal(processes: &[ProcessId], signal: Signal) -> anyhow::Result<()> {
+    let results: Vec<_> = processes.iter().map(|process| process.signal(signal)).collect();
+    Ok(results.into_iter().collect::<io::Result<()>>()?)
+}

@@ -1,0 +1,331 @@
+//! Turns herdr's snapshot and the process table into the lifecycle's facts.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use hibernate_process::{Process, ProcessId};
+use hibernate_protocol::{Moment, Refusal, TerminalId};
+use jiff::Timestamp;
+
+use super::job::{Job, Need, Probe};
+use super::{Depth, Keeper, Look, act, shell};
+use crate::NAME;
+use crate::herdr::Pane;
+use crate::lifecycle::locate::locate;
+use crate::lifecycle::{Facts, Front, Life, Seen, Sight, Whereabouts};
+use crate::record::{Phase, Place, Record};
+
+/// herdr gives a sleeper its row within a second. It counts as seated after this even with none.
+const ROW_LIMIT: Duration = Duration::from_secs(5);
+
+/// What is known about a pane that holds an agent or a record.
+pub struct Watch {
+    pub shell: ProcessId,
+    /// The shell that ran the last job, which may be one that the person started in the first.
+    inner_shell: Option<ProcessId>,
+    pub job: Option<Job>,
+    /// The sleeper in front, and when it was first seen.
+    sleeper: Option<(ProcessId, Moment)>,
+    /// The sleeper is connected and has its row, so it can be woken and prompted.
+    pub seated: bool,
+    pub line: shell::Line,
+}
+
+/// The process group that gets what is typed.
+pub enum Foreground {
+    Shell(Process),
+    Sleeper(ProcessId),
+    Job(ProcessId),
+    Unknown,
+}
+
+fn is_sleeper(process: ProcessId) -> bool {
+    Process::read(process.pid).is_some_and(|found| found.id == process && found.name == NAME)
+}
+
+impl Watch {
+    pub fn new(shell: ProcessId) -> Self {
+        let line = shell::Line::default();
+        Self { shell, inner_shell: None, job: None, sleeper: None, seated: false, line }
+    }
+
+    pub fn foreground(&mut self) -> Foreground {
+        let group = Process::read(self.shell.pid).and_then(|shell| shell.foreground_group);
+        let Some(leader) = group.and_then(Process::read) else { return Foreground::Unknown };
+        let ours = leader.id == self.shell || Some(leader.id) == self.inner_shell;
+        if ours && shell::is_shell(&leader.name) {
+            return Foreground::Shell(leader);
+        }
+        self.inner_shell = ProcessId::of(leader.parent);
+        if leader.name == NAME {
+            Foreground::Sleeper(leader.id)
+        } else {
+            Foreground::Job(leader.id)
+        }
+    }
+}
+
+impl Look {
+    pub fn place(&self, pane: &Pane, shell: ProcessId) -> Place {
+        Place {
+            pane: pane.pane_id.clone(),
+            tab: pane.tab_id.clone(),
+            workspace: pane.workspace_id.clone(),
+            terminal: pane.terminal_id.clone(),
+            server: self.server,
+            shell,
+        }
+    }
+
+    pub fn pane_of(&self, record: &Record) -> Option<&Pane> {
+        locate(record, &self.snapshot, self.server).ok().filter(|_| record.phase.has_pane())
+    }
+
+    pub fn shows(&self, pane: &Pane) -> bool {
+        self.snapshot.layout.focused_tab_id.as_ref() == Some(&pane.tab_id)
+    }
+}
+
+impl Keeper {
+    /// Brings the watch of every pane with an agent or a record up to date.
+    pub(super) fn watch_panes(&mut self, look: &Look, depth: Depth) {
+        let present: HashSet<_> = look.snapshot.panes.iter().map(|p| &p.terminal_id).collect();
+        self.panes.retain(|terminal, watch| present.contains(terminal) && watch.shell.is_alive());
+        let lives = std::mem::take(&mut self.lives);
+        let records: HashMap<&TerminalId, &Record> = (lives.values().map(Life::record))
+            .filter_map(|record| Some((&look.pane_of(record)?.terminal_id, record)))
+            .collect();
+        for pane in &look.snapshot.panes {
+            let record = records.get(&pane.terminal_id).copied();
+            let need = match record.map(|record| &record.phase) {
+                Some(Phase::Waking { .. }) => Need::Composer,
+                // It is looked at just before the signal, and after that only awaited.
+                Some(Phase::Stopping { .. }) => continue,
+                Some(Phase::Restoring) => Need::Routine(Depth::Survey),
+                _ => Need::Routine(depth),
+            };
+            if record.is_some()
+                || pane.agent.is_some()
+                || self.panes.contains_key(&pane.terminal_id)
+            {
+                self.watch_pane(pane, record, need, look);
+            }
+        }
+        self.lives = lives;
+    }
+
+    pub(super) fn watch(&mut self, pane: &Pane) -> Option<&mut Watch> {
+        if !self.panes.contains_key(&pane.terminal_id) {
+            let shell = self.herdr.shell(&pane.pane_id).ok()??;
+            self.panes.insert(pane.terminal_id.clone(), Watch::new(shell));
+        }
+        self.panes.get_mut(&pane.terminal_id)
+    }
+
+    pub(super) fn watch_pane(
+        &mut self,
+        pane: &Pane,
+        record: Option<&Record>,
+        need: Need,
+        look: &Look,
+    ) {
+        self.watch(pane);
+        let Some(watch) = self.panes.get_mut(&pane.terminal_id) else { return };
+        let now = Moment::now();
+        let recorded = record.and_then(|record| match record.phase {
+            Phase::Awake { leader } | Phase::Waking { leader } | Phase::Stopping { leader, .. } => {
+                Some((leader, record))
+            }
+            _ => None,
+        });
+        let front = match watch.foreground() {
+            Foreground::Job(leader) => Some(leader),
+            _ => None,
+        };
+        let listed = front.zip(pane.agent.as_ref());
+        let newest = listed.or(recorded.map(|(leader, record)| (leader, &record.agent)));
+        // herdr's row outlives an agent by a moment, so the next job may be no agent at all.
+        let current = |job: &Job| listed.is_none_or(|(leader, _)| leader == job.leader);
+        watch.job.take_if(|job| !job.leader.is_alive() || !current(job));
+        if let Some((leader, kind)) = newest.filter(|(leader, _)| leader.is_alive()) {
+            watch.job.get_or_insert_with(|| Job::new(leader, kind.clone(), now));
+        }
+        let Some(job) = &mut watch.job else { return };
+        let known = recorded.filter(|(leader, _)| *leader == job.leader).map(|(_, record)| record);
+        if front != Some(job.leader) {
+            return job.note_absence(now);
+        }
+        if known.is_none() && pane.agent.as_ref() != Some(&job.kind) {
+            return watch.job = None;
+        }
+        let row = look.snapshot.agents.iter().find(|row| row.pane_id == pane.pane_id);
+        job.refresh(Probe {
+            herdr: &self.herdr,
+            inspector: &mut self.inspector,
+            pane,
+            changes: row.map_or(0, |row| row.state_change_seq),
+            shell: watch.shell,
+            known_session: known.map(|record| &record.session),
+            need,
+        });
+    }
+
+    /// Looks at one agent again, with nothing taken from earlier looks.
+    pub(super) fn look_closely(&mut self, pane: &Pane, record: Option<&Record>, look: &Look) {
+        match self.herdr.pane(&pane.pane_id) {
+            Ok(fresh) if fresh.terminal_id == pane.terminal_id => {
+                self.watch_pane(&fresh, record, Need::Everything, look);
+            }
+            _ => {
+                if let Some(job) = self.job_mut(pane) {
+                    job.doubt(Refusal::Unknown("herdr did not answer".into()), Moment::now());
+                }
+            }
+        }
+    }
+
+    pub(super) fn job(&self, pane: &Pane) -> Option<&Job> {
+        self.panes.get(&pane.terminal_id)?.job.as_ref()
+    }
+
+    pub(super) fn job_mut(&mut self, pane: &Pane) -> Option<&mut Job> {
+        self.panes.get_mut(&pane.terminal_id)?.job.as_mut()
+    }
+
+    /// `None` if herdr cannot say just now who runs in the record's pane.
+    pub(super) fn facts(&mut self, life: &Life, look: &Look) -> Option<Facts> {
+        let (record, timeouts) = (life.record(), self.config.host.timeouts());
+        let pane = match locate(record, &look.snapshot, look.server) {
+            Ok(pane) if record.phase.has_pane() => {
+                if life.is_about_to_signal(Moment::now(), timeouts) {
+                    self.look_closely(pane, Some(record), look);
+                }
+                Whereabouts::Here(Box::new(self.sight(pane, record, look)?))
+            }
+            other => other.err().unwrap_or(Whereabouts::Unproven),
+        };
+        let expects_note = record.rest.is_some();
+        let mut note = expects_note.then(|| self.store.note(&record.id)).flatten();
+        let note_is_open = note.as_ref().is_some_and(|note| is_sleeper(note.sleeper));
+        if note.as_ref().is_some_and(|note| !note_is_open && record.heard != Some(note.sleeper)) {
+            // It may have written once more between that read and its end.
+            note = self.store.note(&record.id);
+        }
+        let awake_too = |other: &Record| {
+            other.session == record.session && matches!(other.phase, Phase::Awake { .. })
+        };
+        Some(Facts {
+            now: Moment::now(),
+            clock: Timestamp::now(),
+            timeouts,
+            pane,
+            alive: record.phase.process().is_some_and(ProcessId::is_alive),
+            survivors: match &record.phase {
+                Phase::Stopping { tree, .. } => {
+                    tree.iter().copied().filter(|p| p.is_alive()).collect()
+                }
+                _ => Vec::new(),
+            },
+            note,
+            note_is_open,
+            runs_elsewhere: !record.phase.has_pane()
+                && self.lives.values().any(|other| awake_too(other.record())),
+        })
+    }
+
+    fn sight(&mut self, pane: &Pane, record: &Record, look: &Look) -> Option<Sight> {
+        let linked = self.links.sleeper(&record.id);
+        let noted = |store: &crate::store::Store| store.note(&record.id).map(|note| note.sleeper);
+        let watch = self.watch(pane)?;
+        let (shell, foreground) = (watch.shell, watch.foreground());
+        let sleeper = match foreground {
+            Foreground::Sleeper(process) => Some(process)
+                .filter(|&process| linked == Some(process) || noted(&self.store) == Some(process)),
+            _ => None,
+        };
+        self.seat(pane, sleeper, linked);
+        let front = match foreground {
+            _ if sleeper.is_some() => Front::Sleeper,
+            Foreground::Shell(_) => Front::Shell,
+            Foreground::Job(leader) => (self.seen(pane, Some(record), look))
+                .filter(|seen| seen.leader == leader)
+                .map_or(Front::Other, |seen| Front::Agent(Box::new(seen))),
+            Foreground::Sleeper(_) | Foreground::Unknown => Front::Other,
+        };
+        Some(Sight {
+            place: look.place(pane, shell),
+            front,
+            has_row: pane.agent.is_some(),
+            herdr_resumes: self.herdr_resumes && pane.session().is_some(),
+        })
+    }
+
+    fn seat(&mut self, pane: &Pane, sleeper: Option<ProcessId>, linked: Option<ProcessId>) {
+        let Some(watch) = self.panes.get_mut(&pane.terminal_id) else { return };
+        let now = Moment::now();
+        let known = watch.sleeper.filter(|(process, _)| Some(*process) == sleeper);
+        watch.sleeper = known.or(sleeper.map(|process| (process, now)));
+        if let Some(unlinked) = sleeper.filter(|_| known.is_none() && linked != sleeper) {
+            // It reconnects when it redraws. An agent that it has just become only redraws.
+            let _ = unlinked.signal(rustix::process::Signal::WINCH);
+        }
+        watch.seated = watch.sleeper.is_some_and(|(process, since)| {
+            (linked == Some(process) && pane.agent.is_some()) || now.since(since) >= ROW_LIMIT
+        });
+    }
+
+    pub(super) fn is_seating_sleepers(&self) -> bool {
+        self.panes.values().any(|watch| watch.sleeper.is_some() && !watch.seated)
+    }
+
+    pub(super) fn seen(&self, pane: &Pane, record: Option<&Record>, look: &Look) -> Option<Seen> {
+        let job = self.job(pane)?;
+        let inspection = job.inspection.as_ref().ok()?;
+        let mut refusals = self.refusals(job, record);
+        refusals.extend(look.shows(pane).then_some(Refusal::OnScreen));
+        Some(Seen {
+            leader: job.leader,
+            agent: inspection.agent,
+            tree: inspection.tree.clone(),
+            session: inspection.session.clone(),
+            launch: inspection.launch.clone(),
+            transcript: inspection.transcript.clone().map(Into::into),
+            composer: job.composer.clone(),
+            draft: inspection.draft.clone(),
+            settled: inspection.settled,
+            refusals,
+        })
+    }
+
+    /// Every reason not to stop `job`, apart from being on screen.
+    pub(super) fn refusals(&self, job: &Job, record: Option<&Record>) -> Vec<Refusal> {
+        let mut refusals = job.refusals();
+        if let Ok(inspection) = &job.inspection {
+            if inspection.draft.is_some() && !self.config.save.drafts {
+                refusals
+                    .push(Refusal::Draft("there is a draft, and `[save] drafts` is off".into()));
+            }
+            let may_sleep = self.config.host.sleep_with_cron;
+            refusals.extend(inspection.next_cron.and_then(|due| act::cron_refusal(due, may_sleep)));
+        }
+        let disabled = (!self.enabled)
+            .then(|| format!("the plugin is not enabled in herdr; `{NAME} install` turns it on"));
+        refusals
+            .extend(record.map_or(job.pinned, |record| record.pinned).then_some(Refusal::Pinned));
+        refusals.extend(self.settings.paused.then_some(Refusal::Paused));
+        refusals.extend(disabled.or_else(|| self.off.clone()).map(Refusal::Off));
+        refusals
+    }
+
+    pub(super) fn restart_clocks(&mut self) {
+        for job in self.panes.values_mut().filter_map(|watch| watch.job.as_mut()) {
+            job.doubt(Refusal::Unknown("herdr does not answer".into()), Moment::now());
+        }
+    }
+
+    pub(super) fn doubt_inspections(&mut self) {
+        for job in self.panes.values_mut().filter_map(|watch| watch.job.as_mut()) {
+            job.inspected = None;
+        }
+    }
+}

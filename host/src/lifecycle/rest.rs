@@ -1,0 +1,168 @@
+//! While no agent runs: keep a sleeper in the pane, and never type over anyone.
+
+use std::time::Duration;
+
+use hibernate_protocol::{Moment, Refusal};
+
+use super::{Effect, Facts, Front, Life, Order, Seen, Setback, Sight, Typing};
+use crate::journal::Kind;
+use crate::record::{Context, Phase, Place};
+
+/// herdr drops a row within a second of its agent's exit. A sleeper that came sooner would inherit
+/// the session, and a restart would then launch the agent.
+const ROW_LIMIT: Duration = Duration::from_secs(3);
+/// How long the pane may go without a sleeper before it no longer counts as ours.
+const VACANCY_LIMIT: Duration = Duration::from_secs(30);
+/// The same, when someone is waiting for an answer and the person has the shell.
+const BUSY_LIMIT: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_millis(250);
+
+impl Life {
+    /// Asks for the agent back, as soon as that can be.
+    pub fn wake(&mut self, now: Moment) {
+        let phase = &self.record.phase;
+        if phase.is_resting() && !self.wanted && self.progress.waiting.is_some() {
+            self.progress.waiting = Some(now);
+        }
+        self.wanted =
+            phase.is_resting() || matches!(phase, Phase::Stopping { .. } | Phase::Restoring);
+        self.setback = None;
+    }
+
+    /// The sleeper was told to wake, and has a reason not to.
+    pub fn declined(&mut self, why: String) {
+        self.wanted = false;
+        self.log(Kind::Refused, &why);
+        self.setback = Some(Setback::NotWoken(why));
+    }
+
+    /// Gives a parked or detached record a new pane.
+    pub fn rehome(&mut self, place: Place, now: Moment) {
+        self.record.place = place;
+        if let Some(rest) = &mut self.record.rest {
+            rest.parking = false;
+        }
+        self.enter(Phase::Asleep, now);
+        self.log(Kind::Restored, "in a new tab");
+    }
+
+    pub fn typed(&mut self, typing: Typing, now: Moment) {
+        match typing {
+            // The line is never typed twice, as the second would land in whatever the first started.
+            Typing::Done => self.progress.acted = Some(now + VACANCY_LIMIT),
+            Typing::NotYet => {}
+            Typing::InUse => self.give_up_pane("someone is typing in its pane", now),
+        }
+    }
+
+    pub(super) fn leave(&mut self, now: Moment) {
+        self.enter(Phase::Left, now);
+        self.log(Kind::Asleep, "its sleeper was left for the shell");
+    }
+
+    pub(super) fn rest(&mut self, sight: &Sight, facts: &Facts) -> Option<Effect> {
+        let now = facts.now;
+        let left = self.record.phase == Phase::Left;
+        match &sight.front {
+            Front::Sleeper if left => self.enter(Phase::Asleep, now),
+            Front::Sleeper => {
+                if self.progress.waiting.take().is_some() {
+                    self.progress.acted = None;
+                    self.progress.just_vacated = false;
+                }
+                return (self.wanted && self.may_act(now)).then_some(Effect::Rouse);
+            }
+            Front::Agent(seen) if seen.session.is_some() => self.meet(seen, facts),
+            _ if left && !self.wanted => self.progress.waiting = None,
+            Front::Agent(_) | Front::Other => {
+                let starting = self.progress.acted.is_some();
+                let limit = if left && !starting { BUSY_LIMIT } else { VACANCY_LIMIT };
+                if self.has_waited(limit, now) {
+                    self.give_up_pane("another program runs in its pane", now);
+                }
+            }
+            Front::Shell if self.has_waited(VACANCY_LIMIT, now) => {
+                self.give_up_pane("no sleeper would start in its pane", now);
+            }
+            Front::Shell => {
+                let clear = !sight.has_row || self.has_waited(ROW_LIMIT, now);
+                let wary = !self.progress.just_vacated;
+                return (clear && self.may_act(now)).then_some(Effect::StartSleeper { wary });
+            }
+        }
+        None
+    }
+
+    pub(super) fn go_on_restoring(&mut self, sight: &Sight, facts: &Facts) -> Option<Effect> {
+        match &sight.front {
+            Front::Agent(seen) if seen.session.as_ref() == Some(&self.record.session) => {
+                self.relaunch_if_stripped(seen, facts);
+            }
+            Front::Agent(seen) if seen.session.is_some() => self.meet(seen, facts),
+            // Typing now could land in the agent that herdr is starting.
+            Front::Agent(_) | Front::Other if sight.herdr_resumes => {}
+            Front::Shell if sight.herdr_resumes && !self.is_overdue(facts) => {}
+            _ => {
+                self.enter(Phase::Asleep, facts.now);
+                self.log(Kind::Restored, "after herdr restarted");
+            }
+        }
+        None
+    }
+
+    /// Newer herdrs wait for a client before they resume, so only a request ends the wait.
+    fn is_overdue(&self, facts: &Facts) -> bool {
+        self.wanted && facts.now.since(self.progress.since) >= VACANCY_LIMIT
+    }
+
+    /// herdr resumed the agent with its bare command.
+    fn relaunch_if_stripped(&mut self, seen: &Seen, facts: &Facts) {
+        let known = self.record.context != Context::Unknown;
+        if !known || seen.launch.as_ref() == Some(&self.record.launch) {
+            return self.meet(seen, facts);
+        }
+        let used = seen.draft.is_some() || seen.refusals.contains(&Refusal::Working);
+        let overdue = self.has_waited(facts.timeouts.start, facts.now);
+        let safe = seen.refuses(Order::Relaunch).is_none();
+        if !(used || overdue || safe) {
+            return;
+        }
+        // Set first, so that it stands if the stop is called off or cut short.
+        self.record.context = Context::Stripped { was: self.record.launch.manual_command() };
+        if safe && !used {
+            self.begin_stopping(Order::Relaunch, seen, facts.now);
+            self.wanted = true;
+        } else {
+            self.meet(seen, facts);
+        }
+    }
+
+    /// Someone else started an agent in the pane.
+    fn meet(&mut self, seen: &Seen, facts: &Facts) {
+        if seen.session.as_ref() != Some(&self.record.session) {
+            return self.detach("another conversation runs in its pane", None, facts.now);
+        }
+        // They were shown these prompts, and may have sent them by hand.
+        let mail = &mut self.record.mail;
+        mail.kept.extend(mail.waiting.prompts.drain(..));
+        self.begin_waking(seen.leader, facts.now);
+    }
+
+    fn give_up_pane(&mut self, why: &str, now: Moment) {
+        if self.record.phase == Phase::Left {
+            self.progress.waiting = None;
+            self.progress.acted = None;
+            self.declined(why.to_owned());
+        } else {
+            self.detach(why, None, now);
+        }
+    }
+
+    fn may_act(&mut self, now: Moment) -> bool {
+        let due = self.progress.acted.is_none_or(|at| now.since(at) >= RETRY);
+        if due {
+            self.progress.acted = Some(now);
+        }
+        due
+    }
+}

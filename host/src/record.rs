@@ -1,0 +1,257 @@
+//! What is kept on disk about one agent. The daemon writes the record, and its sleeper the note.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fmt;
+
+use hibernate_agents::Launch;
+use hibernate_process::ProcessId;
+use hibernate_protocol::board::State;
+use hibernate_protocol::{AgentKind, PaneId, RecordId, SessionId, TabId, TerminalId, WorkspaceId};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::herdr::Node;
+
+/// All that is needed to bring an agent back. An awake agent has one too, in case herdr stops.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub id: RecordId,
+    pub agent: AgentKind,
+    pub session: SessionId,
+    pub launch: Launch,
+    pub context: Context,
+    /// The conversation's file, for agents that keep one a session.
+    pub transcript: Option<OsString>,
+    pub name: Option<String>,
+    pub pinned: bool,
+    pub place: Place,
+    pub tab: Option<SavedTab>,
+    pub phase: Phase,
+    /// Present from the decision to stop until the session is seen running again.
+    pub rest: Option<Rest>,
+    pub mail: Mail,
+    /// The last sleeper whose note was taken into this record. No note is taken twice.
+    pub heard: Option<ProcessId>,
+}
+
+impl Record {
+    pub fn new(
+        id: RecordId,
+        agent: AgentKind,
+        session: SessionId,
+        launch: Launch,
+        place: Place,
+        phase: Phase,
+    ) -> Self {
+        Self {
+            id,
+            agent,
+            session,
+            launch,
+            place,
+            phase,
+            context: Context::Whole,
+            transcript: None,
+            name: None,
+            pinned: false,
+            tab: None,
+            rest: None,
+            mail: Mail::default(),
+            heard: None,
+        }
+    }
+
+    /// Whether `name` is this record's id, its session's, or its agent's name.
+    pub fn answers_to(&self, name: &str) -> bool {
+        [self.id.as_str(), self.session.as_str()].contains(&name)
+            || self.name.as_deref() == Some(name)
+    }
+}
+
+/// Such as `w1:p2 (claude)`, for messages.
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = if self.phase.has_pane() { self.place.pane.as_str() } else { self.id.as_str() };
+        write!(f, "{place} ({})", self.name.as_deref().unwrap_or(self.agent.as_str()))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub enum Phase {
+    /// `leader` heads the agent's job: it is the agent itself, or its wrapper.
+    Awake {
+        leader: ProcessId,
+    },
+    /// The signal may or may not have been sent. `tree` is all that must end.
+    Stopping {
+        leader: ProcessId,
+        agent: ProcessId,
+        tree: Vec<ProcessId>,
+    },
+    /// A sleeper holds the pane, or is about to.
+    Asleep,
+    /// The person left the sleeper for the shell. Nothing is typed there unless they ask.
+    Left,
+    Waking {
+        leader: ProcessId,
+    },
+    /// The agent exited before it was ready. `error` is the end of its screen.
+    Failed {
+        error: String,
+    },
+    /// herdr restarted and the pane was found again. herdr may yet start the agent itself.
+    Restoring,
+    Detached {
+        why: String,
+        expires: Option<Timestamp>,
+    },
+    Parked {
+        expires: Option<Timestamp>,
+    },
+}
+
+impl Phase {
+    pub fn state(&self) -> State {
+        match self {
+            Self::Awake { .. } => State::Awake,
+            Self::Stopping { .. } => State::Stopping,
+            Self::Asleep | Self::Left => State::Asleep,
+            Self::Waking { .. } | Self::Restoring => State::Waking,
+            Self::Failed { .. } => State::Failed,
+            Self::Detached { .. } => State::Detached,
+            Self::Parked { .. } => State::Parked,
+        }
+    }
+
+    pub fn has_pane(&self) -> bool {
+        !matches!(self, Self::Detached { .. } | Self::Parked { .. })
+    }
+
+    /// No agent runs, and a sleeper may.
+    pub fn is_resting(&self) -> bool {
+        matches!(self, Self::Asleep | Self::Left | Self::Failed { .. })
+    }
+
+    /// The process whose exit ends this phase.
+    pub fn process(&self) -> Option<ProcessId> {
+        match *self {
+            Self::Awake { leader } | Self::Waking { leader } => Some(leader),
+            Self::Stopping { agent, .. } => Some(agent),
+            _ => None,
+        }
+    }
+}
+
+/// How much `Record::launch` knows of the way that the person started the agent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Context {
+    Whole,
+    /// Only herdr knew the session, so the sleeper asks before it resumes.
+    Unknown,
+    /// herdr restarted it bare. `was` is the command that it had.
+    Stripped {
+        was: String,
+    },
+}
+
+/// Where the agent's pane was last seen.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    pub pane: PaneId,
+    pub tab: TabId,
+    pub workspace: WorkspaceId,
+    pub terminal: TerminalId,
+    /// Tells one run of herdr from the next.
+    pub server: ProcessId,
+    /// Tells a live handoff, which keeps it, from a restart.
+    pub shell: ProcessId,
+}
+
+/// The pane's tab, so that it can be built again after it is closed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SavedTab {
+    pub label: String,
+    pub workspace_label: String,
+    pub root: Node,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rest {
+    pub since: Timestamp,
+    pub freed: u64,
+    pub unread: bool,
+    /// When the agent's own cron is next due.
+    pub cron: Option<Timestamp>,
+    /// Its tab is being closed by `park`, not by hand, so the record never expires.
+    pub parking: bool,
+}
+
+impl Rest {
+    pub fn since(since: Timestamp) -> Self {
+        Self { since, freed: 0, unread: false, cron: None, parking: false }
+    }
+}
+
+/// Text on its way to the agent's composer.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    /// Each ended with Enter.
+    pub prompts: VecDeque<String>,
+    /// Never submitted: the saved draft, then what was typed at the sleeper.
+    pub unsent: String,
+}
+
+impl Input {
+    pub fn is_empty(&self) -> bool {
+        self.prompts.is_empty() && self.unsent.is_empty()
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.prompts.extend(later.prompts);
+        self.unsent += &later.unsent;
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        self.prompts.iter().chain([&self.unsent]).filter(|text| !text.is_empty())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mail {
+    pub waiting: Input,
+    /// Saved before it is pasted. After a crash nobody knows if it arrived, so it is kept.
+    pub in_flight: Option<String>,
+    /// Never to be sent, only shown.
+    pub kept: Vec<String>,
+}
+
+impl Mail {
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        self.kept.iter().chain(&self.in_flight).chain(self.waiting.texts())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.texts().next().is_none()
+    }
+}
+
+/// What a sleeper tells the daemon through the disk, so that neither needs the other alive.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub sleeper: ProcessId,
+    pub stage: Stage,
+    pub input: Input,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Holding,
+    /// The person pressed Ctrl-C.
+    Left,
+    /// The sleeper's process has become the agent.
+    Launched,
+}

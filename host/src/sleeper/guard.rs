@@ -1,0 +1,107 @@
+//! The last checks before a sleeper becomes the agent.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use hibernate_agents::{Secrets, restore_transcript};
+use hibernate_process::ProcessId;
+
+use crate::paths::{self, Paths};
+use crate::record::{Context, Record};
+use crate::store::Store;
+
+/// By this age a claim's agent shows its session in its own arguments or files.
+const CLAIM_LIFE: Duration = Duration::from_secs(10);
+
+/// Why the person must agree first, if they must.
+pub fn doubt(record: &Record, secrets: &Secrets) -> Option<String> {
+    if record.context == Context::Unknown {
+        let command = record.launch.manual_command();
+        return Some(format!(
+            "How it was started is not known, so it would come back without its flags, \
+             environment or sandbox: {command}"
+        ));
+    }
+    let missing = record.launch.missing(secrets);
+    let names = missing.join(", ");
+    (!missing.is_empty())
+        .then(|| format!("These were not saved, and this shell lacks them: {names}"))
+}
+
+/// Makes sure that the agent may start here, and that its conversation is there to resume.
+pub fn clear(paths: &Paths, record: &Record, sleeper: ProcessId) -> Result<(), String> {
+    let directory = record.launch.directory();
+    if !directory.is_dir() {
+        return Err(format!("its directory is gone: {}", directory.display()));
+    }
+    // A disk that cannot take a claim must not keep an agent asleep.
+    let claim = Claim::lock(paths, record).ok();
+    let rival = claim.as_ref().and_then(Claim::holder).filter(|holder| *holder != sleeper);
+    if let Some(rival) = rival.or_else(|| record.launch.running_elsewhere(&record.session)) {
+        return Err(format!("its conversation is already running {}", whereabouts(rival)));
+    }
+    if let Some(original) = &record.transcript {
+        let copy = paths.session().join(Store::transcript_copy(&record.id));
+        if copy.exists() {
+            restore_transcript(&copy, Path::new(original))
+                .map_err(|error| format!("its transcript cannot be put back: {error}"))?;
+        }
+    }
+    let _ = claim.map(|claim| claim.take(sleeper));
+    Ok(())
+}
+
+fn whereabouts(process: ProcessId) -> String {
+    let pane = process.environment().and_then(|mut all| all.remove(OsStr::new("HERDR_PANE_ID")));
+    let place = match (pane, process.terminal()) {
+        (Some(pane), _) => format!("in pane {}", pane.display()),
+        (None, Some(terminal)) => format!("on {}", terminal.display()),
+        (None, None) => "elsewhere".to_owned(),
+    };
+    format!("{place} (process {})", process.pid)
+}
+
+/// Two sleepers of one session that wake at once would not yet see each other's agent. So each
+/// leaves its name in the session's claim file, under a lock.
+struct Claim(File);
+
+fn claims(paths: &Paths) -> PathBuf {
+    paths.state.join("claims")
+}
+
+fn age(metadata: io::Result<fs::Metadata>) -> Duration {
+    let modified = metadata.and_then(|metadata| metadata.modified()).ok();
+    modified.and_then(|time| time.elapsed().ok()).unwrap_or_default()
+}
+
+pub fn sweep_claims(paths: &Paths) {
+    let _ = paths::make_private(&claims(paths));
+    for claim in fs::read_dir(claims(paths)).into_iter().flatten().flatten() {
+        if age(claim.metadata()) > Duration::from_hours(1) {
+            let _ = fs::remove_file(claim.path());
+        }
+    }
+}
+
+impl Claim {
+    fn lock(paths: &Paths, record: &Record) -> io::Result<Self> {
+        let path = claims(paths).join(paths::digest(record.session.as_str()));
+        let file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+        file.lock()?;
+        Ok(Self(file))
+    }
+
+    fn holder(&self) -> Option<ProcessId> {
+        let holder: ProcessId = serde_json::from_reader(io::BufReader::new(&self.0)).ok()?;
+        (age(self.0.metadata()) < CLAIM_LIFE && holder.is_alive()).then_some(holder)
+    }
+
+    fn take(mut self, sleeper: ProcessId) -> io::Result<()> {
+        self.0.set_len(0)?;
+        self.0.write_all(&serde_json::to_vec(&sleeper)?)
+    }
+}
