@@ -13,7 +13,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use hibernate_protocol::text;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use wasmtime::component::Component;
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Engine, Module};
 
 use crate::config::{DEFAULT, Folders, Limits};
 use crate::source::{Hash, Source};
@@ -115,7 +115,10 @@ fn compile(source: &Source, hash: &str, file_size: u64) -> anyhow::Result<Vec<u8
     source.open(file_size)?.read_to_end(&mut wasm)?;
     ensure!(Hash::of(&wasm).hex() == hash, "{source} changed while it was read; try again");
     ensure!(wasm.starts_with(b"\0asm"), "{source} is not WebAssembly; name a .wasm file");
+    let engine = engine()?;
     if wasm.starts_with(b"\0asm\x01\0\0\0") {
+        // The encoder panics on a module that is cut short, as one is while cargo writes it.
+        Module::validate(&engine, &wasm).map_err(|e| anyhow!("it is damaged: {e:#}"))?;
         wasm = wit_component::ComponentEncoder::default()
             .validate(true)
             .module(&wasm)
@@ -125,7 +128,7 @@ fn compile(source: &Source, hash: &str, file_size: u64) -> anyhow::Result<Vec<u8
                  wasm32-unknown-unknown or wasm32-wasip2",
             )?;
     }
-    engine()?.precompile_component(&wasm).map_err(|e| anyhow!("it does not compile: {e:#}"))
+    engine.precompile_component(&wasm).map_err(|e| anyhow!("it does not compile: {e:#}"))
 }
 
 fn store(code: &[u8], cached: &Path) -> anyhow::Result<()> {

@@ -95,6 +95,10 @@ impl Guests {
         Ok(Self { policy, standby, rules, files, wall, rulings, pending, timers })
     }
 
+    pub(crate) fn set_clock(&mut self, wall: WallClock) {
+        self.wall = wall;
+    }
+
     /// Whether a guest's file has changed since this was last asked.
     pub fn is_stale(&self) -> bool {
         self.files.iter().fold(false, |stale, (source, seen)| {

@@ -15,8 +15,10 @@ mod history;
 mod host;
 mod outcome;
 mod rate;
+mod replay;
 mod settings;
 mod source;
+mod timeline;
 
 pub use compile::compile_main;
 pub use config::{Folders, Limits, PolicyConfig, RuleConfig, Setup};

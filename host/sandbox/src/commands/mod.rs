@@ -1,23 +1,204 @@
-use crate::{Folders, Setup};
-use hibernate_protocol::client::Client;
+//! `policy` and `rule` on the command line.
+
+/// `println!`, but quiet about a closed pipe.
+macro_rules! say {
+    ($($text:tt)*) => {{
+        use std::io::Write;
+        let _ = writeln!(std::io::stdout(), $($text)*);
+    }};
+}
+
+mod edit;
+mod inspect;
+mod new;
+mod swap;
+mod trial;
+
 use std::path::PathBuf;
-#[derive(Debug, clap::Subcommand)]
+use std::time::Duration;
+
+use anyhow::{Context as _, ensure};
+use clap::{Args, Subcommand};
+use hibernate_protocol::client::Client;
+
+use crate::capability::Profile;
+use crate::config::{DEFAULT, GuestConfig};
+use crate::source::{Hash, Source};
+use crate::{Folders, Setup, compile};
+
+#[derive(Debug, Subcommand)]
 pub enum PolicyCommand {
+    /// List the policies, and mark the active one
     List,
+    /// Make a policy the active one
+    #[command(
+        after_help = "Examples:\n  herdr-hibernate policy use ./one_tab.wasm --clear-settings\n  \
+                            herdr-hibernate policy use default --set idle=1h"
+    )]
+    Use {
+        /// `default`, the name of a file in the config folder's guests/, or a path
+        guest: String,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Say what a policy or rule can do, without running it
+    Inspect {
+        /// A name or a path [default: the active policy]
+        guest: Option<String>,
+    },
+    /// Write a Rust project for a new policy or rule
+    New {
+        /// The project's folder, which also names it
+        name: PathBuf,
+        /// Write a rule, not a policy
+        #[arg(long)]
+        rule: bool,
+    },
+    /// Show what a policy or rule would do, and why, without doing it
+    #[command(after_help = "Examples:\n  herdr-hibernate policy try ./my_rule.wasm\n  \
+                            herdr-hibernate policy try default --history --set idle=10m")]
+    Try(trial::Trial),
 }
-#[derive(Debug, clap::Subcommand)]
+
+#[derive(Debug, Subcommand)]
 pub enum RuleCommand {
+    /// Run a rule beside the policy, or replace the one of the same name
+    #[command(
+        after_help = "Example:\n  herdr-hibernate rule add ./keep_awake.wasm --set 'workspaces=[\"prod\"]'"
+    )]
+    Add {
+        /// The name of a file in the config folder's guests/, or a path
+        guest: String,
+        /// What to call it [default: the file's name]
+        #[arg(long)]
+        name: Option<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Take a rule away, with its settings
+    Remove { name: String },
+    /// List the rules
     List,
 }
+
+#[derive(Debug, Args)]
+pub struct Options {
+    /// Give it a setting. The value is TOML, or else text
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = setting)]
+    settings: Vec<(String, toml::Value)>,
+    /// Drop the settings that config.toml has for it
+    #[arg(long)]
+    clear_settings: bool,
+    /// Let this very file read the agents' screens
+    #[arg(long)]
+    allow_screen: bool,
+}
+
 pub struct Context {
     pub folders: Folders,
     pub setup: Setup,
     pub config_file: PathBuf,
+    /// None if herdr is not running.
     pub daemon: Option<Client>,
 }
-pub async fn policy(_: PolicyCommand, _: &Context) -> anyhow::Result<()> {
-    anyhow::bail!("not yet")
+
+pub async fn policy(command: PolicyCommand, context: &Context) -> anyhow::Result<()> {
+    match command {
+        PolicyCommand::List => inspect::policies(context).await,
+        PolicyCommand::Use { guest, options } => swap::use_policy(&guest, &options, context).await,
+        PolicyCommand::Inspect { guest } => inspect::inspect(guest.as_deref(), context).await,
+        PolicyCommand::New { name, rule } => new::project(&name, rule),
+        PolicyCommand::Try(trial) => trial.run(context).await,
+    }
 }
-pub async fn rule(_: RuleCommand, _: &Context) -> anyhow::Result<()> {
-    anyhow::bail!("not yet")
+
+pub async fn rule(command: RuleCommand, context: &Context) -> anyhow::Result<()> {
+    match command {
+        RuleCommand::Add { guest, name, options } => {
+            swap::add_rule(&guest, name, &options, context).await
+        }
+        RuleCommand::Remove { name } => swap::remove_rule(&name, context),
+        RuleCommand::List => inspect::rules(context).await,
+    }
+}
+
+fn setting(text: &str) -> anyhow::Result<(String, toml::Value)> {
+    let (key, value) = text.split_once('=').context("write it as KEY=VALUE")?;
+    ensure!(!key.trim().is_empty(), "the key is missing; write it as KEY=VALUE");
+    Ok((key.trim().to_owned(), value.parse().unwrap_or_else(|_| value.trim().into())))
+}
+
+/// A guest that the person named, compiled.
+struct Named {
+    /// What its `use` key would say.
+    key: String,
+    source: Source,
+    profile: Profile,
+    hash: Hash,
+}
+
+impl Context {
+    fn source(&self, config: &GuestConfig, name: &str) -> Source {
+        Source::find(config.source.as_deref().unwrap_or(name), &self.folders.config)
+    }
+
+    /// Finds a path from the current directory, a rule's name, or else what `use` would find.
+    /// With no text, it is the active policy.
+    async fn find(&self, text: Option<&str>) -> anyhow::Result<Named> {
+        let key = match text {
+            None => self.setup.policy.source.clone().unwrap_or(DEFAULT.to_owned()),
+            Some(text) if Source::is_path(text) && !text.starts_with("~/") => {
+                let path = std::path::absolute(text)?.into_os_string().into_string().ok();
+                path.context("config.toml cannot hold a path that is not UTF-8; move the file")?
+            }
+            Some(text) => {
+                let rule = self.setup.rules.get(text).filter(|_| text != DEFAULT);
+                rule.and_then(|rule| rule.source.clone()).unwrap_or(text.to_owned())
+            }
+        };
+        let (source, engine) = (Source::find(&key, &self.folders.config), compile::engine()?);
+        let compiling = compile::compiled(&engine, &source, &self.folders, &self.setup.limits);
+        let examine = async {
+            let compiled = with_progress(format!("Compiling {}", source.name()), compiling).await?;
+            anyhow::Ok((Profile::of(&compiled.component)?, compiled.hash))
+        };
+        let (profile, hash) = examine.await.with_context(|| format!("cannot load {key}"))?;
+        Ok(Named { key, source, profile, hash })
+    }
+}
+
+impl Options {
+    /// What config.toml would say of `guest`, in place of `old`.
+    fn apply(&self, guest: &Named, old: Option<&GuestConfig>) -> GuestConfig {
+        let mut config = old.cloned().unwrap_or_default();
+        config.source = Some(guest.key.clone());
+        let was_granted = config.allow_screen == Some(guest.hash.grant());
+        config.allow_screen = (self.allow_screen || was_granted).then(|| guest.hash.grant());
+        if self.clear_settings {
+            config.settings.clear();
+        }
+        for (key, value) in &self.settings {
+            insert(&mut config.settings, key, value.clone());
+        }
+        config
+    }
+}
+
+fn insert(table: &mut toml::Table, dotted_key: &str, value: toml::Value) {
+    let Some((key, rest)) = dotted_key.split_once('.') else {
+        return drop(table.insert(dotted_key.to_owned(), value));
+    };
+    let mut inner = table.get(key).and_then(toml::Value::as_table).cloned().unwrap_or_default();
+    insert(&mut inner, rest, value);
+    table.insert(key.to_owned(), inner.into());
+}
+
+/// Says what is going on if `work` takes more than a moment.
+async fn with_progress<T>(what: String, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(result) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
+        return result;
+    }
+    eprintln!("{what}…");
+    work.await
 }

@@ -19,6 +19,11 @@ pub enum WallClock {
 }
 
 impl WallClock {
+    /// A virtual clock that shows `time` at `now`.
+    pub fn reading(time: Timestamp, now: Moment) -> Self {
+        Self::Virtual(time.checked_sub(now.since(Moment(0))).unwrap_or(Timestamp::MIN))
+    }
+
     pub fn at(self, now: Moment) -> Timestamp {
         match self {
             Self::Real => Timestamp::now(),

@@ -137,3 +137,13 @@ impl Loaded<'_> {
         self.menu(board, target).into_iter().map(|item| item.title).collect()
     }
 }
+
+/// A guest built against 0.1.0 of the WIT, for the world `policy` or `rule`.
+pub fn frozen(world: &str) -> PathBuf {
+    repository().join(format!("guest/frozen/{world}-0.1.0.wasm"))
+}
+
+/// Why rules or a broken guest keep a pane awake.
+pub fn kept(outcome: &Outcome, pane: &str) -> Vec<String> {
+    outcome.advice.kept.get(&pane.into()).into_iter().flatten().map(ToString::to_string).collect()
+}

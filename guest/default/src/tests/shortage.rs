@@ -1,0 +1,88 @@
+use hibernate_sdk::{Activity, Pressure};
+
+use super::*;
+
+fn sized(size: u64) -> Pane {
+    fake::add(Agent { memory: megabytes(size), ..Agent::default() })
+}
+
+#[test]
+fn the_cap_stops_the_longest_unseen_and_counts_agents_that_it_cannot_stop() {
+    fake::add(Agent { activity: Activity::Working, ..Agent::default() });
+    let (panes, mut run) = ([idle(), idle(), idle()], run("max_awake = 3"));
+    for index in [2, 1, 0] {
+        run.focus(&panes[index].tab());
+        run.wait(10 * SECOND);
+    }
+    assert_eq!(states(), "AAAA", "each was seen just now");
+    assert_eq!(reason(&panes[2]), "more than 3 awake is over `max_awake`");
+    run.wait(10 * MINUTE);
+    assert_eq!(states(), "AAAz");
+}
+
+#[test]
+fn the_budget_stops_no_more_than_it_must() {
+    let _panes = [sized(300), sized(900), sized(300)];
+    run("memory_budget = '1GB'").wait(10 * MINUTE);
+    assert_eq!(states(), "AzA");
+}
+
+#[test]
+fn the_budget_makes_room_for_a_new_agent_before_it_has_grown() {
+    let (_old, mut run) = ([sized(500), sized(400)], run("memory_budget = '1GB'"));
+    run.wait(5 * MINUTE);
+    assert_eq!(states(), "AA");
+    sized(10);
+    run.changed();
+    assert_eq!(states(), "zAA");
+}
+
+#[test]
+fn the_budget_makes_room_for_a_sleeper_that_wakes() {
+    let (_old, waking, mut run) = (sized(700), sleeper(), run("memory_budget = '1GB'"));
+    fake::world(|world| world.slow_starts = true);
+    run.wait(5 * MINUTE);
+    run.focus(&waking.tab());
+    assert_eq!(states(), "zw");
+}
+
+#[test]
+fn low_memory_frees_what_is_lacking_but_not_a_tab_seen_just_now() {
+    let (panes, mut run) = ([sized(200), sized(600), sized(500), sized(2000)], run(""));
+    run.wait(5 * MINUTE);
+    run.focus(&panes[3].tab());
+    run.focus("elsewhere");
+    fake::world(|world| {
+        (world.total_memory, world.available_memory) =
+            (Some(megabytes(16_000)), Some(megabytes(600)));
+    });
+    run.changed();
+    assert_eq!(states(), "AzzA");
+}
+
+#[test]
+fn pressure_frees_the_most_for_the_least_likely_return_one_at_a_time() {
+    let (_small, _middle, favourite, mut run) = (sized(100), sized(600), sized(900), run(""));
+    for _ in 0..3 {
+        run.focus(&favourite.tab());
+        run.focus("elsewhere");
+        run.wait(6 * MINUTE);
+    }
+    fake::world(|world| world.pressure = Some(Pressure::Warning));
+    run.wait(19 * SECOND);
+    assert_eq!(states(), "AzA");
+    run.wait(SECOND);
+    assert_eq!(states(), "Azz");
+    fake::world(|world| world.pressure = None);
+    run.wait(MINUTE);
+    assert_eq!(states(), "Azz");
+}
+
+#[test]
+fn pressure_can_be_ignored_and_never_overrides_an_exclusion() {
+    fake::world(|world| world.pressure = Some(Pressure::Critical));
+    idle();
+    run("pressure = false").wait(10 * MINUTE);
+    run("agents.claude = 'off'").wait(10 * MINUTE);
+    assert_eq!(states(), "A");
+}
