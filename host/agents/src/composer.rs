@@ -156,8 +156,8 @@ fn between_rules(lines: &[Line], marker: &str) -> Option<Found> {
     let bottom = lines.iter().rposition(is_rule)?;
     let top = lines[..bottom].iter().rposition(is_rule)?;
     let (first, others) = lines[top + 1..bottom].split_first()?;
-    // Between the same rules, `!` takes a shell command.
-    let is_special = first.text.starts_with('!');
+    // Between the same rules, `!` takes a shell command. A draft can scroll its marker away.
+    let is_special = first.text.starts_with('!') || lines[top].text.contains('↑');
     let is_indented = |line: &Line| line.text.chars().take(2).all(|letter| letter == ' ');
     if !(is_special || first.text.starts_with(marker)) || !others.iter().all(is_indented) {
         return None;

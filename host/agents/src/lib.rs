@@ -212,3 +212,10 @@ fn draft(composer: Composer, typed: bool) -> Result<Option<String>, Refusal> {
         Composer::Empty | Composer::Unknown => Ok(None),
     }
 }
+
+/// Property tests are seeded, so that a failure comes again.
+#[cfg(test)]
+fn quick() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

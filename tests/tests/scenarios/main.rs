@@ -1,5 +1,6 @@
 //! The product, as a person meets it. One executable, with a module for each topic.
 
+mod agents;
 mod bed;
 mod herdr;
 mod sleeping;

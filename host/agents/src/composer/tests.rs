@@ -1,1 +1,101 @@
+//! The screens were read from the real agents through herdr.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use proptest::prelude::*;
+
+use super::{Composer, Reading};
+use crate::{Agents, quick};
+
+fn agents() -> Agents {
+    Agents::load(Path::new("/nonexistent"), &BTreeMap::new(), &Default::default()).unwrap()
+}
+
+fn screen(name: &str) -> String {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/screens");
+    std::fs::read_to_string(folder.join(name).with_extension("ansi")).unwrap()
+}
+
+fn read(name: &str) -> Reading {
+    let kind = name.split('-').next().unwrap().into();
+    Reading::of(agents().layout(&kind), &screen(name))
+}
+
+#[track_caller]
+fn assert_all(names: &str, expected: Composer) {
+    for name in names.split_whitespace() {
+        assert_eq!(read(name).composer, expected, "{name}");
+    }
+}
+
+fn claude_with(line: &str) -> Composer {
+    let rule = "─".repeat(60);
+    agents().composer(&"claude".into(), &format!("{rule}\r\n❯\u{a0}{line}\r\n{rule}\r\n"))
+}
+
+#[test]
+fn an_empty_composer_is_empty_whatever_it_suggests() {
+    assert_all("claude-empty codex-empty opencode-empty opencode-fresh", Composer::Empty);
+    assert_eq!(claude_with("\x1b[7mr\x1b[0m\x1b[2mun the tests\x1b[0m"), Composer::Empty);
+    assert_eq!(claude_with("\x1b[7mI\x1b[0m\x1b[2m agree\x1b[0m"), Composer::Empty);
+    assert_eq!(claude_with("\x1b[2mrun the tests\x1b[0m"), Composer::Empty);
+}
+
+#[test]
+fn a_draft_is_read_exactly() {
+    let draft = |text: &str| Composer::Draft(text.into());
+    assert_all("claude-draft", draft("one two  "));
+    assert_all("claude-multi opencode-multi", draft("one two\n  second\nthird"));
+    assert_all("codex-multi", draft("one two\n  second\n\nthird"));
+    assert_eq!(claude_with("\x1b[7mr\x1b[0mun 日本語"), draft("run 日本語"));
+    assert_eq!(claude_with("/mod\x1b[7me\x1b[0m\x1b[2ml\x1b[0m"), draft("/mod"));
+}
+
+#[test]
+fn a_draft_that_the_screen_does_not_show_exactly_is_unreadable() {
+    let names = "claude-stash claude-wrap claude-pasted claude-scrolled claude-bang \
+                 codex-pasted opencode-pasted";
+    assert_all(names, Composer::Unreadable);
+}
+
+#[test]
+fn a_dialog_or_a_shell_is_no_composer() {
+    let names = "claude-dialog claude-model codex-dialog codex-new opencode-dialog";
+    assert_all(names, Composer::Absent);
+    assert_eq!(agents().composer(&"claude".into(), "❯ ls\r\nsrc\r\n❯ "), Composer::Absent);
+}
+
+#[test]
+fn a_background_terminal_shows_next_to_the_composer() {
+    assert!(read("codex-background").shows_background_work);
+    assert!(!read("codex-empty").shows_background_work);
+}
+
+#[test]
+fn an_insertion_cannot_end_its_paste_early() {
+    let writes = agents().insertion(&"claude".into(), "a\x1b[201~\rb");
+    assert_eq!(writes, ["\x1b[200~a[201~\x1b[201~", "\x1b[200~\nb\x1b[201~"]);
+}
+
+proptest! {
+    #![proptest_config(quick())]
+
+    #[test]
+    fn the_pieces_of_a_paste_are_small_and_add_up(text in "[a-c日 \n]{0,60}x[ \n]{0,3}", longest in 1usize..9) {
+        let pieces = super::pieces(&text, longest);
+        prop_assert_eq!(pieces.concat(), &*text);
+        for piece in pieces.iter().map(|piece| piece.trim()) {
+            prop_assert!((1..=longest).contains(&piece.chars().count()) && !piece.contains('\n'));
+        }
+    }
+
+    #[test]
+    fn no_screen_causes_a_panic(screen in "(──|❯|›|!|┃|╹|▀|·|日| |a|\n|\x1b\\[(0|2|7|38;2|38;5;1|9C)m){0,40}") {
+        thread_local!(static AGENTS: Agents = agents());
+        for kind in ["claude", "codex", "opencode"] {
+            let composer = AGENTS.with(|agents| agents.composer(&kind.into(), &screen));
+            prop_assert_ne!(composer, Composer::Unknown);
+        }
+    }
+}

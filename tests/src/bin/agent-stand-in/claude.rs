@@ -142,7 +142,9 @@ impl Claude {
 }
 
 /// The next time with this minute and hour, in milliseconds. Other fields are not read.
-fn next_fire(cron: &str) -> Result<i64> {
+/// A test that cannot wait for a whole minute gives the time itself, as `at`.
+fn next_fire(cron: &Value) -> Result<i64> {
+    let cron = cron.as_str().unwrap_or_default();
     let fields: Vec<_> = cron.split(' ').map(|field| field.parse::<i8>().ok()).collect();
     let first = now().as_secs() as i64 / 60 + 1;
     let is_due = |minute: &i64| {
@@ -195,7 +197,7 @@ impl Persona for Claude {
         let result = match tool {
             "CronCreate" => json!({
                 "id": id, "recurring": input["recurring"] != false, "durable": is_durable,
-                "nextFireAt": next_fire(input["cron"].as_str().unwrap_or_default())?,
+                "nextFireAt": input["at"].as_i64().map_or_else(|| next_fire(&input["cron"]), Ok)?,
             }),
             "ScheduleWakeup" => {
                 json!({"scheduledFor": input["delaySeconds"].as_i64().map_or(0, |delay| time + delay * 1000)})

@@ -1,0 +1,116 @@
+//! The whole environment comes back, and no secret is written down.
+
+use std::fs;
+
+use hibernate_tests::{Bed, MANUAL, Pane, State};
+
+use super::{cycle, files_holding, manual, script};
+
+/// The secrets are in a script, so that the person's own typing puts none on the screen.
+fn agent_with_secrets(bed: &Bed) -> Pane<'_> {
+    let variables = "FOO=bar MY_TOKEN=hush-1 DATABASE=postgres://me:hush-2@db/x";
+    let flags = r#"--settings '{"env":{"X":"hush-3"}}'"#;
+    script(bed, "start", &format!("{variables} exec claude {flags}"));
+    bed.idle_agent("start")
+}
+
+fn restart_with_memory_lost(bed: &Bed) {
+    bed.wait_until_herdr_saved();
+    bed.stop_herdr();
+    bed.wait_until("the daemon to exit", || bed.daemon().is_none());
+    bed.start_herdr();
+}
+
+#[test]
+fn secrets_come_back_and_are_written_nowhere() {
+    let bed = Bed::installed(MANUAL);
+    let pane = agent_with_secrets(&bed);
+    let mut before = pane.job().environment();
+    pane.sleep();
+    // The transcript is the agent's own writing.
+    let written: Vec<_> = files_holding(&bed, "hush")
+        .into_iter()
+        .filter(|file| !file.ends_with("transcript"))
+        .collect();
+    assert!(written.is_empty(), "{written:?}");
+    assert!(!files_holding(&bed, "\"bar\"").is_empty());
+    let shown = [&["status", "--json"][..], &["log"]].map(|args| bed.hibernate(args).exits(0));
+    assert!(!(shown.concat() + &pane.screen()).contains("hush"));
+    let sleeper = pane.job();
+    assert!(!format!("{:?}{:?}", sleeper.argv(), sleeper.environment()).contains("hush"));
+
+    // The sleeper holds them too.
+    bed.kill_daemon();
+    pane.press("enter");
+    pane.wait_for_composer();
+    let mut after = pane.job().environment();
+    for environment in [&mut before, &mut after] {
+        environment.retain(|name, _| !["_", "SHLVL"].contains(&&**name));
+    }
+    assert_eq!(after, before);
+    assert!(pane.job().argv().iter().any(|word| word.contains("hush-3")));
+
+    pane.quit();
+    pane.wait_for_prompt();
+    pane.enter("history -w; touch ~/written");
+    bed.wait_until("the shell's history", || bed.home().join("written").exists());
+    assert!(!fs::read_to_string(bed.home().join(".bash_history")).unwrap().contains("hush"));
+}
+
+#[test]
+fn config_lists_what_may_be_saved_and_what_may_not() {
+    let bed = Bed::scripted(&manual("[resume]\nsave_env = ['MY_*']\nsecret_env = ['FOO']"));
+    agent_with_secrets(&bed).sleep();
+    assert!(!files_holding(&bed, "hush-1").is_empty());
+    assert!(files_holding(&bed, "\"bar\"").is_empty());
+}
+
+#[test]
+fn after_a_reboot_a_secret_comes_from_the_new_shell() {
+    let bed = Bed::installed(MANUAL);
+    script(&bed, "start", "FOO=bar MY_TOKEN=old exec claude");
+    let pane = bed.sleeper("start");
+    let rc = fs::read_to_string(bed.home().join(".bashrc")).unwrap();
+    bed.write("h/.bashrc", rc + "export MY_TOKEN=new\n");
+    restart_with_memory_lost(&bed);
+    pane.wait_for_sleeper();
+    pane.wake();
+    let environment = pane.job().environment();
+    assert_eq!([&environment["MY_TOKEN"], &environment["FOO"]], ["new", "bar"]);
+}
+
+#[test]
+fn a_secret_that_is_missing_is_named_and_the_person_is_asked() {
+    let bed = Bed::installed(MANUAL);
+    let pane = agent_with_secrets(&bed);
+    pane.sleep();
+    restart_with_memory_lost(&bed);
+    pane.wait_for_sleeper();
+    pane.show();
+    let screen = pane.wait_for_text("Resume anyway? (y/n)");
+    assert!(
+        ["DATABASE", "MY_TOKEN", "--settings"].iter().all(|name| screen.contains(name)),
+        "{screen}"
+    );
+    assert_eq!((bed.agents(), pane.state()), (vec![], Some(State::Asleep)));
+    pane.send("y");
+    pane.assert_remembers();
+    assert!(!pane.job().environment().contains_key("MY_TOKEN"));
+}
+
+#[test]
+fn what_has_gone_stale_is_not_replayed() {
+    let bed = Bed::installed(MANUAL);
+    let stale = "SSH_AUTH_SOCK=/tmp/old HERDR_TAB_ID=old HERDR_GONE=old";
+    let pane =
+        bed.idle_agent(&format!("export SSH_AUTH_SOCK=/tmp/new; {stale} env -u LANG claude"));
+    cycle(&pane);
+    let environment = pane.job().environment();
+    assert_eq!(
+        [&environment["SSH_AUTH_SOCK"], &environment["HERDR_TAB_ID"]],
+        ["/tmp/new", &pane.tab]
+    );
+    for name in ["HERDR_GONE", "HERDR_AGENT", "LANG"] {
+        assert!(!environment.contains_key(name), "{name}");
+    }
+}

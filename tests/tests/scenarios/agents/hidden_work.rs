@@ -1,0 +1,218 @@
+//! Work that herdr calls idle.
+
+use std::fs;
+use std::time::Duration;
+
+use hibernate_tests::{Bed, MANUAL, Pane, State};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{assert_refused, call, command, files_under, manual};
+
+const TOOLS: &str = "Bash,Monitor,Agent,CronCreate,CronDelete,ScheduleWakeup";
+const UNTIL_DONE: &str = "until test -e done; do sleep 0.2; done";
+
+fn claude(bed: &Bed) -> Pane<'_> {
+    bed.idle_agent(&format!("claude --permission-mode default --allowedTools {TOOLS}"))
+}
+
+/// A daily cron that is half a day away, so that it is never due in a test.
+fn far_cron(more: &str) -> String {
+    let hour = (TimeZone::system().to_datetime(Timestamp::now()).hour() + 12) % 24;
+    format!(r#"{{"cron":"7 {hour} * * *","prompt":"check"{more}}}"#)
+}
+
+fn stays_awake_until_it_ends(pane: &Pane, tool: &str, input: &str) {
+    call(pane, tool, &input.replace("LINE", UNTIL_DONE));
+    assert_refused(pane, "background-work", "running");
+    pane.bed.write("project/done", "");
+    pane.sleep();
+}
+
+#[test]
+fn a_background_shell_keeps_claude_awake_until_it_ends() {
+    let bed = Bed::installed(MANUAL);
+    stays_awake_until_it_ends(
+        &claude(&bed),
+        "Bash",
+        r#"{"command":"LINE","run_in_background":true}"#,
+    );
+}
+
+#[test]
+fn a_monitor_keeps_claude_awake_until_it_ends() {
+    let bed = Bed::installed(MANUAL);
+    let input = r#"{"command":"LINE","description":"watch","timeout_ms":300000}"#;
+    stays_awake_until_it_ends(&claude(&bed), "Monitor", input);
+}
+
+#[test]
+fn a_background_terminal_keeps_codex_awake_until_it_ends() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("codex --no-daemon");
+    stays_awake_until_it_ends(&pane, "exec_command", r#"{"cmd":"LINE","yield_time_ms":500}"#);
+}
+
+#[test]
+fn a_command_keeps_an_agent_awake_that_shows_no_sign_of_it() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.idle_agent("droid");
+    stays_awake_until_it_ends(&pane, "Bash", r#"{"command":"LINE","run_in_background":true}"#);
+}
+
+#[test]
+fn a_subagent_keeps_claude_awake_until_it_ends() {
+    let bed = Bed::installed(MANUAL);
+    let pane = claude(&bed);
+    pane.submit(r#"CALL Agent {"description":"d","prompt":"HOLD","run_in_background":true}"#);
+    bed.wait_until("the subagent to start", || {
+        bed.model().turns().iter().any(|turn| turn.prompts == ["HOLD"])
+    });
+    assert_refused(&pane, "background-work", "subagent");
+    bed.model().release();
+    pane.sleep();
+}
+
+#[test]
+fn an_idle_mcp_server_does_not_keep_it_awake_but_a_busy_one_does() {
+    let bed = Bed::installed(MANUAL);
+    let server = fs::read_to_string(bed.path("mcp.sh")).unwrap();
+    let worker = "cd ~; mkfifo go; (read line < go; while test -e go; do :; done) &\n";
+    let server = bed.write("mcp.sh", format!("{worker}{server}"));
+    let pane = bed.idle_agent(&format!("STAND_IN_MCP={} claude", server.display()));
+    pane.wait_until_stoppable();
+    let go = bed.home().join("go");
+    bed.wait_until("the server to start", || go.exists());
+    fs::write(&go, "\n").unwrap();
+    assert!(bed.hibernate(&["sleep", &pane.id]).exits(1).contains("is busy"));
+    fs::remove_file(go).unwrap();
+    pane.sleep();
+}
+
+fn its_idle_mcp_server_ends_with_it(start: &str, file: &str, add: impl Fn(String, &str) -> String) {
+    let bed = Bed::installed(MANUAL);
+    let config = fs::read_to_string(bed.path(file)).unwrap_or_default();
+    bed.write(file, add(config, bed.path("mcp.sh").to_str().unwrap()));
+    let pane = bed.idle_agent(&format!("STAND_IN_MCP=1 {start}"));
+    let grandchild = bed.wait_for("the server's child", || {
+        pane.job().tree().into_iter().find(|process| process.argv() == ["sleep", "7001"])
+    });
+    pane.sleep();
+    assert!(!grandchild.is_alive());
+}
+
+#[test]
+fn an_idle_mcp_server_does_not_keep_codex_awake() {
+    its_idle_mcp_server_ends_with_it(
+        "codex --no-daemon",
+        "h/.codex/config.toml",
+        |config, server| {
+            format!("{config}\n[mcp_servers.bed]\ncommand = 'sh'\nargs = ['{server}']\n")
+        },
+    );
+}
+
+#[test]
+fn an_idle_mcp_server_does_not_keep_opencode_awake() {
+    its_idle_mcp_server_ends_with_it(
+        "opencode",
+        "h/.config/opencode/opencode.json",
+        |config, server| {
+            let mcp =
+                format!(r#"{{"mcp":{{"bed":{{"type":"local","command":["sh","{server}"]}}}},"#);
+            config.replacen('{', &mcp, 1)
+        },
+    );
+}
+
+/// The real one needs an account with Anthropic.
+#[test]
+fn remote_control_keeps_it_awake() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.idle_agent("claude");
+    command(&pane, "/remote-control");
+    assert_refused(&pane, "background-work", "Remote Control");
+    assert_refused(&bed.idle_agent("claude --remote-control"), "background-work", "Remote Control");
+}
+
+#[test]
+fn a_worktree_that_exit_would_delete_keeps_it_awake() {
+    let bed = Bed::installed(MANUAL);
+    if bed.is_live() {
+        let author = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+        bed.run("git", &[&author[..], &["commit", "--allow-empty", "-m", "start"]].concat())
+            .exits(0);
+    }
+    assert_refused(&bed.idle_agent("claude -w feature"), "background-work", "worktree");
+}
+
+#[test]
+fn a_loop_wake_up_keeps_it_awake_even_where_a_cron_would_not() {
+    let bed = Bed::installed(&manual("[host]\nsleep_with_cron = true"));
+    let pane = claude(&bed);
+    call(
+        &pane,
+        "ScheduleWakeup",
+        r#"{"delaySeconds":3000,"reason":"r","prompt":"/loop x","noop":false}"#,
+    );
+    assert_refused(&pane, "timer", "/loop");
+    call(&pane, "ScheduleWakeup", r#"{"stop":true}"#);
+    pane.sleep();
+}
+
+#[test]
+fn a_cron_keeps_it_awake_until_it_is_deleted() {
+    let bed = Bed::installed(MANUAL);
+    let pane = claude(&bed);
+    call(&pane, "CronCreate", &far_cron(""));
+    assert_refused(&pane, "timer", "sleep_with_cron");
+    let texts =
+        files_under(&bed.home().join(".claude/projects")).into_iter().flat_map(fs::read_to_string);
+    let rows: String = texts.collect();
+    let mut rows = rows.lines().flat_map(serde_json::from_str::<hibernate_tests::Value>);
+    let made = rows.find(|row| row["toolUseResult"]["nextFireAt"].is_i64()).unwrap();
+    call(&pane, "CronDelete", &format!(r#"{{"id":{}}}"#, made["toolUseResult"]["id"]));
+    pane.sleep();
+}
+
+#[test]
+fn a_cron_that_is_saved_in_the_project_keeps_it_awake() {
+    let bed = Bed::installed(MANUAL);
+    let pane = claude(&bed);
+    call(&pane, "CronCreate", &far_cron(r#","durable":true"#));
+    assert_refused(&pane, "timer", "cron");
+}
+
+#[test]
+fn by_a_setting_it_sleeps_on_a_cron_and_is_woken_before_that_is_due() {
+    let bed = Bed::installed(&manual("[host]\nsleep_with_cron = true"));
+    let pane = claude(&bed);
+    // It is woken a minute early. The real one counts in whole minutes, and is early on the half hour.
+    let mut due = Timestamp::now() + SignedDuration::from_secs(90);
+    let mut when = format!(r#""at":{}"#, due.as_millisecond());
+    if bed.is_live() {
+        let minute = due.as_second() / 60 + 1;
+        due = Timestamp::from_second((minute + i64::from(minute % 30 == 0)) * 60).unwrap();
+        let local = TimeZone::system().to_datetime(due);
+        when = format!(r#""cron":"{} {} * * *""#, local.minute(), local.hour());
+    }
+    call(&pane, "CronCreate", &format!(r#"{{{when},"prompt":"on time","recurring":false}}"#));
+    pane.sleep();
+    let quiet =
+        Duration::try_from(due.duration_since(Timestamp::now()) - SignedDuration::from_secs(65));
+    bed.assert_stays("it sleeps", quiet.unwrap_or_default(), || {
+        pane.has_sleeper() || due.duration_since(Timestamp::now()).as_secs() <= 60
+    });
+    pane.wait_for_state(State::Awake);
+    assert!(Timestamp::now() < due);
+    assert_refused(&pane, "timer", "a cron is due");
+    if bed.is_live() {
+        bed.wait_until("the cron to fire", || {
+            bed.model().turns().last().is_some_and(|turn| {
+                turn.prompts
+                    .last()
+                    .is_some_and(|last| last.contains("on time") && !last.contains("CALL"))
+            })
+        });
+    }
+}

@@ -1,0 +1,203 @@
+//! The directory, the flags and the profile that an agent was started with.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+
+use hibernate_tests::{Bed, MANUAL, Options, Shell, State, skip};
+
+use super::{assert_refused, cycle, files_under, manual, times_sent};
+
+#[test]
+fn it_comes_back_in_its_directory_with_its_variables_and_flags() {
+    let bed = Bed::installed(MANUAL);
+    let flags = "--dangerously-skip-permissions --effort low";
+    let pane = bed.idle_agent(&format!("cd sub; IS_SANDBOX=1 FOO=bar claude {flags}"));
+    for _ in 0..2 {
+        assert_eq!(cycle(&pane), format!("--resume ID {flags}"));
+        assert_eq!(pane.job().directory().unwrap(), bed.project().join("sub"));
+        assert_eq!(pane.job().environment()["FOO"], "bar");
+    }
+    pane.wait_for_text("bypass permissions on");
+    pane.assert_remembers();
+}
+
+#[test]
+fn it_comes_back_in_its_own_profile() {
+    let bed = Bed::installed(MANUAL);
+    let settings = fs::read(bed.home().join(".claude.json")).unwrap_or_default();
+    bed.write("h/.claude-work/.claude.json", settings);
+    let pane = bed.idle_agent("CLAUDE_CONFIG_DIR=~/.claude-work claude");
+    pane.sleep();
+    let work = bed.home().join(".claude-work");
+    assert!(!files_under(&work.join("projects")).is_empty());
+    fs::remove_dir_all(work.join("projects")).unwrap();
+    pane.wake();
+    assert_eq!(pane.job().environment()["CLAUDE_CONFIG_DIR"], work.to_str().unwrap());
+    pane.assert_remembers();
+}
+
+fn a_first_prompt_is_not_sent_again(command: &str) {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.tab("agent");
+    pane.start(command);
+    pane.wait_for_text("REPLY-1");
+    assert!(!cycle(&pane).contains("first turn"));
+    pane.assert_remembers();
+    assert_eq!(times_sent(&bed, "first turn"), 1);
+}
+
+#[test]
+fn claudes_first_prompt_is_not_sent_again() {
+    a_first_prompt_is_not_sent_again("claude 'first turn' --verbose");
+}
+
+#[test]
+fn codexs_first_prompt_is_not_sent_again() {
+    a_first_prompt_is_not_sent_again("codex --no-daemon 'first turn'");
+}
+
+#[test]
+fn opencodes_first_prompt_is_not_sent_again() {
+    a_first_prompt_is_not_sent_again("opencode --prompt 'first turn'");
+}
+
+#[test]
+fn one_session_selector_is_left_whichever_it_was_started_with() {
+    let bed = Bed::installed(MANUAL);
+    let id = "0b7acb63-8f9d-46f0-8c3a-1d5e6f708192";
+    let mode = "--permission-mode plan";
+    let pane = bed.idle_agent(&format!("claude --session-id {id} {mode}"));
+    assert_eq!(cycle(&pane), format!("--resume ID {mode}"));
+
+    pane.quit();
+    pane.wait_for_prompt();
+    pane.start(&format!("clear; claude --continue {mode}"));
+    assert_eq!(cycle(&pane), format!("--resume ID {mode}"));
+
+    // Now its arguments name a conversation that it has left.
+    super::command(&pane, "/clear");
+    bed.wait_until("the screen to clear", || !pane.screen().contains("REPLY-1"));
+    pane.say("another conversation");
+    assert_eq!(cycle(&pane), format!("--resume ID {mode}"));
+    assert!(!pane.job().argv().contains(&id.to_owned()));
+    assert!(pane.say("go on").prompts.iter().any(|prompt| prompt == "another conversation"));
+}
+
+#[test]
+fn opencode_comes_back_in_the_directory_that_it_was_given() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("opencode sub");
+    cycle(&pane);
+    assert_eq!(pane.job().directory().unwrap(), bed.project().join("sub"));
+    pane.assert_remembers();
+}
+
+#[test]
+fn opencode_is_not_resumed_in_a_conversation_that_it_has_left() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("opencode");
+    pane.wait_until_stoppable();
+    super::command(&pane, "/new");
+    assert_refused(&pane, "never-prompted", "no conversation yet");
+    pane.say("another conversation");
+    cycle(&pane);
+    assert_eq!(pane.say("go on").prompts, ["another conversation", "go on"]);
+}
+
+#[test]
+fn config_adds_resume_arguments_once() {
+    let bed = Bed::installed(&manual("[agents.claude]\nargs = ['--verbose', '--effort', 'low']"));
+    let pane = bed.idle_agent("claude --permission-mode plan");
+    for _ in 0..2 {
+        assert_eq!(cycle(&pane), "--resume ID --verbose --effort low --permission-mode plan");
+    }
+}
+
+#[test]
+fn config_replaces_the_command() {
+    let command = "[agents.claude]\ncommand = 'env VIA=config claude -r {session_id} --verbose'";
+    let bed = Bed::installed(&manual(command));
+    let pane = bed.idle_agent("claude");
+    assert_eq!(cycle(&pane), "-r ID --verbose");
+    assert_eq!(pane.job().environment()["VIA"], "config");
+    pane.assert_remembers();
+}
+
+#[test]
+fn a_flag_that_may_take_a_value_is_not_guessed_at() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.agent("claude --brand-new 'first turn'");
+    assert_refused(&pane, "not-resumable", r#"flags = ["--brand-new"]"#);
+    bed.configure(&manual("[agents.claude]\nflags = ['--brand-new']"));
+    assert!(cycle(&pane).starts_with("--resume ID --brand-new --permission-mode"));
+}
+
+fn odd_bytes_survive_in(shell: Shell) {
+    if shell.path().is_none() {
+        return skip("the shell is not installed");
+    }
+    let options = Options { shell, stand_in_agents: true, ..Options::default() };
+    let bed = Bed::start(options).with_plugin(MANUAL);
+    let odd = b"a b'c\"d$e\nf\xff";
+    let folder = bed.project().join(OsStr::from_bytes(odd));
+    fs::create_dir(&folder).unwrap();
+    bed.write("odd", odd);
+    let start =
+        r#"odd=$(cat ../odd); cd "$odd"; ODD=$odd exec claude --append-system-prompt "$odd""#;
+    super::script(&bed, "start", start);
+    let pane = bed.idle_agent("start");
+    cycle(&pane);
+
+    let holds = |file: &str, before: &[u8]| {
+        let wanted = [before, odd, b"\0"].concat();
+        let bytes = fs::read(format!("/proc/{}/{file}", pane.job().pid)).unwrap();
+        bytes.windows(wanted.len()).any(|window| window == wanted)
+    };
+    assert!(holds("cmdline", b"--append-system-prompt\0") && holds("environ", b"ODD="));
+    assert_eq!(pane.job().directory().unwrap(), folder);
+}
+
+#[test]
+fn odd_bytes_survive_in_bash() {
+    odd_bytes_survive_in(Shell::Bash);
+}
+
+#[test]
+fn odd_bytes_survive_in_zsh() {
+    odd_bytes_survive_in(Shell::Zsh);
+}
+
+#[test]
+fn odd_bytes_survive_in_fish() {
+    odd_bytes_survive_in(Shell::Fish);
+}
+
+#[test]
+fn odd_bytes_survive_in_dash() {
+    odd_bytes_survive_in(Shell::Dash);
+}
+
+#[test]
+fn a_directory_that_is_gone_is_named_and_nothing_starts() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("cd sub; claude");
+    let folder = bed.project().join("sub");
+    fs::remove_dir_all(&folder).unwrap();
+    assert!(bed.hibernate(&["wake", &pane.id]).exits(1).contains("directory is gone"));
+    pane.wait_for_text(&format!("its directory is gone: {}", folder.display()));
+    assert_eq!((bed.agents(), pane.state()), (vec![], Some(State::Asleep)));
+
+    fs::create_dir(&folder).unwrap();
+    pane.wake();
+    pane.assert_remembers();
+}
+
+#[test]
+fn an_agent_with_no_shell_behind_it_or_in_a_pipeline_stays_awake() {
+    let bed = Bed::scripted(MANUAL);
+    assert_refused(&bed.idle_agent("exec claude"), "not-resumable", "no shell would be left");
+    let piped = bed.tab("piped");
+    piped.enter("claude 'first turn' | cat");
+    assert_refused(&piped, "not-resumable", "pipeline");
+}

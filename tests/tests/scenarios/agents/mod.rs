@@ -1,0 +1,104 @@
+//! The same agent comes back, and hidden work is never killed.
+
+mod codex;
+mod drafts;
+mod environment;
+mod hidden_work;
+mod input;
+mod launch;
+mod profiles;
+mod settings;
+mod transcripts;
+mod wrappers;
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use hibernate_tests::{Bed, MANUAL, Pane, State};
+
+/// Asserts that not even the person's own `sleep` stops it, and returns what that printed.
+#[track_caller]
+fn assert_refused(pane: &Pane, code: &str, words: &str) -> String {
+    pane.wait_for_status(&format!("kept awake as {code}: {words}"), |status| {
+        status.reason_codes.iter().any(|found| found == code)
+            && status.reasons.iter().any(|reason| reason.contains(words))
+    });
+    let agent = pane.job();
+    let refusal = pane.bed.hibernate(&["sleep", &pane.id]).exits(1);
+    assert!(agent.is_alive() && !pane.has_sleeper(), "{refusal}");
+    refusal
+}
+
+/// Puts it to sleep and wakes it. Returns its new arguments, with `ID` for its session.
+#[track_caller]
+fn cycle(pane: &Pane) -> String {
+    let session = pane.sleep().session_id.expect("a session");
+    pane.wake();
+    pane.wait_for_state(State::Awake);
+    let argv = pane.job().argv();
+    let program = usize::from(argv[0] == "node");
+    argv[program + 1..].join(" ").replace(session.as_str(), "ID")
+}
+
+/// Types `text` and presses Enter once it shows, as for a slash command.
+#[track_caller]
+fn command(pane: &Pane, text: &str) {
+    let shown = |screen: String| screen.matches(text).count();
+    let earlier = shown(pane.screen());
+    pane.paste(text);
+    pane.bed.wait_until(&format!("{text} to show"), || shown(pane.screen()) > earlier);
+    pane.press("enter");
+}
+
+/// Has the model call a tool, and waits for the turn to end.
+#[track_caller]
+fn call(pane: &Pane, tool: &str, input: &str) {
+    pane.say(&format!("CALL {tool} {input}"));
+}
+
+/// Presses `key` until the screen shows `text`.
+#[track_caller]
+fn press_until(pane: &Pane, key: &str, text: &str) {
+    for _ in 0..8 {
+        let before = pane.screen();
+        if before.contains(text) {
+            return;
+        }
+        let footer = |screen: &str| screen.trim_end().lines().rev().take(4).collect::<String>();
+        pane.send(key);
+        pane.bed.wait_until("the key to act", || footer(&pane.screen()) != footer(&before));
+    }
+    panic!("no press of {key:?} brought {text:?}");
+}
+
+/// Adds to the config under which nothing sleeps by itself.
+fn manual(more: &str) -> String {
+    format!("{MANUAL}\n{more}\n")
+}
+
+/// A shell script on the `PATH`.
+fn script(bed: &Bed, name: &str, body: &str) -> PathBuf {
+    let path = bed.write(Path::new("bin").join(name), format!("#!/bin/sh\n{body}\n"));
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+    path
+}
+
+fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+/// The files of the plugin's session that hold `text`.
+fn files_holding(bed: &Bed, text: &str) -> Vec<PathBuf> {
+    let holds = |file: &PathBuf| {
+        fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+    };
+    files_under(&bed.session_dir()).into_iter().filter(holds).collect()
+}
+
+/// The turns whose newest prompt holds `text`.
+fn times_sent(bed: &Bed, text: &str) -> usize {
+    let turns = bed.model().turns();
+    turns.iter().filter(|turn| turn.prompts.last().is_some_and(|last| last.contains(text))).count()
+}

@@ -1,0 +1,125 @@
+//! The model and the permission mode that were in force when it slept.
+
+use hibernate_tests::{Bed, MANUAL, Pane};
+
+use super::{assert_refused, command, cycle, press_until};
+
+const SHIFT_TAB: &str = "\x1b[Z";
+
+fn choose_sonnet(pane: &Pane) {
+    command(pane, "/model sonnet");
+    if pane.bed.is_live() {
+        pane.wait_for_text("Switch model?");
+        press_until(pane, "\r", "Set model to");
+    }
+    pane.wait_for_text("Sonnet");
+}
+
+#[test]
+fn claude_comes_back_with_the_model_and_mode_chosen_since_its_last_turn() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("claude --model haiku --permission-mode acceptEdits");
+    choose_sonnet(&pane);
+    press_until(&pane, SHIFT_TAB, "plan mode on");
+    for _ in 0..2 {
+        assert_eq!(cycle(&pane), "--resume ID --permission-mode plan --model sonnet");
+    }
+    pane.wait_for_text("plan mode on");
+    assert!(pane.say("which model?").model.contains("sonnet"));
+}
+
+#[test]
+fn claude_does_not_come_back_bypassing_permissions_that_it_had_turned_on_again() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("IS_SANDBOX=1 claude --dangerously-skip-permissions");
+    press_until(&pane, SHIFT_TAB, "manual mode on");
+    assert!(!cycle(&pane).contains(" --dangerously-skip-permissions"));
+    pane.wait_for_text("manual mode on");
+}
+
+#[test]
+fn claude_keeps_them_after_clear_with_no_turn_since() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("claude --model haiku");
+    choose_sonnet(&pane);
+    press_until(&pane, SHIFT_TAB, "plan mode on");
+    let first = pane.wait_until_stoppable().session_id;
+    command(&pane, "/clear");
+    pane.wait_for_status("in a new session", |status| status.session_id != first);
+    // A daemon that did not see the change must find it too.
+    bed.kill_daemon();
+    cycle(&pane);
+    pane.wait_for_text("plan mode on");
+    let turn = pane.say("which model?");
+    assert!(
+        turn.model.contains("sonnet") && !turn.prompts.contains(&"first turn".into()),
+        "{turn:?}"
+    );
+}
+
+#[test]
+fn claude_keeps_an_effort_and_a_directory_from_the_conversation() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("claude --effort low --permission-mode plan");
+    command(&pane, "/effort high");
+    if bed.is_live() {
+        bed.wait_until("the effort to change", || {
+            pane.screen().contains("Set effort level") || {
+                pane.press("enter");
+                false
+            }
+        });
+    }
+    pane.wait_for_text("high effort");
+    command(&pane, "/add-dir /usr/share");
+    if bed.is_live() {
+        pane.wait_for_text("Yes, add it");
+        press_until(&pane, "\x1b[B", "❯ Yes, add it");
+        press_until(&pane, "\r", "Yes, for this session");
+        press_until(&pane, "\r", "as a working directory");
+    }
+    bed.wait_until("the record to have it", || !super::files_holding(&bed, "--add-dir").is_empty());
+    assert_eq!(
+        cycle(&pane),
+        "--resume ID --permission-mode plan --effort high --add-dir /usr/share"
+    );
+}
+
+#[test]
+fn codex_comes_back_no_more_permissive_than_it_slept() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("codex --no-daemon -m other -s workspace-write -a never");
+    assert_eq!(cycle(&pane), "resume ID --no-daemon -m other -s workspace-write -a never");
+    command(&pane, "/permissions");
+    if bed.is_live() {
+        pane.wait_for_text("Update Model Permissions");
+        press_until(&pane, "\x1b[A", "› 4. Read Only");
+        press_until(&pane, "\r", "Permission selection requested");
+    }
+    bed.wait_until("the record to have it", || {
+        pane.status().is_some() && !super::files_holding(&bed, "read-only").is_empty()
+    });
+    let limited = "--sandbox read-only --ask-for-approval on-request";
+    assert_eq!(cycle(&pane), format!("resume ID --no-daemon -m other {limited}"));
+    assert_eq!(pane.say("which model?").model, "other");
+}
+
+#[test]
+fn opencode_comes_back_as_the_agent_that_was_chosen() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent("opencode");
+    press_until(&pane, "\t", "Plan ·");
+    assert_eq!(cycle(&pane), "--session ID --agent plan");
+    pane.wait_for_text("Plan ·");
+}
+
+#[test]
+fn opencode_stays_awake_while_a_resume_would_undo_its_choice_of_model() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.idle_agent("opencode");
+    command(&pane, "/model other");
+    assert_refused(&pane, "not-resumable", "its model was changed after its last turn");
+    pane.say("second turn");
+    cycle(&pane);
+    assert_eq!(pane.say("which model?").model, "other");
+}
