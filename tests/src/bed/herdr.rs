@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::Bed;
 use super::site::SYSTEM_PATH;
 use crate::process::{Process, Signal};
+use crate::terminal::Terminal;
 
 /// herdr's API socket.
 #[derive(Debug, Clone)]
@@ -96,6 +97,24 @@ impl Bed {
     /// SIGKILL. Call [`Bed::wait_until_herdr_saved`] first, or it forgets the last five seconds.
     pub fn kill_herdr(&self) {
         self.end_server(|server| server.signal(Signal::KILL));
+    }
+
+    /// Ends every process in the home at once, so that none sees another die.
+    pub fn cut_the_power(&self) {
+        let all = self.processes();
+        self.end_server(|_| {
+            all.iter().for_each(|process| process.signal(Signal::STOP));
+            all.iter().for_each(|process| process.signal(Signal::KILL));
+        });
+        self.wait_until("all to be dead", || all.iter().all(|process| !process.is_alive()));
+    }
+
+    /// A client on a terminal. Without one, real herdr leaves panes at the size that they have.
+    pub fn attach_client(&self) -> Terminal {
+        let (terminal, mut client) = self.terminal(self.command("herdr"));
+        std::thread::spawn(move || client.wait());
+        self.wait_until("the client to draw", || !terminal.text().is_empty());
+        terminal
     }
 
     pub fn restart_herdr(&self) {

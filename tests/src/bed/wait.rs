@@ -86,7 +86,8 @@ impl Bed {
         let log = fs::read_to_string(self.session_dir().join("events.jsonl")).unwrap_or_default();
         let skipped = log.lines().count().saturating_sub(30);
         text.extend(log.lines().skip(skipped).map(|line| format!("{line}\n")));
-        let _ = writeln!(text, "==== processes");
+        let complaints = fs::read_to_string(self.path("herdr.stderr")).unwrap_or_default();
+        let _ = writeln!(text, "==== herdr's standard error\n{complaints:.1000}\n==== processes");
         for process @ Process { pid, .. } in self.processes().into_iter().take(40) {
             let _ = writeln!(text, "{pid} {:.150}", process.argv().join(" "));
         }

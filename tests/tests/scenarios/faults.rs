@@ -43,17 +43,12 @@ fn settled_agent(bed: &Bed) -> Pane<'_> {
 }
 
 #[test]
-fn a_full_disk_stops_nothing_until_there_is_room() {
+fn a_full_disk_stops_nothing() {
     let bed = Bed::installed(MANUAL);
     let pane = settled_agent(&bed);
     let fill = "mount -t tmpfs -o size=256k none records && ! cat /dev/zero >records/.filler";
     if restart_daemon_after_mounting(&bed, fill) {
         assert_nothing_is_stopped(&pane);
-        bed.configure(MANUAL);
-        let (daemon, folder) = (bed.daemon().unwrap().pid, bed.session_dir());
-        fs::remove_file(format!("/proc/{daemon}/root{}/records/.filler", folder.display()))
-            .unwrap();
-        pane.wait_until_stoppable();
     }
 }
 

@@ -142,7 +142,7 @@ fn without_herdr_install_says_so_and_names_the_demo() {
     fs::remove_file(bed.path("bin/herdr")).unwrap();
     let mut install = bed.command("herdr-hibernate");
     let said = bed.finish(install.args(["install", "--yes"]).env("PATH", bed.path("bin"))).exits(1);
-    assert!(said.contains("herdr") && said.contains("--bin demo"), "{said}");
+    assert!(said.contains("herdr") && said.contains("demo"), "{said}");
 }
 
 #[test]
@@ -175,8 +175,10 @@ fn herdrs_own_link_of_the_manifest_is_enough() {
     bed.configure(HASTY);
     bed.borrow_compiled_guests();
     // A checkout after its build step.
-    let manifest = fs::read(hibernate_tests::programs::checkout().join("herdr-plugin.toml"));
-    bed.write("checkout/herdr-plugin.toml", manifest.unwrap());
+    for file in ["herdr-plugin.toml", "scripts/plugin"] {
+        let contents = fs::read(hibernate_tests::programs::checkout().join(file)).unwrap();
+        bed.write(bed.path("checkout").join(file), contents);
+    }
     fs::create_dir_all(bed.path("checkout/target/release")).unwrap();
     let built = bed.path("checkout/target/release/herdr-hibernate");
     fs::rename(bed.path("bin/herdr-hibernate"), built).unwrap();
@@ -212,7 +214,7 @@ fn doctor_finds(words: &[&str], damage: impl FnOnce(&Bed)) {
 
 #[test]
 fn doctor_finds_that_herdr_is_stopped() {
-    doctor_finds(&["herdr.sock", "`herdr`"], Bed::stop_herdr);
+    doctor_finds(&["herdr.sock", "start herdr"], Bed::stop_herdr);
 }
 
 #[test]

@@ -68,11 +68,7 @@ fn the_same_holds_after_herdr_is_killed() {
 fn the_same_holds_after_a_power_cut_under_a_service_manager() {
     five_agents_come_back_lazily(|bed| {
         bed.wait_until_herdr_saved();
-        // All stand still first, so that none sees another die.
-        let all = bed.processes();
-        all.iter().for_each(|process| process.signal(Signal::STOP));
-        all.iter().for_each(|process| process.signal(Signal::KILL));
-        bed.wait_until("all to be dead", || all.iter().all(|process| !process.is_alive()));
+        bed.cut_the_power();
         bed.start_herdr_as_a_service();
     });
 }
@@ -202,7 +198,6 @@ fn a_stripped_agent_that_was_already_used_is_flagged() {
     while_the_plugin_is_late(&bed, || {
         pane.wait_for_composer();
         pane.submit("HOLD");
-        pane.wait_for_activity(&["working"]);
     });
     let agent = pane.job();
     pane.wait_for_badge("⚠");
@@ -308,6 +303,10 @@ fn a_live_handoff_leaves_agents_running_and_sleepers_able_to_wake() {
     assert_eq!([asleep.job(), awake.job()], jobs);
     asleep.show();
     asleep.assert_remembers();
+    // A full-screen agent is blank after a handoff, until a client makes it draw again.
+    let _client = bed.attach_client();
+    awake.show();
+    assert_eq!(awake.say("second turn").prompts, ["first turn", "second turn"]);
     awake.sleep();
     assert_eq!(bed.status().panes.len(), 2);
 }
@@ -333,7 +332,7 @@ fn named_sessions_side_by_side_keep_apart() {
 fn an_upgrade_leaves_old_sleepers_able_to_wake() {
     let bed = Bed::installed(MANUAL);
     let [by_click, by_key] = [(); 2].map(|()| bed.sleeper("claude"));
-    let (old_daemon, program) = (bed.daemon(), bed.path("bin/herdr-hibernate"));
+    let program = bed.path("bin/herdr-hibernate");
     // Bytes past its end make it another file, and change nothing else.
     let mut newer = fs::read(&program).unwrap();
     newer.extend(b"newer");
@@ -343,7 +342,8 @@ fn an_upgrade_leaves_old_sleepers_able_to_wake() {
     // Through `cp`, since a file that this process wrote may still be open in a fork of it.
     bed.run("cp", &["../newer", "../bin/herdr-hibernate"]).exits(0);
     bed.hibernate(&["install", "--yes"]).exits(0);
-    assert_ne!(bed.daemon(), old_daemon);
+    assert!(fs::read(bed.state_dir().join("bin/herdr-hibernate")).unwrap().ends_with(b"newer"));
+    bed.kill_daemon();
 
     by_click.show();
     by_click.assert_remembers();

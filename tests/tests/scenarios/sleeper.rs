@@ -21,18 +21,21 @@ fn it_shows_the_last_screen_dimmed_under_one_line() {
 #[test]
 fn it_redraws_when_the_pane_is_resized() {
     let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
-    pane.wait_for_sleeper();
-    let widest = || pane.screen().lines().map(|line| line.chars().count()).max().unwrap_or(0);
-    let (wide, sleeper) = (widest(), pane.job());
-    // herdr sizes only the tab in view. The neighbour takes the focus, and a pause holds the wake.
-    bed.daemon().unwrap().signal(hibernate_tests::process::Signal::STOP);
+    let _client = bed.attach_client();
+    let pane = bed.idle_agent("claude");
+    pane.show();
+    pane.sleep();
+    let sleeper = pane.wait_for_sleeper();
+    // The saved screen has rules as wide as the pane. Left to the terminal they would wrap or stay cut.
+    let drawn = pane.wait_for_text("REPLY-1");
+    let widest = |screen: &str| screen.lines().map(|line| line.chars().count()).max().unwrap_or(0);
     let neighbour = pane.split();
-    neighbour.show();
-    bed.wait_until("it to narrow", || widest() < wide * 2 / 3);
-    neighbour.split();
-    bed.call("pane.close", json!({"pane_id": neighbour.id}));
-    bed.wait_until("its line to be first", || pane.screen().trim_start().starts_with("Hibernated"));
+    bed.wait_until("it to narrow", || {
+        let screen = pane.screen();
+        widest(&screen) < widest(&drawn) * 2 / 3 && screen.trim_start().starts_with("Hibernated")
+    });
+    neighbour.call("pane.close", json!({}));
+    bed.wait_until("it to be as before", || pane.screen() == drawn);
     assert_eq!(pane.job(), sleeper);
 }
 
@@ -82,6 +85,7 @@ fn the_badge_shows_an_unread_result_and_only_that() {
     let bed = Bed::installed(MANUAL);
     let [unread, read] = [(); 2].map(|()| bed.agent("claude"));
     for pane in [&unread, &read] {
+        pane.wait_for_activity(&["idle"]);
         pane.submit("HOLD");
         pane.wait_for_activity(&["working"]);
         bed.model().release();
@@ -92,7 +96,6 @@ fn the_badge_shows_an_unread_result_and_only_that() {
     bed.look_away();
     assert!(unread.sleep().unread && !read.sleep().unread);
     unread.wait_for_badge("●");
-    // herdr calls a new sleeper `done` as soon as it has stopped calling it `unknown`.
     read.wait_for_activity(&["idle", "done"]);
     read.wait_for_badge("💤");
     bed.assert_stays("it is read", Duration::from_secs(1), || !read.badge().unwrap().contains('●'));

@@ -46,8 +46,12 @@ fn a_blocked_agent_stays_awake() {
 #[test]
 fn an_agent_in_an_unknown_state_stays_awake() {
     let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("claude");
-    let report = hibernate_tests::json!({"source": "test", "agent": "claude", "state": "unknown"});
+    let pane = bed.idle_agent("opencode");
+    let session = pane.wait_until_stoppable().session_id;
+    let report = hibernate_tests::json!({
+        "source": "herdr:opencode", "agent": "opencode", "agent_session_id": session,
+        "state": "unknown", "seq": u64::MAX / 2,
+    });
     pane.call("pane.report_agent", report);
     assert_protected(&pane, "unknown", "its state is unknown");
 }

@@ -74,6 +74,7 @@ pub struct Row {
     pub state: Status,
     pub unseen: bool,
     pub changes: u64,
+    was_idle: bool,
     since: Instant,
 }
 
@@ -88,6 +89,7 @@ impl Row {
             state: Status::Unknown,
             unseen: false,
             changes: 0,
+            was_idle: false,
             since: Instant::now(),
         }
     }
@@ -103,8 +105,9 @@ impl Row {
             None => read_screen(screen, title),
         };
         if state != self.state {
-            // Even the step from `unknown` to `idle` counts as a result that nobody has seen.
-            self.unseen = state == Status::Idle;
+            // The first `idle` only ends the start-up, even if a whole turn came before it.
+            self.unseen = state == Status::Idle && self.was_idle;
+            self.was_idle |= state == Status::Idle;
             self.state = state;
             self.changes += 1;
         }

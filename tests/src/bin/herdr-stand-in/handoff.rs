@@ -45,9 +45,14 @@ pub fn hand_over(session: &Session) -> Result<()> {
     let describe = |id: &String| {
         let pane = &session.panes[id];
         let emulator = pane.terminal.emulator();
-        let alternate = if emulator.screen().alternate_screen() { "\x1b[?1049h" } else { "" };
         let focus = if emulator.callbacks().focus_reports { "\x1b[?1004h" } else { "" };
-        let screen = format!("{alternate}{}{focus}", emulator.screen().state_formatted());
+        let screen = match emulator.screen() {
+            // It stays blank until its program draws again.
+            full if full.alternate_screen() => {
+                format!("\x1b[?1049h{}{focus}", full.input_mode_formatted())
+            }
+            plain => format!("{}{focus}", plain.state_formatted()),
+        };
         let name = pane.row.as_ref().and_then(|row| row.name.clone());
         (id.clone(), Running { shell: pane.shell.pid, name, screen })
     };
