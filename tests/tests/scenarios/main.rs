@@ -13,3 +13,6 @@ mod restarts;
 mod parking;
 mod crashes;
 mod faults;
+mod guests;
+mod tutorial;
+mod menus;

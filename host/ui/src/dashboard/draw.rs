@@ -1,13 +1,14 @@
 //! Draws the dashboard. Colour only repeats what the words say, so `NO_COLOR` loses nothing.
 
+use std::path::Path;
 use std::time::Duration;
 
 use hibernate_protocol::board::State;
 use hibernate_protocol::control::{PaneStatus, Sample};
-use hibernate_protocol::text::plain;
+use hibernate_protocol::text::{fit, plain};
 use hibernate_protocol::units;
 use ratatui::Frame;
-use ratatui::layout::Constraint::{Fill, Length, Max, Min};
+use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
@@ -112,6 +113,12 @@ fn table(dashboard: &mut Dashboard, frame: &mut Frame, area: Rect) {
         return frame.render_widget(Line::from(why), inner);
     }
 
+    let widest = |text: fn(&PaneStatus) -> String| {
+        let widths = dashboard.panes().iter().map(|pane| Span::raw(text(pane)).width() as u16);
+        widths.max().unwrap_or(0).min(inner.width / 6).max(6)
+    };
+    let mut widths = [widest(title), widest(agent), 8, 8 + BAR_WIDTH as u16, 6, 0];
+    widths[5] = inner.width.saturating_sub(widths.iter().sum::<u16>() + 5);
     let largest = dashboard.panes().iter().map(|pane| pane.memory_bytes).max().unwrap_or(0);
     let rows = dashboard.listed.iter().map(|pane| {
         let color = if is_running(pane) { IN_USE } else { FREED };
@@ -121,25 +128,26 @@ fn table(dashboard: &mut Dashboard, frame: &mut Frame, area: Rect) {
             _ => color,
         };
         Row::new([
-            Cell::from(format!("{}{}", if pane.unread { "● " } else { "" }, plain(&pane.title))),
-            plain(pane.name.as_deref().unwrap_or(pane.agent.as_str())).into(),
+            Cell::from(fit(&title(pane), widths[0].into())),
+            fit(&agent(pane), widths[1].into()).into(),
             pane.state.as_str().fg(state).into(),
             Line::from(vec![size.into(), bar(pane.memory_bytes, largest).fg(color)]).into(),
             pane.idle_ms.map(milliseconds).unwrap_or_default().into(),
-            outlook(pane).into(),
+            fit(&outlook(pane), widths[5].into()).into(),
         ])
     });
-    let widest = |width: fn(&PaneStatus) -> usize| {
-        Max(dashboard.panes().iter().map(width).max().unwrap_or(0).clamp(6, 22) as u16)
-    };
-    let title = widest(|pane| Span::raw(&pane.title).width() + 2);
-    let agent =
-        widest(|pane| Span::raw(pane.name.as_deref().unwrap_or(pane.agent.as_str())).width());
-    let widths = [title, agent, Length(8), Length(8 + BAR_WIDTH as u16), Length(6), Min(16)];
     let table = Table::new(rows, widths)
         .header(Row::new(["Tab", "Agent", "State", " Memory", "Idle", "Next"]).bold())
         .row_highlight_style(Style::new().reversed().fg(Color::Reset));
     frame.render_stateful_widget(table, inner, &mut dashboard.table);
+}
+
+fn title(pane: &PaneStatus) -> String {
+    format!("{}{}", if pane.unread { "● " } else { "" }, pane.title)
+}
+
+fn agent(pane: &PaneStatus) -> String {
+    pane.name.clone().unwrap_or_else(|| pane.agent.to_string())
 }
 
 /// Squares, since a solid bar would look like a gap in the reversed row.
@@ -156,14 +164,17 @@ fn outlook(pane: &PaneStatus) -> String {
     match pane.sleeps_in_ms {
         Some(ms) => format!("sleeps in {}", milliseconds(ms)),
         None if pane.pinned && pane.state != State::Awake => "pinned".to_owned(),
-        None => plain(&pane.reasons.join("; ")),
+        None => pane.reasons.join("; "),
     }
 }
 
 fn detail(dashboard: &Dashboard, frame: &mut Frame, area: Rect) {
     let block = Block::new().borders(Borders::TOP).border_style(Style::new().dim());
     let Some(pane) = dashboard.selected() else { return frame.render_widget(block, area) };
-    let title = plain(&format!("{} · {} · {} ", pane.pane_id, pane.agent, pane.directory));
+    let at_home =
+        dashboard.home.as_ref().and_then(|it| Path::new(&pane.directory).strip_prefix(it).ok());
+    let directory = at_home.map_or(pane.directory.clone(), |rest| format!("~/{}", rest.display()));
+    let title = plain(&format!("{} · {} · {directory} ", pane.pane_id, pane.agent));
     let block = block.title(title.not_dim().bold());
     let inner = block.inner(area);
     frame.render_widget(block, area);

@@ -8,6 +8,7 @@ mod tests;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use hibernate_protocol::board::State;
 use hibernate_protocol::client::Client;
@@ -27,11 +28,13 @@ use crate::tui::{self, Effects, Input, View};
 
 /// Runs until the person quits or jumps to a pane.
 pub fn dashboard(daemon: &Client) -> anyhow::Result<()> {
-    tui::run(daemon, Dashboard::default())
+    tui::run(daemon, Dashboard { home: std::env::home_dir(), ..Dashboard::default() })
 }
 
 #[derive(Default)]
 struct Dashboard {
+    /// Shown as `~`.
+    home: Option<PathBuf>,
     /// `None` until the daemon first answers.
     status: Option<Status>,
     /// Why `status` is out of date.

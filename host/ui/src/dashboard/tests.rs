@@ -70,7 +70,8 @@ fn serve(bench: &mut Bench<Dashboard>, effects: Effects) -> Vec<Request> {
 }
 
 fn sized(width: u16, height: u16) -> Bench<Dashboard> {
-    let mut bench = Bench::new(Dashboard::default(), width, height);
+    let dashboard = Dashboard { home: Some("/work".into()), ..Dashboard::default() };
+    let mut bench = Bench::new(dashboard, width, height);
     let effects = bench.send(Input::Tick);
     serve(&mut bench, effects);
     bench

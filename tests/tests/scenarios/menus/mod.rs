@@ -1,0 +1,118 @@
+//! The right-click rows, the popup, the manifest's actions and the dashboard, on a real terminal.
+
+mod attach;
+mod dashboard;
+mod popup;
+mod rows;
+
+use std::process::{Child, Command, ExitStatus};
+
+use hibernate_tests::terminal::Terminal;
+use hibernate_tests::{Bed, MANUAL, Pane};
+
+/// The size for which the herdr stand-in lays its panes out.
+const ROWS: u16 = 40;
+const COLUMNS: u16 = 120;
+const ESCAPE: &str = "\x1b[27u";
+const PREFIX: &str = "\x02";
+
+/// A person's terminal window.
+struct Window<'bed> {
+    bed: &'bed Bed,
+    terminal: Terminal,
+    process: Child,
+}
+
+impl<'bed> Window<'bed> {
+    fn run(bed: &'bed Bed, command: Command) -> Self {
+        let (terminal, process) = Terminal::spawn(command, ROWS, COLUMNS).unwrap();
+        Self { bed, terminal, process }
+    }
+
+    /// herdr's client, once it has drawn its first and last rows.
+    fn open(bed: &'bed Bed, program: &str, args: &[&str]) -> Self {
+        let mut command = bed.command(program);
+        command.args(args);
+        let window = Self::run(bed, command);
+        window.find(" +");
+        window.find("«│");
+        window
+    }
+
+    fn attach(bed: &'bed Bed) -> Self {
+        Self::open(bed, "herdr-hibernate", &["attach"])
+    }
+
+    /// Waits for `text`, and returns where it is.
+    #[track_caller]
+    fn find(&self, text: &str) -> (u16, u16) {
+        self.bed.wait_for(&format!("the window to show {text:?}"), || self.terminal.find(text))
+    }
+
+    #[track_caller]
+    fn wait_until_gone(&self, text: &str) {
+        self.bed.wait_until(&format!("{text:?} to go"), || self.terminal.find(text).is_none());
+    }
+
+    #[track_caller]
+    fn click(&self, text: &str) {
+        let (column, row) = self.find(text);
+        self.terminal.click(0, column, row);
+    }
+
+    fn right_click(&self, (column, row): (u16, u16)) {
+        self.terminal.click(2, column, row);
+    }
+
+    /// Where the tab bar, at the top or the bottom, has `label`.
+    #[track_caller]
+    fn tab(&self, label: &str) -> (u16, u16) {
+        self.bed.wait_for(&format!("the tab {label:?}"), || {
+            let (column, row) = self.terminal.find(&format!("  {label} "))?;
+            [0, ROWS - 1].contains(&row).then_some((column + 2, row))
+        })
+    }
+
+    /// Right-clicks at a place and chooses a row.
+    #[track_caller]
+    fn choose(&self, at: (u16, u16), row: &str) {
+        self.right_click(at);
+        self.click(row);
+        self.wait_until_gone("Rename");
+    }
+
+    #[track_caller]
+    fn exit_status(&mut self) -> ExitStatus {
+        self.bed.wait_for("the program to exit", || self.process.try_wait().unwrap())
+    }
+}
+
+impl Drop for Window<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("==== window\n{}", self.terminal.text());
+        }
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// An agent that can be stopped, in a new background tab.
+fn agent<'bed>(bed: &'bed Bed, label: &str) -> Pane<'bed> {
+    agent_in(bed.tab(label))
+}
+
+fn agent_in(pane: Pane) -> Pane {
+    pane.start("claude");
+    pane.say("first turn");
+    pane.wait_until_stoppable();
+    pane
+}
+
+/// An agent whose only reason to stay awake is that it has no conversation yet.
+fn never_prompted<'bed>(bed: &'bed Bed, label: &str) -> Pane<'bed> {
+    let pane = bed.tab(label);
+    pane.start("claude");
+    pane.wait_for_status("never prompted", |status| status.reason_codes == ["never-prompted"]);
+    pane
+}
