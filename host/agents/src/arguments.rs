@@ -6,12 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use serde::Deserialize;
 
 /// A flag or subcommand, written as `--help` would: `-m, --model NAME`, `--debug [FILTER]`,
-/// `--add-dir DIR...` or `exec`.
+/// `--add-dir DIR...` or `exec`. `--config SETTING+` takes one value, and may be given again.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Flag {
     names: Vec<String>,
     takes: Takes,
+    repeats: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -39,7 +40,8 @@ impl TryFrom<String> for Flag {
             _ if value.starts_with('[') => Takes::Optional,
             _ => Takes::One,
         };
-        Ok(Self { names: names.into_iter().map(str::to_owned).collect(), takes })
+        let repeats = takes == Takes::Many || value.ends_with('+');
+        Ok(Self { names: names.into_iter().map(str::to_owned).collect(), takes, repeats })
     }
 }
 
@@ -217,8 +219,11 @@ impl Arguments {
         self.flags.push(flag);
     }
 
-    pub fn extend(&mut self, more: Self) {
-        more.flags.into_iter().for_each(|flag| self.push(flag));
+    /// Adds the flags of `more`. One that cannot be given twice takes the place of its namesake.
+    pub fn overrule(&mut self, more: &Self, grammar: &Grammar) {
+        let is_single = |name: &str| grammar.find(name).is_some_and(|(flag, _)| !flag.repeats);
+        self.flags.retain(|flag| !(more.has(&flag.name) && is_single(&flag.name)));
+        more.flags.iter().for_each(|flag| self.push(flag.clone()));
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -76,11 +76,7 @@ impl Route {
         if let Some(given) = &mut arguments.directory {
             *given = job.agent.id.directory().unwrap_or_else(|| directory.clone()).into();
         }
-        // What was added at the last wake is among them, and may since have been changed.
-        let mut all = profile.added.clone();
-        (all.command, all.directory) = (arguments.command.take(), arguments.directory.take());
-        all.extend(arguments);
-        Ok(Self { start, arguments: all, directory, environment })
+        Ok(Self { start, arguments, directory, environment })
     }
 
     /// `mode_moved`: the conversation is no longer in the permission mode that it started in.
@@ -89,13 +85,14 @@ impl Route {
         evidence: &Evidence,
         config: &ResumeConfig,
         session: &SessionId,
-        arguments: Arguments,
+        mut arguments: Arguments,
         mode_moved: bool,
     ) -> Result<(Launch, Secrets), Refusal> {
         let Evidence { table, subject, profile, .. } = evidence;
         let Some(home) = evidence.home else {
             return Err(cannot("its conversation is stored only in its sandbox; bind its folder"));
         };
+        arguments.overrule(&profile.added, &profile.arguments);
         let mut argv = match self.start {
             Start::Replay(words) => [words, profile.resuming(session, &arguments)].concat(),
             Start::Command(command) if mode_moved && !command.takes_arguments() => {

@@ -56,7 +56,7 @@ fn a_background_terminal_keeps_codex_awake_until_it_ends() {
 #[test]
 fn a_command_keeps_an_agent_awake_that_shows_no_sign_of_it() {
     let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("droid");
+    let pane = bed.idle_agent("opencode");
     stays_awake_until_it_ends(&pane, "Bash", r#"{"command":"LINE","run_in_background":true}"#);
 }
 

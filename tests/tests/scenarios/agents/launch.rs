@@ -108,9 +108,9 @@ fn opencode_is_not_resumed_in_a_conversation_that_it_has_left() {
 #[test]
 fn config_adds_resume_arguments_once() {
     let bed = Bed::installed(&manual("[agents.claude]\nargs = ['--verbose', '--effort', 'low']"));
-    let pane = bed.idle_agent("claude --permission-mode plan");
+    let pane = bed.idle_agent("claude --effort high --permission-mode plan");
     for _ in 0..2 {
-        assert_eq!(cycle(&pane), "--resume ID --verbose --effort low --permission-mode plan");
+        assert_eq!(cycle(&pane), "--resume ID --permission-mode plan --verbose --effort low");
     }
 }
 

@@ -57,6 +57,24 @@ fn call(pane: &Pane, tool: &str, input: &str) {
     pane.say(&format!("CALL {tool} {input}"));
 }
 
+/// An idle agent whose last turn was long enough to be seen. For an agent whose draft cannot be
+/// read, only that shows that what was typed has been sent.
+#[track_caller]
+fn seen_idle<'bed>(bed: &'bed Bed, start: &str) -> Pane<'bed> {
+    let pane = bed.idle_agent(start);
+    pane.submit("HOLD");
+    see_turn(&pane);
+    pane
+}
+
+/// Lets a `HOLD` turn end, once the daemon has seen it run.
+#[track_caller]
+fn see_turn(pane: &Pane) {
+    pane.wait_for_reason("working");
+    pane.bed.model().release();
+    pane.wait_for_activity(&["idle", "done"]);
+}
+
 /// Presses `key` until the screen shows `text`.
 #[track_caller]
 fn press_until(pane: &Pane, key: &str, text: &str) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hibernate_tests::{Bed, MANUAL, State};
 
-use super::{assert_refused, cycle, times_sent};
+use super::{assert_refused, cycle, see_turn, seen_idle, times_sent};
 
 fn each_comes_back(forms: &[(&str, &str)]) {
     let bed = Bed::scripted(MANUAL);
@@ -16,7 +16,7 @@ fn each_comes_back(forms: &[(&str, &str)]) {
         is_known
     });
     let panes: Vec<_> = forms
-        .map(|(program, form)| (bed.idle_agent(&format!("{program} --model m")), form))
+        .map(|(program, form)| (seen_idle(&bed, &format!("{program} --model m")), form))
         .collect();
     for (pane, form) in &panes {
         let arguments = cycle(pane);
@@ -56,7 +56,7 @@ fn a_profile_is_added_or_changed_while_the_daemon_runs() {
     let bed = Bed::scripted(MANUAL);
     let gemini = bed.idle_agent("gemini");
     assert_refused(&gemini, "no-profile", "gemini");
-    let grok = bed.idle_agent("grok -x");
+    let grok = seen_idle(&bed, "grok -x");
     assert_refused(&grok, "not-resumable", "its flag -x is not known");
 
     let folder = bed.config_dir().join("agents");
@@ -74,20 +74,21 @@ fn a_profile_is_added_or_changed_while_the_daemon_runs() {
 #[test]
 fn an_agent_whose_draft_cannot_be_seen_stays_awake_after_typing() {
     let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("droid");
+    let pane = seen_idle(&bed, "droid");
     pane.wait_until_stoppable();
-    pane.send("half a thought");
-    pane.wait_for_text("half a thought");
+    pane.send("HOLD on");
+    pane.wait_for_text("HOLD on");
     assert_refused(&pane, "draft", "cannot be read");
     pane.press("enter");
-    pane.wait_for_text("REPLY-2");
+    see_turn(&pane);
     pane.sleep();
 }
 
 #[test]
 fn input_for_an_agent_whose_composer_cannot_be_seen_is_kept_and_shown() {
     let bed = Bed::scripted(MANUAL);
-    let pane = bed.sleeper("droid");
+    let pane = seen_idle(&bed, "droid");
+    pane.sleep();
     pane.paste("held back");
     pane.press("enter");
     pane.wait_for_state(State::Awake);
