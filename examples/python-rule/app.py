@@ -27,8 +27,6 @@ class Advice(exports.Advice):
             SETTINGS[key] = value
 
     def judge(self, pane: Pane) -> Verdict:
-        # A borrowed handle must be given back before the call returns.
-        with pane:
-            if pane.memory() > SETTINGS["megabytes"] * 1_000_000:
-                return Verdict_IdleWindow(SETTINGS["minutes"] * 60_000)
-            return Verdict_NoOpinion()
+        if pane.memory() > SETTINGS["megabytes"] * 1_000_000:
+            return Verdict_IdleWindow(SETTINGS["minutes"] * 60_000)
+        return Verdict_NoOpinion()

@@ -7,12 +7,13 @@ use hibernate_sdk::{Instant, Pane, Span};
 
 use crate::settings::{Idle, Settings};
 
-/// Visits older than this say little about the next one.
-const MEMORY: Duration = Span::minutes(4 * 60).0;
+// These were tuned on synthetic days: see docs/default-policy.md.
+/// Only the returns this close to the last visit count. Older ones say little about the next.
+const RECENT: Duration = Span::minutes(30).0;
 /// Visits closer together than this are one spell of work, not a return.
-const SPELL: Duration = Span::minutes(5).0;
-/// Each return adds this much of the window, up to `return_factor`.
-const PER_RETURN: f64 = 1.0;
+const SPELL: Duration = Span::minutes(2).0;
+/// Each return earns an agent of this size one more window. One twice as large earns half of one.
+const USUAL_SIZE: f64 = 500e6;
 
 /// An agent that may be stopped, with the time and the reason.
 pub struct Candidate<'a> {
@@ -31,15 +32,17 @@ impl<'a> Candidate<'a> {
         let (base, origin) = base_window(pane, settings)?;
         let unused_since = pane.unused_since().ok_or("it is not idle")?;
         let returns = returns(&pane.visits());
-        let for_returns = (1.0 + PER_RETURN * returns as f64).min(settings.return_factor);
+        let earned = |each: f64| (1.0 + each * returns as f64).min(settings.return_factor);
+        let for_returns = earned(USUAL_SIZE / pane.memory().0.max(1) as f64);
         let for_unread = if pane.unread() { settings.unread_factor } else { 1.0 };
-        let weight = for_returns * for_unread;
+        let weight = earned(1.0) * for_unread;
 
         if let Some(advised) = pane.advised_window() {
             let reason = format!("a rule sets its window to {}", Span(advised));
             return Ok(Self { pane, unused_since, due: unused_since + advised, reason, weight });
         }
-        let window = Duration::from_millis((base.as_millis() as f64 * weight) as u64);
+        let window =
+            Duration::from_millis((base.as_millis() as f64 * for_returns * for_unread) as u64);
         let mut reason = format!("its idle window is {}", Span(window));
         if let Some(origin) = origin {
             let _ = write!(reason, ", set for {origin}");
@@ -77,10 +80,10 @@ fn base_window(pane: &Pane, settings: &Settings) -> Result<(Duration, Option<Str
     })
 }
 
-/// How often the person came back in the hours before their last visit.
+/// How often the person came back in the time just before their last visit.
 fn returns(visits: &[Instant]) -> usize {
     let Some(&last) = visits.last() else { return 0 };
     let is_return =
-        |pair: &&[Instant]| last.since(pair[0]) < MEMORY && pair[1].since(pair[0]) >= SPELL;
+        |pair: &&[Instant]| last.since(pair[0]) <= RECENT && pair[1].since(pair[0]) >= SPELL;
     visits.windows(2).filter(is_return).count()
 }

@@ -69,9 +69,8 @@ impl<R: Rule + DeserializeOwned> advice::Guest for AsRule<R> {
         Ok(())
     }
 
-    fn judge(pane: &advice::Pane) -> advice::Verdict {
-        // SAFETY: `Pane` is a transparent wrapper of `advice::Pane`.
-        let pane = unsafe { &*std::ptr::from_ref(pane).cast::<Pane>() };
+    fn judge(pane: advice::Pane) -> advice::Verdict {
+        let pane = &Pane(pane);
         match RULE.with_borrow_mut(|rule| rule.as_mut().expect(CONFIGURED).judge(pane)) {
             Verdict::NoOpinion => advice::Verdict::NoOpinion,
             Verdict::KeepAwake(reason) => advice::Verdict::KeepAwake(reason),

@@ -6,7 +6,6 @@ use crate::{Activity, Error, Instant, Refusal, Size, State, Target};
 
 /// A pane with an agent or a sleeper. It is good only during the current call: to remember a pane,
 /// keep its [`id`](Self::id).
-#[repr(transparent)]
 pub struct Pane(pub(crate) panes::Pane);
 
 macro_rules! getters {

@@ -7,6 +7,8 @@ use std::time::Duration;
 use hibernate_protocol::units;
 use serde::Deserialize;
 
+use crate::source::Source;
+
 /// The name of the bundled policy.
 pub(crate) const DEFAULT: &str = "default";
 
@@ -15,6 +17,18 @@ pub struct Setup {
     pub policy: PolicyConfig,
     pub rules: BTreeMap<String, RuleConfig>,
     pub limits: Limits,
+}
+
+impl Setup {
+    /// The `.wasm` files that it names, whether or not they exist.
+    pub fn files(&self, folders: &Folders) -> Vec<PathBuf> {
+        let rules = self.rules.iter().map(|(name, rule)| (name.as_str(), rule));
+        let file = |(name, config): (&str, &GuestConfig)| match config.find(name, folders) {
+            Source::File(path) => Some(path),
+            Source::Bundled => None,
+        };
+        rules.chain([(DEFAULT, &self.policy)]).filter_map(file).collect()
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -39,6 +53,12 @@ pub struct GuestConfig {
     /// The hash of the one file that may read screens.
     pub allow_screen: Option<String>,
     pub settings: toml::Table,
+}
+
+impl GuestConfig {
+    pub(crate) fn find(&self, name: &str, folders: &Folders) -> Source {
+        Source::find(self.source.as_deref().unwrap_or(name), &folders.config)
+    }
 }
 
 pub type PolicyConfig = GuestConfig;

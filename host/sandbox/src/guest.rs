@@ -314,7 +314,7 @@ impl Guest<Rule> {
                     if pane.state != State::Awake {
                         continue;
                     }
-                    let handle = Resource::new_borrow(store.data().handle(index));
+                    let handle = Resource::new_own(store.data().handle(index));
                     let verdict = match advice.call_judge(&mut *store, handle).await? {
                         Verdict::NoOpinion => continue,
                         Verdict::KeepAwake(why) => Verdict::KeepAwake(store.data().clean(&why)),

@@ -69,7 +69,7 @@ impl Guests {
         let scene = Scene { now, wall, ..Scene::default() };
         let (mut files, mut pending) = (Vec::new(), Outcome::default());
         let mut find = |config: &GuestConfig, name: &str| {
-            let source = Source::find(config.source.as_deref().unwrap_or(name), &folders.config);
+            let source = config.find(name, folders);
             files.push((source.clone(), Cell::new(source.stamp())));
             source
         };

@@ -50,7 +50,7 @@ fn returns_lengthen_the_window_up_to_a_limit_but_a_flurry_of_glances_does_not() 
         run.focus(&often.tab());
         run.focus("elsewhere");
         windows.push(due(&often).unwrap());
-        run.wait(10 * MINUTE);
+        run.wait(5 * MINUTE);
     }
     assert_eq!(windows, [30, 60, 90, 120, 120, 120]);
     assert_eq!(reason(&often), "its idle window is 2h, longer for 5 recent returns");
@@ -60,6 +60,18 @@ fn returns_lengthen_the_window_up_to_a_limit_but_a_flurry_of_glances_does_not() 
         run.focus("elsewhere");
     }
     assert_eq!(due(&glanced), Some(30));
+}
+
+#[test]
+fn a_return_earns_a_large_agent_less_and_old_returns_earn_nothing() {
+    let visited = |size, minutes: [u64; 2]| {
+        let visits = minutes.map(|minute| Instant(minute * 60_000)).into();
+        fake::add(Agent { memory: megabytes(size), visits, ..Agent::default() })
+    };
+    fake::world(|world| world.now = Instant(60 * 60_000));
+    let panes = [visited(250, [50, 60]), visited(1000, [50, 60]), visited(250, [20, 60])];
+    run("");
+    assert_eq!(panes.each_ref().map(due), [Some(90), Some(45), Some(30)]);
 }
 
 #[test]

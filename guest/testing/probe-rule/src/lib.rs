@@ -13,7 +13,7 @@ impl Guest for Probe {
         (settings == "{}").then_some(()).ok_or_else(error)
     }
 
-    fn judge(pane: &Pane) -> Verdict {
+    fn judge(pane: Pane) -> Verdict {
         match pane.directory().as_str() {
             "/keep" => Verdict::KeepAwake("it is in /keep".into()),
             "/brief" => Verdict::IdleWindow(60_000),

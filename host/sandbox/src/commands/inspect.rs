@@ -38,7 +38,7 @@ pub async fn inspect(guest: Option<&str>, context: &Context) -> anyhow::Result<(
 }
 
 pub async fn policies(context: &Context) -> anyhow::Result<()> {
-    let active = context.source(&context.setup.policy, DEFAULT);
+    let active = context.setup.policy.find(DEFAULT, &context.folders);
     let files = std::fs::read_dir(context.folders.config.join("guests")).into_iter().flatten();
     let names = files.filter_map(|file| {
         Some(file.ok()?.file_name().to_str()?.strip_suffix(".wasm")?.to_owned())
@@ -70,7 +70,7 @@ pub async fn rules(context: &Context) -> anyhow::Result<()> {
     }
     let width = rules.keys().map(String::len).max().unwrap_or(0);
     for (name, rule) in rules {
-        let source = context.source(rule, name);
+        let source = rule.find(name, &context.folders);
         let note = match (source.hash(context.setup.limits.file_size).await, &rule.allow_screen) {
             (Err(_), _) => "  (cannot be read)",
             (Ok(hash), Some(grant)) if hash.grant() == *grant => "  (may read screens)",

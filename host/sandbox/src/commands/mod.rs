@@ -138,10 +138,6 @@ struct Named {
 }
 
 impl Context {
-    fn source(&self, config: &GuestConfig, name: &str) -> Source {
-        Source::find(config.source.as_deref().unwrap_or(name), &self.folders.config)
-    }
-
     /// Finds a path from the current directory, a rule's name, or else what `use` would find.
     /// With no text, it is the active policy.
     async fn find(&self, text: Option<&str>) -> anyhow::Result<Named> {

@@ -84,10 +84,11 @@ impl Trial {
         let (guest, mut setup) =
             (context.find(self.guest.as_deref()).await?, context.setup.clone());
         if guest.profile.role == Role::Policy {
-            let is_active = context.source(&setup.policy, DEFAULT) == guest.source;
+            let is_active = setup.policy.find(DEFAULT, &context.folders) == guest.source;
             setup.policy = self.options.apply(&guest, is_active.then_some(&setup.policy));
         } else {
-            let same = setup.rules.iter().find(|(n, rule)| context.source(rule, n) == guest.source);
+            let same =
+                setup.rules.iter().find(|(n, rule)| rule.find(n, &context.folders) == guest.source);
             let name = same.map_or_else(|| guest.source.name(), |(name, _)| name.clone());
             let rule = self.options.apply(&guest, setup.rules.get(&name));
             setup.rules.insert(name, rule);

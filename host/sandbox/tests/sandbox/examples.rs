@@ -12,16 +12,17 @@ fn rust_python_and_javascript_rules_run_in_one_host() {
     board.panes[2].name = Some("worker-1".into());
     board.panes[3].name = Some("reviewer".into());
     let config = format!(
-        "limits.compile_time = '30m'
+        "limits = {{ compile_time = '30m', call_time = '2s' }}
          rules.rust = {{ use = {rust:?}, settings.directories = ['/work/1'] }}
          rules.python = {{ use = {python:?}, settings.minutes = 5 }}
          rules.javascript = {{ use = {javascript:?}, settings.prefix = 'worker-' }}"
     );
     let mut guests = place.load(&config);
-    // Often enough to show up a runtime that leaks its handles.
-    for now in 0..500 {
-        let outcome = guests.changed(&board, now);
-        assert_eq!((outcome.call_at, outcome.log), (Some(Moment(5 * MINUTE)), vec![]));
+    assert_eq!(guests.changed(&board, 0).call_at, Some(Moment(5 * MINUTE)));
+    // A runtime that leaked its handles would pass the limit of 20,000.
+    let crowd = crate::support::board(100);
+    for now in 0..210 {
+        assert_eq!(guests.changed(&crowd, now).log, [""; 0]);
     }
     assert_eq!(stops(&guests.changed(&board, 5 * MINUTE)), ["w1:p2"]);
     let outcome = guests.changed(&board, 30 * MINUTE);
