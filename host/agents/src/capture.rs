@@ -136,7 +136,7 @@ impl Sorter<'_> {
     }
 }
 
-/// After `--key-file` or `--private` a path that exists is no credential.
+/// After `--key-file` a path that exists is no credential.
 fn is_harmless_setting(word: &OsStr) -> bool {
     Path::new(word).is_absolute() && Path::new(word).exists()
 }

@@ -9,9 +9,9 @@ use regex_lite::Regex;
 
 /// Whether a variable, flag or key with this name may hold a credential.
 pub fn suggests_credential(name: &str) -> bool {
-    const PARTS: [&str; 14] = [
+    const PARTS: [&str; 13] = [
         "auth", "bearer", "cookie", "cred", "header", "jwt", "key", "licen", "mnemonic", "pass",
-        "private", "secret", "token", "webhook",
+        "secret", "token", "webhook",
     ];
     const WORDS: [&str; 12] =
         ["dsn", "hmac", "otp", "pat", "pin", "pw", "pwd", "salt", "seed", "session", "sig", "sk"];
@@ -28,7 +28,9 @@ pub fn is_harmless(name: &str, value: &OsStr) -> bool {
         word.len() <= 24 && word.chars().all(allowed) && !has_random_run(word, 10)
     };
     let is_plain = is_path(value) || value.to_str().is_some_and(is_short_word);
-    value.is_empty() || is_plain && !suggests_credential(name) && !holds_credential(value)
+    // Only of a variable does this word say so. To firejail it is an option that must not be lost.
+    let is_telling = suggests_credential(name) || name.to_ascii_lowercase().contains("private");
+    value.is_empty() || is_plain && !is_telling && !holds_credential(value)
 }
 
 /// Base64 can start with a slash too, so the path's first folder must exist.
@@ -120,6 +122,7 @@ mod tests {
             "Bash(git log:*)",
             "model_reasoning_effort=high",
             "bypassPermissions",
+            "--private=/usr/share",
             "/usr/lib/0a1b2c3d4e5f6a7b8c9d/bin",
         ] {
             assert!(!holds_credential(argument.as_ref()), "{argument}");

@@ -11,9 +11,8 @@ use serde_json::Value;
 use super::cron;
 use crate::transcript::Tail;
 
-/// Only a row with one of these in it is worth parsing.
-const MARKS: [&str; 8] = [
-    r#""type":"assistant""#,
+/// Turns aside, only a row with one of these in it is worth parsing.
+const MARKS: [&str; 7] = [
     "<command-name>/model",
     "<local-command-stdout>",
     r#""permissionMode""#,
@@ -102,7 +101,7 @@ impl Ledger {
     pub fn follow(&mut self, transcript: &Path, started: Timestamp) -> std::io::Result<()> {
         let mut tail = std::mem::take(&mut self.tail);
         let result = tail.read(transcript, |row| {
-            if MARKS.iter().any(|mark| row.contains(mark))
+            if self.may_matter(row, started)
                 && let Ok(row) = serde_json::from_str(row)
             {
                 self.note(&row, started);
@@ -110,6 +109,17 @@ impl Ledger {
         });
         self.tail = tail;
         result
+    }
+
+    /// Most of a long transcript is earlier turns, of which only the calls about crons still count.
+    fn may_matter(&self, row: &str, started: Timestamp) -> bool {
+        if !row.contains(r#""type":"assistant""#) {
+            return MARKS.iter().any(|mark| row.contains(mark));
+        }
+        let time = row.rsplit_once(r#""timestamp":""#).and_then(|(_, rest)| rest.split('"').next());
+        let is_earlier =
+            time.and_then(|time| time.parse::<Timestamp>().ok()).is_some_and(|time| time < started);
+        !(self.has_turn && is_earlier) || row.contains(r#""name":"Cron"#)
     }
 
     fn note(&mut self, row: &Value, started: Timestamp) {
@@ -245,4 +255,79 @@ fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {
 
 fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn at(time: &str) -> Timestamp {
+        format!("2026-12-25T{time}:00Z").parse().unwrap()
+    }
+
+    /// What a process that started at noon makes of these rows.
+    fn ledger(rows: &[(&str, Value)]) -> Ledger {
+        let dated = |(time, row): &(&str, Value)| {
+            let mut row = row.clone();
+            row["timestamp"] = json!(at(time));
+            format!("{row}\n")
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, rows.iter().map(dated).collect::<String>()).unwrap();
+        let mut ledger = Ledger::default();
+        ledger.follow(file.path(), at("12:00")).unwrap();
+        ledger
+    }
+
+    fn output(text: &str) -> Value {
+        let content = format!("<local-command-stdout>{text}</local-command-stdout>");
+        json!({"type": "user", "message": {"content": content}})
+    }
+
+    fn turn(model: &str, block: Value) -> Value {
+        json!({"type": "assistant", "message": {"model": model, "content": [block]}})
+    }
+
+    #[test]
+    fn a_model_from_the_picker_is_named_as_the_flag_takes_it() {
+        let picked = output("Set model to \x1b[1mOpus 5.6 (1M context)\x1b[22m with max effort");
+        let settings = ledger(&[("12:01", picked.clone())]).settings;
+        assert_eq!(settings.chosen_model.unwrap(), "claude-opus-5-6[1m]");
+        assert_eq!(settings.chosen_effort.unwrap(), "max");
+
+        let cloud = turn("us.anthropic.claude-haiku-5-5-v1:0", json!({}));
+        let settings = ledger(&[("12:01", cloud), ("12:02", picked)]).settings;
+        assert_eq!(settings.chosen_model.unwrap(), "opus[1m]");
+    }
+
+    #[test]
+    fn an_earlier_process_leaves_its_crons_but_not_its_settings_or_wake_ups() {
+        let create = json!({"name": "CronCreate", "id": "call", "input": {"cron": "* * * * *"}});
+        let made = json!({
+            "message": {"content": [{"tool_use_id": "call"}]},
+            "toolUseResult": {"id": "job", "recurring": true, "nextFireAt": 1},
+        });
+        let wake_up = json!({"toolUseResult": {"scheduledFor": at("13:00").as_millisecond()}});
+        let ledger = ledger(&[
+            ("11:00", turn("claude-haiku-5-5", json!({}))),
+            ("11:01", turn("claude-haiku-5-5", create)),
+            ("11:01", made),
+            ("11:02", wake_up),
+            ("11:03", output("Set model to `Sonnet 5.6`")),
+        ]);
+        assert_eq!(ledger.crons["job"].cron, "* * * * *");
+        assert_eq!((ledger.wake_up, ledger.settings.chosen_model), (None, None));
+    }
+
+    #[test]
+    fn a_cron_stays_due_for_as_long_as_it_may_be_put_off() {
+        let often = Cron { cron: "* * * * *".into(), recurring: true, ..Cron::default() };
+        assert_eq!(often.due(at("12:00")), Some(at("11:30")));
+        assert_eq!(Cron { max_age_ms: Some(1), ..often }.due(at("12:00")), None);
+
+        let once = Cron { next_fire_at: Some(at("12:00").as_millisecond()), ..Cron::default() };
+        assert_eq!([once.due(at("12:00")), once.due(at("12:02"))], [Some(at("12:00")), None]);
+    }
 }

@@ -94,21 +94,20 @@ impl Finder {
             loaded.into_iter().filter_map(|id| opened(&id).ok().map(|at| (id, at))).collect();
         let started = evidence.job.agent.id.start_time().unwrap_or(SystemTime::UNIX_EPOCH);
         // Until it has opened the thread that it was told to resume, all that are loaded are others'.
-        let mut named = evidence.job.arguments.iter().filter_map(|word| id_in(word.as_ref()));
+        let mut given = evidence.job.arguments.iter().filter_map(|word| id_in(word.as_ref()));
         let is_resuming = evidence.job.arguments.first().is_some_and(|word| word == "resume");
-        if is_resuming && named.any(|id| opened(&id).is_ok_and(|at| at + SLACK < started)) {
+        if is_resuming && given.any(|id| opened(&id).is_ok_and(|at| at + SLACK < started)) {
             return Vec::new();
         }
         let mut threads: Vec<_> = all.iter().filter(|(_, at)| **at + SLACK >= started).collect();
 
-        if own.is_empty() {
-            self.note_other_panes(evidence, &all);
-        }
         self.read_names(home, &all);
         let is_named =
             |id: &SessionId| self.names.get(id).is_some_and(|name| shows_name(footer, name));
-        if threads.iter().any(|(id, _)| is_named(id)) {
-            threads.retain(|(id, _)| is_named(id));
+        let named = threads.iter().filter(|(id, _)| is_named(id)).count();
+        threads.retain(|(id, _)| named == 0 || is_named(id));
+        if named != 1 && own.is_empty() {
+            self.note_other_panes(evidence, &all);
         }
         threads.retain(|(id, at)| self.foreign.get(id) != Some(at));
         threads.sort_by_key(|(_, at)| std::cmp::Reverse(**at));
