@@ -20,7 +20,7 @@ mod witness;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use hibernate_process::{ProcessId, Table};
 use hibernate_protocol::{AgentKind, Refusal, SessionId};
@@ -33,6 +33,7 @@ use crate::job::Job;
 pub use crate::launch::{Launch, Secrets};
 use crate::profile::Profile;
 use crate::resume::Route;
+pub use crate::raw::Raw;
 pub use crate::transcript::restore_transcript;
 use crate::witness::{Evidence, Lookout};
 
@@ -136,9 +137,9 @@ impl Agents {
         let (launch, secrets) = resumable.unzip();
 
         refusals.extend(testimony.refusals);
-        let verdict = memory.children.look(&job.helpers, Instant::now());
+        let verdict = memory.children.look(&job);
         if !refusals.iter().any(|refusal| matches!(refusal, Refusal::BackgroundWork(_))) {
-            refusals.extend(hidden_work(&job, &reading, &verdict));
+            refusals.extend(hidden_work(&reading, &verdict));
         }
         let draft =
             draft(reading.composer, subject.typed).map_err(|refusal| refusals.push(refusal));
@@ -187,14 +188,13 @@ impl Agents {
     }
 }
 
-fn hidden_work(job: &Job, reading: &Reading, children: &Verdict) -> Option<Refusal> {
-    children::background_command(job).or_else(|| match children {
-        _ if reading.shows_background_work => {
-            Some(Refusal::BackgroundWork("its status line shows a task that is running".into()))
-        }
-        Verdict::Busy(name) => Some(Refusal::BackgroundWork(format!("its child {name} is busy"))),
-        Verdict::Idle | Verdict::Unsettled => None,
-    })
+fn hidden_work(reading: &Reading, children: &Verdict) -> Option<Refusal> {
+    let shown = || reading.shows_background_work.then_some("its status line shows a running task");
+    let work = match children {
+        Verdict::Busy(work) => work,
+        Verdict::Idle | Verdict::Unsettled => shown()?,
+    };
+    Some(Refusal::BackgroundWork(work.to_owned()))
 }
 
 fn draft(composer: Composer, typed: bool) -> Result<Option<String>, Refusal> {
