@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use hibernate_process::{Process, ProcessId};
-use hibernate_protocol::{Refusal, text};
+use hibernate_protocol::text;
 
 use crate::job::{Job, is_shell};
 
@@ -13,20 +13,19 @@ const SHORTEST_WATCH: Duration = Duration::from_millis(150);
 /// Over a longer one, work that has only just begun would be lost in the average.
 const LONGEST_WATCH: Duration = Duration::from_secs(2);
 
-/// A command that the agent started and left running.
+/// Agents run short commands of their own: `git status`, a hook, a status line.
+const ERRAND: Duration = Duration::from_secs(5);
+
+/// The commands that the agent started and left running.
 ///
 /// A server talks to the agent over its standard input. A command is given a process session of
 /// its own, or is a shell with its input from elsewhere.
-pub fn background_command(job: &Job) -> Option<Refusal> {
-    let agent = job.agent;
-    let is_command = |child: &&&Process| {
+fn commands<'a>(job: &'a Job) -> impl Iterator<Item = &'a Process> {
+    job.helpers.iter().copied().filter(|child| {
         let has_input = || child.id.open_files().is_some_and(|files| files.contains_key(&0));
-        child.parent == agent.id.pid
-            && (child.session != agent.session || is_shell(&child.name) && has_input())
-    };
-    let command = job.helpers.iter().find(is_command)?;
-    let name = text::plain(&command.name);
-    Some(Refusal::BackgroundWork(format!("a command is still running ({name})")))
+        child.parent == job.agent.id.pid
+            && (child.session != job.agent.session || is_shell(&child.name) && has_input())
+    })
 }
 
 /// Watches the processor time of an agent's children from one look to the next.
@@ -40,7 +39,7 @@ pub struct Watch {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Verdict {
     Idle,
-    /// With the name of the busiest.
+    /// With what is going on, in words.
     Busy(String),
     /// It takes another look.
     #[default]
@@ -48,7 +47,18 @@ pub enum Verdict {
 }
 
 impl Watch {
-    pub fn look(&mut self, children: &[&Process], now: Instant) -> Verdict {
+    pub fn look(&mut self, job: &Job) -> Verdict {
+        let age = |child: &Process| child.id.start_time().and_then(|time| time.elapsed().ok());
+        match commands(job).map(|command| (age(command), &command.name)).max() {
+            None => self.weigh(&job.helpers, Instant::now()),
+            Some((age, _)) if age < Some(ERRAND) => Verdict::Unsettled,
+            Some((_, name)) => {
+                Verdict::Busy(format!("a command is still running ({})", text::plain(name)))
+            }
+        }
+    }
+
+    fn weigh(&mut self, children: &[&Process], now: Instant) -> Verdict {
         let earlier = |child: &Process| self.used.get(&child.id).copied().unwrap_or_default();
         let spent = |child: &Process| child.cpu.saturating_sub(earlier(child).0);
         let total: Duration = children.iter().map(|child| spent(child)).sum();
@@ -59,7 +69,8 @@ impl Watch {
         let is_still = total.is_zero() && !is_running && !is_new;
         let busy = || {
             let busiest = children.iter().max_by_key(|child| (spent(child), child.running));
-            Verdict::Busy(busiest.map(|child| text::plain(&child.name)).unwrap_or_default())
+            let name = busiest.map(|child| text::plain(&child.name)).unwrap_or_default();
+            Verdict::Busy(format!("its child {name} is busy"))
         };
 
         let verdict = match self.since.map(|since| now - since) {
@@ -99,7 +110,7 @@ mod tests {
         let mut child = Process::read(std::process::id()).unwrap();
         let verdict = |&(at, cpu, running): &(u64, u64, bool)| {
             (child.cpu, child.running) = (Duration::from_millis(cpu), running);
-            match watch.look(&[&child], start + Duration::from_millis(at)) {
+            match watch.weigh(&[&child], start + Duration::from_millis(at)) {
                 Verdict::Idle => 'i',
                 Verdict::Busy(_) => 'b',
                 Verdict::Unsettled => '?',

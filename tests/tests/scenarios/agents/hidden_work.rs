@@ -91,6 +91,14 @@ fn an_idle_mcp_server_does_not_keep_it_awake_but_a_busy_one_does() {
 
 fn its_idle_mcp_server_ends_with_it(start: &str, file: &str, add: impl Fn(String, &str) -> String) {
     let bed = Bed::installed(MANUAL);
+    // Codex takes the one answer that the bed's server has for all questions amiss.
+    let server = fs::read_to_string(bed.path("mcp.sh")).unwrap();
+    let answers = r#"  case $line in
+    *'"initialize"'*) ;;
+    *'"id":'*) printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[]}}\n' "$id"; continue ;;
+  esac
+  [ -n"#;
+    bed.write("mcp.sh", server.replace("  [ -n", answers));
     let config = fs::read_to_string(bed.path(file)).unwrap_or_default();
     bed.write(file, add(config, bed.path("mcp.sh").to_str().unwrap()));
     let pane = bed.idle_agent(&format!("STAND_IN_MCP=1 {start}"));
