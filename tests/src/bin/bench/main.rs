@@ -1,0 +1,72 @@
+//! Measures the plugin on real herdr, with its baselines in the same run, and prints a table.
+//!
+//! `bench [--quick] [SECTION]...`. `docs/testing.md` gives the method of each row.
+
+mod attach;
+mod footprint;
+mod measure;
+mod policy;
+mod stop;
+mod wake;
+
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+use hibernate_tests::programs;
+
+use crate::measure::Effort;
+
+type Section = fn(Effort);
+
+const SECTIONS: [(&str, Section); 9] = [
+    ("exec", wake::focus_to_exec),
+    ("composer", wake::focus_to_composer),
+    ("stop", stop::choice_to_badge),
+    ("returned", stop::memory_returned),
+    ("daemon", footprint::daemon),
+    ("idle", footprint::idle_cpu),
+    ("scale", footprint::scale),
+    ("policy", policy::pass),
+    ("attach", attach::overhead),
+];
+
+fn main() -> Result<()> {
+    let mut args: Vec<String> = env::args().skip(1).collect();
+    if args == [wake::PLACEHOLDER] {
+        return wake::be_the_placeholder();
+    }
+    let effort = Effort { quick: args.extract_if(.., |arg| arg == "--quick").count() > 0 };
+    let names = SECTIONS.map(|(name, _)| name);
+    ensure!(
+        args.iter().all(|arg| names.contains(&&**arg)),
+        "the sections are {}",
+        names.join(", ")
+    );
+    ensure!(programs::real_herdr().is_some(), "set HERDR_BIN to the path of real herdr");
+    programs::build_missing()?;
+
+    if cfg!(debug_assertions) {
+        println!("This is a dev build. For figures that count, add --release.\n");
+    }
+    println!("{}\n\n| Measure | Result | Target |\n|---|---|---|", machine());
+    for (name, section) in SECTIONS {
+        if args.is_empty() || args.iter().any(|arg| arg == name) {
+            section(effort);
+        }
+    }
+    Ok(())
+}
+
+fn machine() -> String {
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    let processors = read("/proc/cpuinfo");
+    let model =
+        processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    format!(
+        "{} cores of {}, Linux {}, load {} at the start",
+        std::thread::available_parallelism().map_or(0, usize::from),
+        model.map_or(env::consts::ARCH, |(_, model)| model),
+        read("/proc/sys/kernel/osrelease").trim(),
+        read("/proc/loadavg").split(' ').next().unwrap_or_default(),
+    )
+}

@@ -1,0 +1,105 @@
+//! How long a stop takes, and what it gives back.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hibernate_protocol::Target;
+use hibernate_protocol::control::Request;
+use hibernate_tests::process::Process;
+use hibernate_tests::{Pane, json};
+
+use crate::measure::{self, Effort, Times, megabytes, moment_when, rest, row};
+
+const AT_ONCE: usize = 20;
+
+fn has_badge(pane: &Pane) -> bool {
+    pane.badge().is_some_and(|badge| badge.contains('💤'))
+}
+
+pub fn choice_to_badge(effort: Effort) {
+    one_agent(effort);
+    many_agents(effort);
+}
+
+fn one_agent(effort: Effort) {
+    let bed = measure::installed(true, "");
+    let agent = if bed.is_live() { "Claude Code" } else { "the stand-in" };
+    let pane = bed.idle_agent("claude");
+    let [mut own, mut whole, mut hand_over] = [(); 3].map(|()| Times::default());
+    for _ in 0..effort.of(15) {
+        pane.wait_until_stoppable();
+        rest();
+        let (job, shell) = (pane.job(), pane.shell());
+        let target = Target::Tab(pane.tab.as_str().into());
+        let choice = Request::Choose { item: "hibernate".into(), target };
+        let start = Instant::now();
+        thread::scope(|scope| {
+            scope.spawn(|| bed.daemon_client().act(&choice).expect("the daemon answers"));
+            let signals = bed.count_of("stopping");
+            let often = Duration::from_millis(2);
+            let signal = moment_when("the signal", often, || {
+                bed.count_of("stopping") > signals || !job.is_alive()
+            });
+            let exit = moment_when("the exit", often, || !job.is_alive());
+            let sleeper = moment_when("the sleeper", often, || {
+                shell.in_front().is_some_and(Process::is_host)
+            });
+            let badge = moment_when("the badge", Duration::from_millis(10), || has_badge(&pane));
+            own.push(exit - signal);
+            whole.push(badge - start);
+            hand_over.push(sleeper - exit);
+        });
+        pane.wake();
+    }
+    row(&format!("The agent's own exit, {agent}"), &own, "");
+    let more = whole.median() - own.median();
+    row("Choosing Hibernate to the badge", format_args!("{whole}: {more:.0} ms more"), "1 s more");
+    row("Hand-over before the sleeper: the agent's exit to its start", &hand_over, "");
+}
+
+fn many_agents(effort: Effort) {
+    let bed = measure::installed(false, "");
+    measure::fill(&bed, &mut Vec::new(), AT_ONCE);
+    let badges = || {
+        let list = bed.call("agent.list", json!({}));
+        let rows = list["agents"].as_array().into_iter().flatten();
+        rows.filter(|row| row["display_agent"].as_str().is_some_and(|b| b.contains('💤'))).count()
+    };
+    let round = |_| {
+        rest();
+        let start = Instant::now();
+        bed.hibernate(&["sleep", "--all"]).exits(0);
+        let done = moment_when("the badges", Duration::from_millis(20), || badges() == AT_ONCE);
+        bed.hibernate(&["wake", "--all"]).exits(0);
+        measure::wait_until_all_stoppable(&bed, AT_ONCE);
+        done - start
+    };
+    let times: Times = (0..effort.of(7)).map(round).collect();
+    row(&format!("{AT_ONCE} stand-in agents at once, to the last badge"), times, "3 s");
+}
+
+pub fn memory_returned(_: Effort) {
+    if !measure::is_live("Memory returned") {
+        return;
+    }
+    let bed = measure::installed(true, "");
+    for command in ["claude", "codex --no-daemon", "opencode"] {
+        let pane = bed.idle_agent(command);
+        pane.wait_until_stoppable();
+        rest();
+        let private = |all: &[Process]| -> u64 {
+            all.iter().filter(|process| process.is_alive()).map(|p| p.private_memory()).sum()
+        };
+        let tree = pane.job().tree();
+        let before = private(&tree);
+        pane.sleep();
+        let sleeper = pane.wait_for_sleeper();
+        let after = private(&tree) + sleeper.private_memory();
+        let share = 100.0 - after as f64 / before as f64 * 100.0;
+        row(
+            &format!("Memory returned, `{command}`"),
+            format_args!("{share:.1}%: {} to {}", megabytes(before), megabytes(after)),
+            "98%",
+        );
+    }
+}
