@@ -95,7 +95,8 @@ fn its_idle_mcp_server_ends_with_it(start: &str, file: &str, add: impl Fn(String
     let server = fs::read_to_string(bed.path("mcp.sh")).unwrap();
     let answers = r#"  case $line in
     *'"initialize"'*) ;;
-    *'"id":'*) printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[]}}\n' "$id"; continue ;;
+    *tools/list*) printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[]}}\n' "$id"; continue ;;
+    *'"id":'*) printf '{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":""}}\n' "$id"; continue ;;
   esac
   [ -n"#;
     bed.write("mcp.sh", server.replace("  [ -n", answers));

@@ -24,7 +24,7 @@ fn assert_refused(pane: &Pane, code: &str, words: &str) -> String {
         status.reason_codes.iter().any(|found| found == code)
             && status.reasons.iter().any(|reason| reason.contains(words))
     });
-    let agent = pane.job();
+    let agent = pane.foreground().expect("an agent in front");
     let refusal = pane.bed.hibernate(&["sleep", &pane.id]).exits(1);
     assert!(agent.is_alive() && !pane.has_sleeper(), "{refusal}");
     refusal

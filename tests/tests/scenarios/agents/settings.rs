@@ -6,12 +6,20 @@ use super::{assert_refused, command, cycle, press_until};
 
 const SHIFT_TAB: &str = "\x1b[Z";
 
+/// The real Claude Code asks first, and ignores keys for a moment after it has asked.
+fn confirm(pane: &Pane, outcome: &str) {
+    pane.bed.wait_until(outcome, || {
+        let screen = pane.screen();
+        if screen.contains("enter to confirm") {
+            pane.press("enter");
+        }
+        !pane.bed.is_live() || screen.contains(outcome)
+    });
+}
+
 fn choose_sonnet(pane: &Pane) {
     command(pane, "/model sonnet");
-    if pane.bed.is_live() {
-        pane.wait_for_text("Switch model?");
-        press_until(pane, "\r", "Set model to");
-    }
+    confirm(pane, "Set model to");
     pane.wait_for_text("Sonnet");
 }
 
@@ -60,24 +68,17 @@ fn claude_keeps_them_after_clear_with_no_turn_since() {
 #[test]
 fn claude_keeps_an_effort_and_a_directory_from_the_conversation() {
     let bed = Bed::installed(MANUAL);
+    if bed.is_live() {
+        let trusted = r#""projects":{"/usr/share":{"hasTrustDialogAccepted":true},"#;
+        let state = std::fs::read_to_string(bed.home().join(".claude.json")).unwrap();
+        bed.write("h/.claude.json", state.replace(r#""projects":{"#, trusted));
+    }
     let pane = bed.idle_agent("claude --effort low --permission-mode plan");
     command(&pane, "/effort high");
-    if bed.is_live() {
-        bed.wait_until("the effort to change", || {
-            pane.screen().contains("Set effort level") || {
-                pane.press("enter");
-                false
-            }
-        });
-    }
+    confirm(&pane, "Set effort level");
     pane.wait_for_text("high effort");
     command(&pane, "/add-dir /usr/share");
-    if bed.is_live() {
-        pane.wait_for_text("Yes, add it");
-        press_until(&pane, "\x1b[B", "❯ Yes, add it");
-        press_until(&pane, "\r", "Yes, for this session");
-        press_until(&pane, "\r", "as a working directory");
-    }
+    confirm(&pane, "as a working directory");
     bed.wait_until("the record to have it", || !super::files_holding(&bed, "--add-dir").is_empty());
     assert_eq!(
         cycle(&pane),
