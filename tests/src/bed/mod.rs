@@ -1,5 +1,6 @@
 //! One herdr session in a throw-away home. Every method panics when it fails, as tests want.
 
+mod agent;
 mod herdr;
 mod pane;
 mod plugin;

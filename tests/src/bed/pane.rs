@@ -1,18 +1,16 @@
 //! A pane, and what a person does in one.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use hibernate_protocol::board::State;
 use hibernate_protocol::control::PaneStatus;
 use serde_json::{Value, json};
 
 use super::Bed;
-use crate::model::Turn;
 use crate::process::Process;
 
 /// How the first line of a sleeper begins.
-const SLEEPER_LINES: [&str; 2] = ["Hibernated", "Resume failed"];
+pub(super) const SLEEPER_LINES: [&str; 2] = ["Hibernated", "Resume failed"];
 
 #[derive(Clone)]
 pub struct Pane<'bed> {
@@ -210,118 +208,6 @@ impl Pane<'_> {
     }
 }
 
-/// With its agent.
-impl Pane<'_> {
-    /// `herdr agent rename`.
-    pub fn name_agent(&self, name: &str) {
-        self.bed.call("agent.rename", json!({"target": self.id, "name": name}));
-    }
-
-    #[track_caller]
-    pub fn wait_for_name(&self, name: &str) {
-        let is_named = || self.row().is_some_and(|row| row["name"] == name);
-        self.bed.wait_until(&format!("{} to be named {name}", self.id), is_named);
-    }
-
-    /// Waits until its row in the sidebar shows `text`, and returns the whole badge.
-    #[track_caller]
-    pub fn wait_for_badge(&self, text: &str) -> String {
-        let what = format!("{} to have the badge {text:?}", self.id);
-        self.bed.wait_for(&what, || self.badge().filter(|badge| badge.contains(text)))
-    }
-
-    /// Quits the agent, as a person would.
-    #[track_caller]
-    pub fn quit(&self) {
-        let agent = self.job();
-        self.paste("/exit");
-        self.wait_for_text("/exit");
-        self.press("enter");
-        self.bed.wait_until("the agent to quit", || !agent.is_alive());
-    }
-
-    /// Types `command`, and waits for the composer of the agent that it starts.
-    #[track_caller]
-    pub fn start(&self, command: &str) {
-        self.enter(command);
-        self.wait_for_composer();
-    }
-
-    /// Waits until an agent, not a sleeper, is ready for a prompt.
-    #[track_caller]
-    pub fn wait_for_composer(&self) {
-        self.bed.wait_until(&format!("an agent's composer in {}", self.id), || {
-            if self.screen().contains("Hooks need review") {
-                self.trust_hooks();
-            }
-            self.has_composer() && !self.will_ask_about_hooks()
-        });
-    }
-
-    /// The first Codex in a home shows its composer, and a moment later a dialog.
-    fn will_ask_about_hooks(&self) -> bool {
-        let config = || std::fs::read_to_string(self.bed.home().join(".codex/config.toml"));
-        self.bed.is_live()
-            && self.info()["agent"] == "codex"
-            && !config().is_ok_and(|config| config.contains("trusted_hash"))
-    }
-
-    pub fn has_composer(&self) -> bool {
-        let Some(kind) = self.info()["agent"].as_str().map(str::to_owned) else { return false };
-        !self.has_sleeper() && self.shows_composer(&kind)
-    }
-
-    /// By the screen alone, which is sooner than herdr knows the agent.
-    pub fn shows_composer(&self, kind: &str) -> bool {
-        shows_composer(kind, &self.screen())
-    }
-
-    /// Lets Codex run herdr's integration.
-    fn trust_hooks(&self) {
-        // It ignores keys for a moment after a dialog opens.
-        std::thread::sleep(Duration::from_secs(1));
-        self.press("down");
-        self.press("enter");
-        self.bed
-            .wait_until("Codex's dialog to close", || !self.screen().contains("Hooks need review"));
-    }
-
-    /// Submits a prompt, and returns the turn as the model received it.
-    #[track_caller]
-    pub fn submit(&self, prompt: &str) -> Turn {
-        let before = self.bed.model().turns().len();
-        let start: String = prompt.chars().take(30).collect();
-        let shown = |screen: String| screen.matches(start.lines().next().unwrap_or("")).count();
-        let earlier = shown(self.screen());
-        self.paste(prompt);
-        self.bed.wait_until("the prompt to show", || shown(self.screen()) > earlier);
-        self.press("enter");
-        self.bed.wait_for(&format!("the model to receive {prompt:?}"), || {
-            let mut new = self.bed.model().turns().into_iter().skip(before);
-            new.find(|turn| turn.prompts.last().is_some_and(|last| last.contains(prompt)))
-        })
-    }
-
-    /// Takes a whole turn: the reply shows, and herdr calls the agent idle or done.
-    #[track_caller]
-    pub fn say(&self, prompt: &str) -> Turn {
-        let turn = self.submit(prompt);
-        self.wait_for_text(&format!("REPLY-{}", turn.prompts.len()));
-        self.wait_for_activity(&["idle", "done"]);
-        turn
-    }
-
-    /// Asserts that the agent is, or comes, up with the conversation that began `first turn`.
-    #[track_caller]
-    pub fn assert_remembers(&self) {
-        self.wait_for_state(State::Awake);
-        self.wait_for_composer();
-        let prompt = format!("turn {}", self.bed.model().turns().len() + 1);
-        let turn = self.say(&prompt);
-        assert_eq!(turn.prompts[0].trim(), "first turn", "{turn:?}");
-    }
-}
-
 /// With the plugin.
 impl Pane<'_> {
     /// Its entry in `status --json`.
@@ -397,19 +283,5 @@ impl Pane<'_> {
     pub fn record_dir(&self) -> PathBuf {
         let id = self.bed.wait_for("a record", || self.status()?.record_id);
         self.bed.session_dir().join("records").join(id.as_str())
-    }
-}
-
-/// Whether `screen` has the place where an agent of this kind takes a prompt.
-fn shows_composer(kind: &str, screen: &str) -> bool {
-    let lines: Vec<&str> = screen.lines().map(str::trim).collect();
-    if lines.iter().any(|line| SLEEPER_LINES.iter().any(|start| line.starts_with(start))) {
-        return false;
-    }
-    match kind {
-        "claude" => lines.windows(2).any(|two| two[0].ends_with('─') && two[1].starts_with('❯')),
-        "codex" => lines.iter().any(|line| line.starts_with('›') && !line.starts_with("› 1.")),
-        "opencode" => screen.contains("╹▀"),
-        _ => lines.iter().any(|line| line.starts_with(['>', '❯'])),
     }
 }

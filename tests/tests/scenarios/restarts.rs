@@ -111,12 +111,18 @@ fn a_sleeper_lasts_through_restart_after_restart() {
 }
 
 #[test]
-fn pinned_agents_start_too() {
-    let bed = Bed::scripted(MANUAL);
-    let panes = [(); 4].map(|()| bed.idle_agent("claude"));
+fn pinned_agents_start_too_a_few_at_a_time() {
+    let bed = Bed::scripted(&format!("{MANUAL}pinned_at_once = 2\n"));
+    let panes = [(); 5].map(|()| bed.idle_agent("STAND_IN_START_MS=1500 claude"));
     panes.iter().for_each(|pane| drop(pane.wait_until_stoppable()));
     panes[1..].iter().for_each(|pane| drop(bed.hibernate(&["pin", &pane.id]).exits(0)));
     bed.restart_herdr();
+    bed.wait_until("the pinned agents to be up", || {
+        let started = bed.agents().len();
+        let ready = panes.iter().filter(|pane| pane.shows_composer("claude")).count();
+        assert!(started <= ready + 2, "{started} have started, and {ready} are ready");
+        ready == 4
+    });
     panes[1..].iter().for_each(Pane::assert_remembers);
     panes[0].wait_for_sleeper();
 }

@@ -49,6 +49,18 @@ fn codex_sleeps_by_itself_and_wakes_on_a_click() {
 }
 
 #[test]
+fn a_mouse_click_in_herdrs_client_wakes_it() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("claude");
+    bed.call("tab.rename", json!({"tab_id": pane.tab, "label": "click-me"}));
+    let client = bed.attach_client();
+    let (column, row) =
+        bed.wait_for("the tab bar", || client.find("click-me").filter(|at| at.1 == 0));
+    client.click(0, column, row);
+    pane.assert_remembers();
+}
+
+#[test]
 fn the_default_window_is_half_an_hour() {
     let bed = Bed::installed("[policy.settings]\nunread_factor = 1\npressure = false\n");
     let pane = bed.idle_agent("claude");

@@ -59,9 +59,8 @@ pub fn daemon(effort: Effort) {
 pub fn idle_cpu(effort: Effort) {
     let bed = measure::installed(false, "");
     let mut panes = Vec::new();
-    measure::fill(&bed, &mut panes, AGENTS + 1);
-    panes[0].sleep();
-    let (herdr, sleeper) = (bed.herdr_process(), panes[0].wait_for_sleeper());
+    measure::fill(&bed, &mut panes, AGENTS);
+    let herdr = bed.herdr_process();
     let window = Duration::from_secs(effort.of(60) as u64);
     let spent = |processes: &[Process]| -> Vec<Duration> {
         // herdr looks at a new agent more often for its first seconds.
@@ -71,7 +70,7 @@ pub fn idle_cpu(effort: Effort) {
         processes.iter().zip(before).map(|(process, before)| process.cpu_time() - before).collect()
     };
 
-    let (rounds, wake_ups) = (2, sleeper.wake_ups());
+    let rounds = 2;
     let [mut daemon, mut with, mut without] = [Duration::ZERO; 3];
     for _ in 0..rounds {
         bed.status();
@@ -91,7 +90,15 @@ pub fn idle_cpu(effort: Effort) {
         ),
         "0.1%",
     );
-    row("Wake-ups of a sleeper in that time", sleeper.wake_ups() - wake_ups, "no timer");
+
+    // Only now, since a sleeper would have started the daemon again.
+    panes[0].sleep();
+    let sleeper = panes[0].wait_for_sleeper();
+    rest();
+    let before = sleeper.wake_ups();
+    thread::sleep(window);
+    let measure = format!("Wake-ups of a sleeper in {} s", window.as_secs());
+    row(&measure, sleeper.wake_ups() - before, "no timer");
 }
 
 pub fn scale(effort: Effort) {

@@ -97,9 +97,12 @@ impl Pane {
 
     /// The agent in front.
     pub fn probe(&self) -> Option<(&'static str, Process)> {
-        let leader = self.foreground_group().filter(|group| *group != self.shell.pid)?;
+        let leader = self.foreground_group()?;
         let identify = |process| Some((agent::identify(process)?, process));
         let first = Process::of(leader).and_then(identify);
+        if leader == self.shell.pid {
+            return first;
+        }
         first.or_else(|| self.foreground().into_iter().rev().find_map(identify))
     }
 
