@@ -111,7 +111,7 @@ impl Config {
         Setup {
             policy: self.policy.clone(),
             rules: self.rules.clone(),
-            limits: self.limits.clone(),
+            limits: self.limits,
         }
     }
 
@@ -137,7 +137,9 @@ fn explain(error: &toml::de::Error, source: &str) -> anyhow::Error {
 
 fn suggest(message: &str, typed: &str) -> Option<String> {
     let bare = typed.trim_matches(['"', '\'']);
-    if message.starts_with("unknown") {
+    if message.starts_with("unknown key `idle`") {
+        Some("idle` under `[policy.settings]".to_owned())
+    } else if message.starts_with("unknown") {
         // serde quotes the unknown name, then each that it knows.
         let known = message.split('`').skip(3).step_by(2);
         let scored = known.map(|name| (strsim::jaro_winkler(bare, name), name));
@@ -182,7 +184,8 @@ mod tests {
             ("[host]\n\nsurvey = 30", 3, "\"30m\""),
             ("[host]\r\nsurvey = 30m", 2, "\"30m\""),
             ("[host]\nexit_timout = \"1m\"", 2, "did you mean `exit_timeout`?"),
-            ("\u{feff}[polcy]", 1, "did you mean `policy`?"),
+            ("[policy]\nidle = \"1h\"", 2, "`idle` under `[policy.settings]`"),
+("\u{feff}[polcy]", 1, "did you mean `policy`?"),
             ("[save]\nscreens = \"no\"", 2, "did you mean `false`?"),
         ] {
             let complaint = complaint(source);

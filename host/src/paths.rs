@@ -128,14 +128,14 @@ impl Paths {
         Ok(())
     }
 
-    /// Puts this program at `binary()`, unless it is there already.
-    pub fn install_binary(&self) -> Result<()> {
+    /// Puts this program at `binary()`, and returns whether it was not there already.
+    pub fn install_binary(&self) -> Result<bool> {
         let (running, stable) = (env::current_exe()?, self.binary());
         let stamp = |path: &Path| fs::metadata(path).and_then(|m| Ok((m.len(), m.modified()?)));
         match (stamp(&running), stamp(&stable)) {
-            (Ok(ours), Ok(theirs)) if ours == theirs => return Ok(()),
+            (Ok(ours), Ok(theirs)) if ours == theirs => return Ok(false),
             // This program was deleted by an upgrade while it ran.
-            (Err(_), Ok(_)) => return Ok(()),
+            (Err(_), Ok(_)) => return Ok(false),
             _ => {}
         }
         let folder = self.state.join("bin");
@@ -148,7 +148,8 @@ impl Paths {
             })
         });
         let context = || format!("cannot put a copy of this program in {}", folder.display());
-        fresh.with_context(context)?.persist(stable).with_context(context)
+        fresh.with_context(context)?.persist(stable).with_context(context)?;
+        Ok(true)
     }
 
     /// The copy of this program that panes run. It outlives an upgrade or a moved plugin folder.

@@ -1,10 +1,10 @@
 //! What is kept on disk about one agent. The daemon writes the record, and its sleeper the note.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
+
 use std::fmt;
 
-use hibernate_agents::Launch;
+use hibernate_agents::{Launch, Raw};
 use hibernate_process::ProcessId;
 use hibernate_protocol::board::State;
 use hibernate_protocol::{AgentKind, PaneId, RecordId, SessionId, TabId, TerminalId, WorkspaceId};
@@ -22,7 +22,7 @@ pub struct Record {
     pub launch: Launch,
     pub context: Context,
     /// The conversation's file, for agents that keep one a session.
-    pub transcript: Option<OsString>,
+    pub transcript: Option<Raw>,
     pub name: Option<String>,
     pub pinned: bool,
     pub place: Place,
@@ -59,6 +59,18 @@ impl Record {
             rest: None,
             mail: Mail::default(),
             heard: None,
+        }
+    }
+
+    /// Whether a new sleeper may start, given the last one's note, which it will replace.
+    pub fn admits_sleeper(&self, last: Option<&Note>) -> Result<(), &'static str> {
+        let unheard = last.filter(|note| Some(note.sleeper) != self.heard);
+        match (&self.rest, unheard) {
+            (None, _) => Err("it is not asleep"),
+            (_, Some(note)) if !note.input.is_empty() => {
+                Err("an earlier sleeper's input is waiting")
+            }
+            _ => Ok(()),
         }
     }
 

@@ -1,6 +1,11 @@
 //! The words that the parts of herdr-hibernate share, and the control protocol.
 
+// Every other crate depends on this one, so this is the first error that a build meets.
+#[cfg(not(unix))]
+compile_error!("herdr-hibernate runs on Linux and macOS only. On Windows, use it inside WSL.");
+
 pub mod board;
+#[cfg(unix)]
 pub mod client;
 pub mod control;
 mod ids;

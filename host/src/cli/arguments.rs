@@ -12,7 +12,7 @@ use crate::paths::check_session_name;
 /// Stops idle coding agents in herdr, keeps their panes, and brings the same conversation back.
 #[derive(Parser)]
 #[command(name = crate::NAME, version, after_help = "\
-A TARGET is a pane, tab or workspace id, or an agent's name.
+A TARGET is a pane, tab or workspace id, a tab's label, or an agent's name.
 
 Examples:
   herdr-hibernate install         set it up
@@ -119,7 +119,7 @@ pub enum Command {
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct Which {
-    /// A pane, tab or workspace id, or an agent's name
+    /// A pane, tab or workspace id, a tab's label, or an agent's name
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
     /// Every agent in this session
@@ -135,7 +135,7 @@ impl From<Which> for Selection {
 
 #[derive(Args)]
 pub struct Targets {
-    /// A pane, tab or workspace id, or an agent's name
+    /// A pane, tab or workspace id, a tab's label, or an agent's name
     #[arg(value_name = "TARGET", required = true)]
     pub targets: Vec<String>,
 }

@@ -62,12 +62,16 @@ pub fn run(paths: &Paths) -> ExitCode {
     tell("herdr", version(paths));
     tell("socket", socket(paths));
     tell("plugin", plugin(paths));
-    let status = paths.herdr().is_running().then(|| anyhow::Ok(daemon::ensure(paths)?.status()?));
+    let config = Config::read(&paths.config_file()).and_then(|config| config.agents(paths).map(|_| config));
+    let mut status = paths.herdr().is_running().then(|| anyhow::Ok(daemon::ensure(paths)?.status()?));
+    if let (Some(Ok(status)), Err(error)) = (&mut status, &config) {
+        // That has a line of its own.
+        status.problems.retain(|problem| !problem.contains(&error.root_cause().to_string()));
+    }
     tell("daemon", daemon(status.as_ref()));
     let status = status.and_then(Result::ok).unwrap_or_default();
     integrations(paths, &status).into_iter().for_each(|finding| tell("integrations", finding));
-    match Config::read(&paths.config_file()).and_then(|config| config.agents(paths).map(|_| config))
-    {
+    match config {
         Ok(config) => {
             tell("config", good(paths.config_file().display()));
             tell("guests", guests(paths, &config));
@@ -178,7 +182,7 @@ fn alias() -> Finding {
 
 fn key(paths: &Paths) -> Finding {
     match edits::read(&paths.herdr_config).is_ok_and(|config| config.contains(edits::MENU_ACTION)) {
-        true => good("one opens the hibernation menu"),
+        true => good(format!("`{}` is bound", edits::MENU_ACTION)),
         false => note("none opens the hibernation menu", INSTALL),
     }
 }

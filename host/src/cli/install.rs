@@ -8,7 +8,7 @@ use hibernate_protocol::control::Request;
 use super::output::{self, say};
 use super::{edits, registry};
 use crate::paths::Paths;
-use crate::{NAME, VERSION, daemon};
+use crate::{NAME, daemon};
 
 const WHAT_HAPPENS: &str = "\
 This registers herdr-hibernate with herdr. From then on:
@@ -25,7 +25,7 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     say(WHAT_HAPPENS);
     ensure!(output::confirm("Install?", yes)?, "nothing was changed; --yes agrees without asking");
     paths.prepare()?;
-    paths.install_binary()?;
+    let upgraded = paths.install_binary()?;
     registry::link(paths)?;
 
     edits::offer(&paths.herdr_config, LAZY_RESTORE, yes, edits::restore_lazily)?;
@@ -45,12 +45,16 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     // Only the key waits for this.
     let _ = paths.herdr().reload_config();
     let report = output::while_waiting("Starting the daemon", || -> Result<_> {
-        if daemon::ensure(paths)?.status()?.version != VERSION {
-            paths.client().act(&Request::Quit)?;
+        if upgraded {
+            // The sleepers hold the secrets meanwhile.
+            daemon::end(paths)?;
         }
         Ok(daemon::ensure(paths)?.act(&Request::Reload)?)
     })?;
     report.refused.iter().for_each(|problem| say(problem));
-    say(&format!("\nInstalled and running. `{NAME} status` shows what each agent is waiting for."));
+    say(&format!(
+        "\nInstalled and running. `{NAME} status` shows what each agent is waiting for.\n\
+         For the right-click rows, detach, and start `herdr` again from a new shell."
+    ));
     Ok(ExitCode::SUCCESS)
 }

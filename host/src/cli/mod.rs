@@ -20,7 +20,7 @@ use arguments::{Arguments, Command, Targets};
 use clap::{CommandFactory, Parser};
 use hibernate_protocol::board::State;
 use hibernate_protocol::control::{Request, Selection};
-use hibernate_sandbox::commands;
+use hibernate_sandbox::commands::{self, PolicyCommand};
 
 use crate::config::Config;
 use crate::paths::Paths;
@@ -58,10 +58,14 @@ pub fn main() -> Result<ExitCode> {
         Command::Attach { arguments } => attach(session, arguments),
         Command::Dashboard => succeed(hibernate_ui::dashboard(&daemon::ensure(&paths)?)),
         Command::Policy(command) => {
-            succeed(block_on(commands::policy(command, &guest_context(&paths)?)))
+            let standalone = matches!(
+                command,
+                PolicyCommand::New { .. } | PolicyCommand::Inspect { guest: Some(_) }
+            );
+            succeed(block_on(commands::policy(command, &guest_context(&paths, standalone)?)))
         }
         Command::Rule(command) => {
-            succeed(block_on(commands::rule(command, &guest_context(&paths)?)))
+            succeed(block_on(commands::rule(command, &guest_context(&paths, false)?)))
         }
         Command::Doctor => Ok(doctor::run(&paths)),
         Command::Log { follow, json } => succeed(log::run(&paths, follow, json)),
@@ -117,13 +121,17 @@ fn attach(session: Option<String>, arguments: Vec<std::ffi::OsString>) -> Result
     })
 }
 
-fn guest_context(paths: &Paths) -> Result<commands::Context> {
+/// A `standalone` command needs neither the daemon nor a config that parses.
+fn guest_context(paths: &Paths, standalone: bool) -> Result<commands::Context> {
     paths.prepare()?;
+    let config = Config::read(&paths.config_file());
+    let config = if standalone { config.unwrap_or_default() } else { config? };
+    let serves = !standalone && paths.herdr().is_running();
     Ok(commands::Context {
         folders: paths.guest_folders(),
-        setup: Config::read(&paths.config_file())?.guests(),
+        setup: config.guests(),
         config_file: paths.config_file(),
-        daemon: paths.herdr().is_running().then(|| daemon::ensure(paths)).transpose()?,
+        daemon: serves.then(|| daemon::ensure(paths)).transpose()?,
     })
 }
 

@@ -14,7 +14,7 @@ use crate::NAME;
 use crate::herdr::Plugin;
 use crate::paths::{self, Paths};
 
-const MANIFEST: &str = include_str!("../../herdr-plugin.toml");
+const MANIFEST: &str = include_str!("../../../herdr-plugin.toml");
 pub const OLDEST_HERDR: [u32; 3] = [0, 8, 2];
 
 pub fn herdr_program() -> OsString {

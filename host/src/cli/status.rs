@@ -87,7 +87,8 @@ fn cells(pane: &PaneStatus) -> [String; 6] {
     };
     let countdown =
         pane.sleeps_in_ms.map(|ms| format!("sleeps in {}", units::span(Duration::from_millis(ms))));
-    let unread = pane.unread.then(|| "unread result".to_owned());
+    let told = pane.reasons.iter().any(|reason| reason.contains("unread"));
+    let unread = (pane.unread && !told).then(|| "unread result".to_owned());
     let why: Vec<_> =
         countdown.into_iter().chain(pane.reasons.iter().cloned()).chain(unread).collect();
     let agent = pane

@@ -1,6 +1,6 @@
 //! `uninstall`: undoes `install`, and leaves no conversation out of reach.
 
-use std::fs::{self, File};
+use std::fs;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -13,8 +13,11 @@ use crate::paths::Paths;
 use crate::store::Store;
 
 pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
-    say(
-        "This wakes every sleeping agent, takes the plugin out of herdr, and undoes install's edits.",
+    if !paths.state.exists() && registry::ours(paths).is_none() && !edits::read(&paths.herdr_config)?.contains(crate::NAME) {
+        say("It is not installed.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    say("This wakes every sleeping agent, takes the plugin out of herdr, and undoes install's edits.",
     );
     ensure!(
         output::confirm("Uninstall?", yes)?,
@@ -60,10 +63,7 @@ fn wake_all(session: &Paths) -> Result<()> {
 /// Ends the session's daemon, and says how to resume what is still asleep. Returns whether the
 /// session's state can go.
 fn clear_away(session: &Paths) -> Result<bool> {
-    // There may be no daemon.
-    let _ = session.client().act(&Request::Quit);
-    let lock = File::open(session.session())?;
-    lock.lock()?;
+    let _no_daemon = daemon::end(session)?;
     let running = session.herdr().is_running();
     let store = Store::open(&session.session())?;
     let contents = store.load()?;

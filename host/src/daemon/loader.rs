@@ -14,7 +14,9 @@ use crate::journal::Kind;
 use crate::keeper::Configuration;
 use crate::paths::Paths;
 
-type Stamps = Vec<(PathBuf, Option<(SystemTime, u64)>)>;
+/// A file, and its time and size if it exists.
+type Stamp = (PathBuf, Option<(SystemTime, u64)>);
+type Stamps = Vec<Stamp>;
 
 pub struct Loader {
     paths: Paths,
@@ -25,6 +27,8 @@ pub struct Loader {
     setup: Option<Setup>,
     loading: Option<(Option<Setup>, JoinHandle<Result<Guests>>)>,
     stamps: Stamps,
+    /// The guests that the config names, whether or not they loaded.
+    guest_files: Vec<PathBuf>,
     config_problem: Option<String>,
     guest_problem: Option<String>,
 }
@@ -38,6 +42,7 @@ impl Loader {
             setup: None,
             loading: None,
             stamps: Stamps::new(),
+            guest_files: Vec::new(),
             config_problem: None,
             guest_problem: None,
         }
@@ -46,7 +51,7 @@ impl Loader {
     /// Reads the config if it or a guest changed, and starts to load the guests if they differ.
     /// Returns what the keeper must be told.
     pub fn refresh(&mut self, forced: bool) -> Option<Configuration> {
-        let stamps = self.stamp();
+        let stamps = self.stamp_all();
         let stale = forced || self.guests.as_ref().is_some_and(Guests::is_stale);
         if !stale && stamps == self.stamps {
             return None;
@@ -58,7 +63,12 @@ impl Loader {
             Ok((agents, config)) => {
                 self.config_problem = None;
                 self.keeps_history = config.host.history;
-                let setup = Some(config.guests());
+                let setup = config.guests();
+                let files = setup.files(&self.paths.guest_folders());
+                self.stamps.truncate(self.stamps.len() - self.guest_files.len());
+                self.stamps.extend(files.iter().cloned().map(stamp));
+                self.guest_files = files;
+                let setup = Some(setup);
                 if stale || setup != self.setup || self.guest_problem.is_some() || self.is_loading()
                 {
                     self.load(setup);
@@ -67,6 +77,7 @@ impl Loader {
             }
             Err(error) => {
                 self.config_problem = Some(self.complain(&error));
+ self.guest_problem = None;
                 if self.guests.is_none() && !self.is_loading() {
                     self.load(None);
                 }
@@ -133,11 +144,14 @@ impl Loader {
         problem
     }
 
-    fn stamp(&self) -> Stamps {
+    fn stamp_all(&self) -> Stamps {
         let profiles = fs::read_dir(self.paths.profiles()).into_iter().flatten().flatten();
         let files = profiles.map(|entry| entry.path()).chain([self.paths.config_file()]);
-        let stamp =
-            |file: &PathBuf| fs::metadata(file).and_then(|m| Ok((m.modified()?, m.len()))).ok();
-        files.map(|file| (file.clone(), stamp(&file))).collect()
+        files.chain(self.guest_files.iter().cloned()).map(stamp).collect()
     }
+}
+
+fn stamp(file: PathBuf) -> Stamp {
+    let found = fs::metadata(&file).and_then(|found| Ok((found.modified()?, found.len())));
+    (file, found.ok())
 }

@@ -20,7 +20,7 @@ use hibernate_protocol::{Moment, PaneId, RecordId, units};
 use hibernate_sandbox::{Advice, Event, History, Intent};
 use serve::Message;
 pub use start::main;
-pub(crate) use start::{connect, ensure, spawn};
+pub(crate) use start::{connect, end, ensure, spawn};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::sync::oneshot;
 

@@ -10,6 +10,7 @@ use std::{env, io, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use hibernate_protocol::client::Client;
+use hibernate_protocol::control::Request;
 
 use crate::paths::Paths;
 
@@ -69,7 +70,7 @@ pub fn connect(paths: &Paths) -> io::Result<UnixStream> {
 pub fn ensure(paths: &Paths) -> Result<Client> {
     ensure!(
         paths.herdr().is_running(),
-        "herdr is not running: nothing listens at {}. Start herdr, or name its session with --session",
+        "herdr is not running: nothing listens at {}. Start it, or see `herdr session list`",
         paths.herdr_socket.display()
     );
     let started = Instant::now();
@@ -88,4 +89,17 @@ pub fn ensure(paths: &Paths) -> Result<Client> {
         thread::sleep(Duration::from_millis(10));
     }
     Ok(paths.client())
+}
+
+/// Ends the session's daemon, if there is one. No other starts while the returned lock is held.
+pub fn end(paths: &Paths) -> Result<File> {
+    let lock = File::open(paths.session())?;
+    let started = Instant::now();
+    while lock.try_lock().is_err() {
+        ensure!(started.elapsed() < START_LIMIT, "the daemon does not answer; end it by hand");
+        // It may be too young to listen, or already on its way out.
+        let _ = paths.client().within(START_LIMIT).act(&Request::Quit);
+        thread::sleep(Duration::from_millis(10));
+    }
+    Ok(lock)
 }

@@ -12,6 +12,8 @@ use std::time::Duration;
 use hibernate_process::ProcessId;
 use hibernate_protocol::client::{read_line, write_line};
 use hibernate_protocol::{PaneId, TabId, WorkspaceId, text};
+#[cfg(test)]
+pub use model::Session;
 pub use model::{Leaf, Node, Pane, Plugin, Snapshot};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

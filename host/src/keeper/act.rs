@@ -58,7 +58,11 @@ impl Keeper {
         }
         let seen = self.seen(pane, resident.as_ref(), look).ok_or_else(no_agent)?;
         seen.refuses(order).cloned().map_or(Ok(()), Err)?;
-        self.paths.install_binary().map_err(|error| Refusal::CannotSave(format!("{error:#}")))?;
+        if !self.paths.binary().exists() {
+            self.paths
+                .install_binary()
+                .map_err(|error| Refusal::CannotSave(format!("{error:#}")))?;
+        }
         self.sleeper_line(&RecordId::default()).map_err(Refusal::NotResumable)?;
 
         let id = resident.map(|record| record.id).or_else(|| self.adopt_agent(pane, look));
@@ -101,7 +105,10 @@ impl Keeper {
             }
             match effect {
                 None => break,
-                Some(Effect::Remove) => return self.remove(life.record()),
+                Some(Effect::Remove) => match self.remove(id) {
+                    Ok(()) => return,
+                    Err(error) => life.saved(Err(error.to_string()), Moment::now()),
+                },
                 Some(effect) => self.perform(effect, &mut life, pane),
             }
         }
@@ -123,8 +130,9 @@ impl Keeper {
                 rest.cron.take_if(|_| cron_is_due);
             }
         });
-        if let (Phase::Waking { .. }, Some(rest)) = (&life.record().phase, &life.record().rest) {
-            self.job_mut(pane).into_iter().for_each(|job| job.nothing_new = !rest.unread);
+        let carried = life.record().rest.as_ref().is_some_and(|rest| rest.unread);
+        if let Some(job) = self.job_mut(pane) {
+            job.still_unread = (job.still_unread || carried) && !read;
         }
         if cron_is_due {
             life.wake(Moment::now());
@@ -194,7 +202,6 @@ impl Keeper {
             }
             (Effect::Submit, Some(pane)) => {
                 let result = self.herdr.press_enter(&pane.pane_id);
-                life.amend(|record| record.rest.iter_mut().for_each(|rest| rest.unread = true));
                 crash::point(&self.paths, "after-deliver");
                 result.map_err(Into::into)
             }
@@ -222,12 +229,8 @@ impl Keeper {
         crash::point(&self.paths, place);
     }
 
-    pub(super) fn remove(&mut self, record: &Record) {
-        self.links.drop_secrets(&record.id);
-        if let Err(error) = self.store.remove(&record.id) {
-            let detail = format!("its record could not be deleted: {error}");
-            self.journal.write(Kind::Problem, Some(record), &detail);
-        }
+    pub(super) fn remove(&self, record: &RecordId) -> io::Result<()> {
+        self.store.remove(record).inspect(|()| self.links.drop_secrets(record))
     }
 
     fn put_back(&self, pane: &Pane, record: &Record, draft: &str) -> herdr::Result<()> {

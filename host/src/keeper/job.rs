@@ -19,6 +19,7 @@ const TTY_GRAIN: i64 = 8;
 const STALE: Duration = Duration::from_secs(300);
 /// Reading the process table is the dear part of an inspection, so those of one moment share it.
 const TABLE_LIFE: Duration = Duration::from_millis(50);
+const START_UP: Duration = Duration::from_secs(6);
 const MEMORY_LIFE: Duration = Duration::from_secs(5);
 
 pub struct Inspector {
@@ -62,9 +63,8 @@ pub struct Job {
     pub quiet_since: Moment,
     pub pinned: bool,
     pub sleeps_when_done: bool,
-    /// It was woken with nothing unread and has had no turn since. herdr calls any agent that
-    /// starts in the background done.
-    pub nothing_new: bool,
+    /// It slept with a result unread, which herdr has forgotten.
+    pub still_unread: bool,
     /// A stop that came to nothing, and when. It stands for a while, so that a guest does not spin.
     pub setback: Option<(Refusal, Moment)>,
     pub inspected: Option<Moment>,
@@ -126,7 +126,7 @@ impl Job {
             quiet_since: now,
             pinned: false,
             sleeps_when_done: false,
-            nothing_new: false,
+            still_unread: false,
             setback: None,
             inspected: None,
             measured: None,
@@ -214,8 +214,13 @@ impl Job {
         self.idle_since = self.idle_since.map(|_| now);
     }
 
+    /// herdr takes a few seconds to form an opinion of a new agent.
+    pub fn is_starting(&self) -> bool {
+        self.activity == Activity::Unknown && self.inspection.is_ok() && Moment::now().since(self.since) < START_UP
+    }
+
     pub fn has_unread_result(&self) -> bool {
-        self.activity == Activity::Done && !self.nothing_new
+        self.activity == Activity::Done || self.still_unread
     }
 
     /// The reasons that follow from herdr's word and from the inspection.
@@ -225,6 +230,7 @@ impl Job {
             Activity::Working => Some(Refusal::Working),
             Activity::Blocked => Some(Refusal::Blocked),
             Activity::Unknown if self.inspection.is_err() => None,
+ Activity::Unknown if self.is_starting() => Some(Refusal::Unknown("it is still starting".into())),
             Activity::Unknown => {
                 Some(Refusal::Unknown("herdr cannot tell what it is doing".into()))
             }
@@ -243,15 +249,14 @@ impl Job {
         let activity = if listed { probe.pane.agent_status } else { Activity::Unknown };
         let said = Said { changes: probe.changes, session: probe.pane.session().cloned() };
         let turned = said.changes != self.said.changes;
-        if activity == Activity::Working && self.activity != Activity::Working {
+        // A turn that fell between two looks shows only in the count of changes.
+        let at_rest = |activity| matches!(activity, Activity::Idle | Activity::Done);
+        let began_turn = (activity == Activity::Working && self.activity != Activity::Working)
+            || (turned && at_rest(self.activity) && at_rest(activity));
+        if began_turn {
             self.typing = Typing { baseline: input, seen: false };
         }
-        let missed_turn = self.said.changes > 0 && said.changes > self.said.changes + 1;
-        self.nothing_new &= activity != Activity::Working && !missed_turn;
-        self.idle_since = match activity {
-            Activity::Idle | Activity::Done => self.idle_since.filter(|_| !turned).or(Some(now)),
-            _ => None,
-        };
+        self.idle_since = at_rest(activity).then(|| self.idle_since.filter(|_| !turned).unwrap_or(now));
         let news = said != self.said || activity != self.activity;
         (self.said, self.activity) = (said, activity);
         news

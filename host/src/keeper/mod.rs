@@ -13,13 +13,14 @@ mod tabs;
 mod view;
 
 use std::collections::{BTreeMap, HashMap};
+use std::iter;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use hibernate_agents::Agents;
 use hibernate_process::ProcessId;
-use hibernate_protocol::control::{Reply, Request};
+use hibernate_protocol::control::{Reply, Report, Request};
 use hibernate_protocol::{Moment, PaneId, RecordId, TabId, TerminalId};
 use hibernate_sandbox::{Advice, Intent};
 use tokio::sync::mpsc::UnboundedSender;
@@ -38,6 +39,7 @@ use crate::store::{Settings, Store};
 
 /// How long the daemon stays with nothing to serve. A live handoff fits in this.
 const LINGER: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_millis(500);
 
 /// A client's request, and where its answer goes.
@@ -109,11 +111,16 @@ pub struct Keeper {
     tabs: HashMap<TabId, tabs::Watch>,
     sidebar: sidebar::Sidebar,
     errands: Vec<errands::Errand>,
+    /// Requests to be served again at the next look.
+    postponed: Vec<Ask>,
     /// Sleepers that the guest has yet to hear are back.
     restored: Vec<RecordId>,
     /// Panes that herdr restored with a session, and that may have no record, and since when.
     strays: HashMap<PaneId, Moment>,
     last: Option<Look>,
+    /// Why the latest look failed, if it did.
+    trouble: Option<herdr::Error>,
+    survey_at: Moment,
 }
 
 impl Keeper {
@@ -137,15 +144,17 @@ impl Keeper {
             lives: contents
                 .records
                 .into_iter()
-                .map(|r| (r.id.clone(), Life::load(r, now)))
+                .map(|r| (r.id.clone(), Life::new(r, now)))
                 .collect(),
             panes: HashMap::new(),
             tabs: HashMap::new(),
             sidebar: sidebar::Sidebar::default(),
-            errands: Vec::new(),
+            errands: Vec::new(), postponed: Vec::new(),
             restored: Vec::new(),
             strays: HashMap::new(),
             last: None,
+            trouble: None,
+            survey_at: now,
             paths,
             store,
             journal,
@@ -156,52 +165,46 @@ impl Keeper {
 
     /// Runs until herdr is gone, the plugin is disabled, or a client says `Quit`.
     pub fn run(mut self, commands: &Receiver<Command>, views: &UnboundedSender<View>) {
-        let (mut surveyed, mut needed) = (None::<Moment>, Moment::now());
         let mut pause = Duration::ZERO;
-        loop {
-            let first = match commands.recv_timeout(pause) {
-                Ok(command) => Some(command),
-                Err(RecvTimeoutError::Timeout) => None,
-                Err(RecvTimeoutError::Disconnected) => return,
-            };
-            let mut batch =
-                Batch { depth: first.is_none().then_some(Depth::Glance), ..Batch::default() };
-            for command in first.into_iter().chain(commands.try_iter()) {
-                self.receive(command, &mut batch);
-            }
-            let now = Moment::now();
-            let survey = self.config.host.survey();
-            if surveyed.is_none_or(|at| now.since(at) >= survey) {
-                batch.depth = batch.depth.max(Some(Depth::Survey));
-            }
-            if batch.depth >= Some(Depth::Survey) {
-                surveyed = Some(now);
-            }
+        let mut needless_since = None;
+        while let Some(mut batch) = self.gather(commands, pause) {
             if let Some(quit) = batch.asks.iter().position(|ask| ask.request == Request::Quit) {
                 self.clear_sidebar();
-                return errands::answer(batch.asks.swap_remove(quit).reply, Ok(Default::default()));
+                return errands::answer(batch.asks.swap_remove(quit).reply, Ok(Report::default()));
             }
-
             let asked = !batch.asks.is_empty();
-            let trouble = batch.depth.and_then(|depth| self.pass(depth, batch, views));
-            if trouble.is_none() {
+            if let Some(depth) = batch.depth {
+                self.pass(depth, batch, views);
+            }
+            if self.trouble.is_none() {
                 self.tend_badges();
             }
-            let gone = matches!(trouble, Some(herdr::Error::Gone(_)));
-            if asked || (!gone && (self.enabled || self.has_business())) {
-                needed = now;
-            } else if now.since(needed) >= LINGER {
+            let now = Moment::now();
+            if asked || self.is_needed() {
+                needless_since = None;
+            } else if now.since(*needless_since.get_or_insert(now)) >= LINGER {
                 return;
             }
-            let until_survey = survey.saturating_sub(now.since(surveyed.unwrap_or(now)));
-            let retry = (trouble.is_some() || !self.enabled).then_some(RETRY);
-            let soon = if trouble.is_some() { None } else { self.next_step(Moment::now()) };
-            pause = [retry, soon].into_iter().flatten().fold(until_survey, Duration::min);
-            if self.enabled && trouble.is_none() {
-                // The time spent waiting does not count towards lingering.
-                needed = now + pause;
-            }
+            pause = self.pause_from(now);
         }
+    }
+
+    /// Waits for commands, and takes in all that have come. `None` if the other thread has gone.
+    fn gather(&mut self, commands: &Receiver<Command>, pause: Duration) -> Option<Batch> {
+        let mut batch = Batch::default();
+        match commands.recv_timeout(pause) {
+            Ok(first) => iter::once(first)
+                .chain(commands.try_iter())
+                .for_each(|command| self.receive(command, &mut batch)),
+            Err(RecvTimeoutError::Timeout) => batch.depth = Some(Depth::Glance),
+            Err(RecvTimeoutError::Disconnected) => return None,
+        }
+        if batch.depth.is_some() { batch.asks.append(&mut self.postponed); }
+ let now = Moment::now(); if now >= self.survey_at || batch.depth >= Some(Depth::Survey) {
+            batch.depth = batch.depth.max(Some(Depth::Survey));
+            self.survey_at = now + self.config.host.survey();
+        }
+        Some(batch)
     }
 
     fn receive(&mut self, command: Command, batch: &mut Batch) {
@@ -237,14 +240,10 @@ impl Keeper {
         batch.depth = batch.depth.max(Some(depth));
     }
 
-    /// Looks, acts and reports, once. Returns why herdr could not be seen, if it could not.
-    fn pass(
-        &mut self,
-        depth: Depth,
-        batch: Batch,
-        views: &UnboundedSender<View>,
-    ) -> Option<herdr::Error> {
-        let (passed_on, trouble) = match self.look(depth) {
+    /// Looks, acts and reports, once.
+    fn pass(&mut self, depth: Depth, batch: Batch, views: &UnboundedSender<View>) {
+        let passed_on;
+        (passed_on, self.trouble) = match self.look(depth) {
             Ok(look) => {
                 self.watch_tabs(&look);
                 self.watch_panes(&look, depth);
@@ -267,10 +266,9 @@ impl Keeper {
                 (batch.fail(&error), Some(error))
             }
         };
-        let view = self.view(passed_on, trouble.as_ref());
+        let view = self.view(passed_on);
         // If the other thread has gone, the closed command channel ends this one.
         let _ = views.send(view);
-        trouble
     }
 
     fn look(&mut self, depth: Depth) -> herdr::Result<Look> {
@@ -302,20 +300,29 @@ impl Keeper {
         })
     }
 
-    fn has_business(&self) -> bool {
+    /// With the plugin disabled, the daemon only finishes what is under way.
+    fn is_needed(&self) -> bool {
         let under_way = |life: &Life| {
             life.is_wanted()
                 || matches!(life.record().phase, Phase::Stopping { .. } | Phase::Waking { .. })
         };
-        !self.errands.is_empty() || self.is_seating_sleepers() || self.lives.values().any(under_way)
+        let busy = !self.errands.is_empty()
+            || self.is_seating_sleepers()
+            || self.lives.values().any(under_way);
+        !matches!(self.trouble, Some(herdr::Error::Gone(_))) && (self.enabled || busy)
     }
 
-    fn next_step(&self, now: Moment) -> Option<Duration> {
-        let seating = self.is_seating_sleepers().then_some(Duration::from_millis(50));
-        let waiting = !self.errands.is_empty() || !self.strays.is_empty();
+    /// How long to wait for a command before looking again anyway.
+    fn pause_from(&self, now: Moment) -> Duration {
+        if self.trouble.is_some() {
+            return RETRY;
+        }
+        let awaited =
+            self.is_seating_sleepers() || !self.errands.is_empty() || !self.postponed.is_empty() || !self.strays.is_empty();
         let lives = self.lives.values();
         let steps = lives.flat_map(|life| [life.next_step(now), act::until_cron(life.record())]);
-        steps.chain([seating, waiting.then_some(Duration::from_millis(100))]).flatten().min()
+        let polls = [awaited.then_some(POLL), (!self.enabled).then_some(RETRY)];
+        steps.chain(polls).flatten().fold(self.survey_at.since(now), Duration::min)
     }
 }
 

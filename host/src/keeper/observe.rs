@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use hibernate_agents::Raw;
 use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::{Moment, Refusal, TerminalId};
 use jiff::Timestamp;
@@ -211,9 +212,6 @@ impl Keeper {
             // It may have written once more between that read and its end.
             note = self.store.note(&record.id);
         }
-        let awake_too = |other: &Record| {
-            other.session == record.session && matches!(other.phase, Phase::Awake { .. })
-        };
         Some(Facts {
             now: Moment::now(),
             clock: Timestamp::now(),
@@ -229,7 +227,7 @@ impl Keeper {
             note,
             note_is_open,
             runs_elsewhere: !record.phase.has_pane()
-                && self.lives.values().any(|other| awake_too(other.record())),
+                && self.lives.values().any(|other| other.supersedes(record)),
         })
     }
 
@@ -289,7 +287,7 @@ impl Keeper {
             tree: inspection.tree.clone(),
             session: inspection.session.clone(),
             launch: inspection.launch.clone(),
-            transcript: inspection.transcript.clone().map(Into::into),
+            transcript: inspection.transcript.as_ref().map(Raw::new),
             composer: job.composer.clone(),
             draft: inspection.draft.clone(),
             settled: inspection.settled,

@@ -1,6 +1,8 @@
 //! What people and guests ask for.
 
-use anyhow::{Result, anyhow, bail};
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use hibernate_protocol::board::State;
 use hibernate_protocol::control::{Reply, Request, Selection};
 use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId};
@@ -8,6 +10,7 @@ use hibernate_sandbox::Intent;
 use tokio::sync::oneshot;
 
 use super::errands::{Errand, Goal, answer};
+use super::job::Job;
 use super::{Ask, Keeper, Look};
 use crate::NAME;
 use crate::herdr::Pane;
@@ -32,9 +35,20 @@ enum Subject<'a> {
     Homeless(RecordId),
 }
 
+fn unknown(name: &str) -> anyhow::Error {
+    anyhow!(
+        "there is no agent at {name:?}. Give a pane, tab or workspace id such as w1:p2, a tab's \
+         label or an agent's name; `{NAME} status` lists them"
+    )
+}
+
 impl Keeper {
     /// Serves a request, or hands it back if it needs the guests.
     pub(super) fn serve(&mut self, ask: Ask, look: &Look) -> Option<Ask> {
+        if self.must_wait(&ask.request, look) {
+            self.postponed.push(ask);
+            return None;
+        }
         let mut errand = Errand::default();
         let result = match &ask.request {
             Request::Sleep { targets } => self.select(targets, look).map(|subjects| {
@@ -52,8 +66,10 @@ impl Keeper {
             Request::Park { tab } => {
                 self.find_tab(tab, look).map(|t| self.park(&t, &mut errand, look))
             }
-            Request::Restore { id } => (self.find_homeless(id))
-                .and_then(|id| self.wake(Subject::Homeless(id), &mut errand, look)),
+            Request::Restore { id } => self.find_homeless(id).and_then(|found| {
+                let found = found.with_context(|| format!("nothing parked or detached is called {id:?}; `{NAME} status` lists the records"))?;
+                self.wake(Subject::Homeless(found), &mut errand, look)
+            }),
             Request::Forget { id } => self.forget(id, &mut errand, look),
             Request::Jump { pane } => self.herdr.focus(pane).map_err(Into::into),
             _ => return Some(ask),
@@ -63,6 +79,17 @@ impl Keeper {
             Err(error) => answer(ask.reply, Err(error)),
         }
         None
+    }
+
+    /// A stop that comes right after a wake waits a moment, and is not refused for that alone.
+    fn must_wait(&self, request: &Request, look: &Look) -> bool {
+        let subjects = match request {
+            Request::Sleep { targets } => self.select(targets, look),
+            Request::Park { tab } => self.select(&Selection::Named(vec![tab.clone()]), look),
+            _ => return false,
+        };
+        let starting = |pane| self.job(pane).is_some_and(Job::is_starting);
+        subjects.iter().flatten().any(|subject| matches!(subject, Subject::Pane(pane) if starting(pane)))
     }
 
     pub(super) fn obey(&mut self, orders: Orders, look: &Look) {
@@ -122,39 +149,36 @@ impl Keeper {
                     || row.is_some_and(|row| row.name.as_ref() == Some(name))
                     || record.is_some_and(|record| record.answers_to(name))
             };
-            let before = subjects.len();
-            subjects.extend(agents.clone().filter(named).map(Subject::Pane));
-            if subjects.len() == before {
-                let unknown =
-                    |_| anyhow!("there is no agent at {name:?}; `{NAME} status` lists them");
-                subjects.push(Subject::Homeless(self.find_homeless(name).map_err(unknown)?));
+            let mut found: Vec<_> = agents.clone().filter(named).collect();
+            if found.is_empty() {
+                found.extend(agents.clone().filter(|pane| look.labels(pane).0 == name));
+                ensure!(
+                    found.iter().all(|pane| pane.tab_id == found[0].tab_id),
+                    "more than one tab is labelled {name:?}; give a pane's id, as `{NAME} status` lists it"
+                );
             }
+            if found.is_empty() {
+                subjects.push(Subject::Homeless(self.find_homeless(name)?.ok_or_else(|| unknown(name))?));
+            }
+            subjects.extend(found.into_iter().map(Subject::Pane));
         }
         Ok(subjects)
     }
 
     fn find_tab(&self, name: &str, look: &Look) -> Result<TabId> {
-        let tabs = look.snapshot.layout.tabs.iter();
-        let mut found: Vec<_> = (tabs
-            .filter(|tab| tab.tab_id.as_str() == name || tab.label == name))
-        .map(|tab| &tab.tab_id)
-        .collect();
-        if found.is_empty() {
-            let subjects = self.select(&Selection::Named(vec![name.to_owned()]), look)?;
-            found.extend(subjects.iter().filter_map(|subject| match subject {
-                Subject::Pane(pane) => Some(&pane.tab_id),
-                Subject::Homeless(_) => None,
-            }));
-            found.dedup();
-        }
-        match found[..] {
+        let subjects = self.select(&Selection::Named(vec![name.to_owned()]), look)?;
+        let tabs = subjects.iter().filter_map(|subject| match subject {
+            Subject::Pane(pane) => Some(&pane.tab_id),
+            Subject::Homeless(_) => None,
+        });
+        match BTreeSet::from_iter(tabs).into_iter().collect::<Vec<_>>()[..] {
             [tab] => Ok(tab.clone()),
-            _ => bail!("{name:?} is not exactly one open tab; give a tab's id"),
+            _ => bail!("{name:?} is not exactly one open tab; give a tab's id or label"),
         }
     }
 
     /// A parked or detached record, by its id, its agent's name, or its former tab.
-    fn find_homeless(&self, name: &str) -> Result<RecordId> {
+    fn find_homeless(&self, name: &str) -> Result<Option<RecordId>> {
         let named = |record: &&Record| {
             record.answers_to(name)
                 || [record.place.tab.as_str(), record.place.pane.as_str()].contains(&name)
@@ -162,9 +186,7 @@ impl Keeper {
         };
         let homeless = self.lives.values().map(Life::record).filter(|r| !r.phase.has_pane());
         let found: Vec<_> = homeless.filter(named).collect();
-        let Some(first) = found.first() else {
-            bail!(
-                "nothing parked or detached is called {name:?}; `{NAME} status` lists the records"
+        let Some(first) = found.first() else { return Ok(None) }; `{NAME} status` lists the records"
             );
         };
         let together =
@@ -173,7 +195,7 @@ impl Keeper {
             let ids: Vec<_> = found.iter().map(|record| record.id.as_str()).collect();
             bail!("{name:?} could be any of {}; give one of these", ids.join(", "));
         }
-        Ok(first.id.clone())
+        Ok(Some(first.id.clone()))
     }
 
     fn ask_to_sleep(&mut self, subject: Subject, all: bool, errand: &mut Errand, look: &Look) {
@@ -207,8 +229,9 @@ impl Keeper {
                 errand.goals.push(Goal::Asleep(id));
             }
             Err(why) => {
-                self.journal.write(Kind::Refused, self.resident(pane, look), &why.to_string());
-                errand.report.refused.push(format!("{who} stays awake: {why}"));
+                let (sentence, record) = (format!("{who} stays awake: {why}"), self.resident(pane, look));
+                self.journal.write(Kind::Refused, record, &record.map_or(sentence.clone(), |_| why.to_string()));
+                errand.report.refused.push(sentence);
                 if let Some(job) = self.job_mut(pane) {
                     job.setback = Some((why, Moment::now()));
                 }
@@ -289,8 +312,9 @@ impl Keeper {
         if record.phase.state() == State::Stopping {
             bail!("{record} is being stopped; try again when it is asleep");
         }
+        self.remove(&record.id)
+            .map_err(|error| anyhow!("cannot delete the record of {record}: {error}"))?;
         self.lives.remove(&record.id);
-        self.remove(&record);
         self.links.tell(&record.id, ToSleeper::Dismiss);
         self.journal.write(Kind::Forgotten, Some(&record), "the person asked");
         errand.report.done.push(match record.phase {

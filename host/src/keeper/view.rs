@@ -10,7 +10,7 @@ use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, units};
 
 use super::job::Job;
 use super::{Ask, Keeper, Look};
-use crate::herdr::{self, Pane};
+use crate::herdr::Pane;
 use crate::lifecycle::{Life, Setback};
 use crate::record::{Context, Phase, Record};
 use crate::{NAME, VERSION, crash};
@@ -46,7 +46,7 @@ impl Keeper {
         }
     }
 
-    pub(super) fn view(&mut self, asks: Vec<Ask>, trouble: Option<&herdr::Error>) -> View {
+    pub(super) fn view(&mut self, asks: Vec<Ask>) -> View {
         let mut view = View::default();
         let mut rows = Vec::new();
         let wants_status = asks.iter().any(|ask| ask.request == Request::Status);
@@ -91,7 +91,7 @@ impl Keeper {
                     .problems
                     .iter()
                     .cloned()
-                    .chain(trouble.map(ToString::to_string))
+                    .chain(self.trouble.iter().map(ToString::to_string))
                     .collect(),
                 panes: rows,
             };

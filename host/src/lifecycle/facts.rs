@@ -1,9 +1,8 @@
 //! What goes into the lifecycle, and what comes out.
 
-use std::ffi::OsString;
 use std::time::Duration;
 
-use hibernate_agents::{Composer, Launch};
+use hibernate_agents::{Composer, Launch, Raw};
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, Refusal, SessionId};
 use jiff::Timestamp;
@@ -76,7 +75,7 @@ pub struct Seen {
     pub tree: Vec<ProcessId>,
     pub session: Option<SessionId>,
     pub launch: Option<Launch>,
-    pub transcript: Option<OsString>,
+    pub transcript: Option<Raw>,
     pub composer: Composer,
     pub draft: Option<String>,
     /// False until its children have been watched for long enough to call them idle.
@@ -113,7 +112,7 @@ pub enum Order {
 pub enum Effect {
     /// Sync the record to disk, and call `Life::saved`.
     Save,
-    /// Delete the record. Its life is over.
+    /// Delete the record, which ends its life. If that fails, call `Life::saved` with the error.
     Remove,
     Terminate(Vec<ProcessId>),
     Kill(Vec<ProcessId>),

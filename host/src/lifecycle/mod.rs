@@ -76,11 +76,12 @@ pub enum Setback {
 }
 
 impl Life {
-    /// For a record that was read from disk.
-    pub fn load(record: Record, now: Moment) -> Self {
+    /// Even a record that was read from disk is saved again: the daemon that wrote it may have
+    /// died before it synced.
+    pub fn new(record: Record, now: Moment) -> Self {
         let mut life = Self {
             record,
-            disk: Disk::Synced,
+            disk: Disk::Behind,
             progress: Progress { since: now, ..Progress::default() },
             wanted: false,
             setback: None,
@@ -88,11 +89,6 @@ impl Life {
         };
         life.keep_in_flight();
         life
-    }
-
-    /// For a record that is not on disk yet.
-    pub fn new(record: Record, now: Moment) -> Self {
-        Self { disk: Disk::Behind, ..Self::load(record, now) }
     }
 
     pub fn record(&self) -> &Record {
@@ -117,6 +113,13 @@ impl Life {
             Disk::Failing { error, .. } => Some(error),
             Disk::Synced | Disk::Behind => None,
         }
+    }
+
+    /// Whether `other`'s conversation is running, and safely recorded, here.
+    pub fn supersedes(&self, other: &Record) -> bool {
+        self.record.session == other.session
+            && matches!(self.record.phase, Phase::Awake { .. })
+            && self.disk == Disk::Synced
     }
 
     /// What happened since the last call, for the journal.
@@ -177,7 +180,7 @@ impl Life {
             let expired = expires.is_some_and(|expires| expires <= facts.clock);
             let superseded = facts.runs_elsewhere && self.record.mail.is_empty();
             let why = if expired { "it expired" } else { "its conversation is running again" };
-            return (expired || superseded).then(|| self.end(Kind::Forgotten, why));
+            return (expired || superseded).then(|| self.end(Kind::Forgotten, why))?;
         }
         let Whereabouts::Here(sight) = &facts.pane else { return self.lose_pane(facts) };
         self.progress.missing = None;
@@ -246,7 +249,7 @@ impl Life {
                 self.log(Kind::Parked, how);
             }
             Whereabouts::PaneClosed if never_stopped => {
-                return Some(self.end(Kind::Quit, "its pane was closed"));
+                return self.end(Kind::Quit, "its pane was closed");
             }
             Whereabouts::PaneClosed => self.detach("its pane was closed", None, facts.now),
             _ => {
@@ -281,7 +284,7 @@ impl Life {
     /// Ends the record of an agent that we did not stop, unless it holds input to be shown.
     fn retire(&mut self, why: &str, facts: &Facts) -> Option<Effect> {
         if self.record.mail.is_empty() {
-            return Some(self.end(Kind::Quit, why));
+            return self.end(Kind::Quit, why);
         }
         self.detach(why, None, facts.now);
         None
@@ -325,9 +328,12 @@ impl Life {
         self.log(Kind::Detached, why);
     }
 
-    fn end(&mut self, kind: Kind, why: &str) -> Effect {
-        self.log(kind, why);
-        Effect::Remove
+    /// Waits for a disk that takes changes, lest the record come back with the next daemon.
+    fn end(&mut self, kind: Kind, why: &str) -> Option<Effect> {
+        (self.disk == Disk::Synced).then(|| {
+            self.log(kind, why);
+            Effect::Remove
+        })
     }
 
     fn log(&mut self, kind: Kind, detail: impl ToString) {

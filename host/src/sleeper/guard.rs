@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hibernate_agents::{Secrets, restore_transcript};
+use hibernate_agents::{Raw, Secrets, restore_transcript};
 use hibernate_process::ProcessId;
 
 use crate::paths::{self, Paths};
@@ -44,7 +44,7 @@ pub fn clear(paths: &Paths, record: &Record, sleeper: ProcessId) -> Result<(), S
     if let Some(rival) = rival.or_else(|| record.launch.running_elsewhere(&record.session)) {
         return Err(format!("its conversation is already running {}", whereabouts(rival)));
     }
-    if let Some(original) = &record.transcript {
+    if let Some(Raw(original)) = &record.transcript {
         let copy = paths.session().join(Store::transcript_copy(&record.id));
         if copy.exists() {
             restore_transcript(&copy, Path::new(original))

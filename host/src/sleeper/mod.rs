@@ -65,10 +65,8 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
     }
 
     let _only_sleeper = store.hold(&id).map_err(|_| anyhow!("{record} has a sleeper already"))?;
-    ensure!(record.rest.is_some(), "{record} is not asleep");
-    let unheard = store.note(&id).filter(|note| Some(note.sleeper) != record.heard);
-    if unheard.is_some_and(|note| !note.input.is_empty()) {
-        bail!("{record} holds input from an earlier sleeper; `{NAME} wake {id}` delivers it");
+    if let Err(why) = record.admits_sleeper(store.note(&id).as_ref()) {
+        bail!("{record} gets no sleeper, as {why}; `{NAME} status` says more");
     }
     let process = ProcessId::current()?;
     let sleeper = Sleeper {

@@ -110,7 +110,7 @@ mod tests {
     use super::*;
 
     fn shown(notes: &str, last_screen: &str, rows: u16) -> vt100::Parser {
-        let mut terminal = vt100::Parser::new(rows, 12, 0);
+        let mut terminal = vt100::Parser::new(rows.try_into().unwrap(), 12.try_into().unwrap(), 0);
         terminal.process(frame("Hibernated today", notes, last_screen, 12, rows.into()).as_bytes());
         terminal
     }

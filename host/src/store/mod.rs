@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 pub use disk::Disk;
+use hibernate_agents::Raw;
 use hibernate_process::ProcessId;
 use hibernate_protocol::RecordId;
 use serde::de::DeserializeOwned;
@@ -218,7 +219,9 @@ impl Store {
     /// Copies the transcript of a resting record, once.
     pub fn keep_transcript(&self, record: &Record) -> io::Result<()> {
         let copy = Self::transcript_copy(&record.id);
-        let (Some(_), Some(original)) = (&record.rest, &record.transcript) else { return Ok(()) };
+        let (Some(_), Some(Raw(original))) = (&record.rest, &record.transcript) else {
+            return Ok(());
+        };
         if self.disk.exists(&copy) || !Path::new(original).exists() {
             return Ok(());
         }
