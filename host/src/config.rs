@@ -108,11 +108,7 @@ impl Config {
     }
 
     pub fn guests(&self) -> Setup {
-        Setup {
-            policy: self.policy.clone(),
-            rules: self.rules.clone(),
-            limits: self.limits,
-        }
+        Setup { policy: self.policy.clone(), rules: self.rules.clone(), limits: self.limits }
     }
 
     pub fn agents(&self, paths: &Paths) -> Result<Agents> {
@@ -185,7 +181,7 @@ mod tests {
             ("[host]\r\nsurvey = 30m", 2, "\"30m\""),
             ("[host]\nexit_timout = \"1m\"", 2, "did you mean `exit_timeout`?"),
             ("[policy]\nidle = \"1h\"", 2, "`idle` under `[policy.settings]`"),
-("\u{feff}[polcy]", 1, "did you mean `policy`?"),
+            ("\u{feff}[polcy]", 1, "did you mean `policy`?"),
             ("[save]\nscreens = \"no\"", 2, "did you mean `false`?"),
         ] {
             let complaint = complaint(source);

@@ -62,8 +62,10 @@ pub fn run(paths: &Paths) -> ExitCode {
     tell("herdr", version(paths));
     tell("socket", socket(paths));
     tell("plugin", plugin(paths));
-    let config = Config::read(&paths.config_file()).and_then(|config| config.agents(paths).map(|_| config));
-    let mut status = paths.herdr().is_running().then(|| anyhow::Ok(daemon::ensure(paths)?.status()?));
+    let config =
+        Config::read(&paths.config_file()).and_then(|config| config.agents(paths).map(|_| config));
+    let mut status =
+        paths.herdr().is_running().then(|| anyhow::Ok(daemon::ensure(paths)?.status()?));
     if let (Some(Ok(status)), Err(error)) = (&mut status, &config) {
         // That has a line of its own.
         status.problems.retain(|problem| !problem.contains(&error.root_cause().to_string()));

@@ -13,11 +13,15 @@ use crate::paths::Paths;
 use crate::store::Store;
 
 pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
-    if !paths.state.exists() && registry::ours(paths).is_none() && !edits::read(&paths.herdr_config)?.contains(crate::NAME) {
+    if !paths.state.exists()
+        && registry::ours(paths).is_none()
+        && !edits::read(&paths.herdr_config)?.contains(crate::NAME)
+    {
         say("It is not installed.");
         return Ok(ExitCode::SUCCESS);
     }
-    say("This wakes every sleeping agent, takes the plugin out of herdr, and undoes install's edits.",
+    say(
+        "This wakes every sleeping agent, takes the plugin out of herdr, and undoes install's edits.",
     );
     ensure!(
         output::confirm("Uninstall?", yes)?,

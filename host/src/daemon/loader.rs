@@ -77,7 +77,7 @@ impl Loader {
             }
             Err(error) => {
                 self.config_problem = Some(self.complain(&error));
- self.guest_problem = None;
+                self.guest_problem = None;
                 if self.guests.is_none() && !self.is_loading() {
                     self.load(None);
                 }

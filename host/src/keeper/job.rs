@@ -216,7 +216,9 @@ impl Job {
 
     /// herdr takes a few seconds to form an opinion of a new agent.
     pub fn is_starting(&self) -> bool {
-        self.activity == Activity::Unknown && self.inspection.is_ok() && Moment::now().since(self.since) < START_UP
+        self.activity == Activity::Unknown
+            && self.inspection.is_ok()
+            && Moment::now().since(self.since) < START_UP
     }
 
     pub fn has_unread_result(&self) -> bool {
@@ -230,7 +232,9 @@ impl Job {
             Activity::Working => Some(Refusal::Working),
             Activity::Blocked => Some(Refusal::Blocked),
             Activity::Unknown if self.inspection.is_err() => None,
- Activity::Unknown if self.is_starting() => Some(Refusal::Unknown("it is still starting".into())),
+            Activity::Unknown if self.is_starting() => {
+                Some(Refusal::Unknown("it is still starting".into()))
+            }
             Activity::Unknown => {
                 Some(Refusal::Unknown("herdr cannot tell what it is doing".into()))
             }
@@ -256,7 +260,8 @@ impl Job {
         if began_turn {
             self.typing = Typing { baseline: input, seen: false };
         }
-        self.idle_since = at_rest(activity).then(|| self.idle_since.filter(|_| !turned).unwrap_or(now));
+        self.idle_since =
+            at_rest(activity).then(|| self.idle_since.filter(|_| !turned).unwrap_or(now));
         let news = said != self.said || activity != self.activity;
         (self.said, self.activity) = (said, activity);
         news

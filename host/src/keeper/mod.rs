@@ -149,7 +149,8 @@ impl Keeper {
             panes: HashMap::new(),
             tabs: HashMap::new(),
             sidebar: sidebar::Sidebar::default(),
-            errands: Vec::new(), postponed: Vec::new(),
+            errands: Vec::new(),
+            postponed: Vec::new(),
             restored: Vec::new(),
             strays: HashMap::new(),
             last: None,
@@ -199,8 +200,11 @@ impl Keeper {
             Err(RecvTimeoutError::Timeout) => batch.depth = Some(Depth::Glance),
             Err(RecvTimeoutError::Disconnected) => return None,
         }
-        if batch.depth.is_some() { batch.asks.append(&mut self.postponed); }
- let now = Moment::now(); if now >= self.survey_at || batch.depth >= Some(Depth::Survey) {
+        if batch.depth.is_some() {
+            batch.asks.append(&mut self.postponed);
+        }
+        let now = Moment::now();
+        if now >= self.survey_at || batch.depth >= Some(Depth::Survey) {
             batch.depth = batch.depth.max(Some(Depth::Survey));
             self.survey_at = now + self.config.host.survey();
         }
@@ -317,8 +321,10 @@ impl Keeper {
         if self.trouble.is_some() {
             return RETRY;
         }
-        let awaited =
-            self.is_seating_sleepers() || !self.errands.is_empty() || !self.postponed.is_empty() || !self.strays.is_empty();
+        let awaited = self.is_seating_sleepers()
+            || !self.errands.is_empty()
+            || !self.postponed.is_empty()
+            || !self.strays.is_empty();
         let lives = self.lives.values();
         let steps = lives.flat_map(|life| [life.next_step(now), act::until_cron(life.record())]);
         let polls = [awaited.then_some(POLL), (!self.enabled).then_some(RETRY)];

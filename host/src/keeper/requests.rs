@@ -89,7 +89,10 @@ impl Keeper {
             _ => return false,
         };
         let starting = |pane| self.job(pane).is_some_and(Job::is_starting);
-        subjects.iter().flatten().any(|subject| matches!(subject, Subject::Pane(pane) if starting(pane)))
+        subjects
+            .iter()
+            .flatten()
+            .any(|subject| matches!(subject, Subject::Pane(pane) if starting(pane)))
     }
 
     pub(super) fn obey(&mut self, orders: Orders, look: &Look) {
@@ -158,7 +161,9 @@ impl Keeper {
                 );
             }
             if found.is_empty() {
-                subjects.push(Subject::Homeless(self.find_homeless(name)?.ok_or_else(|| unknown(name))?));
+                subjects.push(Subject::Homeless(
+                    self.find_homeless(name)?.ok_or_else(|| unknown(name))?,
+                ));
             }
             subjects.extend(found.into_iter().map(Subject::Pane));
         }
@@ -186,9 +191,7 @@ impl Keeper {
         };
         let homeless = self.lives.values().map(Life::record).filter(|r| !r.phase.has_pane());
         let found: Vec<_> = homeless.filter(named).collect();
-        let Some(first) = found.first() else { return Ok(None) }; `{NAME} status` lists the records"
-            );
-        };
+        let Some(first) = found.first() else { return Ok(None) };
         let together =
             |r: &&Record| (r.place.server, &r.place.tab) == (first.place.server, &first.place.tab);
         if !found.iter().all(together) {
@@ -229,8 +232,13 @@ impl Keeper {
                 errand.goals.push(Goal::Asleep(id));
             }
             Err(why) => {
-                let (sentence, record) = (format!("{who} stays awake: {why}"), self.resident(pane, look));
-                self.journal.write(Kind::Refused, record, &record.map_or(sentence.clone(), |_| why.to_string()));
+                let (sentence, record) =
+                    (format!("{who} stays awake: {why}"), self.resident(pane, look));
+                self.journal.write(
+                    Kind::Refused,
+                    record,
+                    &record.map_or(sentence.clone(), |_| why.to_string()),
+                );
                 errand.report.refused.push(sentence);
                 if let Some(job) = self.job_mut(pane) {
                     job.setback = Some((why, Moment::now()));
