@@ -52,6 +52,8 @@ fn the_tab_in_view_stays_asleep_until_a_key_or_a_return() {
     hibernate();
     window.click("  1  ");
     bed.wait_until("the first tab", || bed.view() == "w1:t1");
+    // `status` makes the daemon look, as a person's pause in the other tab would.
+    assert_eq!(pane.state(), Some(State::Asleep));
     window.click("  api  ");
     pane.assert_remembers();
 }
