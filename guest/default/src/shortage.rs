@@ -36,7 +36,7 @@ impl Shortage {
         {
             free(
                 Need::Agents(excess as u64),
-                format!("more than {most} awake is over `max_awake`"),
+                format!("agents are over the cap of {most} (`max_awake`)"),
             );
         }
         if let Some(budget) = settings.memory_budget

@@ -26,7 +26,7 @@ const TIMERS_PER_MINUTE: usize = 60;
 
 pub struct Guests {
     policy: Guest<Policy>,
-    /// The bundled policy, for menus, badges and waking if another one is turned off.
+    /// The bundled policy, for menus, badges and waking if another one fails.
     standby: Option<Guest<Policy>>,
     rules: Vec<Guest<Rule>>,
     files: Vec<(Source, Cell<Stamp>)>,
@@ -173,10 +173,11 @@ impl Guests {
     }
 
     async fn tell_policy(&mut self, scene: &mut Scene, event: &Event) {
-        let was_off = self.policy.is_off();
+        let (was_off, mut faulted) = (self.policy.is_off(), false);
         if let Some(policy) = self.acting_policy() {
             let called = policy.tell(scene, event).await;
-            if *event == Event::Changed && called.answer.is_some() {
+            faulted = called.answer.is_none();
+            if *event == Event::Changed && !faulted {
                 self.pending.advice = Advice::default();
             }
             self.pending.absorb(called.effects.outcome);
@@ -185,6 +186,11 @@ impl Guests {
             // From here on every pane is kept, so the standby can stop none by itself.
             self.consult_rules(scene).await;
             Box::pin(self.tell_policy(scene, event)).await;
+        } else if let (true, Event::Focused, Some(standby)) = (faulted, event, &mut self.standby)
+            && !was_off
+        {
+            // The person is waiting, and this event will not come again.
+            self.pending.absorb(standby.tell(scene, event).await.effects.outcome);
         }
     }
 

@@ -56,6 +56,11 @@ impl Source {
     /// The bytes, as a stream that ends at `most`.
     pub fn open(&self, most: u64) -> anyhow::Result<Box<dyn Read + Send>> {
         let Self::File(path) = self else { return Ok(Box::new(BUNDLED)) };
+        ensure!(
+            !matches!(path.try_exists(), Ok(false)),
+            "there is no {}; give the path of a .wasm, or a name from `herdr-hibernate policy list`",
+            path.display()
+        );
         let unreadable = || format!("cannot read {}", path.display());
         let metadata = fs::metadata(path).with_context(unreadable)?;
         ensure!(metadata.is_file(), "{} is not a file; name a .wasm file", path.display());

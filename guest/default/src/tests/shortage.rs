@@ -15,7 +15,7 @@ fn the_cap_stops_the_longest_unseen_and_counts_agents_that_it_cannot_stop() {
         run.wait(10 * SECOND);
     }
     assert_eq!(states(), "AAAA", "each was seen just now");
-    assert_eq!(reason(&panes[2]), "more than 3 awake is over `max_awake`");
+    assert_eq!(reason(&panes[2]), "agents are over the cap of 3 (`max_awake`)");
     run.wait(10 * MINUTE);
     assert_eq!(states(), "AAAz");
 }

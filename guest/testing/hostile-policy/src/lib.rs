@@ -120,6 +120,10 @@ impl Policy for Hostile {
         grab();
     }
 
+    fn focused(&mut self) {
+        assert!(self.attack != Attack::Panic, "on purpose");
+    }
+
     fn hovered(&mut self, _: Option<&Target>) {
         grab();
     }

@@ -88,6 +88,15 @@ fn a_policy_that_keeps_faulting_is_turned_off_and_the_person_can_still_sleep_and
 }
 
 #[test]
+fn a_click_wakes_even_if_the_policy_faults_on_it() {
+    let (file, place, mut board) = (built!("hostile-policy"), Place::new(), asleep(board(1)));
+    board.view = Some("w1:t1".into());
+    let outcome = place.load(&config(&file, "panic")).send(&board, 0, Event::Focused);
+    assert!(outcome.log.last().unwrap().contains("faulted"), "{outcome:?}");
+    assert_eq!(outcome.intents, [Intent::Start("w1:p1".into())]);
+}
+
+#[test]
 fn faults_that_are_far_apart_are_forgiven() {
     let (file, place) = (built!("hostile-policy"), Place::new());
     let mut guests = place.load(&config(&file, "panic"));

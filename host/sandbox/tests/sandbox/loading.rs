@@ -20,7 +20,7 @@ fn a_file_that_is_no_guest_is_refused_with_the_cause() {
         let error = place.error("policy.use = 'bad.wasm'");
         assert!(error.starts_with("policy bad: ") && error.contains(cause), "{error}");
     }
-    assert!(place.error("policy.use = 'absent'").contains("guests/absent.wasm: No such file"));
+    assert!(place.error("policy.use = 'absent'").contains("guests/absent.wasm; give the path"));
     assert!(place.error("policy.use = './'").contains("is not a file"));
     assert!(place.error("[rules.'../up']").contains("cannot name a guest"));
 }

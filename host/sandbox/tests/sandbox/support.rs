@@ -19,8 +19,9 @@ macro_rules! built {
     ($name:expr) => {{
         let file = $crate::support::repository().join(format!("target/guests/dist/{}.wasm", $name));
         if !file.exists() {
+            let test = std::thread::current().name().unwrap_or("test").to_owned();
             // `eprintln!` would be hidden for a test that passes.
-            let note = format!("skipped: no {}.wasm; run scripts/guests build\n", $name);
+            let note = format!("SKIPPED {test}: no {}.wasm; run scripts/guests build\n", $name);
             std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
             return;
         }
@@ -60,10 +61,11 @@ pub fn chosen(item: &str, target: Target) -> Event {
 
 /// The panes that an outcome stops.
 pub fn stops(outcome: &Outcome) -> Vec<&str> {
-    let stop = |intent| {
-        if let &Intent::Stop { ref pane, .. } = intent { Some(pane.as_str()) } else { None }
-    };
-    outcome.intents.iter().filter_map(stop).collect()
+    let stops = outcome.intents.iter().filter_map(|intent| match intent {
+        Intent::Stop { pane, .. } => Some(pane.as_str()),
+        _ => None,
+    });
+    stops.collect()
 }
 
 /// Folders of its own, but for the cache, and a runtime like the daemon's.
