@@ -32,8 +32,8 @@ pub use crate::config::{AgentConfig, ResumeConfig};
 use crate::job::Job;
 pub use crate::launch::{Launch, Secrets};
 use crate::profile::Profile;
-use crate::resume::Route;
 pub use crate::raw::Raw;
+use crate::resume::Route;
 pub use crate::transcript::restore_transcript;
 use crate::witness::{Evidence, Lookout};
 

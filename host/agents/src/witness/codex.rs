@@ -68,7 +68,7 @@ pub fn hear(
         testimony.refusals.push(Refusal::BackgroundWork("a turn or a subagent is running".into()));
     }
     if let Some(settings) = &rollout.settings {
-        settings.keep_model(arguments);
+        settings.keep_model(arguments, own.is_empty());
         testimony.mode_moved = settings.keep_permissions(arguments);
     }
     testimony
@@ -157,11 +157,15 @@ impl Settings {
     }
 
     /// A resume finds the settings by itself, unless an argument overrules them.
-    fn keep_model(&self, arguments: &mut Arguments) {
+    fn keep_model(&self, arguments: &mut Arguments, uses_daemon: bool) {
         let is_overruled = arguments.has("--model")
             || arguments.has("--profile")
             || configures(arguments, &["model"]);
         let Some(model) = self.model.as_ref().filter(|_| is_overruled) else { return };
+        // With `--config` it would not use the daemon, which still has its thread open.
+        if uses_daemon && self.effort.is_some() {
+            return arguments.remove("--model");
+        }
         arguments.set("--model", model);
         if let Some(effort) = &self.effort {
             arguments

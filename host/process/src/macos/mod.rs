@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use std::ffi::{OsString, c_char};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 

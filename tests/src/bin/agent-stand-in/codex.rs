@@ -61,6 +61,7 @@ pub struct Codex {
     rollout: PathBuf,
     sandbox: String,
     approval: String,
+    is_planning: bool,
     /// The pane that the daemon reports to, or `None` with `--no-daemon`.
     daemon_pane: Option<Value>,
     locks: Vec<(PathBuf, Option<File>)>,
@@ -73,6 +74,7 @@ impl Codex {
             rollout: PathBuf::new(),
             sandbox: "workspace-write".into(),
             approval: "on-request".into(),
+            is_planning: false,
             daemon_pane: (!flags.has("--no-daemon")).then(join_daemon).transpose()?,
             locks: Vec::new(),
         };
@@ -121,6 +123,7 @@ impl Codex {
             ) {
                 (self.conversation.model, self.sandbox, self.approval) =
                     (model.into(), sandbox.into(), approval.into());
+                self.is_planning = settings["collaboration_mode"]["mode"] == "plan";
             }
         }
         self.rollout = rollout;
@@ -146,6 +149,7 @@ impl Codex {
         let kind = if self.sandbox == FULL_ACCESS { "disabled" } else { "managed" };
         let settings = json!({
             "model": self.conversation.model, "approval_policy": self.approval,
+            "collaboration_mode": {"mode": if self.is_planning { "plan" } else { "default" }},
             "sandbox_policy": {"type": self.sandbox},
             "permission_profile": {"type": kind, "file_system": {"entries": [{"access": access}]}},
         });
@@ -172,12 +176,14 @@ impl Persona for Codex {
 
     fn look(&self, activity: Activity) -> Look {
         let name = self.name().map(|name| format!(" · {name}")).unwrap_or_default();
+        let hint =
+            if self.is_planning { "Plan mode (shift+tab to cycle)" } else { "? for shortcuts" };
         let running = "  1 background terminal running · /ps to view · /stop to close";
         Look {
             style: Style::Codex,
             banner: vec!["  >_ OpenAI Codex (v0.177.3)".into()],
             notice: if activity == Activity::Shell { running.into() } else { String::new() },
-            footer: format!("{} default · project{name}", self.conversation.model),
+            footer: format!("{} default · project{name}\r\n  {hint}", self.conversation.model),
         }
     }
 
@@ -209,6 +215,11 @@ impl Persona for Codex {
             _ => return Ok(()),
         }
         self.note_settings()
+    }
+
+    fn next_mode(&mut self) {
+        self.is_planning ^= true;
+        let _ = self.note_settings();
     }
 
     fn exit(&mut self) -> bool {

@@ -143,7 +143,7 @@ impl Scene<'_> {
                     rows[0] =
                         format!("\x1b[2m{}", hint.as_deref().unwrap_or("Ask Codex to do anything"));
                 }
-                let below = vec![rule.clone(), format!("  {footer}"), "  ? for shortcuts".into()];
+                let below = vec![rule.clone(), format!("  {footer}")];
                 [vec![rule], marked("› ", rows), below].concat()
             }
             Style::OpenCode => {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-const TAKE_ONE: &str = "--agent --api-key --append-system-prompt --ask-for-approval --config \
+const TAKE_ONE: &str = "--agent --api-key --append-system-prompt --ask-for-approval --cd --config \
     --conversation --effort --model --permission-mode --prompt --resume --sandbox --session \
     --session-id --settings --thread";
 const TAKE_MANY: &str = "--add-dir --allowedTools --mcp-config";
@@ -18,6 +18,7 @@ pub struct Flags {
 fn long_name<'a>(kind: &str, flag: &'a str) -> &'a str {
     match (kind, flag) {
         ("codex", "-a") => "--ask-for-approval",
+        ("codex", "-C") => "--cd",
         ("codex", "-c") => "--config",
         ("codex", "-s") => "--sandbox",
         (_, "-c") => "--continue",

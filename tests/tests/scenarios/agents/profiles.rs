@@ -1,17 +1,19 @@
 //! The agents for which there is only a profile.
 
+use std::fs;
+use std::os::unix::fs::symlink;
 use std::time::Duration;
 
-use hibernate_tests::{Bed, MANUAL, State};
+use hibernate_tests::{Bed, MANUAL, State, programs, skip};
 
-use super::{assert_refused, cycle, see_turn, seen_idle, times_sent};
+use super::{assert_refused, cycle, script, see_turn, seen_idle, times_sent};
 
 fn each_comes_back(forms: &[(&str, &str)]) {
     let bed = Bed::scripted(MANUAL);
     let forms = forms.iter().filter(|(program, _)| {
         let is_known = *program != "letta" || !bed.is_real_herdr();
         if !is_known {
-            hibernate_tests::skip("letta needs a herdr that detects it");
+            skip("letta needs a herdr that detects it");
         }
         is_known
     });
@@ -114,4 +116,37 @@ fn claudes_own_word_on_its_session_outranks_herdrs() {
     assert_eq!(pane.sleep().session_id, session);
     pane.wake();
     pane.assert_remembers();
+}
+
+#[test]
+fn a_session_that_is_reported_late_does_not_pass_for_a_turn() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = seen_idle(&bed, "STAND_IN_NO_INTEGRATION=1 droid");
+    pane.send("half a thought");
+    pane.wait_for_reason("draft");
+    let report = hibernate_tests::json!({"source": "herdr:droid", "agent": "droid", "agent_session_id": "late"});
+    pane.call("pane.report_agent_session", report);
+    pane.wait_for_status("in a session", |status| status.session_id.is_some());
+    assert_refused(&pane, "draft", "cannot be read");
+}
+
+/// As Pi does.
+#[test]
+fn an_agent_that_overwrites_its_arguments_sleeps_only_if_it_had_none() {
+    let bed = Bed::scripted(MANUAL);
+    let Some(node) = programs::installed("node") else { return skip("node is not installed") };
+    symlink(node, bed.path("bin/node")).unwrap();
+    fs::rename(bed.path("bin/grok"), bed.path("grok")).unwrap();
+    let titled = format!(
+        "#!/usr/bin/env node\nprocess.title = 'grok';\n\
+         require('child_process').spawn({:?}, process.argv.slice(2), {{stdio: 'inherit'}});",
+        bed.path("grok")
+    );
+    fs::write(script(&bed, "grok", ""), titled).unwrap();
+
+    let plain = seen_idle(&bed, "grok");
+    cycle(&plain);
+    cycle(&plain);
+    plain.assert_remembers();
+    assert_refused(&seen_idle(&bed, "grok --model m"), "not-resumable", "overwritten");
 }

@@ -86,11 +86,10 @@ fn claude_keeps_an_effort_and_a_directory_from_the_conversation() {
     );
 }
 
-#[test]
-fn codex_comes_back_no_more_permissive_than_it_slept() {
+fn codex_is_no_more_permissive_than_it_slept(flags: &str) {
     let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("codex --no-daemon -m other -s workspace-write -a never");
-    assert_eq!(cycle(&pane), "resume ID --no-daemon -m other -s workspace-write -a never");
+    let pane = bed.idle_agent(&format!("codex {flags} -s workspace-write -a never"));
+    assert_eq!(cycle(&pane), format!("resume ID {flags} -s workspace-write -a never"));
     command(&pane, "/permissions");
     if bed.is_live() {
         pane.wait_for_text("Update Model Permissions");
@@ -101,8 +100,18 @@ fn codex_comes_back_no_more_permissive_than_it_slept() {
         pane.status().is_some() && !super::files_holding(&bed, "read-only").is_empty()
     });
     let limited = "--sandbox read-only --ask-for-approval on-request";
-    assert_eq!(cycle(&pane), format!("resume ID --no-daemon -m other {limited}"));
+    assert_eq!(cycle(&pane), format!("resume ID {flags} {limited}"));
     assert_eq!(pane.say("which model?").model, "other");
+}
+
+#[test]
+fn codex_is_no_more_permissive_without_the_daemon() {
+    codex_is_no_more_permissive_than_it_slept("--no-daemon -m other");
+}
+
+#[test]
+fn codex_is_no_more_permissive_under_the_daemon() {
+    codex_is_no_more_permissive_than_it_slept("-m other");
 }
 
 #[test]
@@ -123,4 +132,25 @@ fn opencode_stays_awake_while_a_resume_would_undo_its_choice_of_model() {
     pane.say("second turn");
     cycle(&pane);
     assert_eq!(pane.say("which model?").model, "other");
+}
+
+fn codex_keeps_plan_mode(start: &str) {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.idle_agent(&format!("{start} -m other -s read-only -C sub"));
+    press_until(&pane, SHIFT_TAB, "Plan mode");
+    for _ in 0..2 {
+        assert!(cycle(&pane).contains("-s read-only -C sub"));
+        pane.wait_for_text("Plan mode");
+    }
+    assert_eq!(pane.say("which model?").model, "other");
+}
+
+#[test]
+fn codex_keeps_plan_mode_without_the_daemon() {
+    codex_keeps_plan_mode("codex --no-daemon");
+}
+
+#[test]
+fn codex_keeps_plan_mode_under_the_daemon() {
+    codex_keeps_plan_mode("codex");
 }
