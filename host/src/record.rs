@@ -74,6 +74,11 @@ impl Record {
         }
     }
 
+    /// The sentence that ends a message about an agent that is not running.
+    pub fn by_hand(&self) -> String {
+        format!("To resume it by hand: {}", self.launch.manual_command())
+    }
+
     /// Whether `name` is this record's id, its session's, or its agent's name.
     pub fn answers_to(&self, name: &str) -> bool {
         [self.id.as_str(), self.session.as_str()].contains(&name)
@@ -180,6 +185,12 @@ pub struct Place {
     pub server: ProcessId,
     /// Tells a live handoff, which keeps it, from a restart.
     pub shell: ProcessId,
+}
+
+impl Place {
+    pub fn shares_tab_with(&self, other: &Self) -> bool {
+        self.server == other.server && self.tab == other.tab
+    }
 }
 
 /// The pane's tab, so that it can be built again after it is closed.

@@ -27,10 +27,7 @@ pub fn run(paths: &Paths, json: bool) -> Result<()> {
 /// With no herdr and no daemon, the records still say how to get each conversation back.
 fn list_saved(paths: &Paths) {
     for record in Store::open(&paths.session()).and_then(|store| store.peek()).unwrap_or_default() {
-        output::say(&format!(
-            "{record} is saved. To resume it by hand: {}",
-            record.launch.manual_command()
-        ));
+        output::say(&format!("{record} is saved. {}", record.by_hand()));
     }
 }
 

@@ -10,7 +10,7 @@ use super::output::{self, say};
 use super::{edits, registry};
 use crate::daemon;
 use crate::paths::Paths;
-use crate::store::Store;
+use crate::store::{self, Store};
 
 pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     if !paths.state.exists()
@@ -79,7 +79,8 @@ fn clear_away(session: &Paths) -> Result<bool> {
             continue;
         }
         spent = false;
-        say(&format!("{record} is not running. To resume it: {}", record.launch.manual_command()));
+        store::put_back_transcript(&session.session(), &record)?;
+        say(&format!("{record} is not running. {}", record.by_hand()));
         record.mail.texts().for_each(|input| say(&format!("  kept input: {input}")));
     }
     Ok(spent)

@@ -17,7 +17,7 @@ use hibernate_protocol::board::{Board, State};
 use hibernate_protocol::control::{Reply, Report, Request, Status};
 use hibernate_protocol::layout::Layout;
 use hibernate_protocol::{Moment, PaneId, RecordId, units};
-use hibernate_sandbox::{Advice, Event, History, Intent};
+use hibernate_sandbox::{Advice, Event, History, Intent, Outcome};
 use serve::Message;
 pub use start::main;
 pub(crate) use start::{connect, end, ensure, spawn};
@@ -27,7 +27,7 @@ use tokio::sync::oneshot;
 use crate::config::Config;
 use crate::herdr;
 use crate::journal::Kind;
-use crate::keeper::{Ask, Command, Configuration, Depth, Keeper, View};
+use crate::keeper::{Ask, Command, Configuration, Depth, Keeper, Orders, View};
 use crate::link::{Links, ToDaemon, ToSleeper};
 use crate::paths::Paths;
 use crate::store::Store;
@@ -315,7 +315,8 @@ impl Daemon {
             self.paths.journal().write(Kind::Guest, None, line);
         }
         if reply.is_some() || !outcome.intents.is_empty() || !outcome.notices.is_empty() {
-            self.tell(Command::Carry { intents: outcome.intents, notices: outcome.notices, reply });
+            let Outcome { intents, notices, .. } = outcome;
+            self.tell(Command::Carry(Orders { intents, notices, reply }));
         }
         let badges =
             |advice: &Advice| (advice.pane_badges.clone(), advice.workspace_badges.clone());

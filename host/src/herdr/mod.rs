@@ -14,7 +14,7 @@ use hibernate_protocol::client::{read_line, write_line};
 use hibernate_protocol::{PaneId, TabId, WorkspaceId, text};
 #[cfg(test)]
 pub use model::Session;
-pub use model::{Leaf, Node, Pane, Plugin, Snapshot};
+pub use model::{AgentRow, Leaf, Node, Pane, Plugin, Snapshot};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;

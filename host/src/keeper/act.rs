@@ -33,8 +33,10 @@ pub fn cron_refusal(due: SystemTime, may_sleep: bool) -> Option<Refusal> {
 }
 
 /// How long until a sleeping agent must be started for its cron.
-pub fn until_cron(record: &Record) -> Option<Duration> {
-    let due = record.rest.as_ref()?.cron.filter(|_| record.phase == Phase::Asleep)?;
+pub fn until_cron(life: &Life) -> Option<Duration> {
+    let untried = !life.is_wanted() && life.setback().is_none();
+    let record = life.record();
+    let due = record.rest.as_ref()?.cron.filter(|_| record.phase == Phase::Asleep && untried)?;
     let left = Timestamp::now().duration_until(due).max(SignedDuration::ZERO);
     Some(left.unsigned_abs().saturating_sub(CRON_LEAD))
 }
@@ -57,11 +59,12 @@ impl Keeper {
             return Err(Refusal::Unknown("its screen has just changed".into()));
         }
         let seen = self.seen(pane, resident.as_ref(), look).ok_or_else(no_agent)?;
-        seen.refuses(order).cloned().map_or(Ok(()), Err)?;
+        if let Some(refusal) = seen.refuses(order) {
+            return Err(refusal.clone());
+        }
         if !self.paths.binary().exists() {
-            self.paths
-                .install_binary()
-                .map_err(|error| Refusal::CannotSave(format!("{error:#}")))?;
+            let unsaved = |error| Refusal::CannotSave(format!("{error:#}"));
+            self.paths.install_binary().map_err(unsaved)?;
         }
         self.sleeper_line(&RecordId::default()).map_err(Refusal::NotResumable)?;
 
@@ -120,21 +123,20 @@ impl Keeper {
         let Some(pane) = look.pane_of(life.record()) else { return };
         let name = self.name(pane, life.record(), look);
         let tab = self.saved_tab(pane, look);
-        let cron_is_due = until_cron(life.record()) == Some(Duration::ZERO);
+
         let read = look.shows(pane);
         life.amend(|record| {
             record.name = name;
             record.tab = tab.or(record.tab.take());
             if let Some(rest) = &mut record.rest {
                 rest.unread &= !read;
-                rest.cron.take_if(|_| cron_is_due);
             }
         });
         let carried = life.record().rest.as_ref().is_some_and(|rest| rest.unread);
         if let Some(job) = self.job_mut(pane) {
             job.still_unread = (job.still_unread || carried) && !read;
         }
-        if cron_is_due {
+        if until_cron(life) == Some(Duration::ZERO) {
             life.wake(Moment::now());
         }
         if let (Phase::Awake { leader }, Some(job)) = (&life.record().phase, self.job(pane))
@@ -154,7 +156,9 @@ impl Keeper {
                 life.explain_failure(screen::last_words(&last_screen));
             }
             (Kind::Awake, Some(pane)) => {
-                self.job_mut(pane).into_iter().for_each(|job| job.assume_untouched(now));
+                if let Some(job) = self.job_mut(pane) {
+                    job.assume_untouched(now);
+                }
             }
             (Kind::Refused, Some(pane)) => {
                 if let (Some(Setback::NotStopped(why)), Some(job)) =
@@ -250,6 +254,6 @@ impl Keeper {
 
 /// Signals each, even if one fails.
 fn signal(processes: &[ProcessId], signal: Signal) -> anyhow::Result<()> {
-    let results: Vec<_> = processes.iter().map(|process| process.signal(signal)).collect();
-    Ok(results.into_iter().collect::<io::Result<()>>()?)
+    let results = processes.iter().map(|process| process.signal(signal));
+    Ok(results.fold(Ok(()), Result::and)?)
 }

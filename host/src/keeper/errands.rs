@@ -15,7 +15,12 @@ use crate::record::Phase;
 pub struct Errand {
     pub goals: Vec<Goal>,
     pub report: Report,
-    reply: Option<oneshot::Sender<Reply>>,
+}
+
+/// An errand that a client is waiting for.
+pub struct Awaited {
+    errand: Errand,
+    reply: oneshot::Sender<Reply>,
     deadline: Moment,
 }
 
@@ -33,15 +38,16 @@ pub fn answer(reply: oneshot::Sender<Reply>, result: Result<Report>) {
 }
 
 impl Keeper {
-    pub(super) fn begin(&mut self, errand: Errand, reply: Option<oneshot::Sender<Reply>>) {
+    pub(super) fn begin(&mut self, errand: Errand, reply: oneshot::Sender<Reply>) {
         let timeouts = self.config.host.timeouts();
         let deadline = Moment::now() + timeouts.exit + timeouts.start;
-        self.errands.push(Errand { reply, deadline, ..errand });
+        self.errands.push(Awaited { errand, reply, deadline });
     }
 
     /// Answers every errand that has come to an end. `look` is `None` while herdr is silent.
     pub(super) fn settle_errands(&mut self, look: Option<&Look>) {
-        for mut errand in std::mem::take(&mut self.errands) {
+        for mut awaited in std::mem::take(&mut self.errands) {
+            let errand = &mut awaited.errand;
             if let Some(look) = look {
                 for mut goal in std::mem::take(&mut errand.goals) {
                     match self.pursue(&mut goal, look) {
@@ -51,7 +57,7 @@ impl Keeper {
                     }
                 }
             }
-            if errand.goals.is_empty() || Moment::now() >= errand.deadline {
+            if errand.goals.is_empty() || Moment::now() >= awaited.deadline {
                 let late = errand.goals.iter().map(|goal| match goal {
                     Goal::Asleep(id) | Goal::Awake(id) | Goal::Parked(_, id) => {
                         match self.lives.get(id) {
@@ -64,9 +70,9 @@ impl Keeper {
                     Goal::Vacated(tab, _) => format!("Tab {tab} was not parked in time"),
                 });
                 errand.report.refused.extend(late.map(|late| format!("{late}; look at the pane")));
-                errand.reply.into_iter().for_each(|reply| answer(reply, Ok(errand.report.clone())));
+                answer(awaited.reply, Ok(awaited.errand.report));
             } else {
-                self.errands.push(errand);
+                self.errands.push(awaited);
             }
         }
     }
@@ -118,11 +124,11 @@ impl Keeper {
     fn woke(&self, id: &RecordId) -> Option<Result<String, String>> {
         let Some(life) = self.lives.get(id) else { return Some(Err(format!("{id} is gone"))) };
         let record = life.record();
-        let by_hand = || format!("To resume it by hand: {}", record.launch.manual_command());
+
         Some(match (&record.phase, life.setback()) {
             (Phase::Awake { .. }, _) => Ok(format!("{record} is awake")),
             (Phase::Detached { why, .. }, _) => {
-                Err(format!("{record} is detached, as {why}. {}", by_hand()))
+                Err(format!("{record} is detached, as {why}. {}", record.by_hand()))
             }
             (Phase::Parked { .. }, _) => Err(format!("{record} did not wake: its tab was closed")),
             _ if life.is_wanted() => return None,
@@ -130,7 +136,7 @@ impl Keeper {
                 Err(format!("{record} did not wake: {why}"))
             }
             (Phase::Failed { error }, _) if self.state(life) == State::Failed => {
-                Err(format!("{record} failed to resume:\n{error}\n{}", by_hand()))
+                Err(format!("{record} failed to resume:\n{error}\n{}", record.by_hand()))
             }
             (Phase::Left, _) => Err(format!("{record} did not wake: its sleeper was left")),
             _ => return None,

@@ -5,11 +5,15 @@ mod act;
 mod adopt;
 mod errands;
 mod job;
+mod look;
 mod observe;
+mod parking;
 mod requests;
 mod shell;
 mod sidebar;
+mod status;
 mod tabs;
+mod targets;
 mod view;
 
 use std::collections::{BTreeMap, HashMap};
@@ -19,17 +23,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use hibernate_agents::Agents;
-use hibernate_process::ProcessId;
+
 use hibernate_protocol::control::{Reply, Report, Request};
 use hibernate_protocol::{Moment, PaneId, RecordId, TabId, TerminalId};
-use hibernate_sandbox::{Advice, Intent};
+use hibernate_sandbox::Advice;
+use look::Look;
+pub use requests::Orders;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 pub use view::View;
 
 use crate::NAME;
 use crate::config::Config;
-use crate::herdr::{self, Herdr, Pane, Snapshot};
+use crate::herdr::{self, Herdr, Pane};
 use crate::journal::{Journal, Kind};
 use crate::lifecycle::Life;
 use crate::link::Links;
@@ -52,12 +58,7 @@ pub enum Command {
     Look(Depth),
     /// Those that need the guests come back in the next `View`.
     Ask(Ask),
-    /// What a guest wants. For a menu choice, the outcome is the answer.
-    Carry {
-        intents: Vec<Intent>,
-        notices: Vec<String>,
-        reply: Option<oneshot::Sender<Reply>>,
-    },
+    Carry(Orders),
     Advise(Advice),
     Configure(Box<Configuration>),
     Declined(RecordId, String),
@@ -82,13 +83,6 @@ pub enum Depth {
     Fresh,
 }
 
-/// One snapshot of herdr.
-struct Look {
-    snapshot: Snapshot,
-    server: ProcessId,
-    at: Moment,
-}
-
 pub struct Keeper {
     paths: Paths,
     herdr: Herdr,
@@ -110,7 +104,7 @@ pub struct Keeper {
     panes: HashMap<TerminalId, observe::Watch>,
     tabs: HashMap<TabId, tabs::Watch>,
     sidebar: sidebar::Sidebar,
-    errands: Vec<errands::Errand>,
+    errands: Vec<errands::Awaited>,
     /// Requests to be served again at the next look.
     postponed: Vec<Ask>,
     /// Sleepers that the guest has yet to hear are back.
@@ -219,8 +213,8 @@ impl Keeper {
                 batch.asks.push(ask);
                 if fresh { Depth::Fresh } else { Depth::Glance }
             }
-            Command::Carry { intents, notices, reply } => {
-                batch.orders.push(requests::Orders { intents, notices, reply });
+            Command::Carry(orders) => {
+                batch.orders.push(orders);
                 Depth::Glance
             }
             Command::Advise(advice) => return self.sidebar.advice = Some(advice),
@@ -278,7 +272,7 @@ impl Keeper {
     fn look(&mut self, depth: Depth) -> herdr::Result<Look> {
         let at = Moment::now();
         let (snapshot, server) = self.herdr.snapshot()?;
-        let look = Look { snapshot, server, at };
+        let look = Look::new(snapshot, server, at);
         if self.last.as_ref().is_none_or(|last| last.server != server) {
             self.meet_server(&look);
         }
@@ -326,7 +320,7 @@ impl Keeper {
             || !self.postponed.is_empty()
             || !self.strays.is_empty();
         let lives = self.lives.values();
-        let steps = lives.flat_map(|life| [life.next_step(now), act::until_cron(life.record())]);
+        let steps = lives.flat_map(|life| [life.next_step(now), act::until_cron(life)]);
         let polls = [awaited.then_some(POLL), (!self.enabled).then_some(RETRY)];
         steps.chain(polls).flatten().fold(self.survey_at.since(now), Duration::min)
     }
@@ -337,7 +331,7 @@ impl Keeper {
 struct Batch {
     depth: Option<Depth>,
     asks: Vec<Ask>,
-    orders: Vec<requests::Orders>,
+    orders: Vec<Orders>,
 }
 
 impl Batch {

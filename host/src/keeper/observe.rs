@@ -12,9 +12,9 @@ use super::job::{Job, Need, Probe};
 use super::{Depth, Keeper, Look, act, shell};
 use crate::NAME;
 use crate::herdr::Pane;
-use crate::lifecycle::locate::locate;
 use crate::lifecycle::{Facts, Front, Life, Seen, Sight, Whereabouts};
-use crate::record::{Phase, Place, Record};
+use crate::record::{Phase, Record};
+use crate::store::Store;
 
 /// herdr gives a sleeper its row within a second. It counts as seated after this even with none.
 const ROW_LIMIT: Duration = Duration::from_secs(5);
@@ -63,27 +63,6 @@ impl Watch {
         } else {
             Foreground::Job(leader.id)
         }
-    }
-}
-
-impl Look {
-    pub fn place(&self, pane: &Pane, shell: ProcessId) -> Place {
-        Place {
-            pane: pane.pane_id.clone(),
-            tab: pane.tab_id.clone(),
-            workspace: pane.workspace_id.clone(),
-            terminal: pane.terminal_id.clone(),
-            server: self.server,
-            shell,
-        }
-    }
-
-    pub fn pane_of(&self, record: &Record) -> Option<&Pane> {
-        locate(record, &self.snapshot, self.server).ok().filter(|_| record.phase.has_pane())
-    }
-
-    pub fn shows(&self, pane: &Pane) -> bool {
-        self.snapshot.layout.focused_tab_id.as_ref() == Some(&pane.tab_id)
     }
 }
 
@@ -159,12 +138,12 @@ impl Keeper {
         if known.is_none() && pane.agent.as_ref() != Some(&job.kind) {
             return watch.job = None;
         }
-        let row = look.snapshot.agents.iter().find(|row| row.pane_id == pane.pane_id);
+
         job.refresh(Probe {
             herdr: &self.herdr,
             inspector: &mut self.inspector,
             pane,
-            changes: row.map_or(0, |row| row.state_change_seq),
+            changes: look.row(pane).map_or(0, |row| row.state_change_seq),
             shell: watch.shell,
             known_session: known.map(|record| &record.session),
             need,
@@ -196,9 +175,9 @@ impl Keeper {
     /// `None` if herdr cannot say just now who runs in the record's pane.
     pub(super) fn facts(&mut self, life: &Life, look: &Look) -> Option<Facts> {
         let (record, timeouts) = (life.record(), self.config.host.timeouts());
-        let pane = match locate(record, &look.snapshot, look.server) {
+        let pane = match look.locate(record) {
             Ok(pane) if record.phase.has_pane() => {
-                if life.is_about_to_signal(Moment::now(), timeouts) {
+                if life.needs_fresh_facts(Moment::now(), timeouts) {
                     self.look_closely(pane, Some(record), look);
                 }
                 Whereabouts::Here(Box::new(self.sight(pane, record, look)?))
@@ -233,7 +212,7 @@ impl Keeper {
 
     fn sight(&mut self, pane: &Pane, record: &Record, look: &Look) -> Option<Sight> {
         let linked = self.links.sleeper(&record.id);
-        let noted = |store: &crate::store::Store| store.note(&record.id).map(|note| note.sleeper);
+        let noted = |store: &Store| store.note(&record.id).map(|note| note.sleeper);
         let watch = self.watch(pane)?;
         let (shell, foreground) = (watch.shell, watch.foreground());
         let sleeper = match foreground {
@@ -273,7 +252,8 @@ impl Keeper {
     }
 
     pub(super) fn is_seating_sleepers(&self) -> bool {
-        self.panes.values().any(|watch| watch.sleeper.is_some() && !watch.seated)
+        let recent = |(_, since): (_, Moment)| Moment::now().since(since) < 2 * ROW_LIMIT;
+        self.panes.values().any(|watch| !watch.seated && watch.sleeper.is_some_and(recent))
     }
 
     pub(super) fn seen(&self, pane: &Pane, record: Option<&Record>, look: &Look) -> Option<Seen> {
@@ -308,8 +288,8 @@ impl Keeper {
         }
         let disabled = (!self.enabled)
             .then(|| format!("the plugin is not enabled in herdr; `{NAME} install` turns it on"));
-        refusals
-            .extend(record.map_or(job.pinned, |record| record.pinned).then_some(Refusal::Pinned));
+        let pinned = record.map_or(job.pinned, |record| record.pinned);
+        refusals.extend(pinned.then_some(Refusal::Pinned));
         refusals.extend(self.settings.paused.then_some(Refusal::Paused));
         refusals.extend(disabled.or_else(|| self.off.clone()).map(Refusal::Off));
         refusals

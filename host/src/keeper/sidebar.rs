@@ -36,12 +36,6 @@ fn warning(record: &Record) -> Option<String> {
     .map(|what| format!("⚠ {} {what}", record.agent))
 }
 
-impl Look {
-    pub fn name_in(&self, pane: &Pane) -> Option<&String> {
-        self.snapshot.agents.iter().find(|row| row.pane_id == pane.pane_id)?.name.as_ref()
-    }
-}
-
 impl Keeper {
     /// The agent's name. herdr drops it with the row, which is not the person taking it away.
     pub(super) fn name(&self, pane: &Pane, record: &Record, look: &Look) -> Option<String> {

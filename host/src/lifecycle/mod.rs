@@ -149,6 +149,14 @@ impl Life {
             .or_else(|| self.pending_save(facts.now))
     }
 
+    /// The next step may signal the agent or type at it, so its facts must be from this instant.
+    pub fn needs_fresh_facts(&self, now: Moment, timeouts: Timeouts) -> bool {
+        let Progress { acted, delivery, .. } = self.progress;
+        let may_signal = matches!(self.record.phase, Phase::Stopping { .. })
+            && acted.is_none_or(|at| now.since(at) >= timeouts.exit);
+        self.disk != Disk::Behind && (may_signal || delivery.is_some())
+    }
+
     /// How soon to step again if nothing else gives a reason: often at first, then ever less.
     pub fn next_step(&self, now: Moment) -> Option<Duration> {
         let Progress { since, waiting, missing, .. } = self.progress;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use hibernate_agents::Composer;
 use hibernate_protocol::{Moment, Refusal, units};
 
-use super::{Disk, Effect, Facts, Front, Life, Order, Seen, Setback, Sight, Timeouts};
+use super::{Disk, Effect, Facts, Front, Life, Order, Seen, Setback, Sight};
 use crate::journal::Kind;
 use crate::record::{Context, Phase, Rest};
 
@@ -37,13 +37,6 @@ impl Life {
         self.record.mail.waiting.unsent = seen.draft.clone().unwrap_or_default();
         self.begin_stopping(order, seen, now);
         Ok(())
-    }
-
-    /// The next step may signal the agent, so its facts must be no older than the last save.
-    pub fn is_about_to_signal(&self, now: Moment, timeouts: Timeouts) -> bool {
-        matches!(self.record.phase, Phase::Stopping { .. })
-            && self.disk != Disk::Behind
-            && self.progress.acted.is_none_or(|at| now.since(at) >= timeouts.exit)
     }
 
     pub(super) fn begin_stopping(&mut self, order: Order, seen: &Seen, now: Moment) {

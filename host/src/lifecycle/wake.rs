@@ -126,7 +126,9 @@ impl Life {
             }
             Delivery::Saving { .. } => self.keep_undelivered("the composer went away"),
             Delivery::Pasted { submit: false, .. } if filled => self.delivered(),
-            Delivery::Pasted { at, .. } if filled && now.since(at) >= ENTER_DELAY => {
+            Delivery::Pasted { at, .. }
+                if filled && self.is_alone(&seen.composer) && now.since(at) >= ENTER_DELAY =>
+            {
                 self.progress.delivery = Some(Delivery::Submitted { at: now });
                 return Some(Effect::Submit);
             }
@@ -138,6 +140,13 @@ impl Life {
             }
         }
         None
+    }
+
+    /// Whether the composer holds the text in flight and no more, as far as that can be read.
+    fn is_alone(&self, composer: &Composer) -> bool {
+        let ink = |text: &str| text.split_whitespace().collect::<String>();
+        let Composer::Draft(shown) = composer else { return true };
+        self.record.mail.in_flight.as_deref().is_some_and(|text| ink(text) == ink(shown))
     }
 
     fn delivered(&mut self) {

@@ -54,8 +54,7 @@ impl World {
             _ if !agent.ready || agent.terminated => {}
             0 => self.panes[at].program = Program::Shell,
             1 | 2 => agent.working = true,
-            // Typing into a prompt that is being pasted is the documented hand-over.
-            3 if !agent.composer.contains("<prompt") => agent.composer += &draft,
+            3 => agent.composer += &draft,
             _ => {}
         }
     }

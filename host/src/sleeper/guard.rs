@@ -4,15 +4,15 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use hibernate_agents::{Raw, Secrets, restore_transcript};
+use hibernate_agents::Secrets;
 use hibernate_process::ProcessId;
 
 use crate::paths::{self, Paths};
 use crate::record::{Context, Record};
-use crate::store::Store;
+use crate::store;
 
 /// By this age a claim's agent shows its session in its own arguments or files.
 const CLAIM_LIFE: Duration = Duration::from_secs(10);
@@ -44,13 +44,8 @@ pub fn clear(paths: &Paths, record: &Record, sleeper: ProcessId) -> Result<(), S
     if let Some(rival) = rival.or_else(|| record.launch.running_elsewhere(&record.session)) {
         return Err(format!("its conversation is already running {}", whereabouts(rival)));
     }
-    if let Some(Raw(original)) = &record.transcript {
-        let copy = paths.session().join(Store::transcript_copy(&record.id));
-        if copy.exists() {
-            restore_transcript(&copy, Path::new(original))
-                .map_err(|error| format!("its transcript cannot be put back: {error}"))?;
-        }
-    }
+    store::put_back_transcript(&paths.session(), record)
+        .map_err(|error| format!("its transcript cannot be put back: {error}"))?;
     let _ = claim.map(|claim| claim.take(sleeper));
     Ok(())
 }

@@ -31,7 +31,7 @@ use tether::Tether;
 use crate::link::{ToDaemon, ToSleeper};
 use crate::paths::Paths;
 use crate::record::{Input, Note, Phase, Record, Stage};
-use crate::store::Store;
+use crate::store::{self, Store};
 use crate::{NAME, crash};
 
 const SEATED: &str = "--seated";
@@ -127,7 +127,7 @@ impl Sleeper {
         let ending = self.hold(&terminal, &resized)?;
         drop(terminal);
         let Self { paths, record, mut tether, note, .. } = self;
-        let by_hand = format!("To resume it by hand: {}", record.launch.manual_command());
+        let by_hand = record.by_hand();
         if let Ending::Launch = ending {
             // The daemon delivers the input, and reports a resume that fails.
             tether.revive();
@@ -143,7 +143,8 @@ impl Sleeper {
         };
         let input = held_input(&record, &note.input);
         println!("{}", text::plain_lines(&format!("{} {fate}.\n{input}{by_hand}", record.agent)));
-        Ok(())
+        store::put_back_transcript(&paths.session(), &record)
+            .context("its transcript cannot be put back")
     }
 
     fn hold(&mut self, terminal: &Terminal, mut resized: &UnixStream) -> Result<Ending> {
@@ -289,7 +290,7 @@ impl Sleeper {
 
     fn draw(&self, terminal: &Terminal) -> Result<()> {
         let record = &self.record;
-        let by_hand = format!("To resume it by hand: {}", record.launch.manual_command());
+        let by_hand = record.by_hand();
         let (headline, remark) = match (&self.remark, &record.phase) {
             (Remark::Asking(doubt), _) => ("Resume anyway? (y/n)".into(), format!("{doubt}\n")),
             (Remark::Declined(why), _) => (

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
 pub use disk::Disk;
-use hibernate_agents::Raw;
+use hibernate_agents::{Raw, restore_transcript};
 use hibernate_process::ProcessId;
 use hibernate_protocol::RecordId;
 use serde::de::DeserializeOwned;
@@ -211,14 +211,9 @@ impl Store {
         Dir::open_ambient_dir(session_folder, cap_std::ambient_authority()).map(Self::new)
     }
 
-    /// Where the copy of a transcript lies, from the session's folder.
-    pub fn transcript_copy(id: &RecordId) -> PathBuf {
-        folder(id).join(TRANSCRIPT)
-    }
-
     /// Copies the transcript of a resting record, once.
     pub fn keep_transcript(&self, record: &Record) -> io::Result<()> {
-        let copy = Self::transcript_copy(&record.id);
+        let copy = folder(&record.id).join(TRANSCRIPT);
         let (Some(_), Some(Raw(original))) = (&record.rest, &record.transcript) else {
             return Ok(());
         };
@@ -242,6 +237,17 @@ impl Store {
         let file = self.disk.open(folder(id))?.into_std();
         file.try_lock()?;
         Ok(file)
+    }
+}
+
+/// Restores the transcript from its copy, if the agent deleted it or cut it short.
+pub fn put_back_transcript(session_folder: &Path, record: &Record) -> io::Result<()> {
+    let copy = session_folder.join(folder(&record.id)).join(TRANSCRIPT);
+    match &record.transcript {
+        Some(Raw(original)) if copy.exists() => {
+            restore_transcript(&copy, original.as_ref()).map(drop)
+        }
+        _ => Ok(()),
     }
 }
 

@@ -1,0 +1,117 @@
+//! One snapshot of herdr, indexed so that a pass over every pane takes linear time.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use hibernate_process::ProcessId;
+use hibernate_protocol::layout::TabLayout;
+use hibernate_protocol::{Moment, PaneId, TabId, TerminalId, WorkspaceId};
+
+use crate::herdr::{AgentRow, Pane, Snapshot};
+use crate::lifecycle::Whereabouts;
+use crate::lifecycle::locate::locate;
+use crate::record::{Place, Record};
+
+pub struct Look {
+    pub snapshot: Snapshot,
+    pub server: ProcessId,
+    /// When herdr was asked.
+    pub at: Moment,
+    terminals: Index<TerminalId>,
+    tab_panes: Index<TabId>,
+    rows: Index<PaneId>,
+    tabs: Index<TabId>,
+    layouts: Index<TabId>,
+    workspaces: Index<WorkspaceId>,
+}
+
+/// The positions in a list at which each key stands.
+struct Index<K>(HashMap<K, Vec<usize>>);
+
+impl<K: Clone + Eq + Hash> Index<K> {
+    fn of<T>(list: &[T], key: impl Fn(&T) -> &K) -> Self {
+        let mut positions = HashMap::<_, Vec<_>>::new();
+        for (at, item) in list.iter().enumerate() {
+            positions.entry(key(item).clone()).or_default().push(at);
+        }
+        Self(positions)
+    }
+
+    fn find<'a, T>(
+        &'a self,
+        list: &'a [T],
+        key: &K,
+    ) -> impl Iterator<Item = &'a T> + use<'a, K, T> {
+        self.0.get(key).into_iter().flatten().map(|&at| &list[at])
+    }
+}
+
+impl Look {
+    pub fn new(snapshot: Snapshot, server: ProcessId, at: Moment) -> Self {
+        let layout = &snapshot.layout;
+        Self {
+            terminals: Index::of(&snapshot.panes, |pane| &pane.terminal_id),
+            tab_panes: Index::of(&snapshot.panes, |pane| &pane.tab_id),
+            rows: Index::of(&snapshot.agents, |row| &row.pane_id),
+            tabs: Index::of(&layout.tabs, |tab| &tab.tab_id),
+            layouts: Index::of(&layout.layouts, |tab| &tab.tab_id),
+            workspaces: Index::of(&layout.workspaces, |workspace| &workspace.workspace_id),
+            snapshot,
+            server,
+            at,
+        }
+    }
+
+    pub fn locate(&self, record: &Record) -> Result<&Pane, Whereabouts> {
+        let unmoved = self.terminals.find(&self.snapshot.panes, &record.place.terminal).next();
+        let unmoved = unmoved.filter(|_| record.place.server == self.server);
+        unmoved.map_or_else(|| locate(record, &self.snapshot, self.server), Ok)
+    }
+
+    pub fn pane_of(&self, record: &Record) -> Option<&Pane> {
+        record.phase.has_pane().then(|| self.locate(record).ok())?
+    }
+
+    pub fn pane(&self, id: &PaneId) -> Option<&Pane> {
+        self.snapshot.panes.iter().find(|pane| pane.pane_id == *id)
+    }
+
+    pub fn panes_in<'a>(&'a self, tab: &TabId) -> impl Iterator<Item = &'a Pane> + use<'a> {
+        self.tab_panes.find(&self.snapshot.panes, tab)
+    }
+
+    pub fn layout_of(&self, tab: &TabId) -> Option<&TabLayout> {
+        self.layouts.find(&self.snapshot.layout.layouts, tab).next()
+    }
+
+    pub fn row(&self, pane: &Pane) -> Option<&AgentRow> {
+        self.rows.find(&self.snapshot.agents, &pane.pane_id).next()
+    }
+
+    pub fn name_in(&self, pane: &Pane) -> Option<&String> {
+        self.row(pane)?.name.as_ref()
+    }
+
+    /// The labels of the pane's tab and workspace.
+    pub fn labels(&self, pane: &Pane) -> (&str, &str) {
+        let layout = &self.snapshot.layout;
+        let tab = self.tabs.find(&layout.tabs, &pane.tab_id).next();
+        let workspace = self.workspaces.find(&layout.workspaces, &pane.workspace_id).next();
+        (tab.map_or("", |tab| &tab.label), workspace.map_or("", |workspace| &workspace.label))
+    }
+
+    pub fn shows(&self, pane: &Pane) -> bool {
+        self.snapshot.layout.focused_tab_id.as_ref() == Some(&pane.tab_id)
+    }
+
+    pub fn place(&self, pane: &Pane, shell: ProcessId) -> Place {
+        Place {
+            pane: pane.pane_id.clone(),
+            tab: pane.tab_id.clone(),
+            workspace: pane.workspace_id.clone(),
+            terminal: pane.terminal_id.clone(),
+            server: self.server,
+            shell,
+        }
+    }
+}
