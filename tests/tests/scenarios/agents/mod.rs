@@ -72,7 +72,7 @@ fn seen_idle<'bed>(bed: &'bed Bed, start: &str) -> Pane<'bed> {
 fn see_turn(pane: &Pane) {
     pane.wait_for_reason("working");
     pane.bed.model().release();
-    pane.wait_for_activity(&["idle", "done"]);
+    pane.wait_for_status("at rest", |status| status.idle_ms.is_some());
 }
 
 /// Presses `key` until the screen shows `text`.

@@ -17,6 +17,12 @@ fn confirm(pane: &Pane, outcome: &str) {
     });
 }
 
+fn wait_for_argument(pane: &Pane, word: &str) {
+    pane.wait_for_status(&format!("resumable with {word}"), |status| {
+        status.resume_command.as_ref().is_some_and(|command| command.contains(word))
+    });
+}
+
 fn choose_sonnet(pane: &Pane) {
     command(pane, "/model sonnet");
     confirm(pane, "Set model to");
@@ -79,7 +85,7 @@ fn claude_keeps_an_effort_and_a_directory_from_the_conversation() {
     pane.wait_for_text("high effort");
     command(&pane, "/add-dir /usr/share");
     confirm(&pane, "as a working directory");
-    bed.wait_until("the record to have it", || !super::files_holding(&bed, "--add-dir").is_empty());
+    wait_for_argument(&pane, "--add-dir");
     assert_eq!(
         cycle(&pane),
         "--resume ID --permission-mode plan --effort high --add-dir /usr/share"
@@ -96,9 +102,7 @@ fn codex_is_no_more_permissive_than_it_slept(flags: &str) {
         press_until(&pane, "\x1b[A", "› 4. Read Only");
         press_until(&pane, "\r", "Permission selection requested");
     }
-    bed.wait_until("the record to have it", || {
-        pane.status().is_some() && !super::files_holding(&bed, "read-only").is_empty()
-    });
+    wait_for_argument(&pane, "read-only");
     let limited = "--sandbox read-only --ask-for-approval on-request";
     assert_eq!(cycle(&pane), format!("resume ID {flags} {limited}"));
     assert_eq!(pane.say("which model?").model, "other");
