@@ -24,6 +24,19 @@ pub struct Other {
     reported: Option<&'static str>,
 }
 
+/// What herdr's rules for this kind look for, where a spinner is not enough.
+fn working_sign(kind: &str) -> &'static str {
+    match kind {
+        "copilot" => "esc interrupt",
+        "devin" => "Running tools",
+        "droid" => "esc to stop",
+        "grok" => "⠋ Thinking [stop]",
+        "hermes" => "ctrl+c to interrupt",
+        "qwen" => "\x1b]0;◐ Qwen\x07",
+        _ => "",
+    }
+}
+
 fn capitalised(word: &str) -> String {
     word[..1].to_uppercase() + &word[1..]
 }
@@ -94,13 +107,14 @@ impl Persona for Other {
         &self.conversation
     }
 
-    fn look(&self, _: Activity) -> Look {
+    fn look(&self, activity: Activity) -> Look {
         if self.kind != "opencode" {
             let banner = vec![self.kind.clone()];
             return Look {
                 style: Style::Plain,
                 banner,
-                notice: String::new(),
+                notice: if activity == Activity::Working { working_sign(&self.kind) } else { "" }
+                    .into(),
                 footer: String::new(),
             };
         }
