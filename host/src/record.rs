@@ -166,7 +166,7 @@ impl Phase {
 #[serde(rename_all = "snake_case")]
 pub enum Context {
     Whole,
-    /// Only herdr knew the session, so the sleeper asks before it resumes.
+    /// Only herdr knew the session, or no command could repeat how it ran. The sleeper asks first.
     Unknown,
     /// herdr restarted it bare. `was` is the command that it had.
     Stripped {

@@ -142,6 +142,7 @@ impl Keeper {
         if let (Phase::Awake { leader }, Some(job)) = (&life.record().phase, self.job(pane))
             && let Ok(inspection) = &job.inspection
             && job.leader == *leader
+            && inspection.launch.is_some()
         {
             self.links.keep_secrets(&life.record().id, inspection.secrets.clone());
         }

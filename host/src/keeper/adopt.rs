@@ -55,17 +55,26 @@ impl Keeper {
         }
     }
 
-    /// Gives the pane's agent a record, if it can be brought back.
+    /// Gives the pane's agent a record, if it has a conversation.
     pub(super) fn adopt_agent(&mut self, pane: &Pane, look: &Look) -> Option<RecordId> {
         let watch = self.panes.get(&pane.terminal_id)?;
         let (job, seen) = (watch.job.as_ref()?, self.seen(pane, None, look)?);
-        let (session, launch) = seen.resumable()?;
+        let session = seen.session.as_ref()?;
+        let (launch, context) = match seen.resumable() {
+            Some((_, launch)) => (launch.clone(), Context::Whole),
+            // It is never stopped. The record is there so that a restart cannot strip it unnoticed.
+            None if seen.is_unrepeatable() => {
+                (self.bare_launch(&job.kind, session, pane)?, Context::Unknown)
+            }
+            None => return None,
+        };
         let place = look.place(pane, watch.shell);
         let phase = Phase::Awake { leader: seen.leader };
         let record = Record {
+            context,
             pinned: job.pinned,
             transcript: seen.transcript.clone(),
-            ..self.blank(&job.kind, session, launch.clone(), place, phase)
+            ..self.blank(&job.kind, session, launch, place, phase)
         };
         Some(self.enrol(record))
     }
@@ -84,9 +93,7 @@ impl Keeper {
         if Table::read().ok()?.descendants(shell.pid).iter().any(|child| child.stopped) {
             return None;
         }
-        let directory = Path::new(pane.cwd.as_ref()?);
-        let launch =
-            self.inspector.agents.bare_launch(&session.agent, &session.value, directory)?;
+        let launch = self.bare_launch(&session.agent, &session.value, pane)?;
         let place = look.place(pane, shell);
         let record = Record {
             context: Context::Unknown,
@@ -95,6 +102,10 @@ impl Keeper {
         };
         self.journal.write(Kind::Restored, Some(&record), "with no record of how it was started");
         Some(self.enrol(record))
+    }
+
+    fn bare_launch(&self, agent: &AgentKind, session: &SessionId, pane: &Pane) -> Option<Launch> {
+        self.inspector.agents.bare_launch(agent, session, Path::new(pane.cwd.as_ref()?))
     }
 
     fn blank(

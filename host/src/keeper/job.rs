@@ -17,7 +17,8 @@ use crate::herdr::{Herdr, Pane};
 const TTY_GRAIN: i64 = 8;
 /// How old an inspection may grow while nothing is seen to change.
 const STALE: Duration = Duration::from_secs(300);
-/// Reading the process table is the dear part of an inspection, so those of one moment share it.
+/// Reading the process table is the dear part of an inspection, so those of one look share it.
+/// One that may lead to a stop takes a table no older than this.
 const TABLE_LIFE: Duration = Duration::from_millis(50);
 const START_UP: Duration = Duration::from_secs(6);
 const MEMORY_LIFE: Duration = Duration::from_secs(5);
@@ -34,8 +35,13 @@ impl Inspector {
         Self { agents, keeps_screens: false, table: None }
     }
 
-    fn inspect(&mut self, subject: &Subject) -> Result<Inspection, Refusal> {
-        let recent = self.table.take().filter(|(at, _)| Moment::now().since(*at) < TABLE_LIFE);
+    pub fn end_look(&mut self) {
+        self.table = None;
+    }
+
+    fn inspect(&mut self, subject: &Subject, need: Need) -> Result<Inspection, Refusal> {
+        let young = |at| need != Need::Everything || Moment::now().since(at) < TABLE_LIFE;
+        let recent = self.table.take().filter(|(at, _)| young(*at));
         let (_, table) = self.table.insert(match recent {
             Some(recent) => recent,
             None => {
@@ -182,7 +188,7 @@ impl Job {
         };
         if inspect {
             self.inspected = Some(now);
-            self.inspection = probe.inspector.inspect(&Subject {
+            let subject = Subject {
                 kind: &self.kind,
                 pane_shell: probe.shell.pid,
                 leader: self.leader.pid,
@@ -190,7 +196,8 @@ impl Job {
                 known_session: probe.known_session,
                 screen: &screen,
                 typed: self.typing.seen || self.typing.baseline != input,
-            });
+            };
+            self.inspection = probe.inspector.inspect(&subject, probe.need);
             let recent = self.measured.is_some_and(|at| now.since(at) < MEMORY_LIFE);
             if !recent && probe.need != Need::Composer {
                 self.measure();

@@ -255,6 +255,7 @@ impl Keeper {
                 self.step_all(&look);
                 self.tend_labels_and_names(&look);
                 self.settle_errands(Some(&look));
+                self.inspector.end_look();
                 self.last = Some(look);
                 (passed_on, None)
             }

@@ -84,6 +84,7 @@ fn row_of(record: &Record) -> PaneStatus {
     };
     let context = match &record.context {
         Context::Whole => None,
+        Context::Unknown if record.rest.is_none() => None,
         Context::Unknown => {
             Some("how it was started is not known, so its sleeper asks first".into())
         }

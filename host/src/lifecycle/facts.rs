@@ -90,6 +90,14 @@ impl Seen {
         self.refusals.iter().find(|why| order == Order::Automatic || !why.yields_to_the_person())
     }
 
+    /// It has a conversation, but no command is known that would bring it back as it is.
+    pub fn is_unrepeatable(&self) -> bool {
+        let unrepeatable = |why: &Refusal| matches!(why, Refusal::NotResumable(_));
+        self.launch.is_none()
+            && self.refusals.iter().any(unrepeatable)
+            && !self.refusals.contains(&Refusal::NeverPrompted)
+    }
+
     /// What a record needs, if the agent has a conversation that can be brought back.
     pub fn resumable(&self) -> Option<(&SessionId, &Launch)> {
         let prompted = !self.refusals.contains(&Refusal::NeverPrompted);

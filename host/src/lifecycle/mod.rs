@@ -279,6 +279,8 @@ impl Life {
                     || seen.session.as_ref().is_some_and(|now| *now != self.record.session)
                 {
                     return self.retire("it moved on to a new conversation", facts);
+                } else if seen.is_unrepeatable() && self.record.context == Context::Whole {
+                    self.amend(|record| record.context = Context::Unknown);
                 }
                 None
             }

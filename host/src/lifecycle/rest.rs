@@ -117,8 +117,11 @@ impl Life {
 
     /// herdr resumed the agent with its bare command.
     fn relaunch_if_stripped(&mut self, seen: &Seen, facts: &Facts) {
-        let known = self.record.context != Context::Unknown;
-        if !known || seen.launch.as_ref() == Some(&self.record.launch) {
+        if self.record.context == Context::Unknown {
+            let was = "started in a way that cannot be repeated".to_owned();
+            self.record.context = Context::Stripped { was };
+            return self.meet(seen, facts);
+        } else if seen.launch.as_ref() == Some(&self.record.launch) {
             return self.meet(seen, facts);
         }
         let used = seen.draft.is_some() || seen.refusals.contains(&Refusal::Working);

@@ -22,8 +22,8 @@ pub fn doubt(record: &Record, secrets: &Secrets) -> Option<String> {
     if record.context == Context::Unknown {
         let command = record.launch.manual_command();
         return Some(format!(
-            "How it was started is not known, so it would come back without its flags, \
-             environment or sandbox: {command}"
+            "Its flags, environment or sandbox are not all known, so it may not come back as it \
+             was. It would run: {command}"
         ));
     }
     let missing = record.launch.missing(secrets);

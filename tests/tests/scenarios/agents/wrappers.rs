@@ -245,3 +245,15 @@ fn a_fixed_command_may_not_undo_a_change_of_mode() {
     press_until(&pane, "\x1b[Z", "plan mode on");
     assert_refused(&pane, "not-resumable", "its permission mode was changed");
 }
+
+#[test]
+fn an_agent_that_herdr_restarts_outside_an_unknown_wrapper_is_flagged() {
+    let bed = Bed::installed(MANUAL);
+    let config = fs::read_to_string(bed.herdr_config()).unwrap();
+    bed.write(bed.herdr_config(), config.replace("on_restore = false", "on_restore = true"));
+    script(&bed, "my-wrapper", "claude \"$@\"\nexit");
+    let pane = bed.idle_agent("my-wrapper");
+    assert_refused(&pane, "not-resumable", "under my-wrapper");
+    bed.restart_herdr();
+    pane.wait_for_badge("restarted bare");
+}
