@@ -182,14 +182,15 @@ impl Memory {
 fn durable_crons(project: &Path, session: &SessionId) -> Vec<Cron> {
     #[derive(Deserialize)]
     struct Saved {
-        tasks: Vec<Cron>,
+        tasks: Vec<serde_json::Value>,
     }
-    let Some(Saved { mut tasks }) = read_json(&project.join(".claude/scheduled_tasks.json")) else {
+    let Some(Saved { tasks }) = read_json(&project.join(".claude/scheduled_tasks.json")) else {
         return Vec::new();
     };
+    let mut tasks: Vec<_> = tasks.iter().map(Cron::read).collect();
     let lock = read_json::<serde_json::Value>(&project.join(".claude/scheduled_tasks.lock"));
     if lock.is_some_and(|lock| lock["sessionId"] != session.as_str()) {
-        tasks.retain(|task| task.created_by_session_id == session.as_str());
+        tasks.retain(|task| ["", session.as_str()].contains(&&*task.created_by_session_id));
     }
     tasks
 }

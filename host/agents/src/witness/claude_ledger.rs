@@ -64,9 +64,10 @@ pub struct Cron {
     pub id: String,
     cron: String,
     recurring: bool,
-    created_at: i64,
-    next_fire_at: Option<i64>,
-    max_age_ms: Option<i64>,
+    /// Times are JavaScript's milliseconds, and a jittered one has a fraction.
+    created_at: f64,
+    next_fire_at: Option<f64>,
+    max_age_ms: Option<f64>,
     pub created_by_session_id: String,
     /// It came over from before a `/clear`, and nothing says that a resume would bring it back.
     #[serde(skip)]
@@ -74,18 +75,21 @@ pub struct Cron {
 }
 
 impl Cron {
+    /// One in a form that is not understood must still count, so it has no schedule and is due.
+    pub fn read(task: &Value) -> Self {
+        let id = text(&task["id"]).unwrap_or_default();
+        Self::deserialize(task).unwrap_or(Self { id, recurring: true, ..Self::default() })
+    }
+
     /// When the agent must next be running for it. One that is not understood is due now.
     pub fn due(&self, now: Timestamp) -> Option<Timestamp> {
-        let at = |ms: i64| Timestamp::from_millisecond(ms).unwrap_or(now);
+        let at = |ms: f64| Timestamp::from_millisecond(ms as i64).unwrap_or(now);
         let after = |time| cron::next(&self.cron, time, &TimeZone::system()).unwrap_or(now);
         if !self.recurring {
             let due = self.next_fire_at.map_or_else(|| after(at(self.created_at)), at);
             return (due > now - LATENESS).then_some(due);
         }
-        let expires = self
-            .max_age_ms
-            .filter(|&age| age > 0)
-            .map(|age| at(self.created_at.saturating_add(age)));
+        let expires = self.max_age_ms.filter(|&age| age > 0.0).map(|age| at(self.created_at + age));
         let due = after(at(self.created_at).max(now - JITTER));
         expires.is_none_or(|expires| expires > now - JITTER).then_some(due)
     }
@@ -159,17 +163,15 @@ impl Ledger {
     }
 
     fn result(&mut self, block: &Value, result: &Value, time: Option<Timestamp>, is_ours: bool) {
-        if let Some(due) = result["scheduledFor"].as_i64() {
-            self.wake_up = Timestamp::from_millisecond(due).ok().filter(|_| is_ours);
+        if let Some(due) = result["scheduledFor"].as_f64() {
+            self.wake_up = Timestamp::from_millisecond(due as i64).ok().filter(|_| is_ours);
         }
         // A durable one is read from the project's own file.
-        if result["nextFireAt"].is_i64()
-            && result["durable"] != true
-            && let Ok(mut cron) = Cron::deserialize(result)
-        {
+        if !result["nextFireAt"].is_null() && result["durable"] != true {
+            let mut cron = Cron::read(result);
             let call = block["tool_use_id"].as_str().unwrap_or_default();
             cron.cron = self.asked.remove(call).unwrap_or_default();
-            cron.created_at = time.unwrap_or_else(Timestamp::now).as_millisecond();
+            cron.created_at = time.unwrap_or_else(Timestamp::now).as_millisecond() as f64;
             self.crons.insert(cron.id.clone(), cron);
         }
     }
@@ -177,7 +179,7 @@ impl Ledger {
     fn carry(&mut self, attachment: &Value) {
         let lists =
             ["tasks", "otherArmed"].into_iter().filter_map(|key| attachment[key].as_array());
-        for cron in lists.flatten().filter_map(|task| Cron::deserialize(task).ok()) {
+        for cron in lists.flatten().map(Cron::read) {
             self.crons.entry(cron.id.clone()).or_insert(Cron { is_carried: true, ..cron });
         }
     }
@@ -307,7 +309,7 @@ mod tests {
         let create = json!({"name": "CronCreate", "id": "call", "input": {"cron": "* * * * *"}});
         let made = json!({
             "message": {"content": [{"tool_use_id": "call"}]},
-            "toolUseResult": {"id": "job", "recurring": true, "nextFireAt": 1},
+            "toolUseResult": {"id": "job", "recurring": true, "nextFireAt": 1.5},
         });
         let wake_up = json!({"toolUseResult": {"scheduledFor": at("13:00").as_millisecond()}});
         let ledger = ledger(&[
@@ -317,6 +319,7 @@ mod tests {
             ("11:02", wake_up),
             ("11:03", output("Set model to `Sonnet 5.6`")),
         ]);
+        assert_eq!(ledger.crons["job"].next_fire_at, Some(1.5));
         assert_eq!(ledger.crons["job"].cron, "* * * * *");
         assert_eq!((ledger.wake_up, ledger.settings.chosen_model), (None, None));
     }
@@ -325,9 +328,13 @@ mod tests {
     fn a_cron_stays_due_for_as_long_as_it_may_be_put_off() {
         let often = Cron { cron: "* * * * *".into(), recurring: true, ..Cron::default() };
         assert_eq!(often.due(at("12:00")), Some(at("11:30")));
-        assert_eq!(Cron { max_age_ms: Some(1), ..often }.due(at("12:00")), None);
+        assert_eq!(Cron { max_age_ms: Some(1.0), ..often }.due(at("12:00")), None);
 
-        let once = Cron { next_fire_at: Some(at("12:00").as_millisecond()), ..Cron::default() };
+        let odd = Cron::read(&json!({"nextFireAt": "soon"}));
+        assert_eq!(odd.due(at("12:00")), Some(at("12:00")));
+
+        let once =
+            Cron { next_fire_at: Some(at("12:00").as_millisecond() as f64), ..Cron::default() };
         assert_eq!([once.due(at("12:00")), once.due(at("12:02"))], [Some(at("12:00")), None]);
     }
 }

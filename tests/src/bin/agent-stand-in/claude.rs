@@ -197,7 +197,7 @@ impl Persona for Claude {
         let result = match tool {
             "CronCreate" => json!({
                 "id": id, "recurring": input["recurring"] != false, "durable": is_durable,
-                "nextFireAt": input["at"].as_i64().map_or_else(|| next_fire(&input["cron"]), Ok)?,
+                "nextFireAt": input["at"].as_i64().map_or_else(|| next_fire(&input["cron"]), Ok)? as f64 + 0.5,
             }),
             "ScheduleWakeup" => {
                 json!({"scheduledFor": input["delaySeconds"].as_i64().map_or(0, |delay| time + delay * 1000)})

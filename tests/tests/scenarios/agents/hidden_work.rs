@@ -26,7 +26,13 @@ fn stays_awake_until_it_ends(pane: &Pane, tool: &str, input: &str) {
     call(pane, tool, &input.replace("LINE", UNTIL_DONE));
     assert_refused(pane, "background-work", "running");
     pane.bed.write("project/done", "");
-    pane.sleep();
+    sleep_after_its_turn(pane);
+}
+
+/// The end of background work starts a turn, which may come just as the stop is asked for.
+fn sleep_after_its_turn(pane: &Pane) {
+    pane.bed.wait_until("it to sleep", || pane.bed.hibernate(&["sleep", &pane.id]).code == Some(0));
+    pane.wait_for_state(State::Asleep);
 }
 
 #[test]
@@ -70,7 +76,7 @@ fn a_subagent_keeps_claude_awake_until_it_ends() {
     });
     assert_refused(&pane, "background-work", "subagent");
     bed.model().release();
-    pane.sleep();
+    sleep_after_its_turn(&pane);
 }
 
 #[test]
@@ -179,7 +185,7 @@ fn a_cron_keeps_it_awake_until_it_is_deleted() {
         files_under(&bed.home().join(".claude/projects")).into_iter().flat_map(fs::read_to_string);
     let rows: String = texts.collect();
     let mut rows = rows.lines().flat_map(serde_json::from_str::<hibernate_tests::Value>);
-    let made = rows.find(|row| row["toolUseResult"]["nextFireAt"].is_i64()).unwrap();
+    let made = rows.find(|row| row["toolUseResult"]["nextFireAt"].is_number()).unwrap();
     call(&pane, "CronDelete", &format!(r#"{{"id":{}}}"#, made["toolUseResult"]["id"]));
     pane.sleep();
 }
