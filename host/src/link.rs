@@ -42,7 +42,7 @@ pub enum ToSleeper {
     Wake,
     /// The daemon is leaving on purpose, so it is not to be restarted until it is needed.
     Goodbye,
-    /// The record was forgotten, so the pane goes back to its shell.
+    /// The record was forgotten or restored elsewhere, so the pane goes back to its shell.
     Dismiss,
     #[serde(other)]
     Unknown,

@@ -10,11 +10,11 @@ use jiff::Timestamp;
 
 use super::job::{Job, Need, Probe};
 use super::{Depth, Keeper, Look, act, shell};
-use crate::NAME;
 use crate::herdr::Pane;
-use crate::lifecycle::{Facts, Front, Life, Seen, Sight, Whereabouts};
+use crate::lifecycle::{Facts, Front, HerdrResume, Life, Seen, Sight, Whereabouts};
 use crate::record::{Phase, Record};
 use crate::store::Store;
+use crate::{NAME, screen};
 
 /// herdr gives a sleeper its row within a second. It counts as seated after this even with none.
 const ROW_LIMIT: Duration = Duration::from_secs(5);
@@ -233,8 +233,16 @@ impl Keeper {
             place: look.place(pane, shell),
             front,
             has_row: pane.agent.is_some(),
-            herdr_resumes: self.herdr_resumes && pane.session().is_some(),
+            herdr_resume: self.herdr_resume(pane, record),
         })
+    }
+
+    fn herdr_resume(&self, pane: &Pane, record: &Record) -> HerdrResume {
+        let expected = self.herdr_resumes && record.phase == Phase::Restoring;
+        let Some(session) = pane.session().filter(|_| expected) else { return HerdrResume::No };
+        let screen = screen::text_only(&self.herdr.screen(&pane.pane_id).unwrap_or_default());
+        let typed = screen.replace('\n', "").contains(session.as_str());
+        if typed { HerdrResume::Typed } else { HerdrResume::Pending }
     }
 
     fn seat(&mut self, pane: &Pane, sleeper: Option<ProcessId>, linked: Option<ProcessId>) {

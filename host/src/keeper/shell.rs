@@ -11,6 +11,7 @@ use super::Keeper;
 use super::observe::Foreground;
 use crate::herdr::{self, Herdr, Pane};
 use crate::lifecycle::Typing;
+use crate::link::ToSleeper;
 use crate::{screen, sleeper};
 
 /// Ctrl-U, which erases the line in every shell.
@@ -89,6 +90,11 @@ impl Keeper {
     }
 
     pub(super) fn start_sleeper(&mut self, pane: &Pane, record: &RecordId, wary: bool) -> Typing {
+        if self.links.sleeper(record).is_some() {
+            // It holds the pane that the record was detached from, and there can be only one.
+            self.links.tell(record, ToSleeper::Dismiss);
+            return Typing::NotYet;
+        }
         let (Ok(line), Some(watch)) =
             (self.sleeper_line(record), self.panes.get_mut(&pane.terminal_id))
         else {

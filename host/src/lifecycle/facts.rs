@@ -53,8 +53,17 @@ pub struct Sight {
     pub front: Front,
     /// herdr has a sidebar row for the pane.
     pub has_row: bool,
-    /// herdr means to start the agent in this restored pane by itself.
-    pub herdr_resumes: bool,
+    pub herdr_resume: HerdrResume,
+}
+
+/// Whether herdr starts the agent in a restored pane by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HerdrResume {
+    No,
+    /// It means to. Newer herdrs first wait for a client, however long that takes.
+    Pending,
+    /// It has typed the command, which may have failed.
+    Typed,
 }
 
 /// Who gets what is typed in the pane.
@@ -124,8 +133,8 @@ pub enum Effect {
     Remove,
     Terminate(Vec<ProcessId>),
     Kill(Vec<ProcessId>),
-    /// Type the sleeper's line into the shell, and call `Life::typed`. When `wary`, the person may
-    /// be typing there.
+    /// Dismiss any sleeper that the record has elsewhere, or else type the sleeper's line into the
+    /// shell. Then call `Life::typed`. When `wary`, the person may be typing there.
     StartSleeper {
         wary: bool,
     },

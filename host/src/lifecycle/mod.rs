@@ -20,7 +20,9 @@ mod wake;
 
 use std::time::Duration;
 
-pub use facts::{Effect, Facts, Front, Order, Seen, Sight, Timeouts, Typing, Whereabouts};
+pub use facts::{
+    Effect, Facts, Front, HerdrResume, Order, Seen, Sight, Timeouts, Typing, Whereabouts,
+};
 use hibernate_protocol::{Moment, Refusal};
 
 use crate::journal::Kind;
@@ -297,6 +299,7 @@ impl Life {
             return self.end(Kind::Quit, why);
         }
         self.detach(why, None, facts.now);
+        self.begin_rest(facts);
         None
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hibernate_protocol::{Moment, Refusal};
 
-use super::{Effect, Facts, Front, Life, Order, Seen, Setback, Sight, Typing};
+use super::{Effect, Facts, Front, HerdrResume, Life, Order, Seen, Setback, Sight, Typing};
 use crate::journal::Kind;
 use crate::record::{Context, Phase, Place};
 
@@ -100,8 +100,8 @@ impl Life {
             }
             Front::Agent(seen) if seen.session.is_some() => self.meet(seen, facts),
             // Typing now could land in the agent that herdr is starting.
-            Front::Agent(_) | Front::Other if sight.herdr_resumes => {}
-            Front::Shell if sight.herdr_resumes && !self.is_overdue(facts) => {}
+            Front::Agent(_) if sight.herdr_resume != HerdrResume::No => {}
+            _ if self.awaits_herdr(sight.herdr_resume, facts.now) => {}
             _ => {
                 self.enter(Phase::Asleep, facts.now);
                 self.log(Kind::Restored, "after herdr restarted");
@@ -110,9 +110,12 @@ impl Life {
         None
     }
 
-    /// Newer herdrs wait for a client before they resume, so only a request ends the wait.
-    fn is_overdue(&self, facts: &Facts) -> bool {
-        self.wanted && facts.now.since(self.progress.since) >= VACANCY_LIMIT
+    fn awaits_herdr(&mut self, resume: HerdrResume, now: Moment) -> bool {
+        match resume {
+            HerdrResume::No => false,
+            HerdrResume::Pending if !self.wanted => true,
+            _ => !self.has_waited(VACANCY_LIMIT, now),
+        }
     }
 
     /// herdr resumed the agent with its bare command.

@@ -72,8 +72,12 @@ impl Life {
             // exiting would drop its record, so it must first be seen alive and well.
             Err(refusal) => {
                 let well = overdue && seen.is_some_and(|seen| seen.composer != Composer::Absent);
-                let given_up = self.progress.order.is_some() || well;
-                return given_up.then(|| self.relent(refusal, facts))?;
+                match self.progress.order {
+                    None if !well => return None,
+                    None => self.keep_all_but(seen.and_then(|seen| seen.draft.as_ref())),
+                    Some(_) => {}
+                }
+                return self.relent(refusal, facts);
             }
         };
         let Phase::Stopping { tree, .. } = &mut self.record.phase else { return None };
@@ -124,6 +128,13 @@ impl Life {
 
     fn has_new_draft(&self, seen: &Seen) -> bool {
         seen.draft.as_ref().is_some_and(|draft| *draft != self.record.mail.waiting.unsent)
+    }
+
+    /// The stop may have been a relaunch, with input from before that the agent never had.
+    fn keep_all_but(&mut self, draft: Option<&String>) {
+        let mail = &mut self.record.mail;
+        let waiting = std::mem::take(&mut mail.waiting);
+        mail.kept.extend(waiting.texts().filter(|&text| Some(text) != draft).cloned());
     }
 
     /// Calls the stop off.

@@ -14,7 +14,7 @@ use super::world::{Agent, Program, World};
 use crate::herdr::Snapshot;
 use crate::lifecycle::locate::{self, locate};
 use crate::lifecycle::{
-    Effect, Facts, Front, Life, Order, Seen, Sight, Timeouts, Typing, Whereabouts,
+    Effect, Facts, Front, HerdrResume, Life, Order, Seen, Sight, Timeouts, Typing, Whereabouts,
 };
 use crate::record::{Phase, Place, Record, Rest};
 
@@ -215,12 +215,17 @@ impl Daemon {
                 }
             };
             let pane = &snapshot.panes[at];
-            let herdr_resumes = world.resumes && pane.session().is_some();
+            let herdr_resume =
+                match (world.resumes && pane.session().is_some(), world.panes[at].resume_due) {
+                    (false, _) => HerdrResume::No,
+                    (true, true) => HerdrResume::Pending,
+                    (true, false) => HerdrResume::Typed,
+                };
             Whereabouts::Here(Box::new(Sight {
                 place: place(world, snapshot, at),
                 front,
                 has_row: pane.agent.is_some(),
-                herdr_resumes,
+                herdr_resume,
             }))
         };
         let note = record.rest.as_ref().and_then(|_| world.store().note(&record.id));
@@ -261,7 +266,10 @@ fn perform(effect: Effect, life: &mut Life, world: &mut World, at: Option<usize>
         (Effect::Terminate(processes), _) => signal(world, &record, &processes, false),
         (Effect::Kill(processes), _) => signal(world, &record, &processes, true),
         (Effect::StartSleeper { wary }, Some(at)) => {
-            if wary && world.panes[at].half_typed {
+            if let Some(former) = world.panes.iter_mut().find(|pane| pane.holds(&record.id)) {
+                former.program = Program::Shell;
+                return life.typed(Typing::NotYet, world.now);
+            } else if wary && world.panes[at].half_typed {
                 return life.typed(Typing::InUse, world.now);
             }
             world.deeds.push(Deed::Typed {

@@ -11,7 +11,6 @@ mod person;
 mod promises;
 mod world;
 
-use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -71,7 +70,7 @@ fn run(seed: u64, sabotage: Option<Sabotage>) -> Result<Promises> {
             life.wake(world.now);
         }
     })?;
-    run.promises.check_all_back()?;
+    run.promises.check_all_back(&run.world)?;
     Ok(run.promises)
 }
 
@@ -134,11 +133,14 @@ impl Run {
     }
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("SIMULATION_SEEDS") else { return 0..200 };
+/// By default a quick set, and each seed that once found a fault.
+fn seeds() -> Vec<u64> {
+    let Ok(range) = std::env::var("SIMULATION_SEEDS") else {
+        return (0..200).chain([259, 523, 535, 1049]).collect();
+    };
     let bounds =
         range.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
-    bounds.expect("SIMULATION_SEEDS is a range such as 0..1000")
+    bounds.expect("SIMULATION_SEEDS is a range such as 0..1000").collect()
 }
 
 #[test]
@@ -159,12 +161,9 @@ fn the_promises_hold_under_every_fault_and_everything_settles() {
     assert!(failures.is_empty(), "{} runs failed:\n{}", failures.len(), failures.join("\n"));
     println!(
         "{} runs: {stops} stops, {resumes} resumes, {prompts} prompts delivered",
-        seeds().count()
+        seeds().len()
     );
-    assert!(
-        seeds().count() < 100 || stops.min(resumes).min(prompts) > 100,
-        "the runs do too little"
-    );
+    assert!(seeds().len() < 100 || stops.min(resumes).min(prompts) > 100, "the runs do too little");
 }
 
 #[test]

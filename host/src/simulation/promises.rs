@@ -127,7 +127,7 @@ impl Promises {
         let contents = world.store().load()?;
         ensure!(contents.problems.is_empty(), "{:?}", contents.problems);
         for record in &contents.records {
-            let holds = |pane: &Pane| matches!(&pane.program, Program::Sleeper(s) if s.record.id == record.id);
+            let holds = |pane: &Pane| pane.holds(&record.id);
             let settled = match record.phase {
                 Phase::Awake { leader } => world.is_alive(leader),
                 Phase::Asleep | Phase::Failed { .. } => world.panes.iter().any(holds),
@@ -148,8 +148,10 @@ impl Promises {
     }
 
     /// Once each has been asked for, every conversation that we stopped is running.
-    pub fn check_all_back(&self) -> Result<()> {
-        ensure!(self.stopped.is_empty(), "{:?} never came back", self.stopped);
+    pub fn check_all_back(&self, world: &World) -> Result<()> {
+        let mut records = world.store().peek()?;
+        records.retain(|record| self.stopped.contains(&record.session));
+        ensure!(self.stopped.is_empty(), "{:?} never came back: {records:?}", self.stopped);
         Ok(())
     }
 }

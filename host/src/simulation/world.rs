@@ -93,6 +93,10 @@ impl Pane {
         }
     }
 
+    pub fn holds(&self, record: &RecordId) -> bool {
+        matches!(&self.program, Program::Sleeper(sleeper) if sleeper.record.id == *record)
+    }
+
     pub fn agent(&self) -> Option<&Agent> {
         if let Program::Agent(agent) = &self.program { Some(agent) } else { None }
     }
@@ -189,12 +193,12 @@ impl World {
     /// What the sleeper's `main` does.
     pub fn start_sleeper(&mut self, at: usize, id: &RecordId) {
         let store = self.store();
-        let held = |pane: &Pane| matches!(&pane.program, Program::Sleeper(s) if s.record.id == *id);
+
         let record = store
             .record(id)
             .ok()
             .filter(|record| record.admits_sleeper(store.note(id).as_ref()).is_ok());
-        if let Some(record) = record.filter(|_| !self.panes.iter().any(held)) {
+        if let Some(record) = record.filter(|_| !self.panes.iter().any(|pane| pane.holds(id))) {
             let note =
                 Note { sleeper: self.spawn(), stage: Stage::Holding, input: Input::default() };
             let _ = store.save_note(id, &note);

@@ -139,7 +139,7 @@ impl Sleeper {
             Ending::Leave => {
                 format!("stays asleep; `{NAME} wake {}` brings it back", record.place.pane)
             }
-            _ => "was forgotten".to_owned(),
+            _ => "is no longer kept in this pane".to_owned(),
         };
         let input = held_input(&record, &note.input);
         println!("{}", text::plain_lines(&format!("{} {fate}.\n{input}{by_hand}", record.agent)));
