@@ -205,8 +205,10 @@ impl Keeper {
             },
             note,
             note_is_open,
-            runs_elsewhere: !record.phase.has_pane()
-                && self.lives.values().any(|other| other.supersedes(record)),
+            superseded: self
+                .lives
+                .values()
+                .any(|other| other.supersedes(record, ProcessId::is_alive)),
         })
     }
 

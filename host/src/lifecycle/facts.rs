@@ -24,8 +24,8 @@ pub struct Facts {
     pub note: Option<Note>,
     /// The note's writer is still a sleeper, so the note may yet change.
     pub note_is_open: bool,
-    /// The record's session is awake under another record.
-    pub runs_elsewhere: bool,
+    /// Another record `Life::supersedes` this one.
+    pub superseded: bool,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -23,6 +23,7 @@ use std::time::Duration;
 pub use facts::{
     Effect, Facts, Front, HerdrResume, Order, Seen, Sight, Timeouts, Typing, Whereabouts,
 };
+use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, Refusal};
 
 use crate::journal::Kind;
@@ -117,11 +118,14 @@ impl Life {
         }
     }
 
-    /// Whether `other`'s conversation is running, and safely recorded, here.
-    pub fn supersedes(&self, other: &Record) -> bool {
-        self.record.session == other.session
-            && matches!(self.record.phase, Phase::Awake { .. })
+    /// Whether `other`'s conversation is running and safely recorded here, so that `other`, a
+    /// leftover or a double, can go.
+    pub fn supersedes(&self, other: &Record, is_alive: impl Fn(ProcessId) -> bool) -> bool {
+        let Phase::Awake { leader } = self.record.phase else { return false };
+        (other.phase == self.record.phase || !other.phase.has_pane())
+            && other.session == self.record.session
             && self.disk == Disk::Synced
+            && is_alive(leader)
     }
 
     /// What happened since the last call, for the journal.
@@ -186,11 +190,18 @@ impl Life {
         if self.take_note(facts) {
             return None;
         }
-        if let Phase::Detached { expires, .. } | Phase::Parked { expires } = self.record.phase {
-            let expired = expires.is_some_and(|expires| expires <= facts.clock);
-            let superseded = facts.runs_elsewhere && self.record.mail.is_empty();
-            let why = if expired { "it expired" } else { "its conversation is running again" };
-            return (expired || superseded).then(|| self.end(Kind::Forgotten, why))?;
+        let no_mail = self.record.mail.is_empty();
+        let expires = match self.record.phase {
+            Phase::Detached { expires, .. } => expires.filter(|_| no_mail),
+            Phase::Parked { expires } => expires,
+            _ => None,
+        };
+        if expires.is_some_and(|expires| expires <= facts.clock) {
+            return self.end(Kind::Forgotten, "it expired");
+        } else if facts.superseded && no_mail {
+            return self.end(Kind::Forgotten, "its conversation runs under another record");
+        } else if !self.record.phase.has_pane() {
+            return None;
         }
         let Whereabouts::Here(sight) = &facts.pane else { return self.lose_pane(facts) };
         self.progress.missing = None;

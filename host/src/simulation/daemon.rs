@@ -246,7 +246,10 @@ impl Daemon {
             survivors: tree.into_iter().filter(|process| world.is_alive(*process)).collect(),
             note_is_open: note.as_ref().is_some_and(|note| is_sleeper(note.sleeper)),
             note,
-            runs_elsewhere: self.lives.iter().any(|other| other.supersedes(record)),
+            superseded: self
+                .lives
+                .iter()
+                .any(|other| other.supersedes(record, |p| world.is_alive(p))),
         }
     }
 }
