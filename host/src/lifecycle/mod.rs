@@ -16,6 +16,8 @@ mod facts;
 pub mod locate;
 mod rest;
 mod stop;
+#[cfg(test)]
+mod tests;
 mod wake;
 
 use std::time::Duration;
@@ -221,7 +223,8 @@ impl Life {
     /// Takes over what a sleeper left, once it can write no more.
     fn take_note(&mut self, facts: &Facts) -> bool {
         let Some(note) = &facts.note else { return false };
-        let unfinished = facts.note_is_open && note.stage == Stage::Holding;
+        // One that is leaving must be gone first, or it would be taken for a new one.
+        let unfinished = facts.note_is_open && note.stage != Stage::Launched;
         if unfinished || self.record.heard == Some(note.sleeper) {
             return false;
         }
