@@ -240,7 +240,7 @@ impl Keeper {
     }
 
     fn herdr_resume(&self, pane: &Pane, record: &Record) -> HerdrResume {
-        let expected = self.herdr_resumes && record.phase == Phase::Restoring;
+        let expected = self.herdr_resumes && matches!(record.phase, Phase::Restoring | Phase::Left);
         let Some(session) = pane.session().filter(|_| expected) else { return HerdrResume::No };
         let screen = screen::text_only(&self.herdr.screen(&pane.pane_id).unwrap_or_default());
         let typed = screen.replace('\n', "").contains(session.as_str());

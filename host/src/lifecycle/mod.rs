@@ -249,7 +249,8 @@ impl Life {
     /// The pane moved, or was handed over to a new server, or was restored with a new shell.
     fn follow(&mut self, sight: &Sight, facts: &Facts) {
         let (was, is) = (&self.record.place, &sight.place);
-        if was.server != is.server && was.shell != is.shell && self.record.phase != Phase::Left {
+        let stays_left = self.record.phase == Phase::Left && sight.herdr_resume == HerdrResume::No;
+        if was.server != is.server && was.shell != is.shell && !stays_left {
             self.enter(Phase::Restoring, facts.now);
             self.begin_rest(facts);
         }

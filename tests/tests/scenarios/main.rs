@@ -2,17 +2,17 @@
 
 mod agents;
 mod bed;
-mod herdr;
-mod sleeping;
-mod sleeper;
-mod staying_awake;
 mod commands;
-mod install;
 mod config;
-mod restarts;
-mod parking;
 mod crashes;
 mod faults;
 mod guests;
-mod tutorial;
+mod herdr;
+mod install;
 mod menus;
+mod parking;
+mod restarts;
+mod sleeper;
+mod sleeping;
+mod staying_awake;
+mod tutorial;
