@@ -124,7 +124,8 @@ impl Life {
     /// leftover or a double, can go.
     pub fn supersedes(&self, other: &Record, is_alive: impl Fn(ProcessId) -> bool) -> bool {
         let Phase::Awake { leader } = self.record.phase else { return false };
-        (other.phase == self.record.phase || !other.phase.has_pane())
+        let same_job = [Phase::Awake { leader }, Phase::Waking { leader }].contains(&other.phase);
+        (same_job || !other.phase.has_pane())
             && other.session == self.record.session
             && self.disk == Disk::Synced
             && is_alive(leader)
@@ -192,16 +193,20 @@ impl Life {
         if self.take_note(facts) {
             return None;
         }
-        let no_mail = self.record.mail.is_empty();
+        // A sleeper that still runs may hold input.
+        let no_mail = self.record.mail.is_empty() && !facts.note_is_open;
         let expires = match self.record.phase {
             Phase::Detached { expires, .. } => expires.filter(|_| no_mail),
-            Phase::Parked { expires } => expires,
+            Phase::Parked { expires } => expires.filter(|_| !facts.note_is_open),
             _ => None,
         };
         if expires.is_some_and(|expires| expires <= facts.clock) {
             return self.end(Kind::Forgotten, "it expired");
         } else if facts.superseded && no_mail {
             return self.end(Kind::Forgotten, "its conversation runs under another record");
+        } else if facts.superseded && matches!(self.record.phase, Phase::Waking { .. }) {
+            self.detach("its conversation woke in another pane", None, facts.now);
+            return None;
         } else if !self.record.phase.has_pane() {
             return None;
         }

@@ -136,7 +136,9 @@ impl Run {
 /// By default a quick set, and each seed that once found a fault.
 fn seeds() -> Vec<u64> {
     let Ok(range) = std::env::var("SIMULATION_SEEDS") else {
-        return (0..200).chain([259, 523, 535, 1049, 4137, 13830, 21713]).collect();
+        return (0..200)
+            .chain([259, 523, 535, 1049, 4137, 13830, 21713, 34630, 35703, 47394])
+            .collect();
     };
     let bounds =
         range.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));

@@ -121,6 +121,10 @@ impl<D: Disk> Store<D> {
     pub fn save(&self, record: &Record) -> io::Result<()> {
         let folder = folder(&record.id);
         self.disk.make_folder(&folder)?;
+        if record.heard.is_some() {
+            // Or a power cut could bring back an older note, whose input would be taken again.
+            self.disk.sync(&folder)?;
+        }
         self.replace(&folder.join(RECORD), record, true)?;
         self.disk.sync(Path::new(RECORDS))?;
         self.disk.sync(Path::new("."))?;
