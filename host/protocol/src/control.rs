@@ -70,6 +70,8 @@ pub enum Request {
     Jump {
         pane: PaneId,
     },
+    /// Does nothing.
+    Ping,
     /// Something happened in herdr: look again.
     Look,
     /// Reads the config and the guests again.

@@ -193,6 +193,7 @@ impl Daemon {
         };
         let reply = match &ask.request {
             _ if waits_for_guests && self.loader.is_loading() => return self.deferred.push(ask),
+            Request::Ping => Reply::Done(Report::default()),
             Request::Reload => self.reloaded(),
             Request::Samples => Reply::Samples(self.samples.list(Moment::now())),
             Request::Screen { record } => Reply::Screen(

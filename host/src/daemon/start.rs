@@ -75,11 +75,13 @@ pub fn ensure(paths: &Paths) -> Result<Client> {
     );
     let started = Instant::now();
     for attempt in 0.. {
-        if connect(paths).is_ok() {
+        // A daemon that is dying still takes connections, so only an answer counts.
+        let answers = || paths.client().within(START_LIMIT).act(&Request::Ping).is_ok();
+        if paths.check_socket_folder().is_ok() && answers() {
             break;
         }
         if started.elapsed() > START_LIMIT {
-            bail!("the daemon did not start; `{} log` may say why", crate::NAME);
+            bail!("the daemon does not answer; `{} log` may say why", crate::NAME);
         }
         // Again now and then, as a daemon that was leaving may still have held the lock.
         if attempt % 50 == 0 {
