@@ -13,11 +13,18 @@ use crate::control::{MAX_REPLY, Reply, Report, Request, Status};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the daemon does not answer: {0}")]
-    Unreachable(#[from] io::Error),
+    Unreachable(io::Error),
     #[error("{0}")]
     Refused(String),
     #[error("the daemon gave an answer of the wrong kind; `herdr-hibernate install` restarts it")]
     Unexpected,
+}
+
+// Not derived, which would make it a source too, and print it twice.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Unreachable(error)
+    }
 }
 
 /// Talks to one daemon. It does not start it.
