@@ -1,6 +1,7 @@
 //! The commands that herdr runs from the manifest.
 
 use std::io::{self, Read};
+use std::time::Duration;
 use std::{env, iter};
 
 use anyhow::{Context, Result};
@@ -15,6 +16,9 @@ use crate::daemon;
 use crate::paths::Paths;
 
 const NOTICE: &str = "HIBERNATE_NOTICE";
+/// How long a popup waits for its turn. A late refusal is better than none, but a late menu is not.
+const NOTICE_PATIENCE: Duration = Duration::from_secs(30);
+const KEY_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Subcommand)]
 pub enum Hook {
@@ -76,7 +80,7 @@ impl Invocation {
 pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
     match hook {
         Hook::Stir => {
-            // A daemon that was just leaving hangs up. The second try starts a new one.
+            // A daemon may answer the ping and then leave. The second try starts a new one.
             let stir = || Ok(daemon::ensure(paths)?.act(&Request::Look).map(drop)?);
             stir().or_else(|_: anyhow::Error| stir())
         }
@@ -87,12 +91,12 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
                 // Toasts are off by default, so they are only the fallback.
                 let (herdr, notice) = (paths.herdr(), lines.join("\n"));
                 herdr
-                    .open_popup("notice", json!({ NOTICE: notice }))
+                    .open_popup("notice", json!({ NOTICE: notice }), NOTICE_PATIENCE)
                     .or_else(|_| herdr.notify(&notice))?;
             }
             Ok(())
         }
-        Hook::Open { popup } => Ok(paths.herdr().open_popup(&popup, json!({}))?),
+        Hook::Open { popup } => Ok(paths.herdr().open_popup(&popup, json!({}), KEY_PATIENCE)?),
         Hook::Popup => {
             let invocation = Invocation::read(paths)?;
             let targets =

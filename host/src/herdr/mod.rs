@@ -7,7 +7,8 @@ pub mod settings;
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use hibernate_process::ProcessId;
 use hibernate_protocol::client::{read_line, write_line};
@@ -25,6 +26,7 @@ use crate::NAME;
 /// The longest reply that is read, in bytes.
 pub const MAX_REPLY: u64 = 16 << 20;
 const PATIENCE: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -161,11 +163,18 @@ impl Herdr {
         self.get("plugin.list", json!({}), "plugins")
     }
 
-    /// Opens one of the manifest's panes.
-    pub fn open_popup(&self, entrypoint: &str, env: Value) -> Result<()> {
+    /// Opens one of the manifest's panes. herdr refuses while it shows a menu or another popup,
+    /// even one that is closing, so this keeps asking for `patience`.
+    pub fn open_popup(&self, entrypoint: &str, env: Value, patience: Duration) -> Result<()> {
         let params =
             json!({ "plugin_id": NAME, "entrypoint": entrypoint, "focus": true, "env": env });
-        self.tell("plugin.pane.open", params)
+        let started = Instant::now();
+        loop {
+            match self.tell("plugin.pane.open", params.clone()) {
+                Err(Error::Refused { .. }) if started.elapsed() < patience => thread::sleep(RETRY),
+                result => return result,
+            }
+        }
     }
 
     pub fn reload_config(&self) -> Result<()> {

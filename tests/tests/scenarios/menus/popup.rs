@@ -60,6 +60,22 @@ fn the_popup_and_a_manifest_action_show_a_refusal() {
 }
 
 #[test]
+fn a_refusal_waits_until_the_popup_in_its_way_has_closed() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = never_prompted(&bed, "fresh");
+    pane.show();
+    let window = plain_herdr(&bed);
+    open_popup(&window);
+
+    invoke(&pane, "hibernate-tab");
+    bed.wait_until("the refusal", || bed.count_of("guest") > 0);
+    let is_open = || window.terminal.find("This tab").is_some();
+    bed.assert_stays("the menu is open", Duration::from_secs(1), is_open);
+    window.terminal.send("q");
+    window.find("prompted");
+}
+
+#[test]
 fn a_manifest_action_acts_on_its_context_and_not_on_what_is_focused() {
     let bed = Bed::scripted(MANUAL);
     let (focused, pane) = (agent(&bed, "focused"), agent_in(bed.workspace("blog")));

@@ -113,7 +113,7 @@ impl Session {
             }
             "plugin.pane.open" => {
                 if self.panes.contains_key(POPUP) {
-                    return Err(Error::new("ui_busy", "popup already open"));
+                    return Err(Error::new("plugin_pane_open_failed", "popup already open"));
                 }
                 let mut command =
                     self.plugin_command("panes", &params.text("entrypoint")?, params)?;
