@@ -3,9 +3,10 @@
 //! Guests decide; the host acts and keeps the promises. One hibernation passes through
 //!
 //! 1. [`daemon`], which hands a menu choice or a change to the guests,
-//! 2. `keeper::act`, which inspects the agent and carries out each effect,
-//! 3. `lifecycle::stop`, which decides those effects and does no I/O, and
-//! 4. [`sleeper`], which holds the pane until it becomes the agent again.
+//! 2. `keeper::stop`, which inspects the agent afresh,
+//! 3. `lifecycle::stop`, which decides each effect and does no I/O,
+//! 4. `keeper::act`, which carries those out, and
+//! 5. [`sleeper`], which holds the pane until it becomes the agent again.
 
 pub mod cli;
 mod config;
@@ -18,7 +19,6 @@ mod lifecycle;
 mod link;
 mod paths;
 mod record;
-mod screen;
 #[cfg(test)]
 mod simulation;
 pub mod sleeper;

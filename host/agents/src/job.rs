@@ -33,8 +33,9 @@ pub fn base_name(path: &OsStr) -> &str {
     Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
+/// Whether a process of this name is a shell.
 pub fn is_shell(name: &str) -> bool {
-    let shells = ["sh", "ash", "bash", "dash", "fish", "ksh", "mksh", "zsh"];
+    let shells = ["sh", "ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "nu", "tcsh", "zsh"];
     shells.contains(&name.trim_start_matches('-'))
 }
 
@@ -71,7 +72,7 @@ impl<'a> Job<'a> {
         let mut members = vec![leader];
         members.extend(table.descendants(subject.leader));
         // The rest of a pipeline, and children whose parents have gone.
-        let in_group = table.iter().filter(|process| process.group == leader.group);
+        let in_group = table.group(leader.group);
         let strays: Vec<_> = in_group.filter(|process| !members.contains(process)).collect();
         let Some((launcher, program, mut arguments)) = members.iter().copied().find_map(as_agent)
         else {

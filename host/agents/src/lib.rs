@@ -30,6 +30,7 @@ pub use crate::composer::Composer;
 use crate::composer::Reading;
 pub use crate::config::{AgentConfig, ResumeConfig};
 use crate::job::Job;
+pub use crate::job::is_shell;
 pub use crate::launch::{Launch, Secrets};
 use crate::profile::Profile;
 pub use crate::raw::Raw;
@@ -103,7 +104,6 @@ impl Agents {
 
     /// Fails if there is no profile, or no process that is the agent.
     pub fn inspect(&mut self, table: &Table, subject: &Subject) -> Result<Inspection, Refusal> {
-        self.memories.retain(|id, _| table.get(id.pid).is_some_and(|process| process.id == *id));
         let no_profile = || Refusal::NoProfile(subject.kind.clone());
         let profile = self.profiles.get(subject.kind).ok_or_else(no_profile)?;
         let job = Job::find(table, subject, profile)?;
@@ -156,6 +156,11 @@ impl Agents {
             settled: verdict != Verdict::Unsettled,
             refusals,
         })
+    }
+
+    /// Drops what is remembered of agents that have ended.
+    pub fn forget_ended(&mut self, table: &Table) {
+        self.memories.retain(|id, _| table.get(id.pid).is_some_and(|process| process.id == *id));
     }
 
     /// What the composer on this screen holds.

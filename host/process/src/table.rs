@@ -11,6 +11,8 @@ pub struct Table {
     processes: BTreeMap<u32, Process>,
     /// Pairs of parent and child.
     family: BTreeSet<(u32, u32)>,
+    /// Pairs of process group and member.
+    groups: BTreeSet<(u32, u32)>,
 }
 
 impl Table {
@@ -27,7 +29,11 @@ impl Table {
     }
 
     pub fn children(&self, pid: u32) -> impl Iterator<Item = &Process> {
-        self.family.range((pid, 0)..=(pid, u32::MAX)).filter_map(|&(_, child)| self.get(child))
+        self.paired_with(pid, &self.family)
+    }
+
+    pub fn group(&self, group: u32) -> impl Iterator<Item = &Process> {
+        self.paired_with(group, &self.groups)
     }
 
     /// Children, then grandchildren and so on, without the process itself.
@@ -42,12 +48,21 @@ impl Table {
         }
         found
     }
+
+    fn paired_with(
+        &self,
+        key: u32,
+        pairs: &BTreeSet<(u32, u32)>,
+    ) -> impl Iterator<Item = &Process> {
+        pairs.range((key, 0)..=(key, u32::MAX)).filter_map(|&(_, pid)| self.get(pid))
+    }
 }
 
 impl FromIterator<Process> for Table {
     fn from_iter<I: IntoIterator<Item = Process>>(processes: I) -> Self {
         let processes: BTreeMap<_, _> = processes.into_iter().map(|p| (p.id.pid, p)).collect();
         let family = processes.values().map(|p| (p.parent, p.id.pid)).collect();
-        Self { processes, family }
+        let groups = processes.values().map(|p| (p.group, p.id.pid)).collect();
+        Self { processes, family, groups }
     }
 }

@@ -11,6 +11,7 @@ pub mod control;
 mod ids;
 pub mod layout;
 mod refusal;
+pub mod screen;
 pub mod text;
 pub mod units;
 

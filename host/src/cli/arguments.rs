@@ -58,9 +58,10 @@ pub enum Command {
     Wake(Which),
     /// Keep agents awake
     #[command(after_help = "Example:\n  herdr-hibernate pin reviewer")]
-    Pin(Targets),
+    Pin(Which),
     /// Let pinned agents hibernate again
-    Unpin(Targets),
+    #[command(after_help = "Example:\n  herdr-hibernate unpin --all")]
+    Unpin(Which),
     /// Suspend all automatic hibernation
     Pause,
     /// Resume automatic hibernation
@@ -131,13 +132,6 @@ impl From<Which> for Selection {
     fn from(which: Which) -> Self {
         if which.all { Self::All } else { Self::Named(which.targets) }
     }
-}
-
-#[derive(Args)]
-pub struct Targets {
-    /// A pane, tab or workspace id, a tab's label, or an agent's name
-    #[arg(value_name = "TARGET", required = true)]
-    pub targets: Vec<String>,
 }
 
 fn session_name(name: &str) -> anyhow::Result<String> {

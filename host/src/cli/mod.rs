@@ -16,10 +16,10 @@ use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use arguments::{Arguments, Command, Targets};
+use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
 use hibernate_protocol::board::State;
-use hibernate_protocol::control::{Request, Selection};
+use hibernate_protocol::control::{Report, Request, Selection};
 use hibernate_sandbox::commands::{self, PolicyCommand};
 
 use crate::config::Config;
@@ -29,7 +29,7 @@ use crate::{NAME, daemon, sleeper};
 pub fn main() -> Result<ExitCode> {
     let Arguments { session, command } = Arguments::parse();
     let paths = Paths::find(session.as_deref())?;
-    let named = |Targets { targets }| Selection::Named(targets);
+
     let act = |request, waiting| output::report(&ask(&paths, &request, waiting)?);
     let succeed = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
     match command {
@@ -44,11 +44,9 @@ pub fn main() -> Result<ExitCode> {
             wake_in_place(&paths, &targets)?;
             act(Request::Wake { targets }, "Waiting for the agents to start")
         }
-        Command::Pin(targets) => {
-            act(Request::Pin { targets: named(targets), pinned: true }, "Pinning")
-        }
-        Command::Unpin(targets) => {
-            act(Request::Pin { targets: named(targets), pinned: false }, "Unpinning")
+        Command::Pin(which) => act(Request::Pin { targets: which.into(), pinned: true }, "Pinning"),
+        Command::Unpin(which) => {
+            act(Request::Pin { targets: which.into(), pinned: false }, "Unpinning")
         }
         Command::Pause => act(Request::Pause { paused: true }, "Pausing"),
         Command::Unpause => act(Request::Pause { paused: false }, "Unpausing"),
@@ -79,11 +77,7 @@ pub fn main() -> Result<ExitCode> {
     }
 }
 
-fn ask(
-    paths: &Paths,
-    request: &Request,
-    waiting: &str,
-) -> Result<hibernate_protocol::control::Report> {
+fn ask(paths: &Paths, request: &Request, waiting: &str) -> Result<Report> {
     output::while_waiting(waiting, || Ok(daemon::ensure(paths)?.act(request)?))
 }
 

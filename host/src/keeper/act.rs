@@ -1,94 +1,27 @@
-//! Begins stops, steps each record's lifecycle, and carries out the effects.
+//! Steps each record's lifecycle, and carries out the effects.
 
 use std::io;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use hibernate_agents::Composer;
 use hibernate_process::ProcessId;
-use hibernate_protocol::{Moment, RecordId, Refusal, text};
-use jiff::{SignedDuration, Timestamp};
+use hibernate_protocol::{Moment, RecordId, screen, text};
 use rustix::process::Signal;
 
-use super::{Keeper, Look};
+use super::{Keeper, Look, cron};
+use crate::crash;
 use crate::herdr::{self, Pane};
 use crate::journal::Kind;
-use crate::lifecycle::{Effect, Life, Order, Setback, Typing};
+use crate::lifecycle::{Effect, Life, Setback, Typing};
 use crate::link::ToSleeper;
-use crate::record::{Phase, Record, Rest};
-use crate::{crash, screen};
+use crate::record::{Phase, Record};
 
-/// An agent sleeping on a cron is woken this long before it is due.
-const CRON_LEAD: Duration = Duration::from_secs(60);
 /// Agents merge pastes that come closer together than this.
 const PASTE_GAP: Duration = Duration::from_millis(60);
 /// No record needs this many steps at one look. The limit keeps a fault from becoming a hang.
 const MAX_STEPS: usize = 16;
 
-pub fn cron_refusal(due: SystemTime, may_sleep: bool) -> Option<Refusal> {
-    let left = due.duration_since(SystemTime::now()).unwrap_or_default();
-    match may_sleep {
-        false => Some(Refusal::Timer("a cron; `[host] sleep_with_cron` would let it sleep".into())),
-        true => (left < CRON_LEAD + CRON_LEAD / 10).then(|| Refusal::Timer("a cron is due".into())),
-    }
-}
-
-/// How long until a sleeping agent must be started for its cron.
-pub fn until_cron(life: &Life) -> Option<Duration> {
-    let untried = !life.is_wanted() && life.setback().is_none();
-    let record = life.record();
-    let due = record.rest.as_ref()?.cron.filter(|_| record.phase == Phase::Asleep && untried)?;
-    let left = Timestamp::now().duration_until(due).max(SignedDuration::ZERO);
-    Some(left.unsigned_abs().saturating_sub(CRON_LEAD))
-}
-
 impl Keeper {
-    /// Inspects the pane's agent afresh, and begins to stop it if that is safe.
-    pub(super) fn begin_stop(
-        &mut self,
-        pane: &Pane,
-        order: Order,
-        look: &Look,
-    ) -> Result<RecordId, Refusal> {
-        let resident = self.resident(pane, look).cloned();
-        let quiet_since = self.job(pane).map(|job| job.quiet_since);
-        self.look_closely(pane, resident.as_ref(), look);
-        let no_agent = || Refusal::Unknown("no agent runs in the pane".into());
-        let job = self.job(pane).ok_or_else(no_agent)?;
-        job.inspection.as_ref().map_err(Refusal::clone)?;
-        if order == Order::Automatic && quiet_since != Some(job.quiet_since) {
-            return Err(Refusal::Unknown("its screen has just changed".into()));
-        }
-        let seen = self.seen(pane, resident.as_ref(), look).ok_or_else(no_agent)?;
-        if let Some(refusal) = seen.refuses(order) {
-            return Err(refusal.clone());
-        }
-        if !self.paths.binary().exists() {
-            let unsaved = |error| Refusal::CannotSave(format!("{error:#}"));
-            self.paths.install_binary().map_err(unsaved)?;
-        }
-        self.sleeper_line(&RecordId::default()).map_err(Refusal::NotResumable)?;
-
-        let id = resident.map(|record| record.id).or_else(|| self.adopt_agent(pane, look));
-        let id = id.ok_or(Refusal::Unknown("how to resume it could not be told".into()))?;
-        let job = self.job_mut(pane).ok_or_else(no_agent)?;
-        job.measure();
-        let inspection = job.inspection.as_ref().map_err(Refusal::clone)?;
-        let rest = Rest {
-            freed: job.memory,
-            unread: job.has_unread_result(),
-            cron: inspection.next_cron.and_then(|due| due.try_into().ok()),
-            ..Rest::since(Timestamp::now())
-        };
-        let (secrets, last_screen) = (inspection.secrets.clone(), job.screen.take());
-        self.lives.get_mut(&id).ok_or_else(no_agent)?.stop(order, &seen, rest, Moment::now())?;
-        self.links.keep_secrets(&id, secrets);
-        if let Some(last_screen) = last_screen.filter(|_| self.config.save.screens) {
-            // Without it the sleeper is blank. A disk that is really full fails the record too.
-            let _ = self.store.save_screen(&id, &screen::styles_only(&last_screen));
-        }
-        Ok(id)
-    }
-
     pub(super) fn step_all(&mut self, look: &Look) {
         for id in self.lives.keys().cloned().collect::<Vec<_>>() {
             self.step(&id, look);
@@ -136,7 +69,7 @@ impl Keeper {
         if let Some(job) = self.job_mut(pane) {
             job.still_unread = (job.still_unread || carried) && !read;
         }
-        if until_cron(life) == Some(Duration::ZERO) {
+        if cron::until_wake(life) == Some(Duration::ZERO) {
             life.wake(Moment::now());
         }
         if let (Phase::Awake { leader }, Some(job)) = (&life.record().phase, self.job(pane))

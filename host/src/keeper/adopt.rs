@@ -8,7 +8,7 @@ use hibernate_process::Table;
 use hibernate_protocol::{AgentKind, Moment, RecordId, SessionId};
 use jiff::Timestamp;
 
-use super::observe::Foreground;
+use super::watch::Foreground;
 use super::{Keeper, Look};
 use crate::herdr::{self, Pane};
 use crate::journal::Kind;

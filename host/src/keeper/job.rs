@@ -1,58 +1,21 @@
 //! What is known about one running agent, and when to find it out again.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use hibernate_agents::{Agents, Composer, Inspection, Subject};
-use hibernate_process::{Process, ProcessId, Table};
+use hibernate_agents::{Composer, Inspection, Subject};
+use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::board::Activity;
 use hibernate_protocol::{AgentKind, Moment, Refusal, SessionId};
-use jiff::Timestamp;
 
-use super::Depth;
+use super::terminal::{Terminal, Times};
+use super::{Depth, Inspector};
 use crate::herdr::{Herdr, Pane};
 
-/// The kernel notes a terminal's reads and writes only this coarsely, in seconds.
-const TTY_GRAIN: i64 = 8;
-/// How old an inspection may grow while nothing is seen to change.
+/// How old an inspection may grow while nothing is seen to change, and when a person is asking.
 const STALE: Duration = Duration::from_secs(300);
-/// Reading the process table is the dear part of an inspection, so those of one look share it.
-/// One that may lead to a stop takes a table no older than this.
-const TABLE_LIFE: Duration = Duration::from_millis(50);
+const FRESH: Duration = Duration::from_millis(200);
 const START_UP: Duration = Duration::from_secs(6);
 const MEMORY_LIFE: Duration = Duration::from_secs(5);
-
-pub struct Inspector {
-    pub agents: Agents,
-    /// A guest has been granted the screens.
-    pub keeps_screens: bool,
-    table: Option<(Moment, Table)>,
-}
-
-impl Inspector {
-    pub fn new(agents: Agents) -> Self {
-        Self { agents, keeps_screens: false, table: None }
-    }
-
-    pub fn end_look(&mut self) {
-        self.table = None;
-    }
-
-    fn inspect(&mut self, subject: &Subject, need: Need) -> Result<Inspection, Refusal> {
-        let young = |at| need != Need::Everything || Moment::now().since(at) < TABLE_LIFE;
-        let recent = self.table.take().filter(|(at, _)| young(*at));
-        let (_, table) = self.table.insert(match recent {
-            Some(recent) => recent,
-            None => {
-                let unlisted = |error| Refusal::Unknown(format!("cannot list processes: {error}"));
-                let table = Table::read().map_err(unlisted)?;
-                (Moment::now(), table)
-            }
-        });
-        self.agents.inspect(table, subject)
-    }
-}
 
 /// A shell job that is an agent.
 pub struct Job {
@@ -60,8 +23,7 @@ pub struct Job {
     pub kind: AgentKind,
     pub inspection: Result<Inspection, Refusal>,
     pub composer: Composer,
-    /// Kept only while it is needed: for a stop, or for a guest.
-    pub screen: Option<String>,
+    pub terminal: Terminal,
     pub activity: Activity,
     pub memory: u64,
     pub since: Moment,
@@ -76,10 +38,6 @@ pub struct Job {
     pub inspected: Option<Moment>,
     measured: Option<Moment>,
     said: Said,
-    screen_hash: u64,
-    /// The wall clock's second at which the screen was last read.
-    read_at: i64,
-    typing: Typing,
 }
 
 /// What herdr last said of the agent.
@@ -87,14 +45,6 @@ pub struct Job {
 struct Said {
     changes: u64,
     session: Option<SessionId>,
-}
-
-/// For agents whose draft cannot be seen: whether anything was typed since the last turn began.
-#[derive(Default)]
-struct Typing {
-    /// The terminal's last input, as of that turn.
-    baseline: Option<i64>,
-    seen: bool,
 }
 
 /// All that a look at a job needs.
@@ -124,7 +74,7 @@ impl Job {
             kind,
             inspection: Err(Refusal::Unknown("it is starting".into())),
             composer: Composer::Absent,
-            screen: None,
+            terminal: Terminal::default(),
             activity: Activity::Unknown,
             memory: 0,
             since: now,
@@ -137,9 +87,6 @@ impl Job {
             inspected: None,
             measured: None,
             said: Said::default(),
-            screen_hash: 0,
-            read_at: 0,
-            typing: Typing::default(),
         }
     }
 
@@ -160,50 +107,52 @@ impl Job {
     }
 
     pub fn refresh(&mut self, probe: Probe) {
-        let now = Moment::now();
-        let (input, output) = self.terminal_times();
-        let changed = self.hear(&probe, input, now) || self.inspected.is_none();
-        let written = output.is_none_or(|at| at + TTY_GRAIN > self.read_at);
-        let wanted = probe.inspector.keeps_screens;
+        let (now, times) = (Moment::now(), Times::of(self.leader));
+        let news = self.hear(&probe, times, now) || self.inspected.is_none();
         let read = match probe.need {
-            Need::Routine(Depth::Glance) => changed,
-            Need::Routine(Depth::Survey) => changed || written || self.is_due(Depth::Survey, now),
-            _ => true,
+            Need::Routine(Depth::Glance) => news,
+            Need::Routine(_) => news || self.is_refused() || self.terminal.may_have_changed(times),
+            Need::Composer | Need::Everything => true,
         };
-        if !read {
-            return;
-        }
-        let screen = match probe.herdr.screen(&probe.pane.pane_id) {
-            Ok(screen) => screen,
+        let resting = !news && self.idle_since.is_some();
+        let redrawn = match read.then(|| probe.herdr.screen(&probe.pane.pane_id)).transpose() {
+            Ok(screen) => screen.is_some_and(|screen| self.terminal.show(screen, times, resting)),
             Err(error) => return self.doubt(Refusal::Unknown(error.to_string()), now),
         };
-        let redrawn = self.read(&screen, input, changed, now);
-        if redrawn || changed {
-            self.composer = probe.inspector.agents.composer(&self.kind, &screen);
+        if redrawn {
+            self.quiet_since = now;
         }
-        let inspect = match probe.need {
-            Need::Routine(depth) => changed || redrawn || self.is_due(depth, now),
+        if news || redrawn {
+            self.composer = probe.inspector.agents.composer(&self.kind, &self.terminal.screen);
+        }
+        let due = match probe.need {
+            Need::Routine(depth) => news || redrawn || self.is_due(depth, now),
             Need::Composer => self.composer != Composer::Absent,
             Need::Everything => true,
         };
-        if inspect {
-            self.inspected = Some(now);
-            let subject = Subject {
-                kind: &self.kind,
-                pane_shell: probe.shell.pid,
-                leader: self.leader.pid,
-                herdr_session: probe.pane.session(),
-                known_session: probe.known_session,
-                screen: &screen,
-                typed: self.typing.seen || self.typing.baseline != input,
-            };
-            self.inspection = probe.inspector.inspect(&subject, probe.need);
-            let recent = self.measured.is_some_and(|at| now.since(at) < MEMORY_LIFE);
-            if !recent && probe.need != Need::Composer {
-                self.measure();
-            }
+        if due {
+            self.inspect(probe, times, now);
         }
-        self.screen = (wanted || probe.need == Need::Everything).then_some(screen);
+    }
+
+    fn inspect(&mut self, probe: Probe, times: Times, now: Moment) {
+        if probe.need == Need::Everything {
+            probe.inspector.insist_on_fresh();
+        }
+        self.inspected = Some(now);
+        self.inspection = probe.inspector.inspect(&Subject {
+            kind: &self.kind,
+            pane_shell: probe.shell.pid,
+            leader: self.leader.pid,
+            herdr_session: probe.pane.session(),
+            known_session: probe.known_session,
+            screen: &self.terminal.screen,
+            typed: self.terminal.was_typed_in(times),
+        });
+        let recent = self.measured.is_some_and(|at| now.since(at) < MEMORY_LIFE);
+        if !recent && probe.need != Need::Composer {
+            self.measure();
+        }
     }
 
     /// What stopping it would free: no page that another process shares.
@@ -216,7 +165,7 @@ impl Job {
 
     /// It has just been woken with all its input delivered, so nothing is typed in it.
     pub fn assume_untouched(&mut self, now: Moment) {
-        self.typing = Typing { baseline: self.terminal_times().0, seen: false };
+        self.terminal.begin_turn(Times::of(self.leader));
         self.inspected = None;
         self.idle_since = self.idle_since.map(|_| now);
     }
@@ -255,7 +204,7 @@ impl Job {
     }
 
     /// Takes in herdr's word, and returns whether it is news.
-    fn hear(&mut self, probe: &Probe, input: Option<i64>, now: Moment) -> bool {
+    fn hear(&mut self, probe: &Probe, times: Times, now: Moment) -> bool {
         let listed = probe.pane.agent.is_some();
         let activity = if listed { probe.pane.agent_status } else { Activity::Unknown };
         let said = Said { changes: probe.changes, session: probe.pane.session().cloned() };
@@ -265,7 +214,7 @@ impl Job {
         let began_turn = (activity == Activity::Working && self.activity != Activity::Working)
             || (turned && at_rest(self.activity) && at_rest(activity));
         if began_turn {
-            self.typing = Typing { baseline: input, seen: false };
+            self.terminal.begin_turn(times);
         }
         self.idle_since =
             at_rest(activity).then(|| self.idle_since.filter(|_| !turned).unwrap_or(now));
@@ -274,35 +223,17 @@ impl Job {
         news
     }
 
-    /// Takes in the screen, and returns whether it differs from the last.
-    fn read(&mut self, screen: &str, input: Option<i64>, state_changed: bool, now: Moment) -> bool {
-        let mut hasher = DefaultHasher::new();
-        screen.hash(&mut hasher);
-        let redrawn = std::mem::replace(&mut self.screen_hash, hasher.finish()) != self.screen_hash;
-        if redrawn {
-            self.quiet_since = now;
-            // Keys that follow the last input closely leave its time as it was.
-            let hidden = input.is_none_or(|at| self.read_at < at + TTY_GRAIN);
-            self.typing.seen |= hidden && !state_changed && self.idle_since.is_some();
-        }
-        self.read_at = Timestamp::now().as_second();
-        redrawn
-    }
-
     fn is_due(&self, depth: Depth, now: Moment) -> bool {
         let age = self.inspected.map_or(Duration::MAX, |at| now.since(at));
-        // A reason to stay awake, such as a busy child, can end with no sign on the screen.
-        let refused = self.inspection.as_ref().map_or(true, |found| !found.refusals.is_empty());
         match depth {
             Depth::Glance => false,
-            Depth::Survey => refused || age >= STALE,
-            Depth::Fresh => age >= Duration::from_millis(200),
+            Depth::Survey => self.is_refused() || age >= STALE,
+            Depth::Fresh => age >= FRESH,
         }
     }
 
-    /// The seconds at which the terminal was last read from and written to.
-    fn terminal_times(&self) -> (Option<i64>, Option<i64>) {
-        let metadata = self.leader.terminal().and_then(|terminal| terminal.metadata().ok());
-        metadata.map(|metadata| (metadata.atime(), metadata.mtime())).unzip()
+    /// A reason to stay awake, such as a busy child, can end with no sign on the screen.
+    fn is_refused(&self) -> bool {
+        self.inspection.as_ref().map_or(true, |found| !found.refusals.is_empty())
     }
 }

@@ -17,6 +17,7 @@ pub struct Look {
     pub server: ProcessId,
     /// When herdr was asked.
     pub at: Moment,
+    panes: Index<PaneId>,
     terminals: Index<TerminalId>,
     tab_panes: Index<TabId>,
     rows: Index<PaneId>,
@@ -50,6 +51,7 @@ impl Look {
     pub fn new(snapshot: Snapshot, server: ProcessId, at: Moment) -> Self {
         let layout = &snapshot.layout;
         Self {
+            panes: Index::of(&snapshot.panes, |pane| &pane.pane_id),
             terminals: Index::of(&snapshot.panes, |pane| &pane.terminal_id),
             tab_panes: Index::of(&snapshot.panes, |pane| &pane.tab_id),
             rows: Index::of(&snapshot.agents, |row| &row.pane_id),
@@ -73,7 +75,7 @@ impl Look {
     }
 
     pub fn pane(&self, id: &PaneId) -> Option<&Pane> {
-        self.snapshot.panes.iter().find(|pane| pane.pane_id == *id)
+        self.panes.find(&self.snapshot.panes, id).next()
     }
 
     pub fn panes_in<'a>(&'a self, tab: &TabId) -> impl Iterator<Item = &'a Pane> + use<'a> {

@@ -3,18 +3,24 @@
 
 mod act;
 mod adopt;
+mod cron;
 mod errands;
+mod facts;
+mod inspector;
 mod job;
 mod look;
-mod observe;
+
 mod parking;
 mod requests;
 mod shell;
 mod sidebar;
 mod status;
+mod stop;
 mod tabs;
 mod targets;
+mod terminal;
 mod view;
+mod watch;
 
 use std::collections::{BTreeMap, HashMap};
 use std::iter;
@@ -27,6 +33,7 @@ use hibernate_agents::Agents;
 use hibernate_protocol::control::{Reply, Report, Request};
 use hibernate_protocol::{Moment, PaneId, RecordId, TabId, TerminalId};
 use hibernate_sandbox::Advice;
+use inspector::Inspector;
 use look::Look;
 pub use requests::Orders;
 use tokio::sync::mpsc::UnboundedSender;
@@ -90,7 +97,8 @@ pub struct Keeper {
     journal: Journal,
     links: Links,
     config: Config,
-    inspector: job::Inspector,
+    inspector: Inspector,
+    guests_read_screens: bool,
     settings: Settings,
     off: Option<String>,
     enabled: bool,
@@ -101,7 +109,7 @@ pub struct Keeper {
     left_alone: Vec<RecordId>,
 
     lives: BTreeMap<RecordId, Life>,
-    panes: HashMap<TerminalId, observe::Watch>,
+    panes: HashMap<TerminalId, watch::Watch>,
     tabs: HashMap<TabId, tabs::Watch>,
     sidebar: sidebar::Sidebar,
     errands: Vec<errands::Awaited>,
@@ -129,7 +137,8 @@ impl Keeper {
         Ok(Self {
             herdr: paths.herdr(),
             settings: store.settings(),
-            inspector: job::Inspector::new(agents),
+            inspector: Inspector::new(agents),
+            guests_read_screens: false,
             off: None,
             enabled: true,
             herdr_resumes: true,
@@ -221,11 +230,11 @@ impl Keeper {
             Command::Configure(configuration) => {
                 if let Some((config, agents)) = configuration.config {
                     self.config = config;
-                    self.inspector = job::Inspector::new(agents);
+                    self.inspector = Inspector::new(agents);
                     self.doubt_inspections();
                 }
                 self.off = configuration.off;
-                self.inspector.keeps_screens = configuration.guests_read_screens;
+                self.guests_read_screens = configuration.guests_read_screens;
                 Depth::Survey
             }
             Command::Declined(record, why) => {
@@ -321,7 +330,7 @@ impl Keeper {
             || !self.postponed.is_empty()
             || !self.strays.is_empty();
         let lives = self.lives.values();
-        let steps = lives.flat_map(|life| [life.next_step(now), act::until_cron(life)]);
+        let steps = lives.flat_map(|life| [life.next_step(now), cron::until_wake(life)]);
         let polls = [awaited.then_some(POLL), (!self.enabled).then_some(RETRY)];
         steps.chain(polls).flatten().fold(self.survey_at.since(now), Duration::min)
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use hibernate_process::Table;
 use hibernate_protocol::{Moment, RecordId, TabId};
 
-use super::observe::Foreground;
+use super::watch::Foreground;
 use super::{Depth, Keeper, Look};
 use crate::herdr::{self, Leaf, Node, Site};
 use crate::lifecycle::{Life, Order};

@@ -4,26 +4,21 @@ use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 
 use hibernate_process::{Process, Table};
-use hibernate_protocol::{RecordId, text};
+use hibernate_protocol::{RecordId, screen, text};
 use rustix::fs::OFlags;
 
 use super::Keeper;
-use super::observe::Foreground;
+use super::watch::Foreground;
 use crate::herdr::{self, Herdr, Pane};
 use crate::lifecycle::Typing;
 use crate::link::ToSleeper;
-use crate::{screen, sleeper};
+use crate::sleeper;
 
 /// Ctrl-U, which erases the line in every shell.
 const ERASE: &str = "\x15";
 /// Ctrl-Y, which brings it back.
 const YANK: &str = "\x19";
 const PROMPT_ENDS: [char; 8] = ['$', '#', '%', '>', '❯', '➜', 'λ', '»'];
-
-pub fn is_shell(name: &str) -> bool {
-    let name = name.trim_start_matches('-');
-    ["bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh", "tcsh", "csh", "nu"].contains(&name)
-}
 
 /// It leaves line editing to the terminal, and does not repair one that an agent left raw.
 fn lacks_editor(shell: &Process) -> bool {

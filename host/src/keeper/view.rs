@@ -54,11 +54,13 @@ impl Keeper {
         }
         if let Some(look) = &self.last {
             let mut panes = Vec::new();
+            let shares_screens = self.guests_read_screens || asked(Request::Board);
             for (pane, life, mut entry) in self.entries(look) {
                 let record = life.map(Life::record);
                 view.records.extend(record.map(|record| (entry.id.clone(), record.id.clone())));
-                if asked(Request::Board) && entry.state == State::Awake {
-                    entry.screen = self.herdr.screen(&pane.pane_id).ok();
+                if shares_screens && entry.state == State::Awake {
+                    let screen = self.job(pane).map(|job| job.terminal.screen.clone());
+                    entry.screen = screen.filter(|screen| !screen.is_empty());
                 }
                 // A pane that the person took back is none of the guests' business.
                 if record.is_none_or(|record| record.phase != Phase::Left) {
@@ -145,7 +147,7 @@ impl Keeper {
                 entry.memory = job.memory;
                 entry.next_timer =
                     job.inspection.as_ref().ok().and_then(|i| i.next_cron).map(moment_of);
-                entry.screen = job.screen.clone().filter(|_| self.inspector.keeps_screens);
+
                 entry.refusals = self.refusals(job, record);
                 entry.refusals.extend(lingering_refusal(job, life, look.at));
             }

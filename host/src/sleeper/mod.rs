@@ -18,7 +18,7 @@ use std::{env, mem};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hibernate_process::ProcessId;
-use hibernate_protocol::{RecordId, text, units};
+use hibernate_protocol::{RecordId, screen, text, units};
 use jiff::tz::TimeZone;
 use keys::Burst;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -307,8 +307,7 @@ impl Sleeper {
         };
         let notes = remark + &held_input(record, &self.input());
         // Read for each drawing, so that it takes no memory in between.
-        let last_screen =
-            crate::screen::styles_only(&self.store.screen(&record.id).unwrap_or_default());
+        let last_screen = screen::styles_only(&self.store.screen(&record.id).unwrap_or_default());
         Ok(terminal.draw(&headline, &notes, &last_screen)?)
     }
 }

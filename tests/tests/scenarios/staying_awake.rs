@@ -95,6 +95,17 @@ fn a_pinned_agent_stays_awake_until_it_is_unpinned() {
 }
 
 #[test]
+fn every_agent_can_be_pinned_and_unpinned_at_once() {
+    let bed = Bed::scripted(MANUAL);
+    let panes = [(); 2].map(|()| bed.idle_agent("claude"));
+    panes.iter().for_each(|pane| drop(pane.wait_until_stoppable()));
+    for (command, pinned) in [("pin", true), ("unpin", false)] {
+        bed.hibernate(&[command, "--all"]).exits(0);
+        assert_eq!(panes.each_ref().map(|pane| pane.status().unwrap().pinned), [pinned; 2]);
+    }
+}
+
+#[test]
 fn a_pause_holds_every_automatic_stop_but_no_manual_one() {
     let bed = Bed::installed(MANUAL);
     let [pane, other] = [(); 2].map(|()| bed.idle_agent("claude"));

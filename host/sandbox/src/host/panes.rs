@@ -1,6 +1,7 @@
 //! `panes` and `screen`.
 
 use hibernate_protocol::board::{Activity, Pane, State};
+use hibernate_protocol::screen::text_only;
 use hibernate_protocol::{Target, text};
 use wasmtime::component::Resource;
 use wasmtime::{Result, bail};
@@ -137,15 +138,8 @@ impl screen::Host for Host {
         let pane = self.pane(&handle)?;
         Ok(match &pane.screen {
             _ if pane.state != State::Awake => Err(Error::WrongState),
-            Some(screen) => Ok(without_codes(screen)),
+            Some(screen) => Ok(text::plain_lines(&text_only(screen))),
             None => Err(Error::Other("the host has not read this screen".into())),
         })
     }
-}
-
-fn without_codes(screen: &str) -> String {
-    let mut pieces = screen.split("\x1b[");
-    let head = pieces.next();
-    let tails = pieces.filter_map(|piece| Some(piece.split_once(|c| matches!(c, '@'..='~'))?.1));
-    text::plain_lines(&head.into_iter().chain(tails).collect::<String>())
 }

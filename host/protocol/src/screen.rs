@@ -1,4 +1,4 @@
-//! Saved screens. They are an agent's output, so only text and styles are let through.
+//! A pane's screen is an agent's output, so only its text and styles are let through.
 
 use vte::{Params, Parser, Perform};
 

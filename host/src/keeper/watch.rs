@@ -1,20 +1,18 @@
-//! Turns herdr's snapshot and the process table into the lifecycle's facts.
+//! Keeps track of who runs in each pane: its shell, its agent or its sleeper.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use hibernate_agents::Raw;
+use hibernate_agents::is_shell;
 use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::{Moment, Refusal, TerminalId};
-use jiff::Timestamp;
 
 use super::job::{Job, Need, Probe};
-use super::{Depth, Keeper, Look, act, shell};
+use super::{Depth, Keeper, Look, shell};
+use crate::NAME;
 use crate::herdr::Pane;
-use crate::lifecycle::{Facts, Front, HerdrResume, Life, Seen, Sight, Whereabouts};
+use crate::lifecycle::Life;
 use crate::record::{Phase, Record};
-use crate::store::Store;
-use crate::{NAME, screen};
 
 /// herdr gives a sleeper its row within a second. It counts as seated after this even with none.
 const ROW_LIMIT: Duration = Duration::from_secs(5);
@@ -40,10 +38,6 @@ pub enum Foreground {
     Unknown,
 }
 
-fn is_sleeper(process: ProcessId) -> bool {
-    Process::read(process.pid).is_some_and(|found| found.id == process && found.name == NAME)
-}
-
 impl Watch {
     pub fn new(shell: ProcessId) -> Self {
         let line = shell::Line::default();
@@ -54,7 +48,7 @@ impl Watch {
         let group = Process::read(self.shell.pid).and_then(|shell| shell.foreground_group);
         let Some(leader) = group.and_then(Process::read) else { return Foreground::Unknown };
         let ours = leader.id == self.shell || Some(leader.id) == self.inner_shell;
-        if ours && shell::is_shell(&leader.name) {
+        if ours && is_shell(&leader.name) {
             return Foreground::Shell(leader);
         }
         self.inner_shell = ProcessId::of(leader.parent);
@@ -172,82 +166,13 @@ impl Keeper {
         self.panes.get_mut(&pane.terminal_id)?.job.as_mut()
     }
 
-    /// `None` if herdr cannot say just now who runs in the record's pane.
-    pub(super) fn facts(&mut self, life: &Life, look: &Look) -> Option<Facts> {
-        let (record, timeouts) = (life.record(), self.config.host.timeouts());
-        let pane = match look.locate(record) {
-            Ok(pane) if record.phase.has_pane() => {
-                if life.needs_fresh_facts(Moment::now(), timeouts) {
-                    self.look_closely(pane, Some(record), look);
-                }
-                Whereabouts::Here(Box::new(self.sight(pane, record, look)?))
-            }
-            other => other.err().unwrap_or(Whereabouts::Unproven),
-        };
-        let expects_note = record.rest.is_some();
-        let mut note = expects_note.then(|| self.store.note(&record.id)).flatten();
-        let note_is_open = note.as_ref().is_some_and(|note| is_sleeper(note.sleeper));
-        if note.as_ref().is_some_and(|note| !note_is_open && record.heard != Some(note.sleeper)) {
-            // It may have written once more between that read and its end.
-            note = self.store.note(&record.id);
-        }
-        Some(Facts {
-            now: Moment::now(),
-            clock: Timestamp::now(),
-            timeouts,
-            pane,
-            alive: record.phase.process().is_some_and(ProcessId::is_alive),
-            survivors: match &record.phase {
-                Phase::Stopping { tree, .. } => {
-                    tree.iter().copied().filter(|p| p.is_alive()).collect()
-                }
-                _ => Vec::new(),
-            },
-            note,
-            note_is_open,
-            superseded: self
-                .lives
-                .values()
-                .any(|other| other.supersedes(record, ProcessId::is_alive)),
-        })
-    }
-
-    fn sight(&mut self, pane: &Pane, record: &Record, look: &Look) -> Option<Sight> {
-        let linked = self.links.sleeper(&record.id);
-        let noted = |store: &Store| store.note(&record.id).map(|note| note.sleeper);
-        let watch = self.watch(pane)?;
-        let (shell, foreground) = (watch.shell, watch.foreground());
-        let sleeper = match foreground {
-            Foreground::Sleeper(process) => Some(process)
-                .filter(|&process| linked == Some(process) || noted(&self.store) == Some(process)),
-            _ => None,
-        };
-        self.seat(pane, sleeper, linked);
-        let front = match foreground {
-            _ if sleeper.is_some() => Front::Sleeper,
-            Foreground::Shell(_) => Front::Shell,
-            Foreground::Job(leader) => (self.seen(pane, Some(record), look))
-                .filter(|seen| seen.leader == leader)
-                .map_or(Front::Other, |seen| Front::Agent(Box::new(seen))),
-            Foreground::Sleeper(_) | Foreground::Unknown => Front::Other,
-        };
-        Some(Sight {
-            place: look.place(pane, shell),
-            front,
-            has_row: pane.agent.is_some(),
-            herdr_resume: self.herdr_resume(pane, record),
-        })
-    }
-
-    fn herdr_resume(&self, pane: &Pane, record: &Record) -> HerdrResume {
-        let expected = self.herdr_resumes && matches!(record.phase, Phase::Restoring | Phase::Left);
-        let Some(session) = pane.session().filter(|_| expected) else { return HerdrResume::No };
-        let screen = screen::text_only(&self.herdr.screen(&pane.pane_id).unwrap_or_default());
-        let typed = screen.replace('\n', "").contains(session.as_str());
-        if typed { HerdrResume::Typed } else { HerdrResume::Pending }
-    }
-
-    fn seat(&mut self, pane: &Pane, sleeper: Option<ProcessId>, linked: Option<ProcessId>) {
+    /// Notes the sleeper in front, and whether it is ready for a wake and a prompt.
+    pub(super) fn seat(
+        &mut self,
+        pane: &Pane,
+        sleeper: Option<ProcessId>,
+        linked: Option<ProcessId>,
+    ) {
         let Some(watch) = self.panes.get_mut(&pane.terminal_id) else { return };
         let now = Moment::now();
         let known = watch.sleeper.filter(|(process, _)| Some(*process) == sleeper);
@@ -264,45 +189,6 @@ impl Keeper {
     pub(super) fn is_seating_sleepers(&self) -> bool {
         let recent = |(_, since): (_, Moment)| Moment::now().since(since) < 2 * ROW_LIMIT;
         self.panes.values().any(|watch| !watch.seated && watch.sleeper.is_some_and(recent))
-    }
-
-    pub(super) fn seen(&self, pane: &Pane, record: Option<&Record>, look: &Look) -> Option<Seen> {
-        let job = self.job(pane)?;
-        let inspection = job.inspection.as_ref().ok()?;
-        let mut refusals = self.refusals(job, record);
-        refusals.extend(look.shows(pane).then_some(Refusal::OnScreen));
-        Some(Seen {
-            leader: job.leader,
-            agent: inspection.agent,
-            tree: inspection.tree.clone(),
-            session: inspection.session.clone(),
-            launch: inspection.launch.clone(),
-            transcript: inspection.transcript.as_ref().map(Raw::new),
-            composer: job.composer.clone(),
-            draft: inspection.draft.clone(),
-            settled: inspection.settled,
-            refusals,
-        })
-    }
-
-    /// Every reason not to stop `job`, apart from being on screen.
-    pub(super) fn refusals(&self, job: &Job, record: Option<&Record>) -> Vec<Refusal> {
-        let mut refusals = job.refusals();
-        if let Ok(inspection) = &job.inspection {
-            if inspection.draft.is_some() && !self.config.save.drafts {
-                refusals
-                    .push(Refusal::Draft("there is a draft, and `[save] drafts` is off".into()));
-            }
-            let may_sleep = self.config.host.sleep_with_cron;
-            refusals.extend(inspection.next_cron.and_then(|due| act::cron_refusal(due, may_sleep)));
-        }
-        let disabled = (!self.enabled)
-            .then(|| format!("the plugin is not enabled in herdr; `{NAME} install` turns it on"));
-        let pinned = record.map_or(job.pinned, |record| record.pinned);
-        refusals.extend(pinned.then_some(Refusal::Pinned));
-        refusals.extend(self.settings.paused.then_some(Refusal::Paused));
-        refusals.extend(disabled.or_else(|| self.off.clone()).map(Refusal::Off));
-        refusals
     }
 
     pub(super) fn restart_clocks(&mut self) {

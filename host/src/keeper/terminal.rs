@@ -1,0 +1,107 @@
+//! An agent's terminal: its screen, and the kernel's note of when it was last read and written.
+//!
+//! Those times cost next to nothing, and spare herdr a request for each screen that is as it was.
+
+use std::os::unix::fs::MetadataExt;
+
+use hibernate_process::ProcessId;
+use jiff::Timestamp;
+
+/// The kernel notes a terminal's reads and writes only this coarsely, in seconds.
+const GRAIN: i64 = 8;
+/// A screen is read again at this age, in seconds, even with no sign of a write.
+const STALE: i64 = 300;
+
+/// Seconds on the wall clock. `None` means "could not tell".
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Times {
+    input: Option<i64>,
+    output: Option<i64>,
+    now: i64,
+}
+
+impl Times {
+    pub fn of(process: ProcessId) -> Self {
+        let metadata = process.terminal().and_then(|terminal| terminal.metadata().ok());
+        let (input, output) = metadata.map(|metadata| (metadata.atime(), metadata.mtime())).unzip();
+        Self { input, output, now: Timestamp::now().as_second() }
+    }
+}
+
+#[derive(Default)]
+pub struct Terminal {
+    /// The visible screen, with its styles.
+    pub screen: String,
+    /// As they were just before that was read.
+    read: Times,
+    /// The last input, as of the start of the last turn.
+    turn_input: Option<i64>,
+    /// Keys have come since then that left the time of the last input as it was.
+    hidden_keys: bool,
+}
+
+impl Terminal {
+    pub fn may_have_changed(&self, times: Times) -> bool {
+        times.output != self.read.output
+            || times.output.is_none_or(|at| self.read.now <= at + GRAIN)
+            || times.now >= self.read.now + STALE
+    }
+
+    /// Takes in the screen, and returns whether it differs from the last. When the agent is
+    /// `resting`, only a key should have changed it.
+    pub fn show(&mut self, screen: String, times: Times, resting: bool) -> bool {
+        let redrawn = screen != self.screen;
+        let within_grain = times.input.is_none_or(|at| self.read.now < at + GRAIN);
+        self.hidden_keys |= redrawn && resting && within_grain;
+        (self.screen, self.read) = (screen, times);
+        redrawn
+    }
+
+    /// All that was typed until now has been sent.
+    pub fn begin_turn(&mut self, times: Times) {
+        (self.turn_input, self.hidden_keys) = (times.input, false);
+    }
+
+    /// For agents whose draft cannot be seen: whether anything was typed since the last turn began.
+    pub fn was_typed_in(&self, times: Times) -> bool {
+        self.hidden_keys || self.turn_input != times.input
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn times(input: i64, output: i64, now: i64) -> Times {
+        Times { input: Some(input), output: Some(output), now }
+    }
+
+    fn read_at(times: Times) -> Terminal {
+        let mut terminal = Terminal::default();
+        terminal.begin_turn(times);
+        terminal.show("prompt".into(), times, false);
+        terminal
+    }
+
+    #[test]
+    fn a_screen_is_trusted_only_while_no_write_could_have_been_missed() {
+        let settled = read_at(times(0, 1000, 1009));
+        assert!(!settled.may_have_changed(times(0, 1000, 1100)));
+        assert!(settled.may_have_changed(times(0, 1100, 1100)), "it was written to");
+        assert!(settled.may_have_changed(times(0, 500, 500)), "the clock was set back");
+        assert!(settled.may_have_changed(times(0, 1000, 1309)), "it is stale");
+        assert!(settled.may_have_changed(Times { now: 1100, ..Times::default() }), "no times");
+        let early = read_at(times(0, 1000, 1008));
+        assert!(early.may_have_changed(times(0, 1000, 1100)), "it was read within the grain");
+    }
+
+    #[test]
+    fn a_key_that_the_kernel_did_not_note_counts_until_the_next_turn() {
+        let (mut terminal, soon) = (read_at(times(1000, 1000, 1002)), times(1000, 1000, 1004));
+        assert!(!terminal.show("prompt".into(), soon, true) && !terminal.was_typed_in(soon));
+        assert!(terminal.show("prompt a".into(), soon, true) && terminal.was_typed_in(soon));
+        terminal.begin_turn(soon);
+        assert!(!terminal.was_typed_in(soon));
+        assert!(terminal.was_typed_in(times(1020, 1020, 1020)));
+    }
+}
