@@ -45,6 +45,12 @@ impl TryFrom<String> for Flag {
     }
 }
 
+impl Flag {
+    pub fn is_called(&self, name: &str) -> bool {
+        self.names.iter().any(|known| known == name)
+    }
+}
+
 fn is_a_name(word: &str) -> bool {
     let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     (1..=60).contains(&word.len()) && word.chars().all(allowed)
@@ -110,6 +116,12 @@ enum Fate {
 const SUSPECT: [&str; 9] =
     ["continue", "fork", "message", "print", "prompt", "query", "resume", "session", "worktree"];
 
+/// A flag with one of these in its name spares the agent some of its questions, unless its value
+/// is one of the strict modes.
+const LENIENT: [&str; 8] =
+    ["allow-all", "approv", "auto", "bypass", "danger", "force", "permission", "yolo"];
+const STRICT_MODES: [&str; 2] = ["default", "plan"];
+
 pub fn is_flag(word: &OsStr) -> bool {
     word.len() > 1 && word.as_bytes().starts_with(b"-")
 }
@@ -118,9 +130,9 @@ impl Grammar {
     fn find(&self, name: &str) -> Option<(&Flag, Fate)> {
         let lists =
             [(&self.keep, Fate::Keep), (&self.drop, Fate::Drop), (&self.refuse, Fate::Refuse)];
-        lists.into_iter().find_map(|(flags, fate)| {
-            Some((flags.iter().find(|flag| flag.names.iter().any(|known| known == name))?, fate))
-        })
+        lists
+            .into_iter()
+            .find_map(|(flags, fate)| Some((flags.iter().find(|flag| flag.is_called(name))?, fate)))
     }
 
     pub fn parse(&self, words: &[OsString]) -> Result<Arguments, Obstacle> {
@@ -228,6 +240,15 @@ impl Arguments {
 
     pub fn has(&self, name: &str) -> bool {
         self.flags.iter().any(|flag| flag.name == name)
+    }
+
+    /// The flags that seem to grant permissions.
+    pub fn lenient(&self) -> impl Iterator<Item = &str> {
+        let names = self.flags.iter().map(|flag| flag.name.as_str());
+        names.filter(|name| {
+            LENIENT.iter().any(|hint| name.contains(hint))
+                && self.value(name).is_none_or(|mode| !STRICT_MODES.contains(&mode))
+        })
     }
 
     /// Every value that the flag was given, as far as it is text.

@@ -108,6 +108,15 @@ impl Profile {
         arguments.command.iter().cloned().chain(selector).chain(arguments.words()).collect()
     }
 
+    /// A flag whose permissions may have been taken back in the conversation, with no witness to
+    /// say so. One that the person names in config.toml is theirs to answer for.
+    pub fn unwitnessed_grant<'a>(&self, arguments: &'a Arguments) -> Option<&'a str> {
+        let is_wanted = |name: &str| {
+            self.added.has(name) || self.config.flags.iter().any(|flag| flag.is_called(name))
+        };
+        arguments.lenient().find(|name| self.witness.is_none() && !is_wanted(name))
+    }
+
     fn configure(&mut self, config: &AgentConfig) -> Result<()> {
         self.config = config.clone();
         self.arguments.keep.splice(..0, config.flags.iter().cloned());

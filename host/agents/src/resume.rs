@@ -267,7 +267,7 @@ fn own_arguments(subject: &Subject, profile: &Profile, job: &Job) -> Result<Argu
             false => Err(cannot(format!("it has overwritten its own arguments; {by_command}"))),
         };
     }
-    profile.arguments.parse(&job.arguments).map_err(|obstacle| match obstacle {
+    let arguments = profile.arguments.parse(&job.arguments).map_err(|obstacle| match obstacle {
         Obstacle::Refused(flag) => {
             cannot(format!("it was started with {flag}, which cannot be repeated"))
         }
@@ -278,7 +278,13 @@ fn own_arguments(subject: &Subject, profile: &Profile, job: &Job) -> Result<Argu
             "its flag {flag} is not known; if it is safe to repeat, {table} add \
              flags = [\"{flag} VALUE\"], or flags = [\"{flag}\"] if it takes none"
         )),
-    })
+    })?;
+    let Some(flag) = profile.unwitnessed_grant(&arguments) else { return Ok(arguments) };
+    let value = arguments.value(flag).map_or("", |_| " VALUE");
+    Err(cannot(format!(
+        "whether its {flag} is still in force cannot be seen; to resume it with that flag even \
+         so, {table} add flags = [\"{flag}{value}\"]"
+    )))
 }
 
 /// A title leaves the length of the command line as it was, which shows whether it had flags.

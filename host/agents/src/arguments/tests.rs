@@ -50,6 +50,24 @@ fn flags_stay_and_prompts_and_selectors_go() {
 }
 
 #[test]
+fn a_grant_that_no_witness_can_check_is_found() {
+    for (line, grant) in [
+        ("qwen -y", Some("--yolo")),
+        ("qwen --approval-mode auto-edit", Some("--approval-mode")),
+        ("copilot --allow-all-tools", Some("--allow-all-tools")),
+        ("cursor -f", Some("--force")),
+        ("qwen --approval-mode plan --model m", None),
+        ("claude --dangerously-skip-permissions", None),
+    ] {
+        let (kind, words) = line.split_once(' ').unwrap();
+        let words: Vec<OsString> = words.split(' ').map(Into::into).collect();
+        let profile = &PROFILES[&kind.into()];
+        let arguments = profile.arguments.parse(&words).unwrap();
+        assert_eq!(profile.unwitnessed_grant(&arguments), grant, "{line}");
+    }
+}
+
+#[test]
 fn what_would_take_a_guess_is_refused() {
     let unknown = |flag: &str| Err(Obstacle::UnknownFlag(flag.into()));
     assert_eq!(resumed("claude --new word"), unknown("--new"));

@@ -74,6 +74,15 @@ fn a_profile_is_added_or_changed_while_the_daemon_runs() {
 }
 
 #[test]
+fn a_permission_that_may_have_been_taken_back_returns_only_if_the_config_says_so() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = seen_idle(&bed, "qwen --yolo");
+    assert_refused(&pane, "not-resumable", r#"[agents.qwen], add flags = ["--yolo"]"#);
+    bed.configure(&format!("{MANUAL}[agents.qwen]\nflags = ['--yolo']\n"));
+    assert_eq!(cycle(&pane), "--resume ID --yolo");
+}
+
+#[test]
 fn an_agent_whose_draft_cannot_be_seen_stays_awake_after_typing() {
     let bed = Bed::scripted(MANUAL);
     let pane = seen_idle(&bed, "droid");
