@@ -3,6 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use hibernate_protocol::control::Request;
 use hibernate_tests::process::Process;
 use hibernate_tests::{Bed, Pane};
 
@@ -56,36 +57,36 @@ pub fn daemon(effort: Effort) {
     }
 }
 
+/// herdr's own idle load is ten times ours, and drifts. So two herdrs run side by side, and take
+/// turns to have the daemon.
 pub fn idle_cpu(effort: Effort) {
-    let bed = measure::installed(false, "");
-    let mut panes = Vec::new();
-    measure::fill(&bed, &mut panes, AGENTS);
-    let herdr = bed.herdr_process();
-    let window = Duration::from_secs(effort.of(60) as u64);
-    let spent = |processes: &[Process]| -> Vec<Duration> {
-        // herdr looks at a new agent more often for its first seconds.
+    let beds = [(); 2].map(|()| measure::installed(false, ""));
+    let [panes, _] = beds.each_ref().map(|bed| {
+        let mut panes = Vec::new();
+        measure::fill(bed, &mut panes, AGENTS);
+        panes
+    });
+    let window = Duration::from_secs(effort.of(150) as u64);
+    let mut spent = [Duration::ZERO; 3];
+    for [served, bare] in [[&beds[1], &beds[0]], [&beds[0], &beds[1]]] {
+        served.status();
+        bare.kill_daemon();
+        let daemon = served.daemon().expect("a daemon");
+        let processes = [daemon, served.herdr_process(), bare.herdr_process()];
+        // herdr looks at a new agent more often for its first seconds, and replays old events.
         thread::sleep(window / 6);
-        let before: Vec<Duration> = processes.iter().map(|process| process.cpu_time()).collect();
+        let before = processes.map(Process::cpu_time);
         thread::sleep(window);
-        processes.iter().zip(before).map(|(process, before)| process.cpu_time() - before).collect()
-    };
-
-    let rounds = 2;
-    let [mut daemon, mut with, mut without] = [Duration::ZERO; 3];
-    for _ in 0..rounds {
-        bed.status();
-        let times = spent(&[bed.daemon().expect("a daemon"), herdr]);
-        (daemon, with) = (daemon + times[0], with + times[1]);
-        bed.kill_daemon();
-        without += spent(&[herdr])[0];
-        assert!(bed.daemon().is_none(), "the daemon came back during the baseline");
+        for ((spent, process), before) in spent.iter_mut().zip(processes).zip(before) {
+            *spent += process.cpu_time() - before;
+        }
+        assert!(bare.daemon().is_none(), "the daemon came back during the baseline");
     }
-    let [daemon, with, without] =
-        [daemon, with, without].map(|time| time.div_duration_f64(window * rounds) * 100.0);
+    let [daemon, with, without] = spent.map(|time| time.div_duration_f64(window * 2) * 100.0);
     row(
-        &format!("Idle CPU with {AGENTS} agents, over {} s", (window * rounds).as_secs()),
+        &format!("Idle CPU with {AGENTS} agents, over {} s", (window * 2).as_secs()),
         format_args!(
-            "{:.2}%: the daemon {daemon:.2}%, herdr {with:.2}% with it and {without:.2}% without",
+            "{:.3}%: the daemon {daemon:.3}%, herdr {with:.3}% with it and {without:.3}% without",
             daemon + with - without
         ),
         "0.1%",
@@ -95,7 +96,7 @@ pub fn idle_cpu(effort: Effort) {
     panes[0].sleep();
     let sleeper = panes[0].wait_for_sleeper();
     rest();
-    let before = sleeper.wake_ups();
+    let (before, window) = (sleeper.wake_ups(), Duration::from_secs(effort.of(60) as u64));
     thread::sleep(window);
     let measure = format!("Wake-ups of a sleeper in {} s", window.as_secs());
     row(&measure, sleeper.wake_ups() - before, "no timer");
@@ -107,18 +108,23 @@ pub fn scale(effort: Effort) {
     for count in [50, 500].map(|count| effort.of(count)) {
         measure::fill(&bed, &mut panes, count);
         let (daemon, client) = (bed.daemon().expect("a daemon"), bed.daemon_client());
-        let before = daemon.cpu_time();
-        let look = |_| {
-            let start = Instant::now();
-            assert_eq!(client.status().expect("the daemon answers").panes.len(), count);
-            start.elapsed()
-        };
-        let looks: Times = (0..10).map(look).collect();
-        let cpu = (daemon.cpu_time() - before).as_millis() / 10;
-        row(
-            &format!("A look at {count} panes"),
-            format_args!("{looks}, {cpu} ms of the daemon's CPU; {}", memory(daemon)),
-            "linear",
-        );
+        // Until then a write to a terminal could have gone unnoted, so every screen is read.
+        thread::sleep(Duration::from_secs(10));
+        assert_eq!(client.status().expect("the daemon answers").panes.len(), count);
+        for (what, request) in [("A routine look", Request::Look), ("`status`", Request::Status)] {
+            let (before, rounds) = (daemon.cpu_time(), effort.of(40));
+            let look = |_| {
+                // Sooner, the last inspection would still count as fresh.
+                thread::sleep(Duration::from_millis(250));
+                let start = Instant::now();
+                client.ask(&request).expect("the daemon answers");
+                start.elapsed()
+            };
+            let looks: Times = (0..rounds).map(look).collect();
+            let cpu = (daemon.cpu_time() - before).as_secs_f64() * 1e3 / rounds as f64;
+            let result = format_args!("{looks}, {cpu:.1} ms of the daemon's CPU");
+            row(&format!("{what} at {count} panes"), result, "linear");
+        }
+        row(&format!("Daemon with {count} agents"), memory(daemon), "linear");
     }
 }
