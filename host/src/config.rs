@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use hibernate_agents::{AgentConfig, Agents, ResumeConfig};
 use hibernate_protocol::{text, units};
-use hibernate_sandbox::{Limits, PolicyConfig, RuleConfig, Setup};
+use hibernate_sandbox::{GuestConfig, Limits, Setup};
 use serde::Deserialize;
 
 use crate::lifecycle::Timeouts;
@@ -21,8 +21,8 @@ const MAX_SIZE: u64 = 1 << 20;
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    policy: PolicyConfig,
-    rules: BTreeMap<String, RuleConfig>,
+    policy: GuestConfig,
+    rules: BTreeMap<String, GuestConfig>,
     limits: Limits,
     agents: BTreeMap<String, AgentConfig>,
     resume: ResumeConfig,

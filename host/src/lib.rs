@@ -2,7 +2,7 @@
 //!
 //! Guests decide; the host acts and keeps the promises. One hibernation passes through
 //!
-//! 1. [`daemon`], which hands a menu choice or a change to the guests,
+//! 1. `daemon::dispatch`, which hands a menu choice or a change to the guests,
 //! 2. `keeper::stop`, which inspects the agent afresh,
 //! 3. `lifecycle::stop`, which decides each effect and does no I/O,
 //! 4. `keeper::act`, which carries those out, and

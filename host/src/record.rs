@@ -1,7 +1,6 @@
 //! What is kept on disk about one agent. The daemon writes the record, and its sleeper the note.
 
 use std::collections::VecDeque;
-
 use std::fmt;
 
 use hibernate_agents::{Launch, Raw};

@@ -2,7 +2,7 @@
 //! the daemon and a file made to exhaust it costs only the child.
 
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash as _, Hasher};
 use std::io::{Read, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -142,11 +142,8 @@ fn store(code: &[u8], cached: &Path) -> anyhow::Result<()> {
     for (_, old) in entries.iter().rev().skip(CACHED - 1) {
         let _ = fs::remove_file(old);
     }
-    let part = cached.with_extension(format!("{}.part", std::process::id()));
-    let written = File::create(&part).and_then(|mut file| {
-        file.write_all(code)?;
-        file.sync_all()?;
-        fs::rename(&part, cached)
-    });
-    Ok(written.inspect_err(|_| drop(fs::remove_file(&part)))?)
+    let mut fresh = tempfile::Builder::new().suffix(".part").tempfile_in(folder)?;
+    fresh.write_all(code)?;
+    fresh.as_file().sync_all()?;
+    Ok(fresh.persist(cached).map(drop)?)
 }

@@ -14,8 +14,8 @@ pub(crate) const DEFAULT: &str = "default";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Setup {
-    pub policy: PolicyConfig,
-    pub rules: BTreeMap<String, RuleConfig>,
+    pub policy: GuestConfig,
+    pub rules: BTreeMap<String, GuestConfig>,
     pub limits: Limits,
 }
 
@@ -60,9 +60,6 @@ impl GuestConfig {
         Source::find(self.source.as_deref().unwrap_or(name), &folders.config)
     }
 }
-
-pub type PolicyConfig = GuestConfig;
-pub type RuleConfig = GuestConfig;
 
 /// `[limits]`. Each holds for each guest.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]

@@ -21,7 +21,7 @@ mod source;
 mod timeline;
 
 pub use compile::compile_main;
-pub use config::{Folders, Limits, PolicyConfig, RuleConfig, Setup};
+pub use config::{Folders, GuestConfig, Limits, Setup};
 pub use guests::Guests;
 pub use history::History;
 pub use outcome::{Advice, Event, Intent, Outcome, Plan};

@@ -1,5 +1,6 @@
 //! Steps each record's lifecycle, and carries out the effects.
 
+use std::collections::HashSet;
 use std::io;
 use std::time::Duration;
 
@@ -22,8 +23,13 @@ const PASTE_GAP: Duration = Duration::from_millis(60);
 const MAX_STEPS: usize = 16;
 
 impl Keeper {
-    pub(super) fn step_all(&mut self, look: &Look) {
-        for id in self.lives.keys().cloned().collect::<Vec<_>>() {
+    /// Steps each life that `due` picks.
+    pub(super) fn step_all(&mut self, look: &Look, due: impl Fn(&Life) -> bool) {
+        let mut seen = HashSet::new();
+        let sessions = self.lives.values().map(|life| &life.record().session);
+        self.doubled = sessions.filter(|&session| !seen.insert(session)).cloned().collect();
+        let lives = self.lives.iter().filter(|(_, life)| due(life));
+        for id in lives.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             self.step(&id, look);
         }
     }

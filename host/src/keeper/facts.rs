@@ -48,10 +48,8 @@ impl Keeper {
             },
             note,
             note_is_open,
-            superseded: self
-                .lives
-                .values()
-                .any(|other| other.supersedes(record, ProcessId::is_alive)),
+            superseded: self.doubled.contains(&record.session)
+                && self.lives.values().any(|other| other.supersedes(record, ProcessId::is_alive)),
         })
     }
 

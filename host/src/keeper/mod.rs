@@ -3,6 +3,7 @@
 
 mod act;
 mod adopt;
+mod commands;
 mod cron;
 mod errands;
 mod facts;
@@ -22,22 +23,20 @@ mod terminal;
 mod view;
 mod watch;
 
-use std::collections::{BTreeMap, HashMap};
-use std::iter;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use commands::Batch;
+pub use commands::{Ask, Command, Configuration, Depth};
 use hibernate_agents::Agents;
-
-use hibernate_protocol::control::{Reply, Report, Request};
-use hibernate_protocol::{Moment, PaneId, RecordId, TabId, TerminalId};
-use hibernate_sandbox::Advice;
+use hibernate_protocol::control::{Report, Request};
+use hibernate_protocol::{Moment, PaneId, RecordId, SessionId, TabId, TerminalId};
 use inspector::Inspector;
 use look::Look;
 pub use requests::Orders;
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::oneshot;
 pub use view::View;
 
 use crate::NAME;
@@ -54,41 +53,6 @@ use crate::store::{Settings, Store};
 const LINGER: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_millis(500);
-
-/// A client's request, and where its answer goes.
-pub struct Ask {
-    pub request: Request,
-    pub reply: oneshot::Sender<Reply>,
-}
-
-pub enum Command {
-    Look(Depth),
-    /// Those that need the guests come back in the next `View`.
-    Ask(Ask),
-    Carry(Orders),
-    Advise(Advice),
-    Configure(Box<Configuration>),
-    Declined(RecordId, String),
-}
-
-pub struct Configuration {
-    /// `None` keeps the last good one.
-    pub config: Option<(Config, Agents)>,
-    /// Why nothing may be stopped automatically, if that is so.
-    pub off: Option<String>,
-    pub guests_read_screens: bool,
-}
-
-/// How hard to look.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Depth {
-    /// herdr's snapshot, and the agents whose state it shows to have changed.
-    Glance,
-    /// Also every screen that was written to.
-    Survey,
-    /// Also every agent's processes, for a person who is asking.
-    Fresh,
-}
 
 pub struct Keeper {
     paths: Paths,
@@ -109,6 +73,8 @@ pub struct Keeper {
     left_alone: Vec<RecordId>,
 
     lives: BTreeMap<RecordId, Life>,
+    /// Sessions with more than one record, of which one may supersede another.
+    doubled: HashSet<SessionId>,
     panes: HashMap<TerminalId, watch::Watch>,
     tabs: HashMap<TabId, tabs::Watch>,
     sidebar: sidebar::Sidebar,
@@ -149,6 +115,7 @@ impl Keeper {
                 .into_iter()
                 .map(|r| (r.id.clone(), Life::new(r, now)))
                 .collect(),
+            doubled: HashSet::new(),
             panes: HashMap::new(),
             tabs: HashMap::new(),
             sidebar: sidebar::Sidebar::default(),
@@ -193,60 +160,6 @@ impl Keeper {
         }
     }
 
-    /// Waits for commands, and takes in all that have come. `None` if the other thread has gone.
-    fn gather(&mut self, commands: &Receiver<Command>, pause: Duration) -> Option<Batch> {
-        let mut batch = Batch::default();
-        match commands.recv_timeout(pause) {
-            Ok(first) => iter::once(first)
-                .chain(commands.try_iter())
-                .for_each(|command| self.receive(command, &mut batch)),
-            Err(RecvTimeoutError::Timeout) => batch.depth = Some(Depth::Glance),
-            Err(RecvTimeoutError::Disconnected) => return None,
-        }
-        if batch.depth.is_some() {
-            batch.asks.append(&mut self.postponed);
-        }
-        let now = Moment::now();
-        if now >= self.survey_at || batch.depth >= Some(Depth::Survey) {
-            batch.depth = batch.depth.max(Some(Depth::Survey));
-            self.survey_at = now + self.config.host.survey();
-        }
-        Some(batch)
-    }
-
-    fn receive(&mut self, command: Command, batch: &mut Batch) {
-        let depth = match command {
-            Command::Look(depth) => depth,
-            Command::Ask(ask) => {
-                let fresh = matches!(ask.request, Request::Status | Request::Board);
-                batch.asks.push(ask);
-                if fresh { Depth::Fresh } else { Depth::Glance }
-            }
-            Command::Carry(orders) => {
-                batch.orders.push(orders);
-                Depth::Glance
-            }
-            Command::Advise(advice) => return self.sidebar.advice = Some(advice),
-            Command::Configure(configuration) => {
-                if let Some((config, agents)) = configuration.config {
-                    self.config = config;
-                    self.inspector = Inspector::new(agents);
-                    self.doubt_inspections();
-                }
-                self.off = configuration.off;
-                self.guests_read_screens = configuration.guests_read_screens;
-                Depth::Survey
-            }
-            Command::Declined(record, why) => {
-                if let Some(life) = self.lives.get_mut(&record) {
-                    life.declined(why);
-                }
-                Depth::Glance
-            }
-        };
-        batch.depth = batch.depth.max(Some(depth));
-    }
-
     /// Looks, acts and reports, once.
     fn pass(&mut self, depth: Depth, batch: Batch, views: &UnboundedSender<View>) {
         let passed_on;
@@ -254,14 +167,14 @@ impl Keeper {
             Ok(look) => {
                 self.watch_tabs(&look);
                 self.watch_panes(&look, depth);
-                self.step_all(&look);
+                self.step_all(&look, |_| true);
                 self.adopt(&look);
                 for orders in batch.orders {
                     self.obey(orders, &look);
                 }
                 let asks = batch.asks.into_iter();
                 let passed_on = asks.filter_map(|ask| self.serve(ask, &look)).collect();
-                self.step_all(&look);
+                self.step_all(&look, Life::has_orders);
                 self.tend_labels_and_names(&look);
                 self.settle_errands(Some(&look));
                 self.inspector.end_look();
@@ -333,26 +246,5 @@ impl Keeper {
         let steps = lives.flat_map(|life| [life.next_step(now), cron::until_wake(life)]);
         let polls = [awaited.then_some(POLL), (!self.enabled).then_some(RETRY)];
         steps.chain(polls).flatten().fold(self.survey_at.since(now), Duration::min)
-    }
-}
-
-/// The commands that arrived together. One look serves them all.
-#[derive(Default)]
-struct Batch {
-    depth: Option<Depth>,
-    asks: Vec<Ask>,
-    orders: Vec<Orders>,
-}
-
-impl Batch {
-    /// Refuses all that needs herdr. What is known of the records can still be told.
-    fn fail(self, error: &herdr::Error) -> Vec<Ask> {
-        let (told, refused): (Vec<_>, Vec<_>) =
-            self.asks.into_iter().partition(|ask| ask.request == Request::Status);
-        let choices = self.orders.into_iter().filter_map(|orders| orders.reply);
-        for reply in refused.into_iter().map(|ask| ask.reply).chain(choices) {
-            errands::answer(reply, Err(anyhow::anyhow!("{error}")));
-        }
-        told
     }
 }

@@ -112,6 +112,11 @@ impl Life {
         self.wanted
     }
 
+    /// Whether something was asked of it that a step has yet to take up.
+    pub fn has_orders(&self) -> bool {
+        self.wanted || self.disk == Disk::Behind
+    }
+
     /// Why the record on disk is out of date, if it is.
     pub fn save_error(&self) -> Option<&str> {
         match &self.disk {

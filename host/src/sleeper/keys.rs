@@ -68,13 +68,8 @@ impl Burst {
         let milliseconds = match (keys, input.unsent.trim()) {
             _ if paste.is_some() => 5000,
             (0, _) if !pasted => return None,
-            (_, "") => {
-                if input.is_empty() {
-                    20
-                } else {
-                    100
-                }
-            }
+            (_, "") if input.is_empty() => 20,
+            (_, "") => 100,
             // It may be the first letter of a sentence.
             (1, _) if !pasted => 500,
             // herdr sends a prompt's Enter 300 ms after its text.

@@ -3,6 +3,7 @@
 //! It wakes by `exec`, so the agent is the very job that the shell started: Ctrl-Z and `fg` work,
 //! and nothing nests. It needs only its record, never the daemon, the config or a guest.
 
+mod draw;
 mod guard;
 mod keys;
 mod terminal;
@@ -18,8 +19,7 @@ use std::{env, mem};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hibernate_process::ProcessId;
-use hibernate_protocol::{RecordId, screen, text, units};
-use jiff::tz::TimeZone;
+use hibernate_protocol::{RecordId, text};
 use keys::Burst;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -30,7 +30,7 @@ use tether::Tether;
 
 use crate::link::{ToDaemon, ToSleeper};
 use crate::paths::Paths;
-use crate::record::{Input, Note, Phase, Record, Stage};
+use crate::record::{Input, Note, Record, Stage};
 use crate::store::{self, Store};
 use crate::{NAME, crash};
 
@@ -141,7 +141,7 @@ impl Sleeper {
             }
             _ => "is no longer kept in this pane".to_owned(),
         };
-        let input = held_input(&record, &note.input);
+        let input = draw::held_input(&record, &note.input);
         println!("{}", text::plain_lines(&format!("{} {fate}.\n{input}{by_hand}", record.agent)));
         store::put_back_transcript(&paths.session(), &record)
             .context("its transcript cannot be put back")
@@ -287,44 +287,4 @@ impl Sleeper {
         input.append(self.burst.input());
         input
     }
-
-    fn draw(&self, terminal: &Terminal) -> Result<()> {
-        let record = &self.record;
-        let by_hand = record.by_hand();
-        let (headline, remark) = match (&self.remark, &record.phase) {
-            (Remark::Asking(doubt), _) => ("Resume anyway? (y/n)".into(), format!("{doubt}\n")),
-            (Remark::Declined(why), _) => (
-                "Not resumed · press any key to try again".into(),
-                format!("Not resumed: {why}\n{by_hand}\n"),
-            ),
-            (Remark::InputUnsaved, _) => {
-                ("The disk is full · copy your input, then press any key".into(), String::new())
-            }
-            (_, Phase::Failed { error }) => {
-                ("Resume failed · press Enter to try again".into(), format!("{error}\n{by_hand}\n"))
-            }
-            _ => (headline(record), String::new()),
-        };
-        let notes = remark + &held_input(record, &self.input());
-        // Read for each drawing, so that it takes no memory in between.
-        let last_screen = screen::styles_only(&self.store.screen(&record.id).unwrap_or_default());
-        Ok(terminal.draw(&headline, &notes, &last_screen)?)
-    }
-}
-
-fn headline(record: &Record) -> String {
-    let Some(rest) = &record.rest else { return String::new() };
-    let this_week = jiff::Timestamp::now().duration_since(rest.since).as_hours() < 6 * 24;
-    let since = rest.since.to_zoned_datetime(TimeZone::system());
-    let since = since.strftime(if this_week { "%a %H:%M" } else { "%-d %b %H:%M" });
-    let freed = (rest.freed > 0).then(|| format!(" · {} freed", units::size(rest.freed)));
-    format!("Hibernated {since}{} · press any key", freed.unwrap_or_default())
-}
-
-/// All input that has not reached the agent, a line for each piece.
-fn held_input(record: &Record, received: &Input) -> String {
-    let mail = &record.mail;
-    let kept = mail.kept.iter().map(|text| format!("Kept, not to be sent: {text}\n"));
-    let waiting = mail.waiting.texts().chain(received.texts());
-    kept.chain(waiting.map(|text| format!("Kept for its return: {text}\n"))).collect()
 }

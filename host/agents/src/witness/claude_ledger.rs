@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use hibernate_protocol::screen::text_only;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -202,7 +203,7 @@ impl Settings {
                 between(output, "<command-args>", "<").unwrap_or_default().trim().into();
         }
         let Some(output) = output.strip_prefix("<local-command-stdout>") else { return };
-        let output = &crate::screen::parse(output)[0].text;
+        let output = &text_only(output.lines().next().unwrap_or_default());
         if let Some(name) = output.strip_prefix("Set model to ") {
             let typed =
                 Some(std::mem::take(&mut self.model_argument)).filter(|typed| !typed.is_empty());

@@ -1,10 +1,11 @@
 //! Edits config.toml, and keeps its comments, line ends and link.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, bail};
+use tempfile::NamedTempFile;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use crate::config::GuestConfig;
@@ -37,15 +38,13 @@ fn replace(file: &Path, text: &str) -> io::Result<()> {
     if permissions.as_ref().is_some_and(|permissions| permissions.readonly()) {
         return Err(io::Error::other("it is read-only"));
     }
-    fs::create_dir_all(file.parent().unwrap_or(&file))?;
-    let part = file.with_extension(format!("{}.part", std::process::id()));
-    let written = File::create(&part).and_then(|mut new| {
-        permissions.map_or(Ok(()), |permissions| new.set_permissions(permissions))?;
-        new.write_all(text.as_bytes())?;
-        new.sync_all()?;
-        fs::rename(&part, &file)
-    });
-    written.inspect_err(|_| drop(fs::remove_file(&part)))
+    let folder = file.parent().unwrap_or(&file);
+    fs::create_dir_all(folder)?;
+    let mut fresh = NamedTempFile::new_in(folder)?;
+    permissions.map_or(Ok(()), |permissions| fresh.as_file().set_permissions(permissions))?;
+    fresh.write_all(text.as_bytes())?;
+    fresh.as_file().sync_all()?;
+    Ok(fresh.persist(&file).map(drop)?)
 }
 
 /// Makes the table at `path` say `new`. Keys that are as in `old` are not touched.

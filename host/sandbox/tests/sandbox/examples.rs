@@ -58,6 +58,14 @@ fn a_policy_that_changes_one_decision_keeps_the_standard_menu() {
 }
 
 #[test]
+fn a_guest_built_for_wasip2_decides_the_same() {
+    let (policy, place, mut board) = (built!("one-tab-wasip2"), Place::new(), board(2));
+    board.view = Some("w1:t1".into());
+    let mut guests = place.load(&format!("policy.use = {policy:?}"));
+    assert_eq!(stops(&guests.changed(&board, 5000)), ["w1:p2"]);
+}
+
+#[test]
 fn a_snooze_is_chosen_from_the_menu_and_outlives_the_guest() {
     let (policy, place, board) = (built!("snooze"), Place::new(), board(2));
     let config = format!("policy.use = {policy:?}");

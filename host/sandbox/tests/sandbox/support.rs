@@ -92,8 +92,8 @@ impl Place {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Config {
-            policy: hibernate_sandbox::PolicyConfig,
-            rules: std::collections::BTreeMap<String, hibernate_sandbox::RuleConfig>,
+            policy: hibernate_sandbox::GuestConfig,
+            rules: std::collections::BTreeMap<String, hibernate_sandbox::GuestConfig>,
             limits: hibernate_sandbox::Limits,
         }
         std::fs::write(self.folders.config.join("config.toml"), config)?;
