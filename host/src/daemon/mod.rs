@@ -25,7 +25,7 @@ pub(crate) use start::{connect, end, ensure, spawn};
 use tokio::sync::mpsc::unbounded_channel;
 
 use crate::config::Config;
-use crate::herdr;
+
 use crate::journal::Kind;
 use crate::keeper::{Ask, Command, Configuration, Depth, Keeper, View};
 use crate::link::{Links, ToDaemon};
@@ -79,11 +79,6 @@ async fn serve(paths: &Paths) -> Result<()> {
     thread::Builder::new()
         .name("keeper".into())
         .spawn(move || keeper.run(&received, &published))?;
-    let stirred = commands.clone();
-    let events = herdr::events::watch(&paths.herdr_socket, || {
-        drop(stirred.send(Command::Look(Depth::Glance)))
-    });
-    let mut events = std::pin::pin!(events);
 
     let mut daemon = Daemon::new(paths, links.clone(), commands, loader);
     loop {
@@ -109,7 +104,7 @@ async fn serve(paths: &Paths) -> Result<()> {
                 daemon.call_at = None;
                 daemon.tell(Command::Look(Depth::Survey));
             }
-            () = &mut events => {}
+
         }
     }
     let _ = fs::remove_file(&socket);

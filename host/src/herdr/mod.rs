@@ -1,6 +1,5 @@
 //! herdr's socket: one JSON line and one request a connection.
 
-pub mod events;
 mod model;
 pub mod settings;
 

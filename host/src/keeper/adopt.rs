@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use hibernate_agents::Launch;
-use hibernate_process::Table;
+use hibernate_process::{ProcessId, Table};
 use hibernate_protocol::{AgentKind, Moment, RecordId, SessionId};
 use jiff::Timestamp;
 
@@ -16,8 +16,17 @@ use crate::lifecycle::{Life, locate};
 use crate::record::{Context, Phase, Place, Record, Rest};
 use crate::store::Settings;
 
+/// How long herdr counts as having just started.
+const START_UP: Duration = Duration::from_secs(30);
 /// How long a restored pane's shell gets to start.
 const STRAY_LIMIT: Duration = Duration::from_secs(10);
+
+/// For the first daemon ever. Another of herdr's hooks may beat the startup hook to starting it.
+fn has_just_started(server: ProcessId) -> bool {
+    let age = server.start_time().and_then(|time| time.elapsed().ok());
+    std::env::var("HERDR_PLUGIN_EVENT").is_ok_and(|event| event == "startup")
+        || age.is_some_and(|age| age < START_UP)
+}
 
 impl Keeper {
     /// The first look at a run of herdr.
@@ -25,7 +34,7 @@ impl Keeper {
         self.herdr_resumes = herdr::settings::resumes_agents(&self.paths.herdr_config);
         let restarted = match self.settings.server {
             Some(server) => server != look.server,
-            None => std::env::var("HERDR_PLUGIN_EVENT").is_ok_and(|event| event == "startup"),
+            None => has_just_started(look.server),
         };
         if restarted && !self.herdr_resumes {
             let remembered = look.snapshot.panes.iter().filter(|pane| pane.session().is_some());

@@ -14,6 +14,9 @@ use super::{Inspector, Keeper, Orders, errands};
 use crate::config::Config;
 use crate::herdr;
 
+/// How often a waiting keeper checks that herdr's process is still there.
+const PULSE: Duration = Duration::from_secs(3);
+
 /// A client's request, and where its answer goes.
 pub struct Ask {
     pub request: Request,
@@ -78,7 +81,7 @@ impl Keeper {
         pause: Duration,
     ) -> Option<Batch> {
         let mut batch = Batch::default();
-        match commands.recv_timeout(pause) {
+        match self.wait(commands, pause) {
             Ok(first) => iter::once(first)
                 .chain(commands.try_iter())
                 .for_each(|command| self.receive(command, &mut batch)),
@@ -94,6 +97,23 @@ impl Keeper {
             self.survey_at = now + self.config.host.survey();
         }
         Some(batch)
+    }
+
+    /// The pause is cut short if herdr ends, which no hook tells.
+    fn wait(
+        &self,
+        commands: &Receiver<Command>,
+        pause: Duration,
+    ) -> Result<Command, RecvTimeoutError> {
+        let end = Moment::now() + pause;
+        let herdr_lives = || self.last.as_ref().is_some_and(|look| look.server.is_alive());
+        loop {
+            let left = end.since(Moment::now());
+            match commands.recv_timeout(left.min(PULSE)) {
+                Err(RecvTimeoutError::Timeout) if left > PULSE && herdr_lives() => {}
+                result => return result,
+            }
+        }
     }
 
     fn receive(&mut self, command: Command, batch: &mut Batch) {

@@ -219,18 +219,6 @@ fn the_daemon_outlasts_an_endless_answer() {
 }
 
 #[test]
-fn the_daemon_subscribes_again_after_events_are_lost() {
-    let options = Options { herdr_version: Some("0.9.5"), ..Options::default() };
-    let bed = Bed::start(options).with_plugin(&format!("{MANUAL}[host]\nsurvey = \"1h\"\n"));
-    let pane = bed.sleeper("claude");
-    let neighbour = pane.split();
-    bed.call("stand_in.overrun_events", json!({}));
-    // The sleeper hears nothing of this, so only an event can tell the daemon.
-    neighbour.show();
-    pane.wait_for_composer();
-}
-
-#[test]
 fn the_control_socket_outlasts_nonsense_silence_and_floods() {
     let bed = Bed::installed(MANUAL);
     let daemon = bed.daemon();

@@ -1,10 +1,8 @@
 //! What the plugin relies on in herdr. These hold on real herdr too, which keeps the stand-in true.
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use hibernate_tests::{Bed, Options, Pane, Value, json};
+use hibernate_tests::{Bed, Options, Pane, json};
 
 const PLACEHOLDER: &str = r"printf '\033[?1004h\033[?2004h'; HERDR_AGENT=claude cat -v";
 
@@ -71,18 +69,24 @@ fn only_newer_releases_remember_a_suspended_agent() {
 }
 
 #[test]
-fn only_older_releases_replay_events() {
+fn a_hook_runs_when_another_tab_or_workspace_comes_into_view() {
     let bed = bed();
-    let tab = bed.tab("later");
-    let mut stream = UnixStream::connect(bed.herdr().socket).unwrap();
-    let params = json!({"subscriptions": [{"type": "tab.focused"}]});
-    writeln!(stream, "{}", json!({"id": "1", "method": "events.subscribe", "params": params}))
-        .unwrap();
-    let mut lines = BufReader::new(stream).lines().map(Result::unwrap);
-    assert!(lines.next().unwrap().contains("subscription_started"));
-    tab.show();
-    let first: Value = serde_json::from_str(&lines.next().unwrap()).unwrap();
-    assert_eq!(first["data"]["tab_id"], if is_0_8(&bed) { "w1:t1" } else { &tab.tab });
+    bed.write(
+        "project/herdr-plugin.toml",
+        r#"id = "watcher"
+        name = "Watcher"
+        version = "0.1.0"
+        min_herdr_version = "0.8.2"
+        events = [{ on = "pane.focused", command = ["sh", "-c", "echo $HERDR_PANE_ID >>seen"] }]"#,
+    );
+    bed.run("herdr", &["plugin", "link", &bed.project().to_string_lossy()]).exits(0);
+    for pane in [bed.tab("later"), bed.workspace("elsewhere")] {
+        pane.show();
+        bed.wait_until("the hook", || {
+            let seen = std::fs::read_to_string(bed.project().join("seen"));
+            seen.is_ok_and(|seen| seen.contains(&pane.id))
+        });
+    }
 }
 
 #[test]

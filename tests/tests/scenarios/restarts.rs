@@ -375,6 +375,14 @@ fn with_the_plugin_disabled_sleepers_wake_and_nothing_sleeps() {
 }
 
 #[test]
+fn the_daemon_exits_when_herdr_is_killed_with_no_sleeper_to_tell_it() {
+    let bed = Bed::installed("[host]\nsurvey = \"1h\"\n");
+    let daemon = bed.daemon().unwrap();
+    bed.kill_herdr();
+    bed.wait_until("the daemon to exit", || !daemon.is_alive());
+}
+
+#[test]
 fn the_daemon_exits_when_herdr_is_gone() {
     let bed = Bed::installed(MANUAL);
     let record = bed.sleeper("claude").record_dir().join("record.json");

@@ -116,6 +116,15 @@ fn flicking_through_ten_tabs_wakes_at_most_the_first_and_the_last() {
 }
 
 #[test]
+fn a_sleeper_wakes_when_its_neighbour_gets_the_focus() {
+    let bed = Bed::installed(&format!("{MANUAL}[host]\nsurvey = \"1h\"\n"));
+    let pane = bed.sleeper("claude");
+    // The sleeper hears nothing of this, so only a hook can tell the daemon.
+    pane.split().show();
+    pane.wait_for_composer();
+}
+
+#[test]
 fn a_click_wakes_even_when_herdr_sends_no_event() {
     let options = Options { herdr_version: Some("0.9.5"), ..Options::default() };
     let bed = Bed::start(options).with_plugin(&format!("{MANUAL}[host]\nsurvey = \"1h\"\n"));
@@ -127,7 +136,7 @@ fn a_click_wakes_even_when_herdr_sends_no_event() {
 }
 
 #[test]
-fn replayed_focus_events_wake_nothing() {
+fn a_new_daemon_wakes_nothing_for_visits_that_are_over() {
     let bed = Bed::installed(MANUAL);
     let pane = bed.idle_agent("claude");
     for _ in 0..5 {

@@ -73,7 +73,7 @@ pub fn idle_cpu(effort: Effort) {
         bare.kill_daemon();
         let daemon = served.daemon().expect("a daemon");
         let processes = [daemon, served.herdr_process(), bare.herdr_process()];
-        // herdr looks at a new agent more often for its first seconds, and replays old events.
+        // herdr looks at a new agent more often for its first seconds.
         thread::sleep(window / 6);
         let before = processes.map(Process::cpu_time);
         thread::sleep(window);

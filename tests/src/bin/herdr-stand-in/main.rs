@@ -5,7 +5,7 @@
 
 mod agent;
 mod api;
-mod events;
+
 mod handoff;
 mod layout;
 mod pane;

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::api::{Answer, Error, Params};
-use crate::events::{Cursor, Lost};
+
 use crate::session::Session;
 use crate::setup::Setup;
 use crate::{handoff, pane};
@@ -130,53 +130,12 @@ fn converse(mut stream: &UnixStream, shared: &Mutex<Session>) -> io::Result<()> 
             }
             Err(error) => Err(error.into()),
         },
-        "events.subscribe" => match cursors(&session, params) {
-            Ok(cursors) => {
-                drop(session);
-                return publish(stream, id, shared, cursors);
-            }
-            Err(error) => Err(error),
-        },
+
         _ => session.answer(method, params),
     };
     session.settle();
     drop(session);
     reply(stream, id, answer)
-}
-
-/// One unknown pane fails the whole subscription.
-fn cursors(session: &Session, params: Params) -> Answer<Vec<Cursor>> {
-    let cursor = |entry: &Value| {
-        let name: String = Params(entry).get("type")?;
-        let mut pane = None;
-        if name == "pane.agent_status_changed" {
-            pane =
-                Some(json!(session.find_pane(&Params(entry).get::<String>("pane_id")?)?.pane_id));
-        }
-        Ok(session.events.cursor(session.setup.release, &name, pane))
-    };
-    params.get::<Vec<Value>>("subscriptions")?.iter().map(cursor).collect()
-}
-
-fn publish(
-    stream: &UnixStream,
-    id: &str,
-    shared: &Mutex<Session>,
-    mut cursors: Vec<Cursor>,
-) -> io::Result<()> {
-    reply(stream, id, Ok(json!({"type": "subscription_started"})))?;
-    while !is_readable(stream) {
-        let session = shared.lock().unwrap();
-        let polled = cursors.iter_mut().map(|c| session.events.poll(session.setup.release, c));
-        let polled: Result<Vec<_>, Lost> = polled.collect();
-        drop(session);
-        let Ok(events) = polled else {
-            return reply(stream, id, Err(Error::new("events_lost", "subscribe again")));
-        };
-        events.iter().flatten().try_for_each(|event| write_line(stream, event))?;
-        thread::sleep(POLL);
-    }
-    Ok(())
 }
 
 fn reply(stream: &UnixStream, id: &str, answer: Answer) -> io::Result<()> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::agent::Row;
-use crate::events::Events;
+
 use crate::layout::{AREA, Tab, Workspace};
 use crate::pane::{self, Detection, Pane, Saved};
 use crate::plugins;
@@ -28,7 +28,7 @@ pub struct Session {
     pub panes: BTreeMap<String, Pane>,
     /// The ids that moved panes had, which their shells still use.
     pub aliases: BTreeMap<String, String>,
-    pub events: Events,
+
     pub fault: Option<Fault>,
     workspaces_made: usize,
     focus: Option<Place>,
@@ -61,7 +61,7 @@ impl Session {
             active_workspace: stored.active_workspace.clone(),
             panes: BTreeMap::new(),
             aliases: BTreeMap::new(),
-            events: Events::default(),
+
             fault: None,
             // So the id of a workspace that was closed is handed out again.
             workspaces_made: stored.workspaces.iter().map(|w| w.serial).max().unwrap_or(0),
@@ -242,7 +242,7 @@ impl Session {
     }
 
     /// Publishes an event about the pane, tab or workspace at `place`, and runs its hooks.
-    pub fn emit(&mut self, name: &str, place: &Place, mut data: Value) {
+    pub fn emit(&self, name: &str, place: &Place, mut data: Value) {
         if self.fault == Some(Fault::NoEvents) {
             return;
         }
@@ -252,7 +252,9 @@ impl Session {
             Some("tab") => data["tab_id"] = json!(place.tab_id),
             _ => {}
         }
-        let event = self.events.push(name, data);
+        let kind = name.replace('.', "_");
+        data["type"] = json!(kind);
+        let event = json!({"event": kind, "data": data});
         for mut hook in plugins::commands(&self.setup, "events", |_, entry| entry["on"] == name) {
             hook.envs(place.variables()).env("HERDR_PLUGIN_EVENT", name);
             hook.env("HERDR_PLUGIN_EVENT_JSON", event.to_string());

@@ -87,10 +87,7 @@ impl Session {
                 self.fault = params.get("fault")?;
                 ok()
             }
-            "stand_in.overrun_events" => {
-                self.events.overrun();
-                ok()
-            }
+
             _ => return Err(unknown(method)),
         })
     }
