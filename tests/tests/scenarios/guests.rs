@@ -213,10 +213,12 @@ fn trying_a_policy_live_or_on_the_history_changes_nothing() {
     let (pane, before) = (bed.idle_agent("claude"), config(&bed));
     let hasty = ["policy", "try", "default", "--set", "idle=100ms"];
     let would = format!("{} claude: would sleep now", pane.id);
-    bed.wait_until("a trial to stop it", || bed.hibernate(&hasty).exits(0).contains(&would));
-
-    pane.show();
-    let score = bed.wait_for("the visit to be in the history", || {
+    // The history dates a look by its end, so on a slow machine one absence may come out too short.
+    let score = bed.wait_for("a return to be in the history", || {
+        bed.look_away();
+        bed.wait_until("a trial to stop it", || bed.hibernate(&hasty).exits(0).contains(&would));
+        pane.show();
+        pane.wait_for_reason("on-screen");
         let replayed: Value =
             bed.hibernate(&[&hasty[..], &["--history", "--json"]].concat()).parse();
         (replayed["guests"]["cold_returns"].as_u64() > Some(0)).then_some(replayed)
