@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hibernate_agents::Launch;
 use hibernate_process::{ProcessId, Table};
-use hibernate_protocol::{AgentKind, Moment, RecordId, SessionId};
+use hibernate_protocol::{AgentKind, Moment, RecordId, Refusal, SessionId};
 use jiff::Timestamp;
 
 use super::watch::Foreground;
@@ -37,16 +37,38 @@ impl Keeper {
             None => has_just_started(look.server),
         };
         if restarted && !self.herdr_resumes {
-            let remembered = look.snapshot.panes.iter().filter(|pane| pane.session().is_some());
+            let was_used = |session| !self.settings.unprompted.contains(session);
+            let remembered =
+                look.snapshot.panes.iter().filter(|pane| pane.session().is_some_and(was_used));
             self.strays = remembered.map(|pane| (pane.pane_id.clone(), look.at)).collect();
         }
         self.sidebar.forget();
-        let settings = Settings { server: Some(look.server), ..self.settings.clone() };
+        if self.settings.server != Some(look.server) {
+            let paused = self.settings.paused;
+            self.remember(Settings { paused, server: Some(look.server), ..Settings::default() });
+        }
+    }
+
+    /// Unsaved, it only makes the next daemon offer a sleeper where none was needed.
+    fn remember(&mut self, settings: Settings) {
         if settings != self.settings {
-            // Unsaved, it only makes the next daemon look for strays once more.
             let _ = self.store.save_settings(&settings);
             self.settings = settings;
         }
+    }
+
+    /// Such a session gets no record, and must not pass for a stray after a restart.
+    pub(super) fn note_unprompted(&mut self, look: &Look) {
+        let mut settings = self.settings.clone();
+        for pane in &look.snapshot.panes {
+            let inspection = self.job(pane).and_then(|job| job.inspection.as_ref().ok());
+            let Some((session, inspection)) = pane.session().zip(inspection) else { continue };
+            match inspection.refusals.contains(&Refusal::NeverPrompted) {
+                true => settings.unprompted.insert(session.clone()),
+                false => settings.unprompted.remove(session),
+            };
+        }
+        self.remember(settings);
     }
 
     pub(super) fn adopt(&mut self, look: &Look) {

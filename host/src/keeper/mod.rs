@@ -169,6 +169,7 @@ impl Keeper {
                 self.watch_panes(&look, depth);
                 self.step_all(&look, |_| true);
                 self.adopt(&look);
+                self.note_unprompted(&look);
                 for orders in batch.orders {
                     self.obey(orders, &look);
                 }

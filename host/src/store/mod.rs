@@ -4,6 +4,7 @@ mod disk;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,7 @@ use cap_std::fs::Dir;
 pub use disk::Disk;
 use hibernate_agents::{Raw, restore_transcript};
 use hibernate_process::ProcessId;
-use hibernate_protocol::RecordId;
+use hibernate_protocol::{RecordId, SessionId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +61,9 @@ pub struct Settings {
     pub paused: bool,
     /// The last run of herdr that the daemon saw.
     pub server: Option<ProcessId>,
+    /// Sessions of that run that herdr knows, and that hold no conversation to bring back.
+    #[serde(default)]
+    pub unprompted: BTreeSet<SessionId>,
 }
 
 #[derive(Serialize)]

@@ -142,6 +142,19 @@ fn an_agent_that_the_person_quit_stays_quit() {
 }
 
 #[test]
+fn an_agent_that_was_never_prompted_gets_no_sleeper() {
+    let bed = Bed::installed(MANUAL);
+    let (unused, kept) = (bed.agent("claude"), bed.idle_agent("claude"));
+    bed.wait_until("herdr to know the session", || unused.info()["agent_session"].is_object());
+    unused.wait_for_reason("never-prompted");
+    kept.wait_until_stoppable();
+    bed.restart_herdr();
+    kept.wait_for_sleeper();
+    bed.assert_stays("its pane has only a shell", A_WHILE, || !unused.has_sleeper());
+    assert_eq!(bed.status().panes.len(), 1);
+}
+
+#[test]
 fn a_suspended_agent_is_restored() {
     let bed = Bed::installed(MANUAL);
     let pane = bed.idle_agent(WITH_CONTEXT);
