@@ -1,6 +1,6 @@
 //! What a person does with the agent in a pane.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hibernate_protocol::board::State;
 use serde_json::json;
@@ -94,9 +94,17 @@ impl Pane<'_> {
         self.paste(prompt);
         self.bed.wait_until("the prompt to show", || shown(self.screen()) > earlier);
         self.press("enter");
+        let mut pressed = Instant::now();
         self.bed.wait_for(&format!("the model to receive {prompt:?}"), || {
             let mut new = self.bed.model().turns().into_iter().skip(before);
-            new.find(|turn| turn.prompts.last().is_some_and(|last| last.contains(prompt)))
+            let turn =
+                new.find(|turn| turn.prompts.last().is_some_and(|last| last.contains(prompt)));
+            // Real Codex drops an Enter that comes while it is opening a thread.
+            if turn.is_none() && self.bed.is_live() && pressed.elapsed() > Duration::from_secs(10) {
+                self.press("enter");
+                pressed = Instant::now();
+            }
+            turn
         })
     }
 
