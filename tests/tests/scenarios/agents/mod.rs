@@ -14,6 +14,7 @@ mod wrappers;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use hibernate_tests::{Bed, MANUAL, Pane, State};
 
@@ -85,7 +86,12 @@ fn press_until(pane: &Pane, key: &str, text: &str) {
         }
         let footer = |screen: &str| screen.trim_end().lines().rev().take(4).collect::<String>();
         pane.send(key);
-        pane.bed.wait_until("the key to act", || footer(&pane.screen()) != footer(&before));
+        // A real agent drops a key that comes just as a turn ends, or acts on it further up.
+        let sent = Instant::now();
+        let is_overdue = || pane.bed.is_live() && sent.elapsed() > Duration::from_secs(10);
+        pane.bed.wait_until("the key to act", || {
+            footer(&pane.screen()) != footer(&before) || is_overdue()
+        });
     }
     panic!("no press of {key:?} brought {text:?}");
 }
