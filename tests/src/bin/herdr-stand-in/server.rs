@@ -1,4 +1,4 @@
-//! The socket: one line asks, one line answers, except for a subscription.
+//! The socket: one line asks, one line answers.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -21,7 +21,7 @@ use crate::setup::Setup;
 use crate::{handoff, pane};
 
 const MAX_REQUEST: u64 = 1 << 20;
-/// How often herdr looks at panes, at subscriptions, and at a request that has not arrived.
+/// How often herdr looks at panes, and at a request that has not arrived.
 const POLL: Duration = Duration::from_millis(100);
 
 /// A way to misbehave, chosen with `stand_in.misbehave`. The bed's own requests are spared.

@@ -270,7 +270,7 @@ impl Session {
         self.emit("pane.agent_detected", place, data);
     }
 
-    /// Tells panes and subscribers what a request did to the sizes and the focus.
+    /// Tells panes and hooks what a request did to the sizes and the focus.
     pub fn settle(&mut self) {
         if self.focused().is_none() {
             self.active_workspace =
