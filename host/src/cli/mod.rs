@@ -29,7 +29,6 @@ use crate::{NAME, daemon, sleeper};
 pub fn main() -> Result<ExitCode> {
     let Arguments { session, command } = Arguments::parse();
     let paths = Paths::find(session.as_deref())?;
-
     let act = |request, waiting| output::report(&ask(&paths, &request, waiting)?);
     let succeed = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
     match command {

@@ -25,7 +25,6 @@ pub(crate) use start::{connect, end, ensure, spawn};
 use tokio::sync::mpsc::unbounded_channel;
 
 use crate::config::Config;
-
 use crate::journal::Kind;
 use crate::keeper::{Ask, Command, Configuration, Depth, Keeper, View};
 use crate::link::{Links, ToDaemon};
@@ -104,7 +103,6 @@ async fn serve(paths: &Paths) -> Result<()> {
                 daemon.call_at = None;
                 daemon.tell(Command::Look(Depth::Survey));
             }
-
         }
     }
     let _ = fs::remove_file(&socket);

@@ -10,7 +10,6 @@ mod facts;
 mod inspector;
 mod job;
 mod look;
-
 mod parking;
 mod requests;
 mod shell;

@@ -147,7 +147,6 @@ impl Keeper {
                 entry.memory = job.memory;
                 entry.next_timer =
                     job.inspection.as_ref().ok().and_then(|i| i.next_cron).map(moment_of);
-
                 entry.refusals = self.refusals(job, record);
                 entry.refusals.extend(lingering_refusal(job, life, look.at));
             }

@@ -5,7 +5,6 @@
 
 mod agent;
 mod api;
-
 mod handoff;
 mod layout;
 mod pane;

@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::api::{Answer, Error, Params};
-
 use crate::session::Session;
 use crate::setup::Setup;
 use crate::{handoff, pane};
@@ -130,7 +129,6 @@ fn converse(mut stream: &UnixStream, shared: &Mutex<Session>) -> io::Result<()> 
             }
             Err(error) => Err(error.into()),
         },
-
         _ => session.answer(method, params),
     };
     session.settle();

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::agent::Row;
-
 use crate::layout::{AREA, Tab, Workspace};
 use crate::pane::{self, Detection, Pane, Saved};
 use crate::plugins;
@@ -28,7 +27,6 @@ pub struct Session {
     pub panes: BTreeMap<String, Pane>,
     /// The ids that moved panes had, which their shells still use.
     pub aliases: BTreeMap<String, String>,
-
     pub fault: Option<Fault>,
     workspaces_made: usize,
     focus: Option<Place>,
@@ -61,7 +59,6 @@ impl Session {
             active_workspace: stored.active_workspace.clone(),
             panes: BTreeMap::new(),
             aliases: BTreeMap::new(),
-
             fault: None,
             // So the id of a workspace that was closed is handed out again.
             workspaces_made: stored.workspaces.iter().map(|w| w.serial).max().unwrap_or(0),
@@ -241,7 +238,7 @@ impl Session {
         }
     }
 
-    /// Publishes an event about the pane, tab or workspace at `place`, and runs its hooks.
+    /// Runs the hooks for an event about the pane, tab or workspace at `place`.
     pub fn emit(&self, name: &str, place: &Place, mut data: Value) {
         if self.fault == Some(Fault::NoEvents) {
             return;

@@ -87,7 +87,6 @@ impl Session {
                 self.fault = params.get("fault")?;
                 ok()
             }
-
             _ => return Err(unknown(method)),
         })
     }
