@@ -205,6 +205,16 @@ mod tests {
     }
 
     #[test]
+    fn a_history_of_release_0_1_0_opens_whole() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
+        let text = fs::read_to_string(folder.join(FILES[1])).unwrap();
+        let steps = History::read(&folder).unwrap();
+        let written: Vec<_> =
+            steps.iter().map(|step| serde_json::to_string(step).unwrap()).collect();
+        assert_eq!(written, text.trim().lines().collect::<Vec<_>>());
+    }
+
+    #[test]
     fn a_torn_line_costs_only_itself_and_a_newer_format_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join(FILES[1]), "{\"at\":\"1").unwrap();

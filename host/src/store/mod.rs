@@ -2,6 +2,8 @@
 
 mod disk;
 #[cfg(test)]
+mod released;
+#[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;

@@ -4,8 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use super::*;
 use crate::record::{Phase, Rest, Stage};
 
-/// A record of the first format, as a released version wrote it. It must open for ever.
-const FORMAT_1: &str = include_str!("format-1.json");
+const FORMAT_1: &str = include_str!("format-1/record-every-field.json");
 const ID: &str = "zz00abcd";
 
 fn store_with(record: &str) -> (tempfile::TempDir, Store, PathBuf) {
@@ -15,14 +14,6 @@ fn store_with(record: &str) -> (tempfile::TempDir, Store, PathBuf) {
     fs::write(folder.join(RECORD), record).unwrap();
     let store = Store::open(session.path()).unwrap();
     (session, store, folder)
-}
-
-#[test]
-fn a_record_of_format_1_opens_whole() {
-    let (_session, store, folder) = store_with(FORMAT_1);
-    store.save(&store.record(&ID.into()).unwrap()).unwrap();
-    let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
-    assert_eq!(json(&fs::read_to_string(folder.join(RECORD)).unwrap()), json(FORMAT_1));
 }
 
 #[test]

@@ -1,0 +1,64 @@
+//! Files and messages as release 0.1.0 wrote them, in `format-1/`. They must open whole for ever.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Settings;
+use crate::journal::Entry;
+use crate::link::{ToDaemon, ToSleeper};
+use crate::paths::Paths;
+use crate::record::{Note, Record};
+
+macro_rules! fixtures {
+    ($($name:literal)*) => { [$(include_str!(concat!("format-1/", $name, ".json"))),*] };
+}
+
+/// Asserts that a `T` read from `json` gives the same JSON back, and returns it.
+#[track_caller]
+fn round_trip<T: Serialize + DeserializeOwned>(json: &str) -> T {
+    let read: T = serde_json::from_str(json).unwrap();
+    let [mut before, mut after] = [json.parse().unwrap(), serde_json::to_value(&read).unwrap()];
+    for value in [&mut before, &mut after] {
+        Value::as_object_mut(value).unwrap().remove("format");
+    }
+    assert_eq!(after, before);
+    read
+}
+
+#[test]
+fn a_record_opens_whole_in_every_phase() {
+    let records = fixtures!(
+        "record-awake" "record-stopping" "record-asleep" "record-left" "record-waking"
+        "record-failed" "record-restoring" "record-detached" "record-parked" "record-every-field"
+    );
+    let phases = records.map(|json| std::mem::discriminant(&round_trip::<Record>(json).phase));
+    assert_eq!(std::collections::HashSet::from(phases).len(), 9);
+}
+
+#[test]
+fn a_note_opens_whole_at_every_stage() {
+    for json in fixtures!("note-holding" "note-launched" "note-left") {
+        assert!(!round_trip::<Note>(json).input.is_empty());
+    }
+}
+
+#[test]
+fn the_settings_the_paths_and_the_log_open_whole() {
+    assert!(round_trip::<Settings>(include_str!("format-1/session.json")).paused);
+    assert_eq!(round_trip::<Paths>(include_str!("format-1/paths.json")).session_name, "default");
+    for line in include_str!("format-1/events.jsonl").lines() {
+        assert_eq!(round_trip::<Entry>(line).format, 1);
+    }
+}
+
+#[test]
+fn a_released_sleeper_and_this_daemon_understand_each_other() {
+    for line in include_str!("format-1/link.jsonl").lines() {
+        if line.starts_with("{\"sleeper\"") {
+            assert!(!matches!(round_trip(line), ToDaemon::Unknown));
+        } else {
+            assert!(!matches!(round_trip(line), ToSleeper::Unknown));
+        }
+    }
+}
