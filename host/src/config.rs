@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 use crate::lifecycle::Timeouts;
 use crate::paths::Paths;
+use crate::record::SleeperOptions;
 
 /// The largest config that is read, in bytes.
 const MAX_SIZE: u64 = 1 << 20;
@@ -58,6 +59,7 @@ pub struct Host {
     keep_closed_tabs: Duration,
     pub sleep_with_cron: bool,
     pub history: bool,
+    relay: bool,
 }
 
 impl Default for Host {
@@ -69,6 +71,7 @@ impl Default for Host {
             keep_closed_tabs: Duration::from_hours(30 * 24),
             sleep_with_cron: false,
             history: true,
+            relay: true,
         }
     }
 }
@@ -77,6 +80,14 @@ impl Host {
     /// The longest time between two looks at every pane.
     pub fn survey(&self) -> Duration {
         self.survey.clamp(Duration::from_millis(100), Duration::from_secs(600))
+    }
+
+    pub fn sleeper_options(&self) -> SleeperOptions {
+        SleeperOptions {
+            relay: self.relay,
+            start_timeout_ms: units::millis(self.start_timeout),
+            exit_timeout_ms: units::millis(self.exit_timeout),
+        }
     }
 
     pub fn timeouts(&self) -> Timeouts {

@@ -6,23 +6,27 @@
 //! 2. `keeper::stop`, which inspects the agent afresh,
 //! 3. `lifecycle::stop`, which decides each effect and does no I/O,
 //! 4. `keeper::act`, which carries those out, and
-//! 5. [`sleeper`], which holds the pane until it becomes the agent again.
+//! 5. [`sleeper`], which holds the pane, and starts the agent again as its child.
 
 pub mod cli;
 mod config;
 mod crash;
 pub mod daemon;
+pub mod handover;
 mod herdr;
+mod input;
 mod journal;
 mod keeper;
 mod lifecycle;
 mod link;
 mod paths;
 mod record;
+mod shell;
 #[cfg(test)]
 mod simulation;
 pub mod sleeper;
 mod store;
+mod tty;
 
 /// The plugin's id and the program's name.
 pub const NAME: &str = "herdr-hibernate";

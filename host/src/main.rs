@@ -1,13 +1,14 @@
 use std::process::ExitCode;
 
-use herdr_hibernate::{NAME, cli, daemon, sleeper};
+use herdr_hibernate::{NAME, cli, daemon, handover, sleeper};
 use hibernate_protocol::text;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     // The roles that run in the background skip the parser, whose heap they would never give back.
     let result = match arguments.split_first().map(|(role, rest)| (role.to_str(), rest)) {
-        Some((Some("sleeper"), rest)) => sleeper::main(rest).map(|()| ExitCode::SUCCESS),
+        Some((Some("sleeper"), rest)) => sleeper::main(rest),
+        Some((Some("handover"), rest)) => handover::main(rest).map(|()| ExitCode::SUCCESS),
         Some((Some("daemon"), rest)) => daemon::main(rest).map(|()| ExitCode::SUCCESS),
         Some((Some("compile"), rest)) => {
             hibernate_sandbox::compile_main(rest).map(|()| ExitCode::SUCCESS)

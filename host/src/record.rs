@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::time::Duration;
 
 use hibernate_agents::{Launch, Raw};
 use hibernate_process::ProcessId;
@@ -32,6 +33,41 @@ pub struct Record {
     pub mail: Mail,
     /// The last sleeper whose note was taken into this record. No note is taken twice.
     pub heard: Option<ProcessId>,
+    /// The `Note::serial` of that note.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub heard_serial: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: SleeperOptions,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The settings that a sleeper needs. They are in the record, as it reads no config.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SleeperOptions {
+    pub relay: bool,
+    pub start_timeout_ms: u64,
+    pub exit_timeout_ms: u64,
+}
+
+impl Default for SleeperOptions {
+    fn default() -> Self {
+        Self { relay: true, start_timeout_ms: 60_000, exit_timeout_ms: 45_000 }
+    }
+}
+
+impl SleeperOptions {
+    pub fn start_timeout(&self) -> Duration {
+        Duration::from_millis(self.start_timeout_ms)
+    }
+
+    /// How long input is held for an agent that does not exit. The daemon's SIGKILL comes before.
+    pub fn exit_hold(&self) -> Duration {
+        Duration::from_millis(self.exit_timeout_ms.saturating_add(15_000))
+    }
 }
 
 impl Record {
@@ -58,19 +94,25 @@ impl Record {
             rest: None,
             mail: Mail::default(),
             heard: None,
+            heard_serial: 0,
+            options: SleeperOptions::default(),
         }
     }
 
-    /// Whether a new sleeper may start, given the last one's note, which it will replace.
-    pub fn admits_sleeper(&self, last: Option<&Note>) -> Result<(), &'static str> {
-        let unheard = last.filter(|note| Some(note.sleeper) != self.heard);
-        match (&self.rest, unheard) {
-            (None, _) => Err("it is not asleep"),
-            (_, Some(note)) if !note.input.is_empty() => {
-                Err("an earlier sleeper's input is waiting")
-            }
-            _ => Ok(()),
+    pub fn has_heard(&self, note: &Note) -> bool {
+        self.heard == Some(note.sleeper) && note.serial <= self.heard_serial
+    }
+
+    /// The mail, with what `note` adds. A new sleeper and the daemon both work it out so, and agree
+    /// whichever of them is first.
+    pub fn mail_with(&self, note: Option<&Note>) -> Mail {
+        let mut mail = self.mail.clone();
+        match note.filter(|note| !self.has_heard(note)) {
+            Some(note) if note.serial > 0 => mail = note.mail(),
+            Some(note) => mail.waiting.append(note.input.clone()),
+            None => {}
         }
+        mail
     }
 
     /// The sentence that ends a message about an agent that is not running.
@@ -252,7 +294,21 @@ pub struct Mail {
 
 impl Mail {
     pub fn texts(&self) -> impl Iterator<Item = &String> {
-        self.kept.iter().chain(&self.in_flight).chain(self.waiting.texts())
+        self.kept.iter().chain(self.held())
+    }
+
+    /// All that is still to be delivered, in order.
+    pub fn held(&self) -> impl Iterator<Item = &String> {
+        self.in_flight.iter().chain(self.waiting.texts())
+    }
+
+    pub fn keep_in_flight(&mut self) {
+        self.kept.extend(self.in_flight.take());
+    }
+
+    /// Gives up on delivering anything.
+    pub fn keep_all(&mut self) {
+        *self = Self { kept: self.texts().cloned().collect(), ..Self::default() };
     }
 
     pub fn is_empty(&self) -> bool {
@@ -266,14 +322,48 @@ pub struct Note {
     pub sleeper: ProcessId,
     pub stage: Stage,
     pub input: Input,
+    /// Grows with each note of one sleeper, each of which holds the whole of the mail. Release 0.1.0
+    /// wrote none, and its `input` is only what the sleeper adds to the record's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub serial: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_flight: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kept: Vec<String>,
+    /// The unsent text is a line that the person is in the middle of.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_typed: bool,
+}
+
+impl Note {
+    pub fn whole(sleeper: ProcessId, serial: u64, stage: Stage, mail: Mail) -> Self {
+        let Mail { waiting: input, in_flight, kept } = mail;
+        Self { sleeper, stage, input, serial, in_flight, kept, is_typed: false }
+    }
+
+    pub fn mail(&self) -> Mail {
+        Mail {
+            waiting: self.input.clone(),
+            in_flight: self.in_flight.clone(),
+            kept: self.kept.clone(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
+    /// The writer is a handover, which is stopping an agent that has no relay.
+    HandingOver,
     Holding,
     /// The person pressed Ctrl-C.
     Left,
     /// The sleeper's process has become the agent.
     Launched,
+    /// The agent runs as the sleeper's child. If the sleeper is gone, it was killed.
+    Relaying {
+        leader: ProcessId,
+    },
+    /// That agent exited by itself, and the sleeper with it.
+    Quit,
 }

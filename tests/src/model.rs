@@ -62,7 +62,12 @@ impl Model {
     }
 
     pub fn turns(&self) -> Vec<Turn> {
-        self.shared.turns.lock().unwrap().clone()
+        self.turns_from(0)
+    }
+
+    /// The turns from this index on.
+    pub fn turns_from(&self, first: usize) -> Vec<Turn> {
+        self.shared.turns.lock().unwrap()[first..].to_vec()
     }
 
     /// Answers the `HOLD` prompts that have arrived.

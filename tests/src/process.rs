@@ -96,6 +96,21 @@ impl Process {
         self.argv().first().is_some_and(|program| Path::new(program).ends_with("herdr-hibernate"))
     }
 
+    /// The leader of the job that this process relays: the child of the relay's monitor.
+    pub fn relayed_job(self) -> Option<Self> {
+        let is_sleeper = |process: Self| {
+            process.is_host() && process.argv().get(1).is_some_and(|role| role == "sleeper")
+        };
+        let table = is_sleeper(self).then(all)?;
+        let children = |parent: Self| {
+            table.iter().filter(move |(_, stat)| stat.parent == parent.pid).map(|(child, _)| *child)
+        };
+        children(self)
+            .filter(|&child| is_sleeper(child))
+            .flat_map(children)
+            .find(|job| !job.is_host())
+    }
+
     /// Of all its threads, ended ones too.
     pub fn cpu_time(self) -> Duration {
         let ticks = self.stat().map_or(0, |stat| stat.cpu_ticks);

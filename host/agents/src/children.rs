@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::text;
 
-use crate::job::{Job, is_shell};
+use crate::job::Job;
+use crate::shell::is_shell;
 
 /// Processor time is counted in ticks of 10 ms, so a shorter watch says nothing.
 const SHORTEST_WATCH: Duration = Duration::from_millis(150);
@@ -24,7 +25,7 @@ fn commands<'a>(job: &'a Job) -> impl Iterator<Item = &'a Process> {
     job.helpers.iter().copied().filter(|child| {
         let has_input = || child.id.open_files().is_some_and(|files| files.contains_key(&0));
         child.parent == job.agent.id.pid
-            && (child.session != job.agent.session || is_shell(&child.name) && has_input())
+            && (child.session != job.agent.session || is_shell(child) && has_input())
     })
 }
 

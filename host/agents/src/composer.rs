@@ -8,9 +8,10 @@ use unicode_width::UnicodeWidthStr;
 use crate::screen::{self, Cell, Line};
 
 /// What an agent's composer holds.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Composer {
     /// The agent is still starting, or shows a dialog.
+    #[default]
     Absent,
     Empty,
     Draft(String),
@@ -31,7 +32,7 @@ pub struct Layout {
     /// With this many lines, a draft may have scrolled with nothing to show it.
     lines: Option<usize>,
     /// A longer paste is collapsed.
-    paste: Option<usize>,
+    pub paste: Option<usize>,
     /// On the screen: the composer does not have the keyboard.
     dialog: Option<Pattern>,
     /// In or next to the composer: a part of the draft is not shown.
@@ -211,9 +212,9 @@ fn beside_bar(lines: &[Line]) -> Option<Found> {
 const MOST_PASTES: usize = 40;
 
 /// Bracketed pastes, each too small to be collapsed. A paste never submits.
-pub fn insertion(layout: Option<&Layout>, text: &str) -> Vec<String> {
+pub fn insertion(longest: Option<usize>, text: &str) -> Vec<String> {
     let text = plain_lines(text);
-    let mut pieces = match layout.and_then(|layout| layout.paste) {
+    let mut pieces = match longest {
         Some(longest) => pieces(&text, longest),
         None => vec![&*text],
     };

@@ -5,11 +5,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hibernate_process::{Environment, Process, ProcessId, Table};
-use hibernate_protocol::Refusal;
+use hibernate_protocol::{Refusal, text};
 
 use crate::Subject;
 use crate::arguments::is_flag;
 use crate::profile::Profile;
+use crate::shell::is_shell;
 
 /// One command that a shell started, with an agent in it.
 pub struct Job<'a> {
@@ -31,12 +32,6 @@ pub struct Job<'a> {
 
 pub fn base_name(path: &OsStr) -> &str {
     Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
-}
-
-/// Whether a process of this name is a shell.
-pub fn is_shell(name: &str) -> bool {
-    let shells = ["sh", "ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "nu", "tcsh", "zsh"];
-    shells.contains(&name.trim_start_matches('-'))
 }
 
 pub fn is_interpreter(name: &str) -> bool {
@@ -135,17 +130,21 @@ impl<'a> Job<'a> {
             && self.arguments.last().is_some_and(|last| last.is_empty())
     }
 
-    /// Whether a shell will be there to run the sleeper, and nothing else hangs on the agent.
-    pub fn check_shell(&self, table: &Table, pane_shell: u32) -> Result<(), Refusal> {
-        let shell = table.get(self.leader.parent).filter(|_| self.leader.id.pid != pane_shell);
-        let is_interactive = |shell: &&Process| {
-            let is_the_panes = shell.id.pid == pane_shell && !is_interpreter(&shell.name);
-            (is_the_panes || is_shell(&shell.name)) && shell.group != self.leader.group
-        };
-        let Some(shell) = shell.filter(is_interactive) else {
+    /// Whether a sleeper can follow, and nothing else hangs on the agent.
+    pub fn check_shell(&self, table: &Table, subject: &Subject) -> Result<(), Refusal> {
+        let parent = table.get(self.leader.parent).filter(|parent| {
+            self.leader.id.pid != subject.pane_shell && parent.group != self.leader.group
+        });
+        let Some(shell) = parent else {
             let why = "no shell would be left in its pane; start it from a shell, without `exec`";
             return Err(Refusal::NotResumable(why.into()));
         };
+        if !subject.is_relayed && !is_shell(shell) {
+            return Err(Refusal::NotResumable(format!(
+                "{} is no shell that is known to run a sleeper; start it from bash, zsh or fish",
+                text::plain(&shell.name)
+            )));
+        }
         let mut siblings = table.children(shell.id.pid);
         match siblings.any(|other| other.group == self.leader.group && other != self.leader) {
             true => Err(piped()),

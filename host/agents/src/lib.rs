@@ -8,6 +8,7 @@ mod capture;
 mod children;
 mod composer;
 mod config;
+mod input_screen;
 mod job;
 mod launch;
 mod profile;
@@ -15,6 +16,7 @@ mod raw;
 mod resume;
 mod screen;
 mod secrecy;
+mod shell;
 mod transcript;
 mod witness;
 
@@ -29,12 +31,13 @@ use crate::children::Verdict;
 pub use crate::composer::Composer;
 use crate::composer::Reading;
 pub use crate::config::{AgentConfig, ResumeConfig};
+pub use crate::input_screen::{InputScreen, ScreenReader};
 use crate::job::Job;
-pub use crate::job::is_shell;
 pub use crate::launch::{Launch, Secrets};
 use crate::profile::Profile;
 pub use crate::raw::Raw;
 use crate::resume::Route;
+pub use crate::shell::is_shell;
 pub use crate::transcript::restore_transcript;
 use crate::witness::{Evidence, Lookout};
 
@@ -45,6 +48,8 @@ pub struct Subject<'a> {
     pub pane_shell: u32,
     /// The group leader of the foreground job, or of a suspended one.
     pub leader: u32,
+    /// Whether the job runs under a relay, which takes the place of a shell when it stops.
+    pub is_relayed: bool,
     pub herdr_session: Option<&'a SessionId>,
     /// What we last knew of, or resumed in, this very job.
     pub known_session: Option<&'a SessionId>,
@@ -163,14 +168,8 @@ impl Agents {
         self.memories.retain(|id, _| table.get(id.pid).is_some_and(|process| process.id == *id));
     }
 
-    /// What the composer on this screen holds.
-    pub fn composer(&self, kind: &AgentKind, screen_ansi: &str) -> Composer {
-        Reading::of(self.layout(kind), screen_ansi).composer
-    }
-
-    /// The terminal writes that put `text` in the composer, unsent. Send them 60 ms apart.
-    pub fn insertion(&self, kind: &AgentKind, text: &str) -> Vec<String> {
-        composer::insertion(self.layout(kind), text)
+    pub fn read_screen(&self, kind: &AgentKind, ansi: &str) -> InputScreen {
+        InputScreen::read(self.layout(kind), ansi)
     }
 
     /// What herdr itself would run: no flags, no wrapper, and the sleeper's environment.

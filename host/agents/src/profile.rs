@@ -154,6 +154,14 @@ pub fn load(
     Ok(profiles)
 }
 
+/// One profile, with the person's own file laid over it unless that is broken.
+pub fn load_one(folder: &Path, kind: &AgentKind) -> Option<Profile> {
+    let bundled = BUNDLED.iter().find(|(name, _)| *name == kind.as_str());
+    let bundled = bundled.map_or("", |(_, text)| text);
+    let own = Some(folder.join(format!("{kind}.toml"))).filter(|file| file.exists());
+    read(bundled, own).or_else(|_| read(bundled, None)).ok()
+}
+
 fn own_files(folder: &Path) -> io::Result<BTreeMap<String, PathBuf>> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeMap::new()),

@@ -10,9 +10,10 @@ use crate::Subject;
 use crate::arguments::{Arguments, Obstacle, is_flag};
 use crate::capture::Sorter;
 use crate::config::{ResumeConfig, Template};
-use crate::job::{Job, base_name, is_interpreter, is_shell};
+use crate::job::{Job, base_name, is_interpreter};
 use crate::launch::{Launch, Secrets};
 use crate::profile::Profile;
+use crate::shell::{is_shell, is_shell_name};
 use crate::witness::{Evidence, Lookout};
 
 /// A person or a wrapper sets this to say how the agent is resumed.
@@ -58,7 +59,7 @@ impl Route {
         profile: &Profile,
         job: &Job,
     ) -> Result<Self, Refusal> {
-        job.check_shell(table, subject.pane_shell)?;
+        job.check_shell(table, subject)?;
         // A wrapper changes these for what it runs, and will do so again. A setuid one hides its own.
         let leader = job.leader.id;
         let mut environment = leader.environment().unwrap_or_else(|| job.environment.clone());
@@ -201,7 +202,7 @@ fn wrapper_name(job: &Job, confined: &[&str]) -> String {
     let program = |wrapper: &&Process| {
         let argv = wrapper.id.argv().unwrap_or_default();
         let first = argv.first().map_or("", |word| base_name(word));
-        let runs_script = is_shell(first) || is_interpreter(first);
+        let runs_script = is_shell_name(first) || is_interpreter(first);
         let is_inline =
             |word: &OsString| is_flag(word) && word.to_string_lossy().ends_with(['c', 'e']);
         let rest = argv.iter().skip(1).take_while(|word| runs_script && !is_inline(word));
@@ -243,7 +244,7 @@ fn npx(title: &str, job: &Job) -> Option<Vec<OsString>> {
         |name: &str| job.environment.get(OsStr::new(name)).and_then(|value| value.to_str());
     let is_plain = match &job.wrappers[1..] {
         [] => true,
-        [shell] => is_shell(&shell.name) && shell.id.argv()?.get(1)? == "-c",
+        [shell] => is_shell(shell) && shell.id.argv()?.get(1)? == "-c",
         _ => false,
     };
     if !is_plain || variable("npm_config_call").is_some_and(|call| !call.is_empty()) {

@@ -53,7 +53,7 @@ fn a_file_adds_an_agent_or_changes_only_what_it_names() {
     let agents = load(&[("gemini.toml", gemini), ("codex.toml", codex)], "").unwrap();
     assert_eq!(bare(&agents, "gemini", "ID").unwrap(), "gemini -r ID");
     assert_eq!(bare(&agents, "codex", "ID").unwrap(), "codex again ID");
-    assert_eq!(agents.composer(&"codex".into(), ""), Composer::Unknown);
+    assert_eq!(agents.read_screen(&"codex".into(), "").composer, Composer::Unknown);
 }
 
 #[test]

@@ -9,6 +9,7 @@ compile_error!(
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod os;
+mod pty;
 mod table;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub use os::{is_ours, pids, system_memory};
+pub use pty::Pty;
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 pub use table::Table;

@@ -163,6 +163,8 @@ pub struct PaneStatus {
     pub reason_codes: Vec<String>,
     /// Input that a sleeper received and that could not be delivered.
     pub kept_input: Option<String>,
+    /// Input that is waiting for the agent, and will be delivered.
+    pub held_input: Option<String>,
     /// A shell line that resumes it by hand.
     pub resume_command: Option<String>,
 }

@@ -97,7 +97,11 @@ fn wake_in_place(paths: &Paths, targets: &Selection) -> Result<()> {
     });
     let Some(record) = record else { return Ok(()) };
     let mut command = std::process::Command::new(paths.binary());
-    Err(command.args(sleeper::arguments(paths, record)).arg(sleeper::WAKE).exec().into())
+    Err(command
+        .args(crate::shell::sleeper_arguments(paths, record))
+        .arg(sleeper::WAKE)
+        .exec()
+        .into())
 }
 
 fn attach(session: Option<String>, arguments: Vec<std::ffi::OsString>) -> Result<ExitCode> {

@@ -48,8 +48,13 @@ fn table(status: &Status) -> String {
         if rows.is_empty() { "No agents are running.\n".to_owned() } else { line(&heading, None) };
     for (pane, row) in status.panes.iter().zip(&rows) {
         out += &line(row, colour(pane.state));
-        if let Some(input) = &pane.kept_input {
-            out += &format!("  kept input: {}\n", text::plain_lines(input).replace('\n', "\n    "));
+        for (what, input) in [("held", &pane.held_input), ("kept", &pane.kept_input)] {
+            if let Some(input) = input {
+                out += &format!(
+                    "  {what} input: {}\n",
+                    text::plain_lines(input).replace('\n', "\n    ")
+                );
+            }
         }
         if let Some(id) = pane
             .record_id

@@ -153,7 +153,16 @@ impl Daemon {
             Message::Sleeper(record, ToDaemon::Declined { why }) => {
                 self.tell(Command::Declined(record, why));
             }
-            Message::Sleeper(..) => self.tell(Command::Look(Depth::Glance)),
+            Message::Sleeper(record, ToDaemon::Kept { why }) => {
+                let record = Store::open(&self.paths.session())
+                    .ok()
+                    .and_then(|store| store.record(&record).ok());
+                let detail = format!("input was kept, as {why}; `status` shows it");
+                self.paths.journal().write(Kind::Problem, record.as_ref(), &detail);
+            }
+            Message::Sleeper(..) | Message::SleeperChanged => {
+                self.tell(Command::Look(Depth::Glance))
+            }
         }
     }
 

@@ -18,7 +18,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use crate::keeper::Ask;
-use crate::link::{Links, ToDaemon, ToSleeper};
+use crate::link::{Links, Report, ToDaemon, ToSleeper};
 
 /// How long a client gets to say what it wants.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -26,6 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub enum Message {
     Ask(Ask),
     Sleeper(RecordId, ToDaemon),
+    /// A sleeper came, went or changed its state.
+    SleeperChanged,
 }
 
 pub type Inbox = mpsc::UnboundedSender<Message>;
@@ -66,25 +68,39 @@ async fn link(
     inbox: Inbox,
     links: Links,
 ) -> io::Result<()> {
-    let ToDaemon::Hello { record, process, secrets } = hello else { return Ok(()) };
-    let report = |message| drop(inbox.send(Message::Sleeper(record.clone(), message)));
+    let ToDaemon::Hello { mut record, process, secrets, report } = hello else { return Ok(()) };
+    let report = report.unwrap_or_else(|| Report { record: record.clone(), ..Report::default() });
     let (outbox, mut outgoing) = mpsc::unbounded_channel();
-    let secrets = links.join(record.clone(), process, secrets, outbox);
-    // Its coming and going are, like a blur, only reasons to look.
-    report(ToDaemon::Blur);
+    let secrets = links.join(process, report, secrets, outbox.clone());
+    // If the main task has gone, so has the daemon in a moment.
+    let tell = |message| drop(inbox.send(message));
+    tell(Message::SleeperChanged);
     let converse = async {
         send(&mut writer, &ToSleeper::Welcome { secrets }).await?;
         let mut line = Vec::new();
         loop {
-            tokio::select! {
-                message = receive(&mut reader, &mut line) => report(serde_json::from_value(message?)?),
-                Some(message) = outgoing.recv() => send(&mut writer, &message).await?,
+            let message = tokio::select! {
+                message = receive(&mut reader, &mut line) => serde_json::from_value(message?)?,
+                Some(message) = outgoing.recv() => {
+                    send(&mut writer, &message).await?;
+                    continue;
+                }
+            };
+            match message {
+                ToDaemon::Report(report) => {
+                    record.clone_from(&report.record);
+                    if links.update(process, report) {
+                        tell(Message::SleeperChanged);
+                    }
+                }
+                ToDaemon::Stopped { error } => links.note_stopped(process, error),
+                message => tell(Message::Sleeper(record.clone(), message)),
             }
         }
     };
     let ended = converse.await;
-    links.part(&record, process);
-    report(ToDaemon::Blur);
+    links.part(process, &outbox);
+    tell(Message::SleeperChanged);
     ended
 }
 

@@ -21,6 +21,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::NAME;
+use crate::record::Place;
 
 /// The longest reply that is read, in bytes.
 pub const MAX_REPLY: u64 = 16 << 20;
@@ -42,11 +43,17 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, Clone)]
 pub struct Herdr {
     socket: PathBuf,
+    timeout: Duration,
 }
 
 impl Herdr {
     pub fn new(socket: PathBuf) -> Self {
-        Self { socket }
+        Self { socket, timeout: PATIENCE }
+    }
+
+    /// The same herdr, given up on after `timeout`.
+    pub fn within(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     /// Whether anything listens, however slowly it answers.
@@ -69,6 +76,16 @@ impl Herdr {
 
     pub fn pane(&self, pane: &PaneId) -> Result<Pane> {
         self.get("pane.get", json!({ "pane_id": pane }), "pane")
+    }
+
+    /// The pane that was last seen at `place`. Its id changes when it moves, and its terminal's
+    /// when herdr hands over to a new server. Its shell stays.
+    pub fn find_pane(&self, place: &Place) -> Option<Pane> {
+        let is_it = |pane: &Pane| pane.terminal_id == place.terminal;
+        let has_shell =
+            |pane: &Pane| self.shell(&pane.pane_id).is_ok_and(|shell| shell == Some(place.shell));
+        let unmoved = self.pane(&place.pane).ok().filter(|pane| is_it(pane) || has_shell(pane));
+        unmoved.or_else(|| self.snapshot().ok()?.0.panes.into_iter().find(is_it))
     }
 
     /// The pane's first process, which is usually a shell.
@@ -198,8 +215,8 @@ impl Herdr {
         let request = json!({ "id": NAME, "method": method, "params": params });
         let stream = UnixStream::connect(&self.socket).map_err(Error::Gone)?;
         stream
-            .set_write_timeout(Some(PATIENCE))
-            .and_then(|()| stream.set_read_timeout(Some(PATIENCE)))
+            .set_write_timeout(Some(self.timeout))
+            .and_then(|()| stream.set_read_timeout(Some(self.timeout)))
             .and_then(|()| write_line(&stream, &request))
             .map_err(|cause| Error::Garbled { method, cause })?;
         Ok(stream)

@@ -4,21 +4,18 @@ use std::collections::HashSet;
 use std::io;
 use std::time::Duration;
 
-use hibernate_agents::Composer;
 use hibernate_process::ProcessId;
-use hibernate_protocol::{Moment, RecordId, screen, text};
+use hibernate_protocol::{Moment, RecordId, screen};
 use rustix::process::Signal;
 
 use super::{Keeper, Look, cron};
 use crate::crash;
-use crate::herdr::{self, Pane};
+use crate::herdr::Pane;
 use crate::journal::Kind;
-use crate::lifecycle::{Effect, Life, Setback, Typing};
+use crate::lifecycle::{Effect, Life, Setback};
 use crate::link::ToSleeper;
 use crate::record::{Phase, Record};
 
-/// Agents merge pastes that come closer together than this.
-const PASTE_GAP: Duration = Duration::from_millis(60);
 /// No record needs this many steps at one look. The limit keeps a fault from becoming a hang.
 const MAX_STEPS: usize = 16;
 
@@ -54,7 +51,20 @@ impl Keeper {
                 Some(effect) => self.perform(effect, &mut life, pane),
             }
         }
+        self.assign_relay(&life, look);
         self.lives.insert(id.clone(), life);
+    }
+
+    /// Tells a relay the record of its agent, which is a new one after `/clear` or `forget`.
+    fn assign_relay(&self, life: &Life, look: &Look) {
+        let record = life.record();
+        let watch = look.pane_of(record).and_then(|pane| self.panes.get(&pane.terminal_id));
+        if let Some((relay, report)) = watch.and_then(|watch| watch.relay())
+            && report.record != record.id
+            && report.state.leader().is_some_and(|leader| record.phase == Phase::Awake { leader })
+        {
+            self.links.assign(relay, record.id.clone());
+        }
     }
 
     /// Keeps up the parts of a record that the lifecycle does not decide.
@@ -64,7 +74,9 @@ impl Keeper {
         let tab = self.saved_tab(pane, look);
 
         let read = look.shows(pane);
+        let options = self.config.host.sleeper_options();
         life.amend(|record| {
+            record.options = options;
             record.name = name;
             record.tab = tab.or(record.tab.take());
             if let Some(rest) = &mut record.rest {
@@ -91,7 +103,9 @@ impl Keeper {
         let now = Moment::now();
         match (event, pane) {
             (Kind::Restored, _) => self.restored.push(life.record().id.clone()),
-            (Kind::Failed, Some(pane)) => {
+            (Kind::Failed, _) if !self.config.save.screens => life.explain_failure(String::new()),
+            // A relay has said why.
+            (Kind::Failed, Some(pane)) if !self.links.has_sleeper(&life.record().id) => {
                 let last_screen = self.herdr.screen(&pane.pane_id).unwrap_or_default();
                 life.explain_failure(screen::last_words(&last_screen));
             }
@@ -118,11 +132,14 @@ impl Keeper {
                 life.saved(result.map_err(|error| error.to_string()), Moment::now());
                 return self.crash_after_save(life.record());
             }
-            (Effect::Terminate(processes), _) => {
-                let result = signal(&processes, Signal::TERM);
-                crash::point(&self.paths, "after-signal");
-                result
+            (Effect::Stop { leader, agent }, Some(pane)) => {
+                let result = self.signal_agent(pane, &life.record().id, leader, agent);
+                if result.is_ok() {
+                    crash::point(&self.paths, "after-signal");
+                }
+                return life.signalled(result, Moment::now());
             }
+            (Effect::Terminate(processes), _) => signal(&processes, Signal::TERM),
             (Effect::Kill(processes), _) => signal(&processes, Signal::KILL),
             (Effect::Rouse, _) => {
                 // One that is not connected yet is told at the next step.
@@ -132,17 +149,10 @@ impl Keeper {
             (Effect::StartSleeper { wary }, Some(pane)) => {
                 let typing = self.start_sleeper(pane, &life.record().id, wary);
                 life.typed(typing, Moment::now());
-                if typing == Typing::Done {
-                    crash::point(&self.paths, "after-type");
-                }
                 Ok(())
             }
-            (Effect::Paste(prompt), Some(pane)) => {
-                let paste = format!("\x1b[200~{}\x1b[201~", text::plain_lines(&prompt));
-                self.herdr.send(&pane.pane_id, &paste).map_err(Into::into)
-            }
-            (Effect::PutBack(draft), Some(pane)) => {
-                self.put_back(pane, life.record(), &draft).map_err(Into::into)
+            (Effect::Write(text), Some(pane)) => {
+                self.herdr.send(&pane.pane_id, &text).map_err(Into::into)
             }
             (Effect::Submit, Some(pane)) => {
                 let result = self.herdr.press_enter(&pane.pane_id);
@@ -175,20 +185,6 @@ impl Keeper {
 
     pub(super) fn remove(&self, record: &RecordId) -> io::Result<()> {
         self.store.remove(record).inspect(|()| self.links.drop_secrets(record))
-    }
-
-    fn put_back(&self, pane: &Pane, record: &Record, draft: &str) -> herdr::Result<()> {
-        let mut writes = self.inspector.agents.insertion(&record.agent, &text::plain_lines(draft));
-        let typed_since = self.job(pane).map(|job| &job.composer);
-        if matches!(typed_since, Some(Composer::Draft(typed)) if !typed.contains('\n')) {
-            // Ctrl-A and Ctrl-E, in one write, so that no key of the person's falls between.
-            writes = vec![format!("\x01{}\x05", writes.concat())];
-        }
-        for write in writes {
-            self.herdr.send(&pane.pane_id, &write)?;
-            std::thread::sleep(PASTE_GAP);
-        }
-        Ok(())
     }
 }
 

@@ -118,8 +118,11 @@ impl Keeper {
         if known || locate::tag_of(pane).is_some_and(unusable) {
             return None;
         }
+        let links = self.links.clone();
         let watch = self.watch(pane)?;
-        let (shell, Foreground::Shell(_)) = (watch.shell, watch.foreground()) else { return None };
+        let (shell, Foreground::Shell(_)) = (watch.shell, watch.foreground(&links)) else {
+            return None;
+        };
         // After a live handoff, this is what a suspended agent looks like.
         if Table::read().ok()?.descendants(shell.pid).iter().any(|child| child.stopped) {
             return None;
@@ -154,7 +157,8 @@ impl Keeper {
                 break id;
             }
         };
-        Record::new(id, agent.clone(), session.clone(), launch, place, phase)
+        let options = self.config.host.sleeper_options();
+        Record { options, ..Record::new(id, agent.clone(), session.clone(), launch, place, phase) }
     }
 
     fn enrol(&mut self, record: Record) -> RecordId {

@@ -27,10 +27,9 @@ impl Keeper {
             }
             other => other.err().unwrap_or(Whereabouts::Unproven),
         };
-        let expects_note = record.rest.is_some();
-        let mut note = expects_note.then(|| self.store.note(&record.id)).flatten();
+        let mut note = self.store.note(&record.id);
         let note_is_open = note.as_ref().is_some_and(|note| is_sleeper(note.sleeper));
-        if note.as_ref().is_some_and(|note| !note_is_open && record.heard != Some(note.sleeper)) {
+        if note.as_ref().is_some_and(|note| !note_is_open && !record.has_heard(note)) {
             // It may have written once more between that read and its end.
             note = self.store.note(&record.id);
         }
@@ -54,16 +53,19 @@ impl Keeper {
     }
 
     fn sight(&mut self, pane: &Pane, record: &Record, look: &Look) -> Option<Sight> {
-        let linked = self.links.sleeper(&record.id);
         let noted = |store: &Store| store.note(&record.id).map(|note| note.sleeper);
+        let links = self.links.clone();
         let watch = self.watch(pane)?;
-        let (shell, foreground) = (watch.shell, watch.foreground());
+        let (shell, foreground) = (watch.shell, watch.foreground(&links));
+        let report = watch.report().cloned();
         let sleeper = match foreground {
-            Foreground::Sleeper(process) => Some(process)
-                .filter(|&process| linked == Some(process) || noted(&self.store) == Some(process)),
+            Foreground::Sleeper(process) => Some(process).filter(|&process| match &report {
+                Some(report) => report.record == record.id,
+                None => noted(&self.store) == Some(process),
+            }),
             _ => None,
         };
-        self.seat(pane, sleeper, linked);
+        self.seat(pane, sleeper);
         let front = match foreground {
             _ if sleeper.is_some() => Front::Sleeper,
             Foreground::Shell(_) => Front::Shell,
@@ -75,7 +77,7 @@ impl Keeper {
         Some(Sight {
             place: look.place(pane, shell),
             front,
-            has_row: pane.agent.is_some(),
+            sleeper: report.filter(|report| report.record == record.id).map(|report| report.state),
             herdr_resume: self.herdr_resume(pane, record),
         })
     }
@@ -100,7 +102,7 @@ impl Keeper {
             session: inspection.session.clone(),
             launch: inspection.launch.clone(),
             transcript: inspection.transcript.as_ref().map(Raw::new),
-            composer: job.composer.clone(),
+            screen: job.screen.clone(),
             draft: inspection.draft.clone(),
             settled: inspection.settled,
             refusals,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hibernate_agents::{Composer, Inspection, Subject};
+use hibernate_agents::{Composer, InputScreen, Inspection, Subject};
 use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::board::Activity;
 use hibernate_protocol::{AgentKind, Moment, Refusal, SessionId};
@@ -10,6 +10,7 @@ use hibernate_protocol::{AgentKind, Moment, Refusal, SessionId};
 use super::terminal::{Terminal, Times};
 use super::{Depth, Inspector};
 use crate::herdr::{Herdr, Pane};
+use crate::link::Typed;
 
 /// How old an inspection may grow while nothing is seen to change, and when a person is asking.
 const STALE: Duration = Duration::from_secs(300);
@@ -22,7 +23,7 @@ pub struct Job {
     pub leader: ProcessId,
     pub kind: AgentKind,
     pub inspection: Result<Inspection, Refusal>,
-    pub composer: Composer,
+    pub screen: InputScreen,
     pub terminal: Terminal,
     pub activity: Activity,
     pub memory: u64,
@@ -55,6 +56,8 @@ pub struct Probe<'a> {
     pub changes: u64,
     pub shell: ProcessId,
     pub known_session: Option<&'a SessionId>,
+    /// The relay's count of input, if the job has a relay.
+    pub typed: Option<Typed>,
     pub need: Need,
 }
 
@@ -73,7 +76,7 @@ impl Job {
             leader,
             kind,
             inspection: Err(Refusal::Unknown("it is starting".into())),
-            composer: Composer::Absent,
+            screen: InputScreen::default(),
             terminal: Terminal::default(),
             activity: Activity::Unknown,
             memory: 0,
@@ -107,7 +110,13 @@ impl Job {
     }
 
     pub fn refresh(&mut self, probe: Probe) {
+        if probe.need == Need::Everything && probe.typed.is_none() {
+            self.terminal.watch_input(self.leader, Moment::now());
+        }
         let (now, times) = (Moment::now(), Times::of(self.leader));
+        if self.terminal.count_keys(probe.typed) {
+            (self.quiet_since, self.inspected) = (now, None);
+        }
         let news = self.hear(&probe, times, now) || self.inspected.is_none();
         let read = match probe.need {
             Need::Routine(Depth::Glance) => news,
@@ -123,11 +132,11 @@ impl Job {
             self.quiet_since = now;
         }
         if news || redrawn {
-            self.composer = probe.inspector.agents.composer(&self.kind, &self.terminal.screen);
+            self.screen = probe.inspector.agents.read_screen(&self.kind, &self.terminal.screen);
         }
         let due = match probe.need {
             Need::Routine(depth) => news || redrawn || self.is_due(depth, now),
-            Need::Composer => self.composer != Composer::Absent,
+            Need::Composer => self.screen.composer != Composer::Absent,
             Need::Everything => true,
         };
         if due {
@@ -144,6 +153,7 @@ impl Job {
             kind: &self.kind,
             pane_shell: probe.shell.pid,
             leader: self.leader.pid,
+            is_relayed: probe.typed.is_some(),
             herdr_session: probe.pane.session(),
             known_session: probe.known_session,
             screen: &self.terminal.screen,

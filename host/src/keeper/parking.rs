@@ -15,7 +15,7 @@ use crate::record::{Phase, Record, SavedTab};
 impl Keeper {
     /// Begins to stop the tab's agents, if all of them can be stopped and nothing else runs there.
     pub(super) fn begin_parking(&mut self, tab: &TabId, look: &Look) -> Result<Vec<RecordId>> {
-        self.ensure_only_agents_run(tab, look)?;
+        self.ensure_only_agents_run(tab, true, look)?;
         let awake: Vec<_> = look.panes_in(tab).filter(|pane| self.job(pane).is_some()).collect();
         for pane in &awake {
             let record = self.resident(pane, look).cloned();
@@ -63,7 +63,7 @@ impl Keeper {
                 bail!("it cannot be saved: {error}");
             }
         }
-        self.ensure_only_agents_run(tab, look)?;
+        self.ensure_only_agents_run(tab, false, look)?;
         let workspace =
             look.panes_in(tab).next().map(|pane| &pane.workspace_id).context("it is gone")?;
         let mut siblings =
@@ -86,22 +86,32 @@ impl Keeper {
         }
     }
 
-    fn ensure_only_agents_run(&mut self, tab: &TabId, look: &Look) -> Result<()> {
+    /// Fails if anything runs in the tab but shells, sleepers and, if `allows_awake`, agents.
+    fn ensure_only_agents_run(
+        &mut self,
+        tab: &TabId,
+        allows_awake: bool,
+        look: &Look,
+    ) -> Result<()> {
+        let links = self.links.clone();
         for pane in look.panes_in(tab) {
             let watch =
                 self.watch(pane).with_context(|| format!("{} cannot be seen", pane.pane_id))?;
-            let allowed = match watch.foreground() {
-                Foreground::Shell(_) => None,
-                Foreground::Sleeper(leader) => Some(leader),
+            let (allowed, with_children) = match watch.foreground(&links) {
+                Foreground::Shell(_) => (None, false),
+                Foreground::Sleeper(sleeper) => (Some(sleeper), false),
                 Foreground::Job(leader)
-                    if watch.job.as_ref().is_some_and(|j| j.leader == leader) =>
+                    if allows_awake && watch.job.as_ref().is_some_and(|j| j.leader == leader) =>
                 {
-                    Some(leader)
+                    (Some(watch.relay().map_or(leader, |(relay, _)| relay)), true)
                 }
                 _ => bail!("a program is running in {}", pane.pane_id),
             };
             let table = Table::read()?;
-            let own = allowed.map(|leader| table.descendants(leader.pid)).unwrap_or_default();
+            let own = allowed
+                .filter(|_| with_children)
+                .map(|leader| table.descendants(leader.pid))
+                .unwrap_or_default();
             let mut others = table.descendants(watch.shell.pid);
             others
                 .retain(|other| Some(other.id) != allowed && own.iter().all(|p| p.id != other.id));

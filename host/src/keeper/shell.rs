@@ -1,29 +1,15 @@
-//! Types the one line that we ever give a shell: the one that starts a sleeper.
+//! Types the sleeper's line into a shell that no handover has prepared, as after a restart.
 
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
-
-use hibernate_process::{Process, Table};
-use hibernate_protocol::{RecordId, screen, text};
-use rustix::fs::OFlags;
+use hibernate_process::Process;
+use hibernate_protocol::RecordId;
 
 use super::Keeper;
 use super::watch::Foreground;
 use crate::herdr::{self, Herdr, Pane};
 use crate::lifecycle::Typing;
 use crate::link::ToSleeper;
-use crate::sleeper;
-
-/// Ctrl-U, which erases the line in every shell.
-const ERASE: &str = "\x15";
-/// Ctrl-Y, which brings it back.
-const YANK: &str = "\x19";
-const PROMPT_ENDS: [char; 8] = ['$', '#', '%', '>', '❯', '➜', 'λ', '»'];
-
-/// It leaves line editing to the terminal, and does not repair one that an agent left raw.
-fn lacks_editor(shell: &Process) -> bool {
-    matches!(shell.name.trim_start_matches('-'), "dash" | "sh")
-}
+use crate::shell::{self, ERASE, Prompt};
+use crate::tty;
 
 /// Finds out whether a shell's line is empty, which no API can say.
 #[derive(Default)]
@@ -40,76 +26,70 @@ impl Line {
         pane: &Pane,
         shell: &Process,
     ) -> herdr::Result<Option<Typing>> {
-        let screen = screen::last_words(&herdr.screen(&pane.pane_id)?);
-        let Some(line) = screen.lines().last() else { return Ok(Some(Typing::NotYet)) };
-        let ink = |line: &str| line.chars().filter(|c| !c.is_whitespace()).count();
-        Ok(match self.erased.take() {
-            Some(before) if before == line => None,
-            Some(before) if ink(&before) > ink(line) => {
-                let typed = before.strip_prefix(line).filter(|_| lacks_editor(shell));
-                herdr.send(&pane.pane_id, typed.map_or(YANK, str::trim_start))?;
-                Some(Typing::InUse)
+        let Some(terminal) = shell.id.terminal().and_then(|path| tty::open(&path).ok()) else {
+            return Ok(Some(Typing::NotYet));
+        };
+        let screen = herdr.screen(&pane.pane_id)?;
+        let prompt = Prompt::read(shell, terminal, &screen);
+        if let Some(before) = self.erased.take() {
+            let last_words = hibernate_protocol::screen::last_words(&screen);
+            let after = last_words.lines().last().unwrap_or_default();
+            let Some(typed) = difference(&before, after) else { return Ok(Some(Typing::NotYet)) };
+            if typed.is_empty() {
+                return Ok(None);
             }
-            Some(_) => Some(Typing::NotYet),
-            None if continues_a_command(line) => Some(Typing::InUse),
-            None if line.ends_with(PROMPT_ENDS) => None,
-            None if is_running_something(shell) => Some(Typing::NotYet),
-            None => {
+            herdr.send(&pane.pane_id, typed)?;
+            return Ok(Some(Typing::InUse));
+        }
+        Ok(match prompt {
+            Prompt::Empty => None,
+            Prompt::Busy => Some(Typing::NotYet),
+            Prompt::Question => Some(Typing::Asking),
+            Prompt::Continuation => Some(Typing::InUse),
+            Prompt::Line(line) => {
                 herdr.send(&pane.pane_id, ERASE)?;
-                self.erased = Some(line.to_owned());
+                self.erased = Some(line);
                 Some(Typing::NotYet)
             }
         })
     }
 }
 
-/// The prompt for the rest of an unfinished command, such as `>` or `dquote>`.
-fn continues_a_command(line: &str) -> bool {
-    let known = ["", "quote", "dquote", "heredoc", "pipe", "cmdand", "for", "while", "if", "then"];
-    line.strip_suffix('>').is_some_and(|word| known.contains(&word))
-}
-
-/// While its start-up files run, a shell's children share its group. One may want a passphrase.
-fn is_running_something(shell: &Process) -> bool {
-    let in_front = |child: &&Process| child.group == shell.group && child.name != shell.name;
-    Table::read().map_or(true, |table| table.descendants(shell.id.pid).iter().any(in_front))
+/// The text that went from a line, between its prompt and any prompt on the right. `None` if the
+/// line changed in another way.
+fn difference<'a>(before: &'a str, after: &str) -> Option<&'a str> {
+    let (left, right) = after.split_once("   ").unwrap_or((after, ""));
+    let gone = before.strip_prefix(left)?;
+    Some(gone.strip_suffix(right.trim_start()).unwrap_or(gone).trim())
 }
 
 impl Keeper {
-    pub(super) fn sleeper_line(&self, record: &RecordId) -> Result<String, String> {
-        let binary = self.paths.binary();
-        let program = binary.to_str().and_then(text::shell_word);
-        let program = program.ok_or("the state folder's path cannot be typed into a shell")?;
-        // The leading space keeps it out of the history, in shells that are set up for that.
-        Ok(format!(" {program} {}", sleeper::arguments(&self.paths, record).join(" ")))
-    }
-
     pub(super) fn start_sleeper(&mut self, pane: &Pane, record: &RecordId, wary: bool) -> Typing {
-        if self.links.sleeper(record).is_some() {
+        if self.links.has_sleeper(record) {
             // It holds the pane that the record was detached from, and there can be only one.
             self.links.tell(record, ToSleeper::Dismiss);
             return Typing::NotYet;
         }
         let (Ok(line), Some(watch)) =
-            (self.sleeper_line(record), self.panes.get_mut(&pane.terminal_id))
+            (shell::sleeper_line(&self.paths, record), self.panes.get_mut(&pane.terminal_id))
         else {
             return Typing::NotYet;
         };
-        let Foreground::Shell(shell) = watch.foreground() else { return Typing::NotYet };
+        let Foreground::Shell(shell) = watch.foreground(&self.links) else { return Typing::NotYet };
+        if shell::lacks_editor(&shell) {
+            // If this fails the line may be garbled, and the record is detached, not lost.
+            let _ = shell.id.terminal().map(|path| tty::open(&path).and_then(tty::set_canonical));
+        }
         if wary {
             let objection = watch.line.objection(&self.herdr, pane, &shell);
             if let Some(objection) = objection.unwrap_or(Some(Typing::NotYet)) {
                 return objection;
             }
         }
-        if lacks_editor(&shell) {
-            // If this fails the line may be garbled, and the record is detached, not lost.
-            let _ = cook_terminal(&shell);
-        }
         // The pane id is from the last snapshot, and a restart since could have reused it.
         let same =
             self.herdr.pane(&pane.pane_id).is_ok_and(|now| now.terminal_id == pane.terminal_id);
-        if !same || !matches!(watch.foreground(), Foreground::Shell(_)) {
+        if !same || !matches!(watch.foreground(&self.links), Foreground::Shell(_)) {
             return Typing::NotYet;
         }
         match self.herdr.send(&pane.pane_id, &format!("{ERASE}{line}\n")) {
@@ -120,9 +100,15 @@ impl Keeper {
     }
 }
 
-fn cook_terminal(shell: &Process) -> Option<()> {
-    let flags = OFlags::NOCTTY | OFlags::NONBLOCK;
-    let mut options = File::options();
-    options.read(true).custom_flags(flags.bits().cast_signed());
-    sleeper::cook(options.open(shell.id.terminal()?).ok()?).ok().map(drop)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_went_from_a_line_is_found_between_its_prompts() {
+        assert_eq!(difference("app git:(main) echo hi", "app git:(main)"), Some("echo hi"));
+        assert_eq!(difference("app ✗ ls -l      12:00", "app ✗            12:00"), Some("ls -l"));
+        assert_eq!(difference("app ✗", "app ✗"), Some(""));
+        assert_eq!(difference("loading plugins", "app ✗"), None);
+    }
 }

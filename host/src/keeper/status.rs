@@ -8,7 +8,9 @@ use hibernate_protocol::{Moment, Refusal, units};
 
 use super::Keeper;
 use super::job::Job;
+use crate::herdr::Pane;
 use crate::lifecycle::{Life, Setback};
+use crate::link::SleeperState;
 use crate::record::{Context, Phase, Record};
 use crate::{NAME, VERSION};
 
@@ -18,7 +20,9 @@ impl Keeper {
         let mut panes = Vec::new();
         if let Some(look) = &self.last {
             for (pane, life, entry) in self.entries(look) {
-                panes.push(row(&entry, self.job(pane), life, look.shows(pane)));
+                let mut row = row(&entry, self.job(pane), life, look.shows(pane));
+                row.reasons.extend(life.and_then(|life| self.wait_reason(pane, life)));
+                panes.push(row);
             }
         }
         let listed: HashSet<_> = panes.iter().filter_map(|pane| pane.record_id.clone()).collect();
@@ -33,6 +37,22 @@ impl Keeper {
             problems,
             panes,
         }
+    }
+
+    /// What a record that is between two states is waiting for.
+    fn wait_reason(&self, pane: &Pane, life: &Life) -> Option<String> {
+        let report = self.panes.get(&pane.terminal_id).and_then(|watch| watch.report());
+        match report.map(|report| &report.state) {
+            Some(SleeperState::Starting { reason, .. }) => Some(reason.clone()),
+            _ if life.awaits_answer() => {
+                Some("its shell is waiting for an answer in its pane".to_owned())
+            }
+            _ if self.state(life) == State::Waking => {
+                Some(life.waking_reason().unwrap_or("it is starting").to_owned())
+            }
+            _ => None,
+        }
+        .filter(|_| life.record().phase != Phase::Restoring)
     }
 }
 
@@ -94,6 +114,7 @@ fn row_of(record: &Record) -> PaneStatus {
         matches!(record.phase, Phase::Failed { .. } | Phase::Left) || !record.phase.has_pane();
     let mail = &record.mail;
     let kept: Vec<_> = if stuck { mail.texts().cloned().collect() } else { mail.kept.clone() };
+    let held: Vec<_> = mail.held().filter(|_| !stuck).cloned().collect();
     PaneStatus {
         pane_id: record.place.pane.clone(),
         tab_id: record.place.tab.clone(),
@@ -109,6 +130,7 @@ fn row_of(record: &Record) -> PaneStatus {
         memory_bytes: record.rest.as_ref().map_or(0, |rest| rest.freed),
         reasons: phase.into_iter().chain(context).collect(),
         kept_input: (!kept.is_empty()).then(|| kept.join("\n")),
+        held_input: (!held.is_empty()).then(|| held.join("\n")),
         resume_command: Some(record.launch.manual_command()),
         ..PaneStatus::default()
     }

@@ -5,7 +5,12 @@
 use std::os::unix::fs::MetadataExt;
 
 use hibernate_process::ProcessId;
+use hibernate_protocol::Moment;
 use jiff::Timestamp;
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT};
+
+use crate::link::Typed;
+use crate::sleeper::INPUT_SETTLES;
 
 /// The kernel notes a terminal's reads and writes only this coarsely, in seconds.
 const GRAIN: i64 = 8;
@@ -38,6 +43,11 @@ pub struct Terminal {
     turn_input: Option<i64>,
     /// Keys have come since then that left the time of the last input as it was.
     hidden_keys: bool,
+    /// A relay's exact count of input, now and as of the start of the last turn.
+    typed: Option<Typed>,
+    turn_keys: u64,
+    /// An access time that any read would change, and since when the terminal has had it.
+    watched: Option<(i64, Moment)>,
 }
 
 impl Terminal {
@@ -60,11 +70,52 @@ impl Terminal {
     /// All that was typed until now has been sent.
     pub fn begin_turn(&mut self, times: Times) {
         (self.turn_input, self.hidden_keys) = (times.input, false);
+        self.turn_keys = self.typed.map_or(0, |typed| typed.keys);
+    }
+
+    /// Takes in the relay's count, and returns whether there has been input since the last one.
+    pub fn count_keys(&mut self, typed: Option<Typed>) -> bool {
+        let before = std::mem::replace(&mut self.typed, typed);
+        before.is_some() && before != typed
+    }
+
+    /// Makes the next read of a terminal with no relay show in its access time. A read within the
+    /// kernel's grain of the last one would not, so a recent time is set back.
+    pub fn watch_input(&mut self, process: ProcessId, now: Moment) {
+        let times = Times::of(process);
+        let Some(accessed) =
+            times.input.filter(|&at| self.watched.is_none_or(|(watched, _)| watched != at))
+        else {
+            return;
+        };
+        if times.now > accessed + GRAIN + 1 {
+            self.watched = Some((accessed, now - INPUT_SETTLES));
+            return;
+        }
+        let earlier = Timestamps {
+            last_access: Timespec { tv_sec: accessed - 2 * GRAIN, tv_nsec: 0 },
+            last_modification: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
+        };
+        let set_back = |path| rustix::fs::utimensat(CWD, path, &earlier, AtFlags::empty()).ok();
+        let watched =
+            process.terminal().and_then(set_back).map_or(accessed, |()| earlier.last_access.tv_sec);
+        self.hidden_keys |= self.turn_input != times.input;
+        (self.turn_input, self.watched) = (Some(watched), Some((watched, now)));
+    }
+
+    /// The terminal's access time, if it had had no input for long enough at `checked_at`.
+    pub fn quiet_access_time(&self, checked_at: Moment) -> Option<i64> {
+        self.watched
+            .filter(|&(_, since)| checked_at.since(since) >= INPUT_SETTLES)
+            .map(|(at, _)| at)
     }
 
     /// For agents whose draft cannot be seen: whether anything was typed since the last turn began.
     pub fn was_typed_in(&self, times: Times) -> bool {
-        self.hidden_keys || self.turn_input != times.input
+        match self.typed {
+            Some(typed) => typed.unsent || typed.keys != self.turn_keys,
+            None => self.hidden_keys || self.turn_input != times.input,
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use super::{Depth, Keeper, Look, shell};
 use crate::NAME;
 use crate::herdr::Pane;
 use crate::lifecycle::Life;
+use crate::link::{Links, Report};
 use crate::record::{Phase, Record};
 
 /// herdr gives a sleeper its row within a second. It counts as seated after this even with none.
@@ -27,6 +28,8 @@ pub struct Watch {
     sleeper: Option<(ProcessId, Moment)>,
     /// The sleeper is connected and has its row, so it can be woken and prompted.
     pub seated: bool,
+    /// The sleeper or relay in front, and what it last reported if it is connected.
+    pub owner: Option<(ProcessId, Option<Report>)>,
     pub line: shell::Line,
 }
 
@@ -41,23 +44,57 @@ pub enum Foreground {
 impl Watch {
     pub fn new(shell: ProcessId) -> Self {
         let line = shell::Line::default();
-        Self { shell, inner_shell: None, job: None, sleeper: None, seated: false, line }
+        Self {
+            shell,
+            inner_shell: None,
+            job: None,
+            owner: None,
+            sleeper: None,
+            seated: false,
+            line,
+        }
     }
 
-    pub fn foreground(&mut self) -> Foreground {
+    /// A relay's agent counts as the job in front.
+    pub fn foreground(&mut self, links: &Links) -> Foreground {
+        let known = self.owner.take().map(|(process, _)| process);
         let group = Process::read(self.shell.pid).and_then(|shell| shell.foreground_group);
         let Some(leader) = group.and_then(Process::read) else { return Foreground::Unknown };
         let ours = leader.id == self.shell || Some(leader.id) == self.inner_shell;
-        if ours && is_shell(&leader.name) {
+        if ours && is_shell(&leader) {
             return Foreground::Shell(leader);
         }
         self.inner_shell = ProcessId::of(leader.parent);
-        if leader.name == NAME {
-            Foreground::Sleeper(leader.id)
-        } else {
-            Foreground::Job(leader.id)
+        if leader.name != NAME {
+            return Foreground::Job(leader.id);
         }
+        if known != Some(leader.id)
+            && links.report(leader.id).is_none()
+            && is_sleeper_command(leader.id)
+        {
+            // This signal makes a sleeper connect, and is harmless to an agent that it has become.
+            let _ = leader.id.signal(rustix::process::Signal::WINCH);
+            links.await_link(leader.id);
+        }
+        let report = links.report(leader.id);
+        let job = report.as_ref().and_then(|report| report.state.leader());
+        self.owner = Some((leader.id, report));
+        job.map_or(Foreground::Sleeper(leader.id), Foreground::Job)
     }
+
+    pub fn report(&self) -> Option<&Report> {
+        self.owner.as_ref()?.1.as_ref()
+    }
+
+    /// The relay in front, if it has an agent.
+    pub fn relay(&self) -> Option<(ProcessId, &Report)> {
+        let (process, report) = self.owner.as_ref()?;
+        Some((*process, report.as_ref().filter(|report| report.state.leader().is_some())?))
+    }
+}
+
+fn is_sleeper_command(process: ProcessId) -> bool {
+    process.argv().is_some_and(|argv| argv.get(1).is_some_and(|role| role == "sleeper"))
 }
 
 impl Keeper {
@@ -112,7 +149,7 @@ impl Keeper {
             }
             _ => None,
         });
-        let front = match watch.foreground() {
+        let front = match watch.foreground(&self.links) {
             Foreground::Job(leader) => Some(leader),
             _ => None,
         };
@@ -124,6 +161,7 @@ impl Keeper {
         if let Some((leader, kind)) = newest.filter(|(leader, _)| leader.is_alive()) {
             watch.job.get_or_insert_with(|| Job::new(leader, kind.clone(), now));
         }
+        let typed = watch.relay().map(|(_, report)| report.typed);
         let Some(job) = &mut watch.job else { return };
         let known = recorded.filter(|(leader, _)| *leader == job.leader).map(|(_, record)| record);
         if front != Some(job.leader) {
@@ -140,6 +178,7 @@ impl Keeper {
             changes: look.row(pane).map_or(0, |row| row.state_change_seq),
             shell: watch.shell,
             known_session: known.map(|record| &record.session),
+            typed,
             need,
         });
     }
@@ -167,22 +206,14 @@ impl Keeper {
     }
 
     /// Notes the sleeper in front, and whether it is ready for a wake and a prompt.
-    pub(super) fn seat(
-        &mut self,
-        pane: &Pane,
-        sleeper: Option<ProcessId>,
-        linked: Option<ProcessId>,
-    ) {
+    pub(super) fn seat(&mut self, pane: &Pane, sleeper: Option<ProcessId>) {
         let Some(watch) = self.panes.get_mut(&pane.terminal_id) else { return };
         let now = Moment::now();
         let known = watch.sleeper.filter(|(process, _)| Some(*process) == sleeper);
         watch.sleeper = known.or(sleeper.map(|process| (process, now)));
-        if let Some(unlinked) = sleeper.filter(|_| known.is_none() && linked != sleeper) {
-            // It reconnects when it redraws. An agent that it has just become only redraws.
-            let _ = unlinked.signal(rustix::process::Signal::WINCH);
-        }
-        watch.seated = watch.sleeper.is_some_and(|(process, since)| {
-            (linked == Some(process) && pane.agent.is_some()) || now.since(since) >= ROW_LIMIT
+        let is_linked = watch.report().is_some();
+        watch.seated = watch.sleeper.is_some_and(|(_, since)| {
+            (is_linked && pane.agent.is_some()) || now.since(since) >= ROW_LIMIT
         });
     }
 

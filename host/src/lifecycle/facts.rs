@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use hibernate_agents::{Composer, Launch, Raw};
+use hibernate_agents::{InputScreen, Launch, Raw};
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, Refusal, SessionId};
 use jiff::Timestamp;
 
+use crate::link::SleeperState;
 use crate::record::{Note, Place};
 
 /// The world as it concerns one record, at one moment.
@@ -32,7 +33,7 @@ pub struct Facts {
 pub struct Timeouts {
     /// From SIGTERM to SIGKILL.
     pub exit: Duration,
-    /// How long input waits for a composer that is there but not free.
+    /// How long a wake waits for a free composer.
     pub start: Duration,
     pub keep_closed_tabs: Duration,
 }
@@ -51,8 +52,8 @@ pub enum Whereabouts {
 pub struct Sight {
     pub place: Place,
     pub front: Front,
-    /// herdr has a sidebar row for the pane.
-    pub has_row: bool,
+    /// The state of the sleeper or relay in front, if it is connected.
+    pub sleeper: Option<SleeperState>,
     pub herdr_resume: HerdrResume,
 }
 
@@ -85,7 +86,7 @@ pub struct Seen {
     pub session: Option<SessionId>,
     pub launch: Option<Launch>,
     pub transcript: Option<Raw>,
-    pub composer: Composer,
+    pub screen: InputScreen,
     pub draft: Option<String>,
     /// False until its children have been watched for long enough to call them idle.
     pub settled: bool,
@@ -131,6 +132,11 @@ pub enum Effect {
     Save,
     /// Delete the record, which ends its life. If that fails, call `Life::saved` with the error.
     Remove,
+    /// Have the agent's relay or a handover hold its input and signal it. Then call `Life::signalled`.
+    Stop {
+        leader: ProcessId,
+        agent: ProcessId,
+    },
     Terminate(Vec<ProcessId>),
     Kill(Vec<ProcessId>),
     /// Dismiss any sleeper that the record has elsewhere, or else type the sleeper's line into the
@@ -138,12 +144,10 @@ pub enum Effect {
     StartSleeper {
         wary: bool,
     },
-    /// Tell the sleeper to become the agent.
+    /// Tell the sleeper to start the agent.
     Rouse,
-    /// Put a prompt in the composer.
-    Paste(String),
-    /// Put unsent text in the composer, ahead of anything typed there since the agent started.
-    PutBack(String),
+    /// Write to the agent, as if at its keyboard.
+    Write(String),
     /// Press Enter.
     Submit,
 }
@@ -154,6 +158,8 @@ pub enum Typing {
     Done,
     /// The shell shows no prompt yet, or herdr did not answer.
     NotYet,
+    /// The shell is waiting for the person's answer.
+    Asking,
     /// There is text on the shell's line.
     InUse,
 }

@@ -28,7 +28,9 @@ pub use facts::{
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, Refusal};
 
+use crate::input::delivery::Delivery;
 use crate::journal::Kind;
+use crate::link::SleeperState;
 use crate::record::{Context, Phase, Record, Rest, Stage};
 
 /// A herdr that is stopping ends agents and drops panes, which looks like the person's doing. So
@@ -45,6 +47,8 @@ pub struct Life {
     wanted: bool,
     /// Why the last request came to nothing.
     setback: Option<Setback>,
+    /// The last of the relay's failed attempts that was taken in.
+    last_failure: Option<u32>,
     events: Vec<(Kind, String)>,
 }
 
@@ -69,7 +73,11 @@ struct Progress {
     order: Option<Order>,
     /// The agent exited just now, so whatever is on the shell's line is its leavings.
     just_vacated: bool,
-    delivery: Option<wake::Delivery>,
+    /// When input first and last came between a check and the signal.
+    interrupted: Option<(Moment, Moment)>,
+    /// The shell is waiting for the person's answer.
+    shell_asks: bool,
+    delivery: Option<Delivery>,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -84,16 +92,15 @@ impl Life {
     /// Even a record that was read from disk is saved again: the daemon that wrote it may have
     /// died before it synced.
     pub fn new(record: Record, now: Moment) -> Self {
-        let mut life = Self {
+        Self {
             record,
             disk: Disk::Behind,
             progress: Progress { since: now, ..Progress::default() },
             wanted: false,
             setback: None,
+            last_failure: None,
             events: Vec::new(),
-        };
-        life.keep_in_flight();
-        life
+        }
     }
 
     pub fn record(&self) -> &Record {
@@ -165,10 +172,11 @@ impl Life {
 
     /// The next step may signal the agent or type at it, so its facts must be from this instant.
     pub fn needs_fresh_facts(&self, now: Moment, timeouts: Timeouts) -> bool {
-        let Progress { acted, delivery, .. } = self.progress;
+        let Progress { acted, delivery, .. } = &self.progress;
         let may_signal = matches!(self.record.phase, Phase::Stopping { .. })
-            && acted.is_none_or(|at| now.since(at) >= timeouts.exit);
-        self.disk != Disk::Behind && (may_signal || delivery.is_some())
+            && acted.map_or(self.may_check_again(now), |at| now.since(at) >= timeouts.exit);
+        let may_type = delivery.as_ref().is_some_and(|delivery| !delivery.is_idle());
+        self.disk != Disk::Behind && (may_signal || may_type)
     }
 
     /// How soon to step again if nothing else gives a reason: often at first, then ever less.
@@ -180,7 +188,8 @@ impl Life {
         };
         let age = now.since(since.max(waiting.or(missing).unwrap_or_default()));
         // An agent that is starting needs the processor more than we do.
-        let starting = matches!(self.record.phase, Phase::Waking { .. });
+        let starting = matches!(self.record.phase, Phase::Waking { .. })
+            && self.record.mail.in_flight.is_none();
         let quickest = Duration::from_millis(if starting { 100 } else { 30 });
         let pace = (age / 50).clamp(quickest, Duration::from_secs(2));
         under_way.then_some(pace).or(self.save_error().map(|_| SAVE_RETRY))
@@ -221,6 +230,9 @@ impl Life {
             self.follow(sight, facts);
             return None;
         }
+        if !matches!(self.record.phase, Phase::Stopping { .. }) && self.note_failure(sight, facts) {
+            return None;
+        }
         match self.record.phase {
             Phase::Awake { .. } => self.stay_awake(sight, facts),
             Phase::Stopping { .. } => self.go_on_stopping(sight, facts),
@@ -230,30 +242,43 @@ impl Life {
         }
     }
 
-    /// Takes over what a sleeper left, once it can write no more.
+    /// Takes the sleeper's note into the record. Returns whether it was news.
     fn take_note(&mut self, facts: &Facts) -> bool {
-        let Some(note) = &facts.note else { return false };
-        // One that is leaving must be gone first, or it would be taken for a new one.
-        let unfinished = facts.note_is_open && note.stage != Stage::Launched;
-        if unfinished || self.record.heard == Some(note.sleeper) {
+        let Some(note) = facts.note.as_ref().filter(|note| !self.record.has_heard(note)) else {
+            return false;
+        };
+        let is_final = match note.stage {
+            // The stop is finished first, so that the wake follows it.
+            Stage::Launched => !matches!(self.record.phase, Phase::Stopping { .. }),
+            // A sleeper that is leaving would still be seen in front, and be taken for a new one.
+            Stage::Left => !facts.note_is_open,
+            // A note with no serial can be taken only once, so its writer must be done with it.
+            _ => note.serial > 0 || !facts.note_is_open,
+        };
+        if !is_final {
             return false;
         }
         self.amend(|record| {
-            record.heard = Some(note.sleeper);
-            record.mail.waiting.append(note.input.clone());
+            record.mail = record.mail_with(Some(note));
+            (record.heard, record.heard_serial) = (Some(note.sleeper), note.serial);
         });
-        if self.record.phase.is_resting() {
-            match note.stage {
-                Stage::Launched => self.begin_waking(note.sleeper, facts.now),
-                Stage::Left => self.leave(facts.now),
-                // It was killed. Another takes its place, and finishes what a prompt began.
-                Stage::Holding => {
-                    self.wanted |= !note.input.prompts.is_empty();
-                    self.progress = Progress { since: facts.now, ..Progress::default() };
-                }
+        match note.stage {
+            _ if !self.record.phase.is_resting() => {}
+            Stage::Launched => self.begin_waking(note.sleeper, facts.now),
+            Stage::Left => self.leave(facts.now),
+            // It was killed, and another takes its place.
+            Stage::Holding | Stage::Relaying { .. } if !facts.note_is_open => {
+                self.progress = Progress { since: facts.now, ..Progress::default() };
             }
+            _ => {}
         }
         true
+    }
+
+    /// Whether the note says that the record's agent was started as a relay's child.
+    fn is_relayed(&self, facts: &Facts) -> bool {
+        let relayed = self.record.phase.process().map(|leader| Stage::Relaying { leader });
+        facts.note.as_ref().is_some_and(|note| Some(note.stage) == relayed)
     }
 
     /// The pane moved, or was handed over to a new server, or was restored with a new shell.
@@ -313,6 +338,19 @@ impl Life {
             }
             Front::Agent(_) => self.retire("another agent took its pane", facts),
             _ if facts.alive => None,
+            // A relay that is killed takes its agent with it. Nobody meant to end the conversation.
+            _ if self.is_relayed(facts) && !facts.note_is_open => {
+                self.enter(Phase::Asleep, facts.now);
+                self.begin_rest(facts);
+                self.log(Kind::Asleep, "its relay was killed");
+                None
+            }
+            // The relay sent the signal after the stop had been given up on.
+            Front::Sleeper if sight.sleeper == Some(SleeperState::Asleep) => {
+                self.enter(Phase::Asleep, facts.now);
+                self.begin_rest(facts);
+                None
+            }
             _ if self.has_waited(BENEFIT_OF_DOUBT, facts.now) => self.retire("it exited", facts),
             _ => None,
         }
@@ -354,7 +392,7 @@ impl Life {
     }
 
     fn enter(&mut self, phase: Phase, now: Moment) {
-        self.keep_in_flight();
+        self.record.mail.keep_in_flight();
         self.wanted &= matches!(phase, Phase::Stopping { .. } | Phase::Asleep | Phase::Restoring);
         self.progress = Progress { since: now, ..Progress::default() };
         self.record.phase = phase;

@@ -6,11 +6,9 @@ use hibernate_protocol::{Moment, Refusal};
 
 use super::{Effect, Facts, Front, HerdrResume, Life, Order, Seen, Setback, Sight, Typing};
 use crate::journal::Kind;
-use crate::record::{Context, Phase, Place};
+use crate::link::SleeperState;
+use crate::record::{Context, Phase, Place, Stage};
 
-/// herdr drops a row within a second of its agent's exit. A sleeper that came sooner would inherit
-/// the session, and a restart would then launch the agent.
-const ROW_LIMIT: Duration = Duration::from_secs(3);
 /// How long the pane may go without a sleeper before it no longer counts as ours.
 const VACANCY_LIMIT: Duration = Duration::from_secs(30);
 /// The same, when someone is waiting for an answer and the person has the shell.
@@ -47,12 +45,24 @@ impl Life {
     }
 
     pub fn typed(&mut self, typing: Typing, now: Moment) {
+        let was_asking = std::mem::replace(&mut self.progress.shell_asks, typing == Typing::Asking);
+        if was_asking && typing != Typing::Asking {
+            self.progress.waiting = Some(now);
+        }
         match typing {
             // The line is never typed twice, as the second would land in whatever the first started.
             Typing::Done => self.progress.acted = Some(now + VACANCY_LIMIT),
             Typing::NotYet => {}
+            // The person may take as long as they like.
+            Typing::Asking if self.record.phase != Phase::Left => {}
+            Typing::Asking => self.give_up_pane("its shell is waiting for an answer", now),
             Typing::InUse => self.give_up_pane("someone is typing in its pane", now),
         }
+    }
+
+    /// Whether the sleeper waits for the person to answer a question of the shell's.
+    pub fn awaits_answer(&self) -> bool {
+        self.progress.shell_asks
     }
 
     pub(super) fn leave(&mut self, now: Moment) {
@@ -63,6 +73,14 @@ impl Life {
     pub(super) fn rest(&mut self, sight: &Sight, facts: &Facts) -> Option<Effect> {
         let now = facts.now;
         let left = self.record.phase == Phase::Left;
+        if let Some(leader) = sight.sleeper.as_ref().and_then(SleeperState::leader) {
+            if !matches!(sight.sleeper, Some(SleeperState::Exiting { .. })) {
+                self.begin_waking(leader, now);
+            }
+            return None;
+        }
+        let is_handing_over = facts.note_is_open
+            && facts.note.as_ref().is_some_and(|note| note.stage == Stage::HandingOver);
         match &sight.front {
             Front::Sleeper if left => self.enter(Phase::Asleep, now),
             Front::Sleeper => {
@@ -72,6 +90,7 @@ impl Life {
                 }
                 return (self.wanted && self.may_act(now)).then_some(Effect::Rouse);
             }
+            _ if is_handing_over => self.progress.waiting = Some(now),
             Front::Agent(seen) if seen.session.is_some() => self.meet(seen, facts),
             _ if left && !self.wanted => self.progress.waiting = None,
             Front::Agent(_) | Front::Other => {
@@ -81,13 +100,12 @@ impl Life {
                     self.give_up_pane("another program runs in its pane", now);
                 }
             }
-            Front::Shell if self.has_waited(VACANCY_LIMIT, now) => {
+            Front::Shell if self.has_waited(VACANCY_LIMIT, now) && !self.progress.shell_asks => {
                 self.give_up_pane("no sleeper would start in its pane", now);
             }
             Front::Shell => {
-                let clear = !sight.has_row || self.has_waited(ROW_LIMIT, now);
                 let wary = !self.progress.just_vacated;
-                return (clear && self.may_act(now)).then_some(Effect::StartSleeper { wary });
+                return self.may_act(now).then_some(Effect::StartSleeper { wary });
             }
         }
         None

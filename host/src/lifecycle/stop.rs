@@ -7,12 +7,16 @@ use hibernate_protocol::{Moment, Refusal, units};
 
 use super::{Disk, Effect, Facts, Front, Life, Order, Seen, Setback, Sight};
 use crate::journal::Kind;
-use crate::record::{Context, Phase, Rest};
+use crate::link::{SleeperState, StopError};
+use crate::record::{Context, Phase, Rest, Stage};
 
 /// How long what the agent left running gets between SIGTERM and SIGKILL.
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
 /// A process that outlives SIGKILL by this long is stuck in the kernel, and is left there.
 const LEFTOVER_LIMIT: Duration = Duration::from_secs(10);
+/// How long a stop waits for input to cease, and how often it checks meanwhile.
+const INTERRUPTION_LIMIT: Duration = Duration::from_secs(4);
+const CHECK_GAP: Duration = Duration::from_millis(100);
 
 impl Life {
     /// Begins a stop. Nothing is signalled until the record is synced and the agent seen again.
@@ -52,8 +56,15 @@ impl Life {
             Front::Agent(seen) if Some(seen.agent) == agent => Some(&**seen),
             _ => None,
         };
+        // An earlier daemon's relay or handover has sent the signal.
+        let is_handing_over = facts.note_is_open
+            && facts.note.as_ref().is_some_and(|note| note.stage == Stage::HandingOver);
+        if is_handing_over || matches!(sight.sleeper, Some(SleeperState::Exiting { .. })) {
+            self.progress.acted.get_or_insert(facts.now);
+        }
         match self.progress.acted {
             _ if !facts.alive => self.clear_up(facts),
+            None if !self.may_check_again(facts.now) => None,
             None => self.check_again(seen, facts),
             Some(at) if facts.now.since(at) >= facts.timeouts.exit => self.insist(seen, facts),
             Some(_) => None,
@@ -66,18 +77,20 @@ impl Life {
             Ok(seen) if seen.settled => seen,
             Ok(_) if !overdue => return None,
             Ok(_) => {
-                return self.relent(Refusal::Unknown("its children never settled".into()), facts);
+                return self
+                    .relent(Refusal::Unknown("its children never settled".into()), facts.now);
             }
             // An earlier daemon may have sent the signal. To give up on an agent that is still
             // exiting would drop its record, so it must first be seen alive and well.
             Err(refusal) => {
-                let well = overdue && seen.is_some_and(|seen| seen.composer != Composer::Absent);
+                let well =
+                    overdue && seen.is_some_and(|seen| seen.screen.composer != Composer::Absent);
                 match self.progress.order {
                     None if !well => return None,
                     None => self.keep_all_but(seen.and_then(|seen| seen.draft.as_ref())),
                     Some(_) => {}
                 }
-                return self.relent(refusal, facts);
+                return self.relent(refusal, facts.now);
             }
         };
         let Phase::Stopping { tree, .. } = &mut self.record.phase else { return None };
@@ -86,9 +99,29 @@ impl Life {
             self.disk = Disk::Behind;
             return None;
         }
-        self.progress.acted = Some(facts.now);
-        self.log(Kind::Stopping, "");
-        Some(Effect::Terminate(vec![seen.agent]))
+        Some(Effect::Stop { leader: seen.leader, agent: seen.agent })
+    }
+
+    /// Takes in what came of `Effect::Stop`.
+    pub fn signalled(&mut self, result: Result<(), StopError>, now: Moment) {
+        let first = self.progress.interrupted.map_or(now, |(first, _)| first);
+        let why = match result {
+            Ok(()) => {
+                self.progress.acted = Some(now);
+                return self.log(Kind::Stopping, "");
+            }
+            Err(StopError::Interrupted) if now.since(first) < INTERRUPTION_LIMIT => {
+                self.progress.interrupted = Some((first, now));
+                return;
+            }
+            Err(StopError::Interrupted) => Refusal::Unknown("someone is typing in it".into()),
+            Err(StopError::Failed(why)) => Refusal::Unknown(why),
+        };
+        self.relent(why, now);
+    }
+
+    pub(super) fn may_check_again(&self, now: Moment) -> bool {
+        self.progress.interrupted.is_none_or(|(_, last)| now.since(last) >= CHECK_GAP)
     }
 
     /// Whether the agent is still safe to stop, and still the one that the record describes.
@@ -116,7 +149,7 @@ impl Life {
     /// The agent has outlasted its time to exit.
     fn insist(&mut self, seen: Option<&Seen>, facts: &Facts) -> Option<Effect> {
         match seen.and_then(|seen| seen.refuses(Order::Manual)) {
-            Some(Refusal::Working) => self.relent(Refusal::Working, facts),
+            Some(Refusal::Working) => self.relent(Refusal::Working, facts.now),
             Some(Refusal::Blocked | Refusal::BackgroundWork(_) | Refusal::Draft(_)) => None,
             _ if seen.is_some_and(|seen| self.has_new_draft(seen)) => None,
             _ => {
@@ -138,13 +171,13 @@ impl Life {
     }
 
     /// Calls the stop off.
-    fn relent(&mut self, refusal: Refusal, facts: &Facts) -> Option<Effect> {
+    fn relent(&mut self, refusal: Refusal, now: Moment) -> Option<Effect> {
         let Phase::Stopping { leader, .. } = self.record.phase else { return None };
         if self.progress.order == Some(Order::Relaunch) {
             // The record's own input has yet to be delivered.
-            self.begin_waking(leader, facts.now);
+            self.begin_waking(leader, now);
         } else {
-            self.enter(Phase::Awake { leader }, facts.now);
+            self.enter(Phase::Awake { leader }, now);
             self.record.rest = None;
             self.record.mail.waiting.unsent.clear();
         }
@@ -166,9 +199,7 @@ impl Life {
         if self.progress.order == Some(Order::Relaunch) {
             self.record.context = Context::Whole;
         }
-        let seen_exiting = self.progress.acted.is_some();
         self.enter(Phase::Asleep, facts.now);
-        self.progress.just_vacated = seen_exiting;
         let freed = self.record.rest.as_ref().map_or(0, |rest| rest.freed);
         self.log(Kind::Asleep, format!("{} freed", units::size(freed)));
         None

@@ -8,7 +8,7 @@ use hibernate_protocol::Moment;
 use jiff::Timestamp;
 
 use super::*;
-use crate::record::{Input, Note, Place};
+use crate::record::{Mail, Note, Place};
 
 const PROCESS: ProcessId = ProcessId { pid: 7, started: 1 };
 
@@ -28,12 +28,12 @@ fn look(life: &mut Life, seconds: u64, front: Front, stage: Stage) -> Option<Eff
         now: Moment(seconds * 1000),
         clock: Timestamp::UNIX_EPOCH,
         timeouts: Timeouts { exit: span, start: span, keep_closed_tabs: span },
-        note: Some(Note { sleeper: PROCESS, stage, input: Input::default() }),
+        note: Some(Note::whole(PROCESS, 0, stage, Mail::default())),
         note_is_open: matches!(front, Front::Sleeper),
         pane: Whereabouts::Here(Box::new(Sight {
             place,
             front,
-            has_row: false,
+            sleeper: None,
             herdr_resume: HerdrResume::No,
         })),
         alive: false,

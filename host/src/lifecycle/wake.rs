@@ -1,31 +1,22 @@
-//! From the sleeper's `exec` to a running conversation, with its input delivered once.
+//! From the agent's start to a running conversation.
+//!
+//! A relay delivers its own input, and is only awaited. For an agent that woke by `exec`, the
+//! delivery is driven from here.
 
 use std::time::Duration;
 
-use hibernate_agents::Composer;
+use hibernate_agents::{Composer, InputScreen};
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, Refusal};
 
 use super::{Disk, Effect, Facts, Front, Life, Seen, Sight};
+use crate::input::delivery::{Action, Delivery};
 use crate::journal::Kind;
-use crate::record::Phase;
+use crate::link::SleeperState;
+use crate::record::{Phase, Stage};
 
-/// A composer must stay for this long to count: an agent can draw one and then fail, or cover it.
-const STEADY: Duration = Duration::from_millis(300);
-/// The same, for an agent whose composer its profile cannot see.
-const STEADY_UNSEEN: Duration = Duration::from_secs(3);
-/// How long text gets to show up in the composer, or to leave it after Enter.
-const ECHO_LIMIT: Duration = Duration::from_secs(10);
-/// Some agents take an Enter that comes right after a paste as part of it.
-const ENTER_DELAY: Duration = Duration::from_millis(300);
-
-/// How far `Mail::in_flight` has come.
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Delivery {
-    Saving { submit: bool },
-    Pasted { submit: bool, at: Moment },
-    Submitted { at: Moment },
-}
+/// How long past its own deadline a relay that says nothing new is waited for.
+const RELAY_GRACE: Duration = Duration::from_secs(5);
 
 impl Life {
     /// Adds what the agent printed before it exited. The lifecycle does not read screens.
@@ -37,125 +28,121 @@ impl Life {
         });
     }
 
+    /// What a wake by `exec` is waiting for.
+    pub fn waking_reason(&self) -> Option<&'static str> {
+        self.progress.delivery.as_ref().map(Delivery::reason)
+    }
+
     pub(super) fn begin_waking(&mut self, leader: ProcessId, now: Moment) {
         self.enter(Phase::Waking { leader }, now);
         self.setback = None;
         self.log(Kind::Waking, "");
     }
 
-    pub(super) fn keep_in_flight(&mut self) {
-        self.progress.delivery = None;
-        self.amend(|record| record.mail.kept.extend(record.mail.in_flight.take()));
+    /// Follows a relay whose agent exited before it was ready. Returns whether that is news.
+    pub(super) fn note_failure(&mut self, sight: &Sight, facts: &Facts) -> bool {
+        let Some(SleeperState::Failed { error, attempt }) = &sight.sleeper else { return false };
+        let last = self.last_failure.replace(*attempt);
+        let is_failed = matches!(self.record.phase, Phase::Failed { .. });
+        if is_failed && last.is_none_or(|last| last == *attempt) {
+            return false;
+        }
+        self.fail(error.clone(), facts.now);
+        self.begin_rest(facts);
+        true
+    }
+
+    fn fail(&mut self, error: String, now: Moment) {
+        self.enter(Phase::Failed { error }, now);
+        self.log(Kind::Failed, "it exited before it was ready");
     }
 
     pub(super) fn go_on_waking(&mut self, sight: &Sight, facts: &Facts) -> Option<Effect> {
-        let now = facts.now;
-        if !facts.alive {
-            let seen_exiting = self.progress.acted.is_some();
-            self.enter(Phase::Failed { error: String::new() }, now);
-            self.progress.just_vacated = seen_exiting;
-            self.log(Kind::Failed, "it exited before it was ready");
-            return None;
-        }
-        self.progress.acted = Some(now);
+        let (now, leader) = (facts.now, self.record.phase.process()?);
         let seen = match &sight.front {
-            Front::Agent(seen) if Some(seen.leader) == self.record.phase.process() => seen,
-            _ => return self.keep_waiting(),
+            Front::Agent(seen) if seen.leader == leader => Some(&**seen),
+            _ => None,
         };
-        if let Some(delivery) = self.progress.delivery {
-            return self.deliver(delivery, seen, now);
+        let is_relayed = self.is_relayed(facts);
+        if facts.note.as_ref().is_some_and(|note| note.stage == Stage::Quit) {
+            self.finish_waking(leader, seen, now);
+        } else if !facts.alive && is_relayed && facts.note_is_open {
+            // The relay is about to say how it ended.
+        } else if !facts.alive {
+            let seen_exiting = self.progress.acted.is_some();
+            self.fail(String::new(), now);
+            self.progress.just_vacated = seen_exiting;
+        } else if let Some(SleeperState::Starting { .. }) = sight.sleeper {
+            self.progress.waiting = None;
+        } else if sight.sleeper.is_some() {
+            // If the relay could not save its note, the record still lists what it delivered.
+            self.amend(|record| record.mail.keep_all());
+            self.finish_waking(leader, seen, now);
+        } else if !is_relayed {
+            self.progress.acted = Some(now);
+            return self.deliver(leader, seen, facts);
+        } else if self.has_waited(facts.timeouts.start + RELAY_GRACE, now) {
+            self.finish_waking(leader, seen, now);
         }
-        let steady = match seen.composer {
-            _ if seen.refusals.contains(&Refusal::Blocked) => return self.keep_waiting(),
-            Composer::Absent => return self.keep_waiting(),
-            Composer::Unknown => STEADY_UNSEEN,
-            _ => STEADY,
+        None
+    }
+
+    fn finish_waking(&mut self, leader: ProcessId, seen: Option<&Seen>, now: Moment) {
+        if seen.is_some_and(|seen| self.is_other_conversation(seen)) {
+            return self.detach("its agent came back in another conversation", None, now);
+        }
+        self.enter(Phase::Awake { leader }, now);
+        self.record.rest = None;
+        self.log(Kind::Awake, "");
+    }
+
+    fn is_other_conversation(&self, seen: &Seen) -> bool {
+        seen.session.as_ref().is_some_and(|session| *session != self.record.session)
+    }
+
+    fn deliver(&mut self, leader: ProcessId, seen: Option<&Seen>, facts: &Facts) -> Option<Effect> {
+        let now = facts.now;
+        let screen = match seen {
+            Some(seen) if seen.refusals.contains(&Refusal::Blocked) => {
+                InputScreen { composer: Composer::Absent, asks: true, ..seen.screen.clone() }
+            }
+            Some(seen) => seen.screen.clone(),
+            None => InputScreen::default(),
         };
-        if !self.has_waited(steady, now) {
+        let is_astray = seen.is_some_and(|seen| self.is_other_conversation(seen));
+        if self.progress.delivery.is_none() {
+            // An earlier daemon may have pasted it.
+            self.amend(|record| record.mail.keep_in_flight());
+        }
+        let new = || Delivery::new(false, facts.timeouts.start, now);
+        let delivery = self.progress.delivery.get_or_insert_with(new);
+        delivery.observe(screen, now);
+        let mut mail = self.record.mail.clone();
+        if delivery.is_idle() && delivery.is_ready(now) && (mail.waiting.is_empty() || is_astray) {
+            self.finish_waking(leader, seen, now);
             return None;
         }
-        if seen.session.as_ref().is_some_and(|session| *session != self.record.session) {
-            self.detach("its agent came back in another conversation", None, now);
-        } else if self.record.mail.waiting.is_empty() {
-            self.enter(Phase::Awake { leader: seen.leader }, now);
-            self.record.rest = None;
-            self.log(Kind::Awake, "");
-        } else {
-            self.pick_mail(seen, facts);
-        }
-        None
-    }
-
-    fn keep_waiting(&mut self) -> Option<Effect> {
-        self.progress.waiting = None;
-        None
-    }
-
-    /// Prompts go first, each into an empty composer, so that none is mixed with a draft.
-    fn pick_mail(&mut self, seen: &Seen, facts: &Facts) {
-        let unseen = seen.composer == Composer::Unknown;
-        let overdue = self.has_waited(facts.timeouts.start, facts.now);
-        let waiting = &mut self.record.mail.waiting;
-        let submit = !waiting.prompts.is_empty();
-        let free = !unseen && (!submit || seen.composer == Composer::Empty);
-        if !(free || unseen || overdue) {
-            return;
-        }
-        let text =
-            waiting.prompts.pop_front().unwrap_or_else(|| std::mem::take(&mut waiting.unsent));
-        self.amend(|record| record.mail.in_flight = Some(text));
-        if free {
-            self.progress.delivery = Some(Delivery::Saving { submit });
-        } else {
-            self.keep_undelivered("no free composer could be seen");
-        }
-    }
-
-    fn deliver(&mut self, delivery: Delivery, seen: &Seen, now: Moment) -> Option<Effect> {
-        let blocked = seen.refusals.contains(&Refusal::Blocked);
-        let filled = !blocked && matches!(seen.composer, Composer::Draft(_) | Composer::Unreadable);
-        let empty = !blocked && seen.composer == Composer::Empty;
-        match delivery {
-            Delivery::Saving { .. } if self.disk != Disk::Synced => {
-                self.keep_undelivered("its record could not be saved");
+        let step = match self.disk {
+            Disk::Failing { .. } if mail.in_flight.is_some() => {
+                Err("its record could not be saved".to_owned())
             }
-            Delivery::Saving { submit } if empty || (filled && !submit) => {
-                let text = self.record.mail.in_flight.clone()?;
-                self.progress.delivery = Some(Delivery::Pasted { submit, at: now });
-                return Some(if submit { Effect::Paste(text) } else { Effect::PutBack(text) });
+            _ => delivery.step(&mut mail, now).map_err(|why| why.to_string()),
+        };
+        if let Err(why) = &step {
+            if mail.held().next().is_some() {
+                self.log(Kind::Problem, format!("input was kept, as {why}; `status` shows it"));
             }
-            Delivery::Saving { .. } => self.keep_undelivered("the composer went away"),
-            Delivery::Pasted { submit: false, .. } if filled => self.delivered(),
-            Delivery::Pasted { at, .. }
-                if filled && self.is_alone(&seen.composer) && now.since(at) >= ENTER_DELAY =>
-            {
-                self.progress.delivery = Some(Delivery::Submitted { at: now });
-                return Some(Effect::Submit);
-            }
-            Delivery::Submitted { .. } if !filled => self.delivered(),
-            Delivery::Pasted { at, .. } | Delivery::Submitted { at } => {
-                if now.since(at) >= ECHO_LIMIT {
-                    self.keep_undelivered("the agent did not take it");
-                }
+            mail.keep_all();
+        }
+        self.amend(|record| record.mail = mail);
+        match step {
+            Ok(Some(Action::Write(text))) => Some(Effect::Write(text)),
+            Ok(Some(Action::Enter)) => Some(Effect::Submit),
+            Ok(None) => None,
+            Err(_) => {
+                self.finish_waking(leader, seen, now);
+                None
             }
         }
-        None
-    }
-
-    /// Whether the composer holds the text in flight and no more, as far as that can be read.
-    fn is_alone(&self, composer: &Composer) -> bool {
-        let ink = |text: &str| text.split_whitespace().collect::<String>();
-        let Composer::Draft(shown) = composer else { return true };
-        self.record.mail.in_flight.as_deref().is_some_and(|text| ink(text) == ink(shown))
-    }
-
-    fn delivered(&mut self) {
-        self.progress.delivery = None;
-        self.amend(|record| record.mail.in_flight = None);
-    }
-
-    fn keep_undelivered(&mut self, why: &str) {
-        self.keep_in_flight();
-        self.log(Kind::Problem, format!("input was kept, as {why}; `status` shows it"));
     }
 }

@@ -3,7 +3,7 @@
 use std::mem;
 use std::time::Duration;
 
-use hibernate_agents::Composer;
+use hibernate_agents::{Composer, InputScreen};
 use hibernate_process::ProcessId;
 use hibernate_protocol::Refusal;
 use jiff::Timestamp;
@@ -60,10 +60,15 @@ fn seen(world: &World, agent: &Agent) -> Seen {
         session: Some(agent.session.clone()),
         launch: Some(agent.launch.clone()),
         transcript: None,
-        composer: if usable {
-            draft.clone().map_or(Composer::Empty, Composer::Draft)
-        } else {
-            Composer::Absent
+        screen: InputScreen {
+            composer: if usable {
+                draft.clone().map_or(Composer::Empty, Composer::Draft)
+            } else {
+                Composer::Absent
+            },
+            text: agent.composer.clone(),
+            working: agent.working,
+            ..InputScreen::default()
         },
         draft,
         settled: true,
@@ -224,7 +229,7 @@ impl Daemon {
             Whereabouts::Here(Box::new(Sight {
                 place: place(world, snapshot, at),
                 front,
-                has_row: pane.agent.is_some(),
+                sleeper: None,
                 herdr_resume,
             }))
         };
@@ -266,6 +271,10 @@ fn perform(effect: Effect, life: &mut Life, world: &mut World, at: Option<usize>
             world.deeds.extend(expired.then_some(Deed::Expired(record.clone().into())));
             life.saved(world.store().remove(&record.id).map_err(|e| e.to_string()), world.now);
         }
+        (Effect::Stop { agent, .. }, _) => {
+            signal(world, &record, &[agent], false);
+            life.signalled(Ok(()), world.now);
+        }
         (Effect::Terminate(processes), _) => signal(world, &record, &processes, false),
         (Effect::Kill(processes), _) => signal(world, &record, &processes, true),
         (Effect::StartSleeper { wary }, Some(at)) => {
@@ -285,7 +294,11 @@ fn perform(effect: Effect, life: &mut Life, world: &mut World, at: Option<usize>
         }
         (effect, Some(at)) => match (effect, &mut world.panes[at].program) {
             (Effect::Rouse, Program::Sleeper(sleeper)) => sleeper.roused = true,
-            (Effect::Paste(text) | Effect::PutBack(text), Program::Agent(agent)) if agent.ready => {
+            (Effect::Write(paste), Program::Agent(agent)) if agent.ready => {
+                let text = paste
+                    .replace("\x1b[200~", "")
+                    .replace("\x1b[201~", "")
+                    .replace(['\x01', '\x05'], "");
                 agent.composer += &text;
                 world.deeds.push(Deed::Pasted(text));
             }

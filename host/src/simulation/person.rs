@@ -69,16 +69,22 @@ impl World {
             1 => {
                 let _ = store.save_note(
                     &sleeper.record.id,
-                    &Note { stage: Stage::Left, ..sleeper.note.clone() },
+                    &Note {
+                        stage: Stage::Left,
+                        serial: sleeper.note.serial + 1,
+                        ..sleeper.note.clone()
+                    },
+                    true,
                 );
                 self.panes[at].program = Program::Shell;
             }
             2 | 3 => sleeper.roused = true,
             4..=6 => {
                 sleeper.note.input.prompts.push_back(prompt.clone());
+                sleeper.note.serial += 1;
                 sleeper.roused = true;
                 // With a full disk it is shown on the sleeper, and that is all that is promised.
-                if store.save_note(&sleeper.record.id, &sleeper.note).is_ok() {
+                if store.save_note(&sleeper.record.id, &sleeper.note, true).is_ok() {
                     self.deeds.push(Deed::Received(prompt));
                 }
             }

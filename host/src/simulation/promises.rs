@@ -61,11 +61,11 @@ impl Promises {
                 "{session} lost its record"
             );
         }
-        let unheard =
-            |record: &Record| store.note(&record.id).filter(|n| Some(n.sleeper) != record.heard);
-        let notes: Vec<_> = records.iter().filter_map(unheard).collect();
-        let mail = records.iter().flat_map(|record| record.mail.texts());
-        let kept: Vec<_> = mail.chain(notes.iter().flat_map(|note| note.input.texts())).collect();
+        let mail: Vec<_> = records
+            .iter()
+            .map(|record| record.mail_with(store.note(&record.id).as_ref()))
+            .collect();
+        let kept: Vec<_> = mail.iter().flat_map(|mail| mail.texts()).collect();
         for text in &self.owed {
             ensure!(kept.iter().any(|kept| kept.contains(text)), "input was lost: {text}");
         }

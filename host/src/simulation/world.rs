@@ -10,7 +10,7 @@ use hibernate_protocol::{Moment, RecordId, SessionId};
 use super::disk::FickleDisk;
 use super::promises::Deed;
 use crate::herdr::{self, Snapshot};
-use crate::record::{Input, Note, Record, Stage};
+use crate::record::{Note, Record, Stage};
 use crate::store::Store;
 
 pub struct World {
@@ -193,15 +193,12 @@ impl World {
     /// What the sleeper's `main` does.
     pub fn start_sleeper(&mut self, at: usize, id: &RecordId) {
         let store = self.store();
-
-        let record = store
-            .record(id)
-            .ok()
-            .filter(|record| record.admits_sleeper(store.note(id).as_ref()).is_ok());
+        let record = store.record(id).ok().filter(|record| record.rest.is_some());
         if let Some(record) = record.filter(|_| !self.panes.iter().any(|pane| pane.holds(id))) {
-            let note =
-                Note { sleeper: self.spawn(), stage: Stage::Holding, input: Input::default() };
-            let _ = store.save_note(id, &note);
+            let mut mail = record.mail_with(store.note(id).as_ref());
+            mail.keep_in_flight();
+            let note = Note::whole(self.spawn(), 1, Stage::Holding, mail);
+            let _ = store.save_note(id, &note, true);
             self.panes[at].program =
                 Program::Sleeper(Sleeper { record: record.into(), note, roused: false });
         }
@@ -281,8 +278,8 @@ impl World {
         if self.runs(&record.session) {
             return;
         }
-        let note = Note { stage: Stage::Launched, ..note };
-        if self.store().save_note(&record.id, &note).is_ok() || note.input.is_empty() {
+        let note = Note { stage: Stage::Launched, serial: note.serial + 1, ..note };
+        if self.store().save_note(&record.id, &note, true).is_ok() || note.input.is_empty() {
             self.deeds.push(Deed::Resumed {
                 session: record.session.clone(),
                 launch: record.launch.clone(),

@@ -1,16 +1,16 @@
-//! The sleeper's end of its link to the daemon. Nothing here can hold up a wake for long.
+//! The sleeper's end of its link to the daemon. Nothing here can hold up a wake or a key for long.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use hibernate_agents::Secrets;
 use hibernate_process::ProcessId;
-use hibernate_protocol::RecordId;
+use hibernate_protocol::Moment;
 use hibernate_protocol::client::write_line;
 
 use crate::daemon;
-use crate::link::{ToDaemon, ToSleeper};
+use crate::link::{Report, ToDaemon, ToSleeper};
 use crate::paths::Paths;
 
 /// The waits, in milliseconds, before each try at a lost daemon. Then there is no timer at all.
@@ -18,48 +18,53 @@ const RETRIES: [u64; 8] = [100, 50, 100, 200, 500, 1000, 3000, 10_000];
 
 pub struct Tether {
     paths: Paths,
-    record: RecordId,
     process: ProcessId,
     pub secrets: Option<Secrets>,
-    pub welcomed: bool,
     pub stream: Option<UnixStream>,
+    /// The sleeper's last report, which a new daemon gets first.
+    report: Option<Report>,
     unread: Vec<u8>,
     tries: usize,
-    pub retry_at: Option<Instant>,
+    pub retry_at: Option<Moment>,
     /// The pane got the focus while there was no daemon to tell.
     missed_focus: bool,
 }
 
 impl Tether {
-    pub fn new(paths: Paths, record: RecordId, process: ProcessId) -> Self {
+    pub fn new(paths: Paths, process: ProcessId) -> Self {
         Self {
             paths,
-            record,
             process,
             secrets: None,
-            welcomed: false,
             stream: None,
+            report: None,
             unread: Vec::new(),
             tries: 0,
-            retry_at: Some(Instant::now()),
+            retry_at: Some(Moment::now()),
             missed_focus: false,
         }
     }
 
     /// Connects if a daemon is there, and starts none.
     pub fn connect(&mut self) {
-        if self.stream.is_some() {
-            return;
-        }
-        let Ok(stream) = daemon::connect(&self.paths) else { return };
-        let _ = stream.set_write_timeout(Some(Duration::from_millis(200)));
+        let (None, Some(report)) = (&self.stream, self.report.clone()) else { return };
+        let (record, secrets) = (report.record.clone(), self.secrets.clone());
+        let hello =
+            ToDaemon::Hello { record, process: self.process, secrets, report: Some(report) };
+        let Ok(stream) = self.greet(&hello) else { return };
         (self.stream, self.retry_at) = (Some(stream), None);
         self.unread.clear();
-        let (record, secrets) = (self.record.clone(), self.secrets.clone());
-        self.send(&ToDaemon::Hello { record, process: self.process, secrets });
         if std::mem::take(&mut self.missed_focus) {
-            self.send(&ToDaemon::Focus { missed: true });
+            self.send(ToDaemon::Focus { missed: true });
         }
+    }
+
+    /// Later writes never wait: a daemon that does not read loses its link, and gets a new one.
+    fn greet(&self, hello: &ToDaemon) -> io::Result<UnixStream> {
+        let stream = daemon::connect(&self.paths)?;
+        stream.set_write_timeout(Some(Duration::from_millis(200)))?;
+        write_line(&stream, hello)?;
+        stream.set_nonblocking(true).map(|()| stream)
     }
 
     /// Connects, or else starts a daemon and plans the next try.
@@ -74,39 +79,54 @@ impl Tether {
         }
     }
 
-    pub fn report_focus(&mut self, focused: bool) {
-        self.send(&if focused { ToDaemon::Focus { missed: false } } else { ToDaemon::Blur });
-        self.missed_focus = focused && self.stream.is_none();
-        if self.missed_focus {
-            self.tries = 0;
+    /// Begins the tries anew, if there is no link.
+    pub fn retry_now(&mut self) {
+        if self.stream.is_none() {
+            (self.tries, self.retry_at) = (0, Some(Moment::now()));
+        }
+    }
+
+    pub fn retry_if_due(&mut self) {
+        if self.retry_at.is_some_and(|at| at <= Moment::now()) {
             self.revive();
         }
     }
 
-    pub fn send(&mut self, message: &ToDaemon) {
-        if self.stream.as_ref().is_some_and(|stream| write_line(stream, message).is_err()) {
+    pub fn send(&mut self, message: ToDaemon) {
+        if self.stream.as_ref().is_some_and(|stream| write_line(stream, &message).is_err()) {
             self.lose();
+        }
+        match message {
+            ToDaemon::Report(report) => self.report = Some(report),
+            ToDaemon::Blur => self.missed_focus = false,
+            ToDaemon::Focus { .. } => {
+                self.missed_focus = self.stream.is_none();
+                self.retry_now();
+            }
+            _ => {}
         }
     }
 
-    /// Call when the stream is readable. Returns the messages that are the sleeper's to act on.
+    /// Call when the stream is readable.
     pub fn receive(&mut self) -> Vec<ToSleeper> {
         let mut chunk = [0; 4096];
         match self.stream.as_ref().map(|mut stream| stream.read(&mut chunk)) {
-            Some(Ok(count @ 1..)) => self.unread.extend(&chunk[..count]),
+            Some(Ok(count @ 1..)) => self.unread.extend(chunk.iter().take(count)),
             _ => self.lose(),
         }
         let mut messages = Vec::new();
         while let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
             let line: Vec<_> = self.unread.drain(..=end).collect();
-            match serde_json::from_slice(&line).unwrap_or(ToSleeper::Unknown) {
+            let mut message = serde_json::from_slice(&line).unwrap_or(ToSleeper::Unknown);
+            match &mut message {
                 ToSleeper::Welcome { secrets } => {
-                    self.secrets = secrets.or(self.secrets.take());
-                    (self.welcomed, self.tries) = (true, 0);
+                    self.secrets = secrets.take().or(self.secrets.take());
+                    self.tries = 0;
                 }
                 ToSleeper::Goodbye => self.stream = None,
-                message => messages.push(message),
+                _ => {}
             }
+            messages.push(message);
         }
         messages
     }
@@ -118,7 +138,7 @@ impl Tether {
 
     fn plan_retry(&mut self) {
         let wait = RETRIES.get(self.tries).copied().map(Duration::from_millis);
-        self.retry_at = wait.map(|wait| Instant::now() + wait);
+        self.retry_at = wait.map(|wait| Moment::now() + wait);
         self.tries += 1;
     }
 }

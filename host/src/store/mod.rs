@@ -18,7 +18,7 @@ use hibernate_protocol::{RecordId, SessionId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Note, Record};
+use crate::record::{Note, Record, Stage};
 
 /// The version of every file written here.
 pub const FORMAT: u32 = 1;
@@ -135,7 +135,10 @@ impl<D: Disk> Store<D> {
         self.disk.sync(Path::new(RECORDS))?;
         self.disk.sync(Path::new("."))?;
         if record.rest.is_none() {
-            let spent_note = self.note(&record.id).filter(|n| Some(n.sleeper) == record.heard);
+            // A relay's note stays, as the sign that tells a killed relay from an agent that quit.
+            let spent_note = self
+                .note(&record.id)
+                .filter(|note| note.stage == Stage::Launched && record.has_heard(note));
             for file in [SCREEN, TRANSCRIPT].into_iter().chain(spent_note.map(|_| NOTE)) {
                 absent_is_ok(self.disk.remove_file(&folder.join(file)))?;
             }
@@ -154,9 +157,8 @@ impl<D: Disk> Store<D> {
         self.read(&folder(id).join(NOTE)).ok()
     }
 
-    /// Syncs only if there is input to lose, which keeps the disk off the path of a plain wake.
-    pub fn save_note(&self, id: &RecordId, note: &Note) -> io::Result<()> {
-        self.replace(&folder(id).join(NOTE), note, !note.input.is_empty())
+    pub fn save_note(&self, id: &RecordId, note: &Note, sync: bool) -> io::Result<()> {
+        self.replace(&folder(id).join(NOTE), note, sync)
     }
 
     pub fn screen(&self, id: &RecordId) -> Option<String> {

@@ -45,8 +45,8 @@ fn copies_are_private_and_go_when_the_agent_is_awake() {
     record.rest = Some(Rest::since(jiff::Timestamp::UNIX_EPOCH));
     store.keep_transcript(&record).unwrap();
     store.save_screen(&record.id, "screen").unwrap();
-    let note = Note { sleeper: process, stage: Stage::Launched, input: Default::default() };
-    store.save_note(&record.id, &note).unwrap();
+    let note = Note::whole(process, 0, Stage::Launched, Default::default());
+    store.save_note(&record.id, &note, false).unwrap();
     for file in [SCREEN, TRANSCRIPT, NOTE] {
         assert_eq!(folder.join(file).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }

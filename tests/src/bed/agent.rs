@@ -28,6 +28,14 @@ impl Pane<'_> {
         self.bed.wait_for(&what, || self.badge().filter(|badge| badge.contains(text)))
     }
 
+    /// `herdr agent prompt`, once herdr takes one.
+    #[track_caller]
+    pub fn prompt(&self, text: &str) {
+        let params = json!({"target": self.id, "text": text});
+        let is_taken = || self.bed.herdr().try_call("agent.prompt", params.clone()).is_ok();
+        self.bed.wait_until(&format!("herdr to take a prompt for {}", self.id), is_taken);
+    }
+
     /// Quits the agent, as a person would.
     #[track_caller]
     pub fn quit(&self) {

@@ -10,7 +10,7 @@ use super::Bed;
 use crate::process::Process;
 
 /// How the first line of a sleeper begins.
-pub(super) const SLEEPER_LINES: [&str; 2] = ["Hibernated", "Resume failed"];
+pub(super) const SLEEPER_LINES: [&str; 3] = ["Hibernated", "Resume failed", "Waking"];
 
 #[derive(Clone)]
 pub struct Pane<'bed> {
@@ -148,9 +148,15 @@ impl Pane<'_> {
         self.bed.pane_from(&self.bed.call("pane.split", params)["pane"]).at_prompt()
     }
 
-    /// The leader of the job in front, or the shell.
+    /// The leader of the job in front, or the shell. Under a relay it is the relay's agent.
     pub fn foreground(&self) -> Option<Process> {
-        self.process("foreground_process_group_id")
+        let front = self.process("foreground_process_group_id")?;
+        Some(front.relayed_job().unwrap_or(front))
+    }
+
+    /// The sleeper in front, if it is relaying an agent.
+    pub fn relay(&self) -> Option<Process> {
+        self.process("foreground_process_group_id").filter(|front| front.relayed_job().is_some())
     }
 
     #[track_caller]

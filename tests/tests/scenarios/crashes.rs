@@ -1,4 +1,4 @@
-//! SIGKILL of the daemon or the sleeper at each step of a stop and of a wake.
+//! SIGKILL of the daemon, the handover or the sleeper at each step of a stop and of a wake.
 
 use std::time::Duration;
 
@@ -24,13 +24,13 @@ fn assert_whole(pane: &Pane) {
     pane.wake();
 }
 
-fn daemon_dies_in_a_stop(step: &str) {
+fn something_dies_in_a_stop(step: &str) {
     let Some(bed) = crashing_at(step) else { return };
     let pane = bed.idle_agent("STAND_IN_MCP=1 claude");
     pane.wait_until_stoppable();
-    let (daemon, tree) = (bed.daemon().unwrap(), pane.job().tree());
+    let tree = pane.job().tree();
     bed.hibernate(&["sleep", &pane.id]);
-    bed.wait_until("the crash", || !daemon.is_alive());
+    bed.wait_until("the crash", || bed.state_dir().join(format!("crashed-{step}")).exists());
 
     // A stop that had not sent its signal may be called off.
     let settled =
@@ -58,8 +58,6 @@ fn something_dies_in_a_wake(step: &str) {
         turns.last().unwrap().prompts.iter().filter(|text| text.contains("while you slept")).count()
     };
     let kept = || pane.status().and_then(|s| s.kept_input).is_some_and(|k| k.contains("you slept"));
-    // A sleeper that died before it wrote its note has told nobody what it read.
-    let may_be_lost = step == "before-note";
     pane.wait_for_status("settled", |status| match status.state {
         State::Awake => true,
         State::Asleep | State::Failed => pane.has_sleeper() && pane.job() != sleeper,
@@ -68,7 +66,8 @@ fn something_dies_in_a_wake(step: &str) {
     bed.hibernate(&["wake", &pane.id]);
     pane.wait_for_state(State::Awake);
     bed.wait_until("the prompt to be delivered or kept", || {
-        deliveries() > 0 || kept() || may_be_lost
+        // A sleeper that dies between a prompt and its Enter has only a draft to hand on.
+        deliveries() > 0 || kept() || pane.screen().contains("while you slept")
     });
     bed.assert_stays("it is delivered once at most", Duration::from_secs(1), || deliveries() <= 1);
 
@@ -88,11 +87,13 @@ macro_rules! crashes {
 }
 
 crashes! {
-    a_stop_survives_a_crash_after_the_record: daemon_dies_in_a_stop("after-record"),
-    a_stop_survives_a_crash_after_the_signal: daemon_dies_in_a_stop("after-signal"),
-    a_stop_survives_a_crash_after_the_exit: daemon_dies_in_a_stop("after-exit"),
-    a_stop_survives_a_crash_after_the_typing: daemon_dies_in_a_stop("after-type"),
-    a_stop_survives_a_crash_after_the_sleeper_starts: daemon_dies_in_a_stop("after-sleeper"),
+    a_stop_survives_a_crash_after_the_record: something_dies_in_a_stop("after-record"),
+    a_stop_survives_a_crash_after_the_signal: something_dies_in_a_stop("after-signal"),
+    a_stop_survives_a_crash_after_the_exit: something_dies_in_a_stop("after-exit"),
+    a_stop_survives_a_crash_with_the_shell_held: something_dies_in_a_stop("after-hold"),
+    a_stop_survives_a_crash_before_the_prompt: something_dies_in_a_stop("before-prompt"),
+    a_stop_survives_a_crash_after_the_typing: something_dies_in_a_stop("after-line"),
+    a_stop_survives_a_crash_after_the_sleeper_starts: something_dies_in_a_stop("after-sleeper"),
     a_wake_survives_a_crash_before_the_note: something_dies_in_a_wake("before-note"),
     a_wake_survives_a_crash_before_the_exec: something_dies_in_a_wake("before-exec"),
     a_wake_survives_a_crash_after_the_exec: something_dies_in_a_wake("after-wake"),

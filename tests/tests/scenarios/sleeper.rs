@@ -9,7 +9,7 @@ use hibernate_tests::{Bed, MANUAL, Options, Pane, State, json};
 fn it_shows_the_last_screen_dimmed_under_one_line() {
     let bed = Bed::installed(MANUAL);
     let pane = bed.sleeper("claude");
-    let screen = pane.wait_for_text("press any key");
+    let screen = pane.wait_for_text("just type");
     let line: Vec<&str> = screen.lines().next().unwrap().trim().split(" · ").collect();
     assert!(line[0].starts_with("Hibernated ") && line[1].ends_with("B freed"), "{line:?}");
     pane.wait_for_text("REPLY-1");
@@ -108,7 +108,7 @@ fn a_key_wakes_it() {
     let sleeper = pane.wait_for_sleeper();
     pane.press("space");
     pane.assert_remembers();
-    assert_eq!(pane.job(), sleeper, "the agent takes the sleeper's place");
+    assert_eq!(pane.relay(), Some(sleeper));
 }
 
 #[test]

@@ -221,11 +221,11 @@ fn cycles_in(shell: Shell) {
     pane.show();
     pane.assert_remembers();
 
-    // The woken agent is an ordinary job.
+    // The woken agent behaves as an ordinary job.
     let agent = pane.job();
-    assert_eq!(agent.stat().unwrap().parent, pane.shell().pid);
     pane.press("ctrl+z");
     pane.wait_for_prompt();
+    pane.wait_for_reason("suspended");
     pane.enter("fg");
     assert_eq!(pane.job(), agent);
     pane.assert_remembers();

@@ -31,7 +31,9 @@ fn assert_all(names: &str, expected: Composer) {
 
 fn claude_with(line: &str) -> Composer {
     let rule = "─".repeat(60);
-    agents().composer(&"claude".into(), &format!("{rule}\r\n❯\u{a0}{line}\r\n{rule}\r\n"))
+    agents()
+        .read_screen(&"claude".into(), &format!("{rule}\r\n❯\u{a0}{line}\r\n{rule}\r\n"))
+        .composer
 }
 
 #[test]
@@ -63,7 +65,10 @@ fn a_draft_that_the_screen_does_not_show_exactly_is_unreadable() {
 fn a_dialog_or_a_shell_is_no_composer() {
     let names = "claude-dialog claude-model codex-dialog codex-new opencode-dialog";
     assert_all(names, Composer::Absent);
-    assert_eq!(agents().composer(&"claude".into(), "❯ ls\r\nsrc\r\n❯ "), Composer::Absent);
+    assert_eq!(
+        agents().read_screen(&"claude".into(), "❯ ls\r\nsrc\r\n❯ ").composer,
+        Composer::Absent
+    );
 }
 
 #[test]
@@ -74,7 +79,7 @@ fn a_background_terminal_shows_next_to_the_composer() {
 
 #[test]
 fn an_insertion_cannot_end_its_paste_early() {
-    let writes = agents().insertion(&"claude".into(), "a\x1b[201~\rb");
+    let writes = agents().read_screen(&"claude".into(), "").insertion("a\x1b[201~\rb");
     assert_eq!(writes, ["\x1b[200~a[201~\x1b[201~", "\x1b[200~\nb\x1b[201~"]);
 }
 
@@ -94,7 +99,7 @@ proptest! {
     fn no_screen_causes_a_panic(screen in "(──|❯|›|!|┃|╹|▀|·|日| |a|\n|\x1b\\[(0|2|7|38;2|38;5;1|9C)m){0,40}") {
         thread_local!(static AGENTS: Agents = agents());
         for kind in ["claude", "codex", "opencode"] {
-            let composer = AGENTS.with(|agents| agents.composer(&kind.into(), &screen));
+            let composer = AGENTS.with(|agents| agents.read_screen(&kind.into(), &screen).composer);
             prop_assert_ne!(composer, Composer::Unknown);
         }
     }

@@ -5,33 +5,22 @@ use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
-use rustix::fs::{Mode, OFlags};
-use rustix::io::FdFlags;
+use hibernate_process::Pty;
 use rustix::process::{Pid, Signal};
-use rustix::pty::{self, OpenptFlags};
 use rustix::stdio::stdin;
-use rustix::termios::{self, OptionalActions, Winsize};
+use rustix::termios::{self, Winsize};
 
 pub struct Client {
     pub process: Child,
     /// Our end of its terminal. It never blocks.
     pub terminal: File,
-    /// Held open so that its last output outlives it: macOS discards that on the last close.
     _its_end: File,
 }
 
 impl Client {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
-        let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-        rustix::io::fcntl_setfd(&ours, FdFlags::CLOEXEC)?;
-        pty::grantpt(&ours)?;
-        pty::unlockpt(&ours)?;
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let its = File::from(rustix::fs::open(pty::ptsname(&ours, [])?, flags, Mode::empty())?);
-        termios::tcsetattr(&its, OptionalActions::Now, &termios::tcgetattr(stdin())?)?;
-        termios::tcsetwinsize(&its, termios::tcgetwinsize(stdin())?)?;
-        rustix::io::ioctl_fionbio(&ours, true)?;
-
+        let Pty { master, slave: its } =
+            Pty::open(&termios::tcgetattr(stdin())?, termios::tcgetwinsize(stdin())?)?;
         command.stdin(its.try_clone()?).stdout(its.try_clone()?);
         if io::stderr().is_terminal() {
             command.stderr(its.try_clone()?);
@@ -44,7 +33,7 @@ impl Client {
                 Ok(rustix::process::ioctl_tiocsctty(stdin())?)
             });
         }
-        Ok(Self { process: command.spawn()?, terminal: ours.into(), _its_end: its })
+        Ok(Self { process: command.spawn()?, terminal: master, _its_end: its })
     }
 
     /// The kernel sends it SIGWINCH.

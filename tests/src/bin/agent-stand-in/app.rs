@@ -1,8 +1,10 @@
 //! The terminal, the turns and the tools: what all agents do alike.
 
+use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{Receiver, Sender};
+use std::time::Instant;
 use std::{env, thread};
 
 use anyhow::Result;
@@ -13,6 +15,7 @@ use serde_json::Value;
 
 use crate::draw::Scene;
 use crate::editor::{Draft, Key, next_key};
+use crate::keyboard::Keyboard;
 use crate::persona::{Activity, Persona, home};
 
 const MODES_ON: &str = "\x1b[?1049h\x1b[?2004h\x1b[?1004h\x1b[?25l";
@@ -31,15 +34,21 @@ pub enum Event {
 pub struct App {
     persona: Box<dyn Persona>,
     events: Sender<Event>,
+    keyboard: Keyboard,
+    reads_while_exiting: bool,
+    takes_enter_at: Instant,
     cooked: Termios,
     draft: Draft,
     stash: Option<Draft>,
     /// The prompt that the model has yet to answer.
     turn: Option<String>,
+    /// Prompts that were submitted during that turn.
+    queued: VecDeque<String>,
     in_dialog: bool,
     shells: usize,
     subagents: usize,
     has_quit: bool,
+    status: u8,
 }
 
 fn print(text: &str) -> io::Result<()> {
@@ -48,8 +57,17 @@ fn print(text: &str) -> io::Result<()> {
 }
 
 impl App {
-    pub fn start(persona: Box<dyn Persona>, events: Sender<Event>) -> Result<Self> {
-        let app = Self {
+    pub fn start(
+        persona: Box<dyn Persona>,
+        events: Sender<Event>,
+        reads_while_exiting: bool,
+    ) -> Result<Self> {
+        let mut app = Self {
+            keyboard: Keyboard::default(),
+            reads_while_exiting,
+            takes_enter_at: Instant::now() + crate::span("STAND_IN_DROPS_ENTER_MS"),
+            queued: VecDeque::new(),
+            status: 0,
             persona,
             events,
             cooked: termios::tcgetattr(io::stdin())?,
@@ -62,10 +80,11 @@ impl App {
             has_quit: false,
         };
         app.take_terminal(OptionalActions::Flush)?;
+        app.keyboard = Keyboard::listen(app.events.clone())?;
         Ok(app)
     }
 
-    pub fn run(&mut self, prompt: Option<&str>, inbox: &Receiver<Event>) -> Result<()> {
+    pub fn run(&mut self, prompt: Option<&str>, inbox: &Receiver<Event>) -> Result<u8> {
         self.persona.ready();
         prompt.map_or(Ok(()), |prompt| self.submit(prompt))?;
         let mut pending = Vec::new();
@@ -86,11 +105,16 @@ impl App {
                 self.press(key)?;
             }
         }
-        crate::pause("STAND_IN_EXIT_MS");
+        let keyboard = self.keyboard.clone();
+        std::mem::forget((!self.reads_while_exiting).then(|| keyboard.pause()));
+        // The real ones give the terminal back well before they are gone.
+        let half = crate::span("STAND_IN_EXIT_MS") / 2;
+        thread::sleep(half);
         if self.persona.exit() || self.has_quit {
             self.give_terminal()?;
         }
-        Ok(())
+        thread::sleep(half);
+        Ok(self.status)
     }
 
     fn take_terminal(&self, when: OptionalActions) -> io::Result<()> {
@@ -143,9 +167,13 @@ impl App {
                 Some(mark) => self.draft.collapse(mark, text),
                 None => self.draft.shown.push_str(&text),
             },
-            Key::Control(b'\r') if self.turn.is_none() => {
-                let text = self.draft.take();
-                self.submit(text.trim())?;
+            Key::Control(b'\r') if Instant::now() < self.takes_enter_at => {}
+            Key::Control(b'\r') => {
+                let text = self.draft.take().trim().to_owned();
+                match self.turn {
+                    Some(_) => self.queued.push_back(text),
+                    None => self.submit(&text)?,
+                }
             }
             Key::Control(b'\n') => self.draft.shown.push('\n'),
             Key::Control(0x7f) => drop(self.draft.shown.pop()),
@@ -164,7 +192,15 @@ impl App {
 
     fn submit(&mut self, text: &str) -> Result<()> {
         match text.strip_prefix('/').map(|line| line.split_once(' ').unwrap_or((line, ""))) {
-            Some(("exit" | "quit", _)) => self.has_quit = true,
+            Some(("exit" | "quit", status)) => {
+                (self.has_quit, self.status) = (true, status.parse().unwrap_or(0))
+            }
+            Some(("run", line)) => {
+                let _lent = self.keyboard.pause();
+                self.give_terminal()?;
+                Command::new("sh").args(["-c", line]).status()?;
+                self.take_terminal(OptionalActions::Now)?;
+            }
             Some((name, argument)) => self.persona.command(name, argument)?,
             None if text.is_empty() => {}
             None => {
@@ -194,7 +230,13 @@ impl App {
         {
             self.call(tool, &serde_json::from_str(input)?)?;
         }
-        self.persona.end_turn()
+        self.persona.end_turn()?;
+        while self.turn.is_none()
+            && let Some(next) = self.queued.pop_front()
+        {
+            self.submit(&next)?;
+        }
+        Ok(())
     }
 
     fn call(&mut self, tool: &str, input: &Value) -> Result<()> {

@@ -7,11 +7,16 @@
 //! |---|---|
 //! | `STAND_IN_MEMORY_MB` | memory to hold |
 //! | `STAND_IN_START_MS`, `STAND_IN_EXIT_MS` | a slow start, which loses what is typed; a slow exit |
+//! | `STAND_IN_DROPS_ENTER_MS` | for this long after it shows its composer it drops Enter, as Codex does |
+//! | `STAND_IN_INPUT_LOG` | a file that gets every byte that it reads |
 //! | `STAND_IN_MCP` | `1` for an MCP server that leaves a grandchild, or a server's script |
 //! | `STAND_IN_NO_INTEGRATION` | reports nothing to herdr |
 //! | `STAND_IN_SUGGESTION` | shown in the empty composer |
 //! | `~/stand-in-fails` | prints this file and exits with 1 |
 //! | `~/stand-in-dialog` | starts with a dialog |
+//!
+//! While it exits, Claude Code reads input and drops it, and the others leave it unread.
+//! `/exit STATUS` quits, and `/run COMMAND` lends the terminal to a command, as for an editor.
 //!
 //! Every start adds a row to `~/stand-in-starts.jsonl`.
 
@@ -21,10 +26,10 @@ mod codex;
 mod draw;
 mod editor;
 mod flags;
+mod keyboard;
 mod others;
 mod persona;
 
-use std::io::Read;
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, Sender};
@@ -42,7 +47,7 @@ use crate::persona::{Persona, append, home};
 
 fn main() -> ExitCode {
     match run() {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         Err(error) => {
             eprintln!("{error:#}");
             ExitCode::FAILURE
@@ -50,12 +55,12 @@ fn main() -> ExitCode {
     }
 }
 
-fn run() -> Result<()> {
+fn run() -> Result<ExitCode> {
     let argv: Vec<String> = env::args_os().map(|word| word.display().to_string()).collect();
     let name = Path::new(&argv[0]).file_name().unwrap_or_default().to_string_lossy();
     let kind = name.trim_end_matches("-agent");
     if kind == "codex" && argv.get(1).is_some_and(|word| word == "app-server") {
-        return codex::serve();
+        return codex::serve().map(|()| ExitCode::SUCCESS);
     }
     if let Ok(reason) = fs::read_to_string(home().join("stand-in-fails")) {
         bail!("{reason}");
@@ -76,23 +81,23 @@ fn run() -> Result<()> {
 
     let ballast = vec![1_u8; number("STAND_IN_MEMORY_MB").unwrap_or(4) as usize * 1_000_000];
     let _server = mcp_server()?;
-    pause("STAND_IN_START_MS");
+    thread::sleep(span("STAND_IN_START_MS"));
 
     let (events, inbox) = mpsc::channel();
     let signals = Signals::new([SIGTERM, SIGHUP, SIGWINCH, SIGCONT])?;
-    let mut app = App::start(persona, events.clone())?;
+    let mut app = App::start(persona, events.clone(), kind == "claude")?;
     listen(signals, events);
-    app.run(flags.prompt.as_deref(), &inbox)?;
+    let status = app.run(flags.prompt.as_deref(), &inbox)?;
     std::hint::black_box(ballast);
-    Ok(())
+    Ok(status.into())
 }
 
 fn number(variable: &str) -> Option<u64> {
     env::var(variable).ok()?.parse().ok()
 }
 
-fn pause(variable: &str) {
-    thread::sleep(Duration::from_millis(number(variable).unwrap_or(0)));
+fn span(variable: &str) -> Duration {
+    Duration::from_millis(number(variable).unwrap_or(0))
 }
 
 /// It ends when its input closes, and leaves its own child behind.
@@ -107,14 +112,6 @@ fn mcp_server() -> Result<Option<Child>> {
 }
 
 fn listen(mut signals: Signals, events: Sender<Event>) {
-    let keys = events.clone();
-    thread::spawn(move || {
-        let mut buffer = [0; 4096];
-        while let Ok(length @ 1..) = std::io::stdin().read(&mut buffer) {
-            let _ = keys.send(Event::Input(buffer[..length].to_vec()));
-        }
-        keys.send(Event::Terminate)
-    });
     thread::spawn(move || {
         signals.forever().try_for_each(|signal| {
             events.send(match signal {

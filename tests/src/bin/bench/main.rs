@@ -6,6 +6,7 @@ mod attach;
 mod footprint;
 mod measure;
 mod policy;
+mod relay;
 mod stop;
 mod wake;
 
@@ -18,10 +19,11 @@ use crate::measure::Effort;
 
 type Section = fn(Effort);
 
-const SECTIONS: [(&str, Section); 9] = [
+const SECTIONS: [(&str, Section); 10] = [
     ("exec", wake::focus_to_exec),
     ("composer", wake::focus_to_composer),
     ("stop", stop::choice_to_badge),
+    ("relay", relay::overhead),
     ("returned", stop::memory_returned),
     ("daemon", footprint::daemon),
     ("idle", footprint::idle_cpu),

@@ -1,8 +1,10 @@
 //! What the sections share: a bed as people run it, timing, and the table's rows.
 
 use std::fmt::{self, Display};
-use std::thread;
+use std::fs::File;
+use std::path::Path;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use hibernate_tests::{Bed, MANUAL, Options, Pane, json};
 
@@ -57,6 +59,30 @@ pub fn moment_when(what: &str, pause: Duration, mut holds: impl FnMut() -> bool)
         thread::sleep(pause);
     }
     Instant::now()
+}
+
+pub enum FileEvent {
+    Opened,
+    Written,
+}
+
+/// A file from which a read returns when `event` has happened to `file`.
+#[cfg(target_os = "linux")]
+pub fn watch_file(file: &Path, event: FileEvent) -> io::Result<File> {
+    use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+
+    let flags = match event {
+        FileEvent::Opened => WatchFlags::OPEN,
+        FileEvent::Written => WatchFlags::MODIFY,
+    };
+    let watcher = inotify::init(CreateFlags::CLOEXEC)?;
+    inotify::add_watch(&watcher, file, flags)?;
+    Ok(watcher.into())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn watch_file(_: &Path, _: FileEvent) -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// Lets the machine go quiet, and the policy forget the last change of focus.

@@ -24,37 +24,42 @@ pub fn choice_to_badge(effort: Effort) {
 fn one_agent(effort: Effort) {
     let bed = measure::installed(true, "");
     let agent = if bed.is_live() { "Claude Code" } else { "the stand-in" };
-    let pane = bed.idle_agent("claude");
-    let [mut own, mut whole, mut hand_over] = [(); 3].map(|()| Times::default());
+    let [mut own, mut first, mut later] = [(); 3].map(|()| Times::default());
     for _ in 0..effort.of(15) {
-        pane.wait_until_stoppable();
-        rest();
-        let (job, shell) = (pane.job(), pane.shell());
-        let target = Target::Tab(pane.tab.as_str().into());
-        let choice = Request::Choose { item: "hibernate".into(), target };
-        let start = Instant::now();
-        thread::scope(|scope| {
-            scope.spawn(|| bed.daemon_client().act(&choice).expect("the daemon answers"));
-            let signals = bed.count_of("stopping");
-            let often = Duration::from_millis(2);
-            let signal = moment_when("the signal", often, || {
-                bed.count_of("stopping") > signals || !job.is_alive()
-            });
-            let exit = moment_when("the exit", often, || !job.is_alive());
-            let sleeper = moment_when("the sleeper", often, || {
-                shell.in_front().is_some_and(Process::is_host)
-            });
-            let badge = moment_when("the badge", Duration::from_millis(10), || has_badge(&pane));
-            own.push(exit - signal);
-            whole.push(badge - start);
-            hand_over.push(sleeper - exit);
-        });
-        pane.wake();
+        let pane = bed.idle_agent("claude");
+        for more in [&mut first, &mut later] {
+            let (exit, whole) = time_stop(&pane);
+            own.push(exit);
+            more.push(whole - exit);
+            pane.wake();
+        }
+        pane.quit();
+        pane.call("pane.close", json!({}));
     }
     row(&format!("The agent's own exit, {agent}"), &own, "");
-    let more = whole.median() - own.median();
-    row("Choosing Hibernate to the badge", format_args!("{whole}: {more:.0} ms more"), "1 s more");
-    row("Hand-over before the sleeper: the agent's exit to its start", &hand_over, "");
+    row("Choosing Hibernate to the badge, beyond that exit: a first stop", &first, "1 s");
+    row("The same for a later stop", &later, "200 ms");
+}
+
+/// The time from the signal to the agent's exit, and from the choice to the badge.
+fn time_stop(pane: &Pane) -> (Duration, Duration) {
+    let bed = pane.bed;
+    pane.wait_until_stoppable();
+    rest();
+    let (job, signals) = (pane.job(), bed.count_of("stopping"));
+    let target = Target::Tab(pane.tab.as_str().into());
+    let choice = Request::Choose { item: "hibernate".into(), target };
+    let start = Instant::now();
+    thread::scope(|scope| {
+        scope.spawn(|| bed.daemon_client().act(&choice).expect("the daemon answers"));
+        let often = Duration::from_millis(2);
+        let signal = moment_when("the signal", often, || {
+            bed.count_of("stopping") > signals || !job.is_alive()
+        });
+        let exit = moment_when("the exit", often, || !job.is_alive());
+        let badge = moment_when("the badge", Duration::from_millis(10), || has_badge(pane));
+        (exit - signal, badge - start)
+    })
 }
 
 fn many_agents(effort: Effort) {

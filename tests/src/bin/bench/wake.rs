@@ -2,10 +2,9 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use anyhow::Result;
 use hibernate_protocol::Target;
@@ -14,7 +13,7 @@ use hibernate_tests::process::Signal;
 use hibernate_tests::{Bed, Options, Pane, State, programs};
 use rustix::termios::{self, OptionalActions};
 
-use crate::measure::{self, Effort, Times, moment_when, rest, row};
+use crate::measure::{self, Effort, FileEvent, Times, moment_when, rest, row};
 
 /// The argument that makes this program the floor's placeholder.
 pub const PLACEHOLDER: &str = "--placeholder";
@@ -89,7 +88,7 @@ pub fn focus_to_exec(effort: Effort) {
     row(
         "Focus to exec",
         format_args!("{ours}: {over:.1}× the floor, {under:.1}× faster than the hook"),
-        "at most 4×, at least 5×",
+        "at most 2.5×, at least 5×",
     );
 }
 
@@ -104,27 +103,14 @@ fn discard(pane: &Pane) {
 /// From the request for focus until the kernel opens the agent's executable.
 fn time_to_exec(pane: &Pane) -> Duration {
     rest();
-    let mut opened = watch_for_open(&pane.bed.path("bin/claude")).expect("inotify");
+    let mut opened =
+        measure::watch_file(&pane.bed.path("bin/claude"), FileEvent::Opened).expect("inotify");
     thread::scope(|scope| {
         let exec = scope.spawn(move || opened.read(&mut [0; 256]).map(|_| Instant::now()));
         let start = Instant::now();
         pane.show();
         exec.join().expect("no panic").expect("an event") - start
     })
-}
-
-#[cfg(target_os = "linux")]
-fn watch_for_open(file: &Path) -> io::Result<fs::File> {
-    use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-
-    let watcher = inotify::init(CreateFlags::CLOEXEC)?;
-    inotify::add_watch(&watcher, file, WatchFlags::OPEN)?;
-    Ok(watcher.into())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn watch_for_open(_: &Path) -> io::Result<fs::File> {
-    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub fn focus_to_composer(effort: Effort) {
@@ -141,8 +127,7 @@ pub fn focus_to_composer(effort: Effort) {
         pane.wait_for_sleeper()
     };
 
-    let [mut by_hand, mut by_click, mut hovered, mut hand_over] =
-        [(); 4].map(|()| Times::default());
+    let [mut by_hand, mut by_click, mut hovered] = [(); 3].map(|()| Times::default());
     for _ in 0..effort.of(15) {
         fall_asleep();
         let command = pane.status().and_then(|status| status.resume_command).expect("a command");
@@ -155,14 +140,11 @@ pub fn focus_to_composer(effort: Effort) {
         pane.press("enter");
         by_hand.push(composer() - start);
 
-        let sleeper = fall_asleep();
+        fall_asleep();
         rest();
         let start = Instant::now();
         pane.show();
-        let exec = moment_when("the exec", Duration::from_millis(1), || !sleeper.is_host());
-        let usable = composer();
-        by_click.push(usable - start);
-        hand_over.push(usable - exec);
+        by_click.push(composer() - start);
 
         fall_asleep();
         rest();
@@ -186,5 +168,4 @@ pub fn focus_to_composer(effort: Effort) {
         format_args!("{hovered}: {saved:.0} ms saved"),
         "",
     );
-    row("Hand-over after the sleeper: its exec to the composer", &hand_over, "");
 }

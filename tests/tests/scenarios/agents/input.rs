@@ -31,12 +31,89 @@ fn what_is_typed_and_pasted_arrives_in_order_and_unsent() {
 }
 
 #[test]
-fn the_key_that_only_woke_it_does_not_arrive() {
+fn a_space_only_wakes_and_a_letter_begins_the_sentence_however_long_the_pause() {
     let bed = Bed::installed(MANUAL);
     let pane = bed.sleeper("claude");
-    pane.send("x");
+    pane.send(" ");
     pane.wait_for_state(State::Awake);
     assert_eq!(pane.say("second turn").prompts, ["first turn", "second turn"]);
+    pane.sleep();
+    pane.send("I ");
+    pane.wait_for_state(State::Awake);
+    assert_eq!(pane.say("see").prompts[2], "I see");
+}
+
+#[test]
+fn what_is_typed_during_a_start_is_shown_and_can_be_edited() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.sleeper("STAND_IN_START_MS=6000 opencode");
+    pane.send("never mind\x03elete old files\x17logs\x1b[Hd");
+    pane.wait_for_text("what you type is held");
+    pane.wait_for_text("You typed: delete old logs");
+    let status = pane.wait_for_status("holding", |status| status.held_input.is_some());
+    assert_eq!(
+        (status.state, status.held_input.unwrap()),
+        (State::Waking, "delete old logs".into())
+    );
+    assert_eq!(status.reasons, ["it is starting"]);
+    pane.press("enter");
+    pane.wait_for_text("REPLY-2");
+    assert_eq!(bed.model().turns()[1].prompts, ["first turn", "delete old logs"]);
+}
+
+#[test]
+fn prompts_in_a_row_arrive_in_order_each_as_a_turn() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.sleeper("STAND_IN_START_MS=3000 opencode");
+    let prompts = ["one", "two\twith a tab", "three"];
+    pane.send(&prompts.map(|text| format!("\x1b[200~{text}\x1b[201~\r")).concat());
+    pane.wait_for_text("REPLY-4");
+    let turns = bed.model().turns().into_iter().skip(1);
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(
+        Vec::from_iter(turns.map(|turn| words(turn.prompts.last().unwrap()))),
+        prompts.map(words)
+    );
+}
+
+#[test]
+fn an_enter_that_a_starting_agent_drops_is_pressed_again() {
+    let bed = Bed::installed(MANUAL);
+    let pane = bed.agent("STAND_IN_DROPS_ENTER_MS=1500 codex --no-daemon 'first turn'");
+    pane.wait_for_text("REPLY-1");
+    pane.sleep();
+    pane.send("yes\r");
+    pane.wait_for_text("REPLY-2");
+    assert_eq!(bed.model().turns()[1].prompts, ["first turn", "yes"]);
+}
+
+#[test]
+fn a_wake_with_no_composer_ends_and_its_input_is_kept() {
+    for relay in [true, false] {
+        let bed =
+            Bed::scripted(&format!("{MANUAL}[host]\nstart_timeout = \"3s\"\nrelay = {relay}\n"));
+        let pane = bed.sleeper("claude");
+        bed.write("h/stand-in-dialog", "");
+        pane.send("never delivered\r");
+        assert_eq!(pane.wait_for_state(State::Awake).kept_input.unwrap(), "never delivered");
+        pane.press("esc");
+        assert_eq!(pane.say("second turn").prompts, ["first turn", "second turn"]);
+    }
+}
+
+#[test]
+fn a_sleeper_stays_on_the_main_screen() {
+    let bed = Bed::installed(MANUAL);
+    let _client = bed.attach_client();
+    let pane = bed.idle_agent("claude");
+    pane.show();
+    pane.sleep();
+    let terminal = fs::File::open(format!("/proc/{}/fd/0", pane.wait_for_sleeper().pid)).unwrap();
+    let width = || rustix::termios::tcgetwinsize(&terminal).unwrap().ws_col;
+    let asleep = width();
+    pane.press("ctrl+c");
+    pane.wait_for_prompt();
+    bed.assert_stays("the pane keeps its size", Duration::from_secs(1), || width() == asleep);
 }
 
 fn a_prompt_is_delivered_once_and_apart_from_the_draft(start: &str) {

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::time::Duration;
 
 use hibernate_tests::{Bed, MANUAL, State, programs, skip};
 
@@ -96,18 +95,30 @@ fn an_agent_whose_draft_cannot_be_seen_stays_awake_after_typing() {
 }
 
 #[test]
-fn input_for_an_agent_whose_composer_cannot_be_seen_is_kept_and_shown() {
+fn input_for_an_agent_whose_composer_cannot_be_seen_is_delivered_once_it_shows() {
     let bed = Bed::scripted(MANUAL);
     let pane = seen_idle(&bed, "droid");
     pane.sleep();
     pane.paste("held back");
     pane.press("enter");
     pane.wait_for_state(State::Awake);
-    assert!(bed.hibernate(&["status"]).exits(0).contains("held back"));
-    bed.assert_stays("nothing is typed", Duration::from_secs(1), || {
-        !pane.screen().contains("held back")
-    });
-    assert_eq!(times_sent(&bed, "held back"), 0);
+    pane.wait_for_text("REPLY-3");
+    assert_eq!(bed.model().turns().pop().unwrap().prompts, ["first turn", "HOLD", "held back"]);
+    assert_eq!(times_sent(&bed, "held back"), 1);
+}
+
+#[test]
+fn under_a_relay_any_key_keeps_such_an_agent_awake_and_a_visit_does_not() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = seen_idle(&bed, "droid");
+    pane.sleep();
+    pane.wake();
+    pane.show();
+    bed.look_away();
+    pane.sleep();
+    pane.wake();
+    pane.send("a");
+    assert_refused(&pane, "draft", "cannot be read");
 }
 
 #[test]

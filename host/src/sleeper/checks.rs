@@ -1,4 +1,4 @@
-//! The last checks before a sleeper becomes the agent.
+//! The last checks before a sleeper starts the agent.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};

@@ -1,18 +1,17 @@
 //! Stops and wakes agents over and over, while the daemon and the sleepers are killed at random.
 //!
-//! `soak [CYCLES [SEED]]`. It fails at the first lost record, and at the first session that runs
-//! twice. The seed fixes the choices, not the timing.
+//! It fails at the first lost record, and at the first session that runs twice.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use hibernate_protocol::control::Status;
 use hibernate_tests::process::{Process, Signal};
-use hibernate_tests::{Bed, MANUAL, Options, Pane, State, Value, programs};
+use hibernate_tests::{Bed, MANUAL, Options, Pane, State, Value};
 
 const PANES: usize = 10;
 /// The pause between two kills is up to this long.
@@ -36,12 +35,7 @@ impl Drop for Ender<'_> {
     }
 }
 
-fn main() -> anyhow::Result<()> {
-    let mut numbers = env::args().skip(1).map(|arg| arg.parse::<usize>());
-    let cycles = numbers.next().transpose()?.unwrap_or(1000);
-    let seed = numbers.next().transpose()?.unwrap_or_else(|| fastrand::usize(..1 << 30)) as u64;
-    programs::build_missing()?;
-
+pub fn run(cycles: usize, seed: u64) {
     let bed = Bed::start(Options { stand_in_agents: true, ..Options::default() });
     bed.install(&format!("{MANUAL}[host]\nsurvey = \"2s\"\n"));
     let herdr = if bed.is_real_herdr() { "real herdr" } else { "the herdr stand-in" };
@@ -74,14 +68,13 @@ fn main() -> anyhow::Result<()> {
     }
     assert_eq!((bed.agents().len(), bed.status().panes.len()), (PANES, PANES));
     println!(
-        "{cycles} cycles in {} s: {} kills of the daemon, {} of a sleeper, {} resumes retried, \
+        "{cycles} cycles in {} s: {} kills of the daemon, {} of a sleeper or relay, {} resumes retried, \
          {starts} agent starts checked.\nNo record was lost, and no session ran twice.",
         start.elapsed().as_secs(),
         soak.daemons_killed.into_inner(),
         soak.sleepers_killed.into_inner(),
         soak.failed_resumes.into_inner(),
     );
-    Ok(())
 }
 
 impl Soak {
@@ -112,7 +105,7 @@ impl Soak {
         let _ender = Ender(self);
         while !self.over.load(Relaxed) {
             thread::sleep(Duration::from_millis(random.u64(..KILL_PAUSE_MS)));
-            let jobs = panes.iter().filter_map(Pane::foreground);
+            let jobs = panes.iter().filter_map(|pane| pane.relay().or_else(|| pane.foreground()));
             let sleepers: Vec<Process> = jobs.filter(|job| job.is_host()).collect();
             let (victim, count) = match random.bool() {
                 true => (bed.daemon(), &self.daemons_killed),

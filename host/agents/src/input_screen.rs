@@ -1,0 +1,95 @@
+//! What an agent's screen says about whether it can take input.
+
+use std::path::Path;
+
+use hibernate_protocol::{AgentKind, screen};
+
+use crate::composer::{self, Composer, Layout, Reading};
+use crate::profile;
+
+/// How many of the screen's last lines a question or a sign of work is looked for in.
+const LAST_LINES: usize = 12;
+const QUESTION_HINTS: [&str; 8] = [
+    "y/n",
+    "(y)",
+    "yes/no",
+    "press enter",
+    "enter to confirm",
+    "enter to continue",
+    "enter to select",
+    "esc to cancel",
+];
+const WORK_HINTS: [&str; 2] = ["esc to interrupt", "esc interrupt"];
+
+/// A screen, as far as it concerns the delivery of input.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct InputScreen {
+    pub composer: Composer,
+    /// The text with no styles, and no blanks at either end.
+    pub text: String,
+    /// It looks like a question or a menu. That matters only where no composer is recognised.
+    pub asks: bool,
+    /// It shows a turn in progress.
+    pub working: bool,
+    /// The longest paste that the agent does not collapse.
+    pub longest_paste: Option<usize>,
+}
+
+impl InputScreen {
+    pub(crate) fn read(layout: Option<&Layout>, ansi: &str) -> Self {
+        let text = screen::text_only(ansi).trim().to_owned();
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        let last: Vec<_> = lines.rev().take(LAST_LINES).map(str::to_lowercase).collect();
+        let shows = |hints: &[&str]| last.iter().any(|line| hints.iter().any(|h| line.contains(h)));
+        let is_choice = |line: &String| {
+            line.strip_prefix(['❯', '›', '>'])
+                .is_some_and(|rest| rest.trim_start().starts_with("1."))
+        };
+        Self {
+            composer: Reading::of(layout, ansi).composer,
+            asks: shows(&QUESTION_HINTS)
+                || last.iter().any(is_choice)
+                || last.first().is_some_and(|line| line.ends_with(['?', ':'])),
+            working: shows(&WORK_HINTS),
+            longest_paste: layout.and_then(|layout| layout.paste),
+            text,
+        }
+    }
+
+    /// The terminal writes that put `text` in the composer, unsent. Send them 60 ms apart.
+    pub fn insertion(&self, text: &str) -> Vec<String> {
+        composer::insertion(self.longest_paste, text)
+    }
+}
+
+/// Reads the screens of one kind of agent. A relay has this, and spares itself the other profiles.
+#[derive(Debug)]
+pub struct ScreenReader(Option<Layout>);
+
+impl ScreenReader {
+    /// A broken profile of the person's gives way to the bundled one, so that a wake still ends.
+    pub fn load(profile_dir: &Path, kind: &AgentKind) -> Self {
+        Self(profile::load_one(profile_dir, kind).and_then(|profile| profile.composer))
+    }
+
+    pub fn read(&self, ansi: &str) -> InputScreen {
+        InputScreen::read(self.0.as_ref(), ansi)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_is_told_from_a_splash_screen() {
+        for question in
+            ["Ok to proceed? (y)", "Passphrase: ", "Trust it?\n❯ 1. Yes\n  2. No", "[Y/n]"]
+        {
+            assert!(InputScreen::read(None, question).asks, "{question}");
+        }
+        for other in ["", "Loading plugins…", "Why?\nBecause.\n> \n? for shortcuts"] {
+            assert!(!InputScreen::read(None, other).asks, "{other}");
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Processes that are held still for a moment, and are sure to be let go.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hibernate_process::{Process, ProcessId};
+use rustix::process::Signal;
+
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A line of processes, each an ancestor of the next. Dropping it lets them all go on.
+///
+/// They are stopped from the outside in and continued from the inside out, since a shell that sees
+/// its child stop takes the terminal back.
+pub struct Hold {
+    processes: Vec<ProcessId>,
+    /// A shell that continues them when its input ends, which it does even if we are killed.
+    watchdog: Child,
+}
+
+impl Hold {
+    pub fn new(processes: Vec<ProcessId>) -> io::Result<Self> {
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", r#"read -r line; kill -CONT "$@""#, "sh"]);
+        watchdog.args(processes.iter().rev().map(|process| process.pid.to_string()));
+        watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(Self { processes, watchdog: watchdog.process_group(0).spawn()? })
+    }
+
+    /// Returns once each has stopped, or is gone.
+    pub fn stop(&self) -> io::Result<()> {
+        let started = Instant::now();
+        for &process in &self.processes {
+            process.signal(Signal::STOP)?;
+            while Process::read(process.pid).is_some_and(|now| now.id == process && !now.stopped) {
+                if started.elapsed() > STOP_TIMEOUT {
+                    return Err(io::Error::other("it did not stop"));
+                }
+                thread::sleep(Duration::from_micros(200));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn resume(&self) {
+        for process in self.processes.iter().rev() {
+            let _ = process.signal(Signal::CONT);
+        }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.resume();
+        let _ = self.watchdog.kill().and_then(|()| self.watchdog.wait());
+    }
+}

@@ -1,0 +1,290 @@
+//! The first stop of an agent that was started by hand, which has no relay to hold its input.
+//!
+//! A short-lived process does it, so that a crash of the daemon cannot cut it short:
+//!
+//! 1. It holds the shell and the agent still, and checks that no input has come since the daemon's
+//!    last check. If some has, it lets both go on, and the agent reads it as if nothing had happened.
+//! 2. It takes over the terminal's input, and signals the agent. What arrives goes to the note.
+//! 3. Once the agent has gone, it lets the shell run as far as its prompt.
+//! 4. It puts the sleeper's line into the input, with nothing ahead of it. What follows the line
+//!    waits in the terminal for the sleeper.
+
+mod hold;
+mod reader;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufReader, Write};
+use std::os::unix::fs::MetadataExt;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use hibernate_process::{Process, ProcessId};
+use hibernate_protocol::client::{read_line, write_line};
+use hibernate_protocol::{Moment, PaneId, RecordId};
+use hold::Hold;
+use reader::{Heard, MARK};
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+
+use crate::input::{Queue, Scanner, Token};
+use crate::journal::Kind;
+use crate::link::StopError;
+use crate::paths::Paths;
+use crate::record::{Note, Record, Stage};
+use crate::shell::{self, Prompt};
+use crate::store::Store;
+use crate::{crash, tty};
+
+const TICK: Duration = Duration::from_millis(10);
+/// How long the shell gets to come to its prompt, and then to start the sleeper.
+const SHELL_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long another program may be in front, as after `claude; git status`, before it is let be.
+const OTHER_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// What the daemon asks for.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub paths: Paths,
+    pub record: RecordId,
+    /// From the pane's first process down to the shell that started the job.
+    pub shells: Vec<ProcessId>,
+    pub leader: ProcessId,
+    pub agent: ProcessId,
+    /// The terminal's access time before the last check. Any read since then has changed it.
+    pub accessed: i64,
+}
+
+/// Starts a handover, and returns once it has signalled the agent or has declined to.
+pub fn begin(order: &Order) -> Result<(), StopError> {
+    let ask = || -> io::Result<Result<(), StopError>> {
+        let mut command = Command::new(order.paths.binary());
+        command.arg("handover").arg(serde_json::to_string(order)?);
+        let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+        let answer = child.stdout.take().map(|out| read_line(&mut BufReader::new(out), 1 << 16));
+        let pid = child.id();
+        thread::spawn(move || child.wait());
+        if let Some(Ok(answer)) = answer {
+            return Ok(answer);
+        }
+        // It died. If it got as far as its note it may have sent the signal, so the stop goes on.
+        let note = Store::open(&order.paths.session())?.note(&order.record);
+        let may_have_signalled = note.is_some_and(|note| note.sleeper.pid == pid);
+        Ok(if may_have_signalled { Ok(()) } else { Err(StopError::Interrupted) })
+    };
+    ask().unwrap_or_else(|error| {
+        Err(StopError::Failed(format!("cannot start the handover: {error}")))
+    })
+}
+
+/// `handover ORDER`, where `ORDER` is JSON. It prints one line: whether it signalled the agent.
+pub fn main(arguments: &[OsString]) -> Result<()> {
+    let json = arguments.first().context("a handover is started by the daemon")?;
+    let order: Order = serde_json::from_slice(json.as_encoded_bytes())?;
+    // It ends by itself, and would leave the input to the shell if it ended sooner.
+    signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::<AtomicBool>::default())?;
+    let begun = Handover::begin(&order);
+    let answer = match &begun {
+        Ok(Some(_)) => Ok(()),
+        Ok(None) => Err(StopError::Interrupted),
+        Err(error) => Err(StopError::Failed(format!("{error:#}"))),
+    };
+    // The daemon may have died meanwhile.
+    let _ = write_line(io::stdout(), &answer);
+    if let Ok(Some(mut handover)) = begun
+        && let Err(error) = handover.finish()
+    {
+        let detail = format!("its sleeper was not started at once: {error:#}");
+        order.paths.journal().write(Kind::Problem, Some(&handover.record), &detail);
+    }
+    Ok(())
+}
+
+struct Handover<'a> {
+    order: &'a Order,
+    store: Store,
+    record: Record,
+    terminal: File,
+    hold: Hold,
+    heard: Receiver<Heard>,
+    scanner: Scanner,
+    queue: Queue,
+    note: Note,
+}
+
+impl<'a> Handover<'a> {
+    /// `None` if the agent has had input since the check.
+    fn begin(order: &'a Order) -> Result<Option<Self>> {
+        let store = Store::open(&order.paths.session())?;
+        let record = store.record(&order.record).context("its record cannot be read")?;
+        let path = order.leader.terminal().context("its terminal cannot be found")?;
+        let terminal = tty::open(&path).context("its terminal cannot be opened")?;
+        let hold = Hold::new([&order.shells[..], &[order.agent]].concat())?;
+        hold.stop().context("its shell cannot be held")?;
+        crash::point(&order.paths, "after-hold");
+        let is_unread = rustix::io::ioctl_fionread(&terminal)? > 0;
+        if is_unread || terminal.metadata()?.atime() != order.accessed {
+            return Ok(None);
+        }
+
+        let note = Note::whole(ProcessId::current()?, 1, Stage::HandingOver, record.mail.clone());
+        store
+            .save_note(&record.id, &note, !record.mail.is_empty())
+            .context("its note cannot be saved")?;
+        let heard = reader::start(terminal.try_clone()?);
+        order.agent.signal(Signal::TERM).context("it cannot be signalled")?;
+        order.agent.signal(Signal::CONT)?;
+        let (scanner, queue) = (Scanner::default(), Queue::new(record.mail.clone(), false));
+        Ok(Some(Self { order, store, record, terminal, hold, heard, scanner, queue, note }))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.await_exit()?;
+        crash::point(&self.order.paths, "before-prompt");
+        let pane = self.await_prompt()?;
+        let (herdr, line) =
+            (self.order.paths.herdr(), shell::sleeper_line(&self.order.paths, &self.record.id));
+        let line = line.map_err(anyhow::Error::msg)?;
+        for text in [MARK.to_owned(), format!("{MARK}{}{line}\n", shell::ERASE)] {
+            herdr.send(&pane, &text)?;
+            self.await_mark()?;
+        }
+        self.hold.resume();
+        crash::point(&self.order.paths, "after-line");
+        // For as long as this process lives, the daemon does not type the line again.
+        let deadline = Moment::now() + SHELL_TIMEOUT;
+        while self.store.note(&self.record.id).as_ref() == Some(&self.note)
+            && Moment::now() < deadline
+        {
+            thread::sleep(TICK);
+        }
+        Ok(())
+    }
+
+    fn await_exit(&mut self) -> Result<()> {
+        let deadline = Moment::now() + self.record.options.exit_hold();
+        while self.order.agent.is_alive() || self.order.leader.is_alive() || self.is_mid_prompt() {
+            if Moment::now() >= deadline {
+                self.queue.keep_all();
+                self.save()?;
+                bail!("it did not exit");
+            }
+            // An exiting agent turns both off, and a prompt would then arrive as typed lines.
+            if !shell::is_editing(&self.terminal) {
+                tty::set_raw(&self.terminal)?;
+            }
+            self.terminal.write_all(tty::PASTE_ON.as_bytes())?;
+            self.listen()?;
+        }
+        Ok(())
+    }
+
+    /// Lets the shell run until it reads a command, and holds it there. Returns the pane's id.
+    fn await_prompt(&mut self) -> Result<PaneId> {
+        let herdr = self.order.paths.herdr();
+        let pane =
+            herdr.find_pane(&self.record.place).context("herdr does not know its pane")?.pane_id;
+        self.terminal.write_all([tty::RESET, tty::PASTE_ON, "\r\n"].concat().as_bytes())?;
+        tty::set_canonical(&self.terminal)?;
+        let (mut started, mut calm_ticks) = (Moment::now(), 0);
+        loop {
+            self.hold.resume();
+            let has_heard = self.listen()?;
+            let shell = self.shell_in_front();
+            let is_at_prompt = shell.as_ref().is_some_and(|shell| !shell.running);
+            calm_ticks = if is_at_prompt && !has_heard { calm_ticks + 1 } else { 0 };
+            let is_editing = is_at_prompt && shell::is_editing(&self.terminal);
+            // After input, the shell is next in line to read. A stop sends it to the back again.
+            if has_heard || is_editing || calm_ticks >= 3 {
+                self.hold.stop()?;
+                while self.is_mid_prompt() {
+                    self.listen()?;
+                    started = Moment::now();
+                }
+            }
+            if let Some(shell) = self.shell_in_front().filter(|shell| shell.stopped) {
+                match Prompt::read(&shell, &self.terminal, &herdr.screen(&pane)?) {
+                    Prompt::Empty | Prompt::Line(_) if is_editing || calm_ticks >= 3 => {
+                        return Ok(pane);
+                    }
+                    _ => calm_ticks = 0,
+                }
+            }
+            let timeout = if shell.is_some() { SHELL_TIMEOUT } else { OTHER_TIMEOUT };
+            ensure!(Moment::now().since(started) < timeout, "its shell did not come to a prompt");
+        }
+    }
+
+    fn await_mark(&mut self) -> Result<()> {
+        loop {
+            match self.heard.recv_timeout(SHELL_TIMEOUT).context("herdr did not type its line")? {
+                Heard::Mark => return Ok(()),
+                Heard::Input(bytes) => self.take(bytes)?,
+            }
+        }
+    }
+
+    fn shell_in_front(&self) -> Option<Process> {
+        let shell = Process::read(self.order.shells.last()?.pid)?;
+        (shell.foreground_group == Some(shell.group)).then_some(shell)
+    }
+
+    /// Whether the rest of a paste, or a prompt's Enter, is on its way.
+    fn is_mid_prompt(&mut self) -> bool {
+        let now = Moment::now();
+        if let Some(event) = self.scanner.expire(now) {
+            self.queue.push(&event.token, now);
+        }
+        self.queue.expects_enter(now) || self.scanner.deadline().is_some()
+    }
+
+    /// Waits one tick for input, and returns whether any came.
+    fn listen(&mut self) -> Result<bool> {
+        match self.heard.recv_timeout(TICK) {
+            Ok(Heard::Input(bytes)) => {
+                self.hold_shell_back();
+                self.take(bytes).map(|()| true)
+            }
+            Ok(Heard::Mark) | Err(RecvTimeoutError::Timeout) => Ok(false),
+            Err(RecvTimeoutError::Disconnected) => bail!("its terminal was closed"),
+        }
+    }
+
+    /// Stops a running shell before the disk is touched, lest it read what comes next.
+    fn hold_shell_back(&self) {
+        if !self.order.agent.is_alive() {
+            let _ = self.hold.stop();
+        }
+    }
+
+    fn take(&mut self, mut bytes: Vec<u8>) -> Result<()> {
+        // A shell's terminal turns Enter into a line feed.
+        if let Some(last @ b'\n') = bytes.last_mut().filter(|_| self.scanner.deadline().is_none()) {
+            *last = b'\r';
+        }
+        let now = Moment::now();
+        let tokens = self.scanner.feed(&bytes, now).into_iter().map(|event| event.token);
+        tokens
+            .filter(|token| matches!(token, Token::Key(_) | Token::Paste(_)))
+            .for_each(|token| self.queue.push(&token, now));
+        self.save()
+    }
+
+    fn save(&mut self) -> Result<()> {
+        let mail = self.queue.snapshot();
+        if mail != self.note.mail() {
+            let note =
+                Note::whole(self.note.sleeper, self.note.serial + 1, Stage::HandingOver, mail);
+            self.note = Note { is_typed: self.queue.has_line(), ..note };
+            self.store
+                .save_note(&self.record.id, &self.note, true)
+                .context("its input cannot be saved")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,250 @@
+//! The sleeper's one thread: it waits on the terminal, the agent, the daemon and signals.
+
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use hibernate_protocol::Moment;
+use jiff::Timestamp;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{self, Signal};
+use rustix::stdio::stdin;
+use rustix::termios;
+use signal_hook::consts::{SIGCONT, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use signal_hook::{flag, low_level};
+
+use super::child::Change;
+use super::machine::{Ending, Sleeper, System};
+use super::pane::Pane;
+use crate::link::{ToDaemon, ToSleeper};
+use crate::tty;
+
+/// How long after activity the relay follows the agent's directory, where herdr opens new splits.
+const FOLLOW_DELAY: Duration = Duration::from_millis(200);
+/// A terminal gives no more than this in one read.
+const CHUNK: usize = 4096;
+
+/// The signals that a sleeper handles. They are set up first, so that none of them ends it early.
+pub struct Signals {
+    /// Readable after a resize, a `fg`, or the daemon's call to connect.
+    resized: UnixStream,
+    /// While this is set, SIGTERM and its like end the process. They never end a relay.
+    is_mortal: Arc<AtomicBool>,
+}
+
+impl Signals {
+    pub fn install() -> io::Result<Self> {
+        let (resized, notifier) = UnixStream::pair()?;
+        low_level::pipe::register(SIGWINCH, notifier.try_clone()?)?;
+        low_level::pipe::register(SIGCONT, notifier)?;
+        let is_mortal = Arc::new(AtomicBool::new(true));
+        for signal in [SIGTERM, SIGINT, SIGQUIT] {
+            flag::register_conditional_default(signal, is_mortal.clone())?;
+        }
+        Ok(Self { resized, is_mortal })
+    }
+}
+
+pub struct EventLoop {
+    pub sleeper: Sleeper<Pane>,
+    signals: Signals,
+    follow_at: Option<Moment>,
+}
+
+/// What is ready after a wait.
+#[derive(Default)]
+struct Ready {
+    terminal: bool,
+    resized: bool,
+    daemon: bool,
+    agent: bool,
+    monitor: bool,
+}
+
+impl EventLoop {
+    pub fn new(sleeper: Sleeper<Pane>, signals: Signals) -> Self {
+        Self { sleeper, signals, follow_at: None }
+    }
+
+    /// Runs until the sleeper ends, or its terminal is closed. A fault in our own code costs a
+    /// running agent nothing: the relay goes on, with its gate open.
+    pub fn run(&mut self) -> Result<Ending> {
+        loop {
+            match (catch_unwind(AssertUnwindSafe(|| self.turn())), &self.sleeper.system.child) {
+                (Ok(Ok(None)), _) => {}
+                (Ok(Ok(Some(ending))), _) => return Ok(ending),
+                (Ok(Err(error)), _) => return Err(error),
+                (Err(_), Some(child)) => self.sleeper.recover(child.leader, Moment::now()),
+                (Err(_), None) => {
+                    bail!("the sleeper failed; `{} wake` starts another", crate::NAME)
+                }
+            }
+        }
+    }
+
+    fn turn(&mut self) -> Result<Option<Ending>> {
+        self.sleeper.tick(Moment::now());
+        self.signals.is_mortal.store(self.sleeper.leader().is_none(), Ordering::Relaxed);
+        if let Some(ending) = self.sleeper.ending() {
+            return Ok(Some(ending));
+        }
+        let ready = self.wait();
+        if ready.terminal {
+            self.read_input()?;
+        }
+        if ready.resized {
+            let _ = self.signals.resized.read(&mut [0; 64]);
+            self.resize();
+            self.sleeper.system.tether.connect();
+        }
+        if ready.agent {
+            self.sleeper.system.write_agent(&[]);
+            self.read_output();
+        }
+        if ready.monitor {
+            self.read_change();
+        }
+        if ready.daemon {
+            self.read_messages();
+        }
+        self.sleeper.system.tether.retry_if_due();
+        self.follow_directory(ready.terminal || ready.agent);
+        Ok(None)
+    }
+
+    fn wait(&self) -> Ready {
+        let pane = &self.sleeper.system;
+        let deadlines = [self.sleeper.deadline(), pane.tether.retry_at, self.follow_at];
+        let left = deadlines.into_iter().flatten().min().map(|at| at.since(Moment::now()));
+        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
+        // An agent that is slow to read holds back the terminal, as it would with no relay.
+        let (to_terminal, to_agent) = match pane.unwritten.is_empty() {
+            true => (PollFlags::IN, PollFlags::IN),
+            false => (PollFlags::empty(), PollFlags::IN | PollFlags::OUT),
+        };
+        let watched = [
+            Some((stdin(), to_terminal)),
+            Some((self.signals.resized.as_fd(), PollFlags::IN)),
+            pane.tether.stream.as_ref().map(|stream| (stream.as_fd(), PollFlags::IN)),
+            pane.child.as_ref().map(|child| (child.pty.master.as_fd(), to_agent)),
+            pane.child.as_ref().map(|child| (child.changes.as_fd(), PollFlags::IN)),
+        ];
+        let as_poll = |&(descriptor, flags)| PollFd::from_borrowed_fd(descriptor, flags);
+        let mut polled: Vec<_> = watched.iter().flatten().map(as_poll).collect();
+        // After a signal or a lack of memory, nothing is ready and the loop waits again.
+        let _ = poll(&mut polled, timeout.as_ref());
+        let mut results = polled.iter().map(|polled| !polled.revents().is_empty());
+        let [terminal, resized, daemon, agent, monitor] =
+            watched.map(|entry| entry.is_some() && results.next() == Some(true));
+        Ready { terminal, resized, daemon, agent, monitor }
+    }
+
+    fn read_input(&mut self) -> Result<()> {
+        let mut chunk = [0; CHUNK];
+        match rustix::io::read(stdin(), &mut chunk) {
+            Ok(count @ 1..) => {
+                self.sleeper.handle_input(chunk.get(..count).unwrap_or_default(), Moment::now())
+            }
+            Err(Errno::INTR | Errno::AGAIN) => {}
+            _ => bail!("the terminal was closed"),
+        }
+        Ok(())
+    }
+
+    /// Returns whether there was any.
+    fn read_output(&mut self) -> bool {
+        let mut chunk = [0; CHUNK];
+        let child = self.sleeper.system.child.as_ref();
+        let count = child.and_then(|child| rustix::io::read(&child.pty.master, &mut chunk).ok());
+        let Some(bytes @ [_, ..]) = count.and_then(|count| chunk.get(..count)) else {
+            return false;
+        };
+        self.sleeper.handle_output(bytes, Moment::now());
+        true
+    }
+
+    fn read_change(&mut self) {
+        /// More reads than a terminal's buffer takes. A process that was left behind may write for ever.
+        const MOST_READS: usize = 64;
+        let Some(change) = self.sleeper.system.child.as_mut().map(|child| child.read_change())
+        else {
+            return;
+        };
+        for _ in 0..MOST_READS {
+            if !self.read_output() {
+                break;
+            }
+        }
+        match change {
+            Change::Suspended => self.suspend(),
+            Change::Exited(status) => {
+                if let Some(child) = self.sleeper.system.child.take() {
+                    child.reap();
+                }
+                self.sleeper.system.unwritten.clear();
+                self.sleeper.handle_exit(status, Moment::now());
+            }
+        }
+    }
+
+    /// Stops as the agent did, so that the shell takes over, and continues it after `fg`.
+    fn suspend(&mut self) {
+        self.sleeper.system.restore_settings();
+        let _ = process::kill_current_process_group(Signal::TSTP);
+        // After `bg`, this stops the relay again until it is in front.
+        while tty::set_raw(stdin()).is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {
+        }
+        self.resize();
+        self.sleeper.system.child.iter().for_each(|child| child.resume());
+    }
+
+    fn resize(&mut self) {
+        if let (Some(child), Ok(size)) =
+            (&self.sleeper.system.child, termios::tcgetwinsize(stdin()))
+        {
+            // The kernel signals the agent only if this is a change.
+            let _ = termios::tcsetwinsize(&child.pty.master, size);
+        }
+        self.sleeper.draw();
+    }
+
+    fn read_messages(&mut self) {
+        for message in self.sleeper.system.tether.receive() {
+            match message {
+                ToSleeper::Welcome { .. } => self.sleeper.handle_welcome(),
+                ToSleeper::Wake => self.sleeper.handle_wake(),
+                ToSleeper::Dismiss => self.sleeper.handle_dismiss(),
+                ToSleeper::Assign { record } => self.sleeper.handle_assign(&record),
+                ToSleeper::Stop { record, agent, checked_at, secrets } => {
+                    let age = Timestamp::now().duration_since(checked_at).try_into();
+                    let age = age.unwrap_or(Duration::MAX);
+                    let error = self.sleeper.handle_stop(&record, agent, age, Moment::now()).err();
+                    let tether = &mut self.sleeper.system.tether;
+                    tether.secrets = secrets.or(tether.secrets.take());
+                    // The report goes first, so that the daemon never has the answer without it.
+                    self.sleeper.tick(Moment::now());
+                    self.sleeper.system.send(ToDaemon::Stopped { error });
+                }
+                ToSleeper::Goodbye | ToSleeper::Unknown => {}
+            }
+        }
+    }
+
+    fn follow_directory(&mut self, is_active: bool) {
+        let (leader, now) = (self.sleeper.leader(), Moment::now());
+        if self.follow_at.take_if(|at| *at <= now).is_some()
+            && let Some(directory) = leader.and_then(|leader| leader.directory())
+        {
+            let _ = std::env::set_current_dir(directory);
+        }
+        if is_active && leader.is_some() {
+            self.follow_at.get_or_insert(now + FOLLOW_DELAY);
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The first stop of an agent that was started by hand, when no relay holds its input yet.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::process::Child;
+use std::time::Duration;
+
+use hibernate_tests::process::{Process, Signal};
+use hibernate_tests::{Bed, MANUAL, Options, Pane, Shell, State, programs, skip};
+
+/// Returns once the agent has been signalled.
+fn begin_stop(pane: &Pane) -> Child {
+    pane.wait_until_stoppable();
+    let stops = pane.bed.count_of("stopping");
+    let command = pane
+        .bed
+        .command("herdr-hibernate")
+        .args(["sleep", &pane.id])
+        .stdout(std::process::Stdio::null())
+        .spawn();
+    pane.bed.wait_until("the signal", || pane.bed.count_of("stopping") > stops);
+    command.unwrap()
+}
+
+fn handover(bed: &Bed) -> Process {
+    let is_it = |process: &Process| process.argv().get(1).is_some_and(|role| role == "handover");
+    bed.wait_for("the handover", || bed.processes().into_iter().find(is_it))
+}
+
+fn bed_with(shell: Shell) -> Option<Bed> {
+    if shell.path().is_none() {
+        skip(&format!("{shell:?} is not installed"));
+        return None;
+    }
+    Some(
+        Bed::start(Options { shell, stand_in_agents: true, ..Options::default() })
+            .with_plugin(MANUAL),
+    )
+}
+
+/// Claude Code reads input while it exits, and OpenCode leaves it to the shell.
+fn input_during_a_stop_is_delivered(shell: Shell, agent: &str) {
+    let Some(bed) = bed_with(shell) else { return };
+    let pane = bed.idle_agent(&format!("STAND_IN_EXIT_MS=4000 {agent}"));
+    // The first stop has a handover, and the second a relay.
+    for turns in [4, 7] {
+        let mut stop = begin_stop(&pane);
+        pane.prompt("touch prompted\ntouch twice");
+        pane.wait_for_status("holding", |status| {
+            status.held_input.as_ref().is_some_and(|held| held.contains("twice"))
+                && fs::read_to_string(pane.record_dir().join("note.json"))
+                    .is_ok_and(|note| note.contains("twice\"]"))
+        });
+        pane.send("touch typed\r");
+        pane.send("touch ");
+        stop.wait().unwrap();
+        pane.send("later\r");
+        pane.wait_for_text(&format!("REPLY-{turns}"));
+        let prompts = bed.model().turns().pop().unwrap().prompts;
+        assert_eq!(
+            prompts[turns - 3..],
+            ["touch prompted\ntouch twice", "touch typed", "touch later"]
+        );
+    }
+    assert_eq!(fs::read_dir(bed.project()).unwrap().count(), 1, "the shell ran something");
+}
+
+#[test]
+fn input_during_a_stop_is_delivered_under_bash() {
+    input_during_a_stop_is_delivered(Shell::Bash, "opencode");
+}
+
+#[test]
+fn input_during_a_stop_is_delivered_under_zsh() {
+    input_during_a_stop_is_delivered(Shell::Zsh, "claude");
+}
+
+#[test]
+fn input_during_a_stop_is_delivered_under_fish() {
+    input_during_a_stop_is_delivered(Shell::Fish, "opencode");
+}
+
+#[test]
+fn input_during_a_stop_is_delivered_under_dash() {
+    input_during_a_stop_is_delivered(Shell::Dash, "claude");
+}
+
+#[test]
+fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.idle_agent("claude");
+    for _relayed in [false, true] {
+        pane.wait_until_stoppable();
+        let agent = pane.job();
+        let log = std::thread::scope(|scope| {
+            let stop = scope.spawn(|| bed.hibernate(&["sleep", &pane.id]));
+            while !stop.is_finished() {
+                pane.press("left");
+                std::thread::yield_now();
+            }
+            stop.join().unwrap().exits(1)
+        });
+        assert!(log.contains("someone is typing") && agent.is_alive(), "{log}");
+        assert_ne!(pane.shell().stat().unwrap().state, 'T');
+        pane.sleep();
+        pane.wake();
+    }
+}
+
+#[test]
+fn a_shell_is_not_left_stopped_when_the_handover_and_the_daemon_are_killed() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.idle_agent("STAND_IN_EXIT_MS=4000 claude");
+    let mut stop = begin_stop(&pane);
+    let state = || pane.shell().stat().unwrap().state;
+    assert_eq!(state(), 'T');
+    bed.daemon().unwrap().signal(Signal::KILL);
+    handover(&bed).signal(Signal::KILL);
+    bed.wait_until("the shell to go on", || state() != 'T');
+    stop.wait().unwrap();
+    pane.wait_for_sleeper();
+    pane.wake();
+    pane.assert_remembers();
+}
+
+#[test]
+fn a_shell_inside_a_shell_keeps_its_terminal() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.tab("agent");
+    pane.enter("bash");
+    let inner = pane.job();
+    pane.start("claude");
+    pane.say("first turn");
+    pane.sleep();
+    assert_eq!(pane.wait_for_sleeper().stat().unwrap().parent, inner.pid);
+}
+
+#[test]
+fn a_command_that_follows_the_agent_does_not_get_the_sleepers_line() {
+    let bed = Bed::scripted(MANUAL);
+    let pane = bed.idle_agent("claude; cat > typed");
+    let mut stop = begin_stop(&pane);
+    let process = handover(&bed);
+    bed.wait_until("the handover to give up", || !process.is_alive());
+    pane.press("ctrl+d");
+    stop.wait().unwrap();
+    pane.wait_for_sleeper();
+    assert_eq!(fs::read_to_string(bed.project().join("typed")).unwrap(), "");
+}
+
+#[test]
+fn a_shell_under_another_name_gets_a_sleeper_and_an_unknown_one_keeps_its_agent() {
+    let bed = Bed::scripted(MANUAL);
+    let bash = programs::installed("bash").unwrap();
+    symlink(&bash, bed.path("bin/mine")).unwrap();
+    fs::copy(&bash, bed.path("bin/stranger")).unwrap();
+    let [linked, copied] = ["mine", "stranger"].map(|shell| {
+        let pane = bed.tab(shell);
+        pane.enter(&format!("exec {shell}"));
+        bed.wait_until("the new shell", || pane.shell().stat().unwrap().name == shell);
+        pane.start("claude");
+        pane.say("first turn");
+        pane
+    });
+    linked.sleep();
+    linked.wait_for_sleeper();
+    copied.wait_for_reason("not-resumable");
+    assert!(bed.hibernate(&["sleep", &copied.id]).exits(1).contains("stranger is no shell"));
+}
+
+#[test]
+fn the_sleeper_starts_in_vi_command_mode() {
+    let Some(bed) = bed_with(Shell::Zsh) else { return };
+    let pane = bed.tab("agent");
+    pane.enter("bindkey -v; zle-line-init() { zle -K vicmd }; zle -N zle-line-init; claude");
+    pane.wait_for_composer();
+    pane.say("first turn");
+    pane.sleep();
+    // The handover types the first line, and the daemon the second.
+    let first = pane.wait_for_sleeper();
+    first.signal(Signal::KILL);
+    bed.wait_until("another sleeper", || !first.is_alive() && pane.has_sleeper());
+}
+
+#[test]
+fn a_question_in_a_start_up_file_waits_for_the_person() {
+    let Some(bed) = bed_with(Shell::Zsh) else { return };
+    let pane = bed.sleeper("claude");
+    let (file, reply) = (bed.home().join(".zshrc"), bed.home().join("reply"));
+    let usual = fs::read_to_string(&file).unwrap() + "PS1='%c git:(main) '\n";
+    for question in ["Update now? [Y/n] ", "Press a key to update "] {
+        bed.write(
+            &file,
+            format!("printf '{question}'; read -r -k 1 r; print -n $r > ~/reply; echo\n{usual}"),
+        );
+        bed.restart_herdr();
+        pane.wait_for_status("waiting", |status| {
+            status.reasons.concat().contains("waiting for an answer")
+        });
+        bed.assert_stays("it is unanswered", Duration::from_secs(1), || !reply.exists());
+        pane.send("n");
+        pane.wait_for_sleeper();
+        assert_eq!(fs::read_to_string(&reply).unwrap(), "n");
+        fs::remove_file(&reply).unwrap();
+    }
+    assert_eq!(pane.state(), Some(State::Asleep));
+}
