@@ -1,23 +1,17 @@
 //! `config.toml`: optional, and read again whenever it changes.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use hibernate_agents::{AgentConfig, Agents, ResumeConfig};
-use hibernate_protocol::{text, units};
+use hibernate_protocol::text;
 use hibernate_sandbox::{GuestConfig, Limits, Setup};
 use serde::Deserialize;
 
-use crate::lifecycle::Timeouts;
 use crate::paths::Paths;
-use crate::record::SleeperOptions;
-
-/// The largest config that is read, in bytes.
-const MAX_SIZE: u64 = 1 << 20;
+use hibernate_core::config::{Host, Save};
+use hibernate_process::file::read_toml;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,85 +25,9 @@ pub struct Config {
     pub host: Host,
 }
 
-/// What may be kept on disk while an agent sleeps.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Save {
-    pub screens: bool,
-    pub drafts: bool,
-    pub transcripts: bool,
-}
-
-impl Default for Save {
-    fn default() -> Self {
-        Self { screens: true, drafts: true, transcripts: true }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Host {
-    #[serde(deserialize_with = "units::duration")]
-    survey: Duration,
-    #[serde(deserialize_with = "units::duration")]
-    exit_timeout: Duration,
-    #[serde(deserialize_with = "units::duration")]
-    start_timeout: Duration,
-    #[serde(deserialize_with = "units::duration")]
-    keep_closed_tabs: Duration,
-    pub sleep_with_cron: bool,
-    pub history: bool,
-    relay: bool,
-}
-
-impl Default for Host {
-    fn default() -> Self {
-        Self {
-            survey: Duration::from_secs(30),
-            exit_timeout: Duration::from_secs(45),
-            start_timeout: Duration::from_secs(60),
-            keep_closed_tabs: Duration::from_hours(30 * 24),
-            sleep_with_cron: false,
-            history: true,
-            relay: true,
-        }
-    }
-}
-
-impl Host {
-    /// The longest time between two looks at every pane.
-    pub fn survey(&self) -> Duration {
-        self.survey.clamp(Duration::from_millis(100), Duration::from_secs(600))
-    }
-
-    pub fn sleeper_options(&self) -> SleeperOptions {
-        SleeperOptions {
-            relay: self.relay,
-            start_timeout_ms: units::millis(self.start_timeout),
-            exit_timeout_ms: units::millis(self.exit_timeout),
-        }
-    }
-
-    pub fn timeouts(&self) -> Timeouts {
-        Timeouts {
-            exit: self.exit_timeout,
-            start: self.start_timeout,
-            keep_closed_tabs: self.keep_closed_tabs,
-        }
-    }
-}
-
 impl Config {
     pub fn read(file: &Path) -> Result<Self> {
-        let read = || {
-            let mut bytes = Vec::new();
-            match File::open(file) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
-                opened => opened?.take(MAX_SIZE + 1).read_to_end(&mut bytes)?,
-            };
-            ensure!(bytes.len() as u64 <= MAX_SIZE, "it is over the limit of 1 MiB");
-            Self::parse(str::from_utf8(&bytes).context("it is not UTF-8; save it as that")?)
-        };
+        let read = || Self::parse(&read_toml(file)?.unwrap_or_default());
         read().with_context(|| file.display().to_string())
     }
 
@@ -166,6 +84,9 @@ fn suggest(message: &str, typed: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs::File;
+    use std::time::Duration;
+
     use super::*;
 
     fn complaint(source: &str) -> String {

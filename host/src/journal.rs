@@ -10,38 +10,18 @@ use hibernate_protocol::{AgentKind, PaneId, SessionId, text};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::record::Record;
-use crate::store::FORMAT;
+use hibernate_core::ports::LogKind;
+use hibernate_core::record::Record;
+use hibernate_core::store::FORMAT;
 
 /// At this size the file becomes the older of the two that are kept.
 const ROTATE_AT: u64 = 1 << 20;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// We signalled the agent. An exit without this before it was not our doing.
-    Stopping,
-    Asleep,
-    Waking,
-    Awake,
-    Failed,
-    Refused,
-    Quit,
-    Detached,
-    Parked,
-    Restored,
-    Forgotten,
-    /// A guest's own words.
-    Guest,
-    #[serde(other)]
-    Problem,
-}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
     pub format: u32,
     pub time: Timestamp,
-    pub event: Kind,
+    pub event: LogKind,
     pub pane_id: Option<PaneId>,
     pub agent: Option<AgentKind>,
     pub session_id: Option<SessionId>,
@@ -59,7 +39,7 @@ impl Journal {
         Self { older: current.with_extension("1.jsonl"), current }
     }
 
-    pub fn write(&self, event: Kind, about: Option<&Record>, detail: &str) {
+    pub fn write(&self, event: LogKind, about: Option<&Record>, detail: &str) {
         let entry = Entry {
             format: FORMAT,
             time: Timestamp::now(),
@@ -69,8 +49,10 @@ impl Journal {
             session_id: about.map(|record| record.session.clone()),
             detail: text::fit(detail, 2000),
         };
-        // A full disk must not stop a wake, and there is nowhere else to say so.
-        let _ = self.append(&entry);
+        // A full disk must not stop a wake.
+        if let Err(error) = self.append(&entry) {
+            tracing::warn!(%error, ?entry, "the log was not written");
+        }
     }
 
     fn append(&self, entry: &Entry) -> io::Result<()> {

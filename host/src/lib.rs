@@ -1,12 +1,5 @@
-//! Stops idle coding agents in herdr, keeps their panes, and brings the same conversation back.
-//!
-//! Guests decide; the host acts and keeps the promises. One hibernation passes through
-//!
-//! 1. `daemon::dispatch`, which hands a menu choice or a change to the guests,
-//! 2. `keeper::stop`, which inspects the agent afresh,
-//! 3. `lifecycle::stop`, which decides each effect and does no I/O,
-//! 4. `keeper::act`, which carries those out, and
-//! 5. [`sleeper`], which holds the pane, and starts the agent again as its child.
+//! The adapter between `hibernate-core` and the machine: sockets, terminals, processes and the
+//! command line. docs/architecture.md follows a stop through both.
 
 pub mod cli;
 mod config;
@@ -14,20 +7,14 @@ mod crash;
 pub mod daemon;
 pub mod handover;
 mod herdr;
-mod input;
 mod journal;
-mod keeper;
-mod lifecycle;
-mod link;
 mod paths;
-mod record;
 mod shell;
-#[cfg(test)]
-mod simulation;
 pub mod sleeper;
+mod spawn;
 mod store;
 mod tty;
 
-/// The plugin's id and the program's name.
-pub const NAME: &str = "herdr-hibernate";
+pub use hibernate_core::NAME;
+
 const VERSION: &str = env!("CARGO_PKG_VERSION");

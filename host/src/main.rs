@@ -1,6 +1,8 @@
 use std::process::ExitCode;
 
+use anyhow::anyhow;
 use herdr_hibernate::{NAME, cli, daemon, handover, sleeper};
+use hibernate_process::console;
 use hibernate_protocol::text;
 
 fn main() -> ExitCode {
@@ -15,8 +17,10 @@ fn main() -> ExitCode {
         }
         _ => cli::main(),
     };
-    result.unwrap_or_else(|error| {
-        eprintln!("{NAME}: {}", text::plain_lines(&format!("{error:#}")));
+    let unwritten =
+        console::failure().map(|error| anyhow!("its output could not be written: {error}"));
+    result.and_then(|status| unwritten.map_or(Ok(status), Err)).unwrap_or_else(|error| {
+        console::warn(&format!("{NAME}: {}\n", text::plain_lines(&format!("{error:#}"))));
         ExitCode::FAILURE
     })
 }

@@ -8,15 +8,16 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
+use hibernate_process::file;
 use hibernate_protocol::client::Client;
 use hibernate_sandbox::Folders;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::NAME;
-use crate::herdr::Herdr;
+use crate::herdr::HerdrClient;
 use crate::journal::Journal;
-use crate::store::FORMAT;
+use hibernate_core::store::FORMAT;
 
 const DEFAULT_SESSION: &str = "default";
 const SOCKET: &str = "herdr.sock";
@@ -108,11 +109,21 @@ impl Paths {
         serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", file.display()))
     }
 
-    /// Every session that has had a daemon.
-    pub fn all_sessions(&self) -> Vec<Self> {
-        let folders = fs::read_dir(self.state.join("sessions")).into_iter().flatten().flatten();
-        let recorded = |name: String| Self::recorded(&self.state, &name).ok();
-        folders.filter_map(|folder| recorded(folder.file_name().into_string().ok()?)).collect()
+    /// Every session that has had a daemon. One whose paths cannot be read is an error in the list,
+    /// since its folder may hold records all the same.
+    pub fn all_sessions(&self) -> Result<Vec<Result<Self>>> {
+        let folders = match fs::read_dir(self.state.join("sessions")) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            folders => folders?.collect::<io::Result<Vec<_>>>()?,
+        };
+        let names =
+            folders.iter().filter(|folder| folder.path().is_dir()).map(|folder| folder.file_name());
+        Ok(names.map(|name| Self::recorded(&self.state, &name.to_string_lossy())).collect())
+    }
+
+    /// Whether herdr chose the session's socket, which then has a folder to itself.
+    pub fn has_named_session(&self) -> bool {
+        self.session_name != digest(&self.herdr_socket)
     }
 
     /// Makes the session's folder, private to the user, and records these paths in it.
@@ -121,9 +132,7 @@ impl Paths {
             make_private(folder).with_context(|| format!("cannot use {}", folder.display()))?;
         }
         if Self::recorded(&self.state, &self.session_name).ok().as_ref() != Some(self) {
-            let mut file = tempfile::NamedTempFile::new_in(self.session())?;
-            serde_json::to_writer(&mut file, self)?;
-            file.persist(self.session().join(SIGNPOST))?;
+            file::replace(&self.session().join(SIGNPOST), serde_json::to_vec(self)?)?;
         }
         Ok(())
     }
@@ -193,8 +202,8 @@ impl Paths {
         socket
     }
 
-    pub fn herdr(&self) -> Herdr {
-        Herdr::new(self.herdr_socket.clone())
+    pub fn herdr(&self) -> HerdrClient {
+        HerdrClient::new(self.herdr_socket.clone(), self.herdr_config.clone())
     }
 
     pub fn client(&self) -> Client {

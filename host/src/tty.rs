@@ -19,8 +19,6 @@ pub const RESET: &str = concat!(
 /// No cursor, no wrapping, focus reports and bracketed paste. A sleeper stays on the main screen:
 /// herdr makes the other one wider, and a change of size garbles an agent that is starting.
 pub const SLEEPER_MODES: &str = "\x1b[?25l\x1b[?7l\x1b[?1004h\x1b[?2004h";
-pub const PASTE_ON: &str = "\x1b[?2004h";
-pub const PASTE_OFF: &str = "\x1b[?2004l";
 pub const CLEAR: &str = "\x1b[0m\x1b[H\x1b[J";
 
 /// Opens a terminal without making it ours.

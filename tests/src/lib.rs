@@ -1,17 +1,17 @@
-//! The test bed: herdr, agents and the plugin in a throw-away home. Start at [`Bed`].
+//! The test environment: herdr, agents and the plugin in a throw-away home. Start at [`TestEnv`].
 //!
 //! It reads `/proc`, so it runs on Linux only. `docs/testing.md` says how to choose between the
 //! stand-ins and the real programs.
 
-mod bed;
 pub mod model;
 pub mod process;
 pub mod programs;
 pub mod terminal;
+mod test_env;
 
-pub use bed::{Bed, Herdr, Options, Pane, Ran, Shell};
-pub use hibernate_protocol::board::State;
+pub use hibernate_protocol::panes_view::State;
 pub use serde_json::{Value, json};
+pub use test_env::{Herdr, Options, Pane, Ran, Shell, TestEnv};
 
 /// A config under which an idle agent sleeps within a second or two.
 pub const HASTY: &str = r#"
@@ -26,8 +26,26 @@ pressure = false
 /// A config under which nothing sleeps unless it is told to.
 pub const MANUAL: &str = "[policy.settings]\nidle = \"off\"\npressure = false\n";
 
-/// Says that a test cannot run here. It writes past the test runner's capture, so it is seen.
+/// All that a test may lack under `CI`.
+#[derive(Debug, Clone, Copy)]
+pub enum Need {
+    RealHerdr,
+    Root,
+}
+
+/// Says that a test cannot run here. Under `CI`, which installs what it needs, that is a failure.
 pub fn skip(why: &str) {
+    assert!(std::env::var_os("CI").is_none(), "a test may not be skipped under CI: {why}");
+    say_skipped(why);
+}
+
+/// The same, for what CI cannot have.
+pub fn skip_without(need: Need, why: &str) {
+    say_skipped(&format!("{why} (it needs {need:?})"));
+}
+
+/// Writes past the test runner's capture, so that it is seen.
+fn say_skipped(why: &str) {
     use std::io::Write;
 
     let thread = std::thread::current();

@@ -53,7 +53,8 @@ impl Stat {
 
 /// Every live process.
 pub fn all() -> Vec<(Process, Stat)> {
-    let entries = fs::read_dir("/proc").expect("the test bed needs Linux's /proc").flatten();
+    let entries =
+        fs::read_dir("/proc").expect("the test environment needs Linux's /proc").flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     pids.filter_map(|pid| Stat::read(pid).map(|s| (Process { pid, started: s.started }, s)))
         .collect()

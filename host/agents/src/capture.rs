@@ -8,9 +8,9 @@ use hibernate_protocol::SessionId;
 
 use crate::arguments::is_flag;
 use crate::config::{Names, ResumeConfig, Template, matches};
+use crate::launch::{COMMAND_VARIABLE, WRAPPER_VARIABLE};
 use crate::launch::{Launch, Secrets, Value, Word, describes_the_pane};
 use crate::raw::Raw;
-use crate::resume::{COMMAND_VARIABLE, WRAPPER_VARIABLE};
 use crate::secrecy::{holds_credential, is_harmless, suggests_credential};
 
 /// Variables that belong to one login, terminal or shell.
@@ -73,7 +73,7 @@ impl Sorter<'_> {
         }
         let argv = self.words(argv, session, &mut secrets.arguments);
         let (directory, environment) = (Raw::new(directory), Some(variables));
-        (Launch { directory, argv, environment, assigned, lookout: None }, secrets)
+        (Launch { directory, argv, environment, assigned, locator: None }, secrets)
     }
 
     fn may_save(&self, name: &str, value: &OsStr) -> bool {

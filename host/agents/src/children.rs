@@ -15,7 +15,7 @@ const SHORTEST_WATCH: Duration = Duration::from_millis(150);
 const LONGEST_WATCH: Duration = Duration::from_secs(2);
 
 /// Agents run short commands of their own: `git status`, a hook, a status line.
-const ERRAND: Duration = Duration::from_secs(5);
+const SHORT_COMMAND: Duration = Duration::from_secs(5);
 
 /// The commands that the agent started and left running.
 ///
@@ -31,7 +31,7 @@ fn commands<'a>(job: &'a Job) -> impl Iterator<Item = &'a Process> {
 
 /// Watches the processor time of an agent's children from one look to the next.
 #[derive(Debug, Default)]
-pub struct Watch {
+pub struct CpuWatch {
     since: Option<Instant>,
     used: BTreeMap<ProcessId, (Duration, bool)>,
     verdict: Verdict,
@@ -47,12 +47,12 @@ pub enum Verdict {
     Unsettled,
 }
 
-impl Watch {
-    pub fn look(&mut self, job: &Job) -> Verdict {
+impl CpuWatch {
+    pub fn check(&mut self, job: &Job) -> Verdict {
         let age = |child: &Process| child.id.start_time().and_then(|time| time.elapsed().ok());
         match commands(job).map(|command| (age(command), &command.name)).max() {
             None => self.weigh(&job.helpers, Instant::now()),
-            Some((age, _)) if age < Some(ERRAND) => Verdict::Unsettled,
+            Some((age, _)) if age < Some(SHORT_COMMAND) => Verdict::Unsettled,
             Some((_, name)) => {
                 Verdict::Busy(format!("a command is still running ({})", text::plain(name)))
             }
@@ -107,7 +107,7 @@ mod tests {
 
     /// The verdict on one child after each look: its time, the child's time, and whether it runs.
     fn verdicts(looks: &[(u64, u64, bool)]) -> String {
-        let (start, mut watch) = (Instant::now(), Watch::default());
+        let (start, mut watch) = (Instant::now(), CpuWatch::default());
         let mut child = Process::read(std::process::id()).unwrap();
         let verdict = |&(at, cpu, running): &(u64, u64, bool)| {
             (child.cpu, child.running) = (Duration::from_millis(cpu), running);

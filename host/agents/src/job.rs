@@ -1,6 +1,6 @@
 //! Finds the agent among a pane's processes, with what it runs under and what it started.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use hibernate_protocol::{Refusal, text};
 use crate::Subject;
 use crate::arguments::is_flag;
 use crate::profile::Profile;
-use crate::shell::is_shell;
+use crate::shell::{base_name, is_shell};
 
 /// One command that a shell started, with an agent in it.
 pub struct Job<'a> {
@@ -28,10 +28,6 @@ pub struct Job<'a> {
     pub arguments: Vec<OsString>,
     /// The agent's own, which a wrapper may have changed.
     pub environment: Environment,
-}
-
-pub fn base_name(path: &OsStr) -> &str {
-    Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
 pub fn is_interpreter(name: &str) -> bool {

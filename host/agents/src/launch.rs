@@ -11,8 +11,13 @@ use hibernate_process::{Environment, ProcessId};
 use hibernate_protocol::{SessionId, text};
 use serde::{Deserialize, Serialize};
 
+use crate::adapters::SessionLocator;
 use crate::raw::Raw;
-use crate::witness::Lookout;
+
+/// A person or a wrapper sets this to say how the agent is resumed.
+pub const COMMAND_VARIABLE: &str = "HERDR_RESUME_COMMAND";
+/// We set this on a configured command, to know that command's work when we see it again.
+pub const WRAPPER_VARIABLE: &str = "HERDR_HIBERNATE_WRAPPER";
 
 /// How to resume an agent. It holds no secret, and needs no profile or config to be used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,7 +29,8 @@ pub struct Launch {
     /// The variables that the pane's shell did not seem to have, for the manual command.
     #[serde(default)]
     pub(crate) assigned: Vec<String>,
-    pub(crate) lookout: Option<Lookout>,
+    #[serde(rename = "lookout")]
+    pub(crate) locator: Option<SessionLocator>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -65,7 +71,7 @@ impl fmt::Debug for Secrets {
 
 /// herdr's variables that describe the pane, as against those that a person sets for a command.
 pub fn describes_the_pane(name: &OsStr) -> bool {
-    let chosen = ["HERDR_AGENT", crate::resume::COMMAND_VARIABLE, crate::resume::WRAPPER_VARIABLE];
+    let chosen = ["HERDR_AGENT", COMMAND_VARIABLE, WRAPPER_VARIABLE];
     name.as_bytes().starts_with(b"HERDR_") && !chosen.iter().any(|chosen| name == *chosen)
 }
 
@@ -82,7 +88,7 @@ impl Launch {
     pub fn plain(directory: PathBuf, argv: Vec<OsString>) -> Self {
         let argv = argv.into_iter().map(|word| Word::Plain(Raw(word))).collect();
         let directory = Raw(directory.into());
-        Self { directory, argv, environment: None, assigned: Vec::new(), lookout: None }
+        Self { directory, argv, environment: None, assigned: Vec::new(), locator: None }
     }
 
     pub fn directory(&self) -> &Path {
@@ -170,7 +176,7 @@ impl Launch {
 
     /// The process that has this session open already, if one can be found.
     pub fn running_elsewhere(&self, session: &SessionId) -> Option<ProcessId> {
-        self.lookout.as_ref()?.find(session)
+        self.locator.as_ref()?.find(session)
     }
 }
 

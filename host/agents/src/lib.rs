@@ -3,6 +3,7 @@
 //! [`Agents::inspect`] looks at one agent and gives either a [`Launch`] that resumes it as it is,
 //! or the reasons why it must stay awake. Whatever cannot be told for certain is such a reason.
 
+mod adapters;
 mod arguments;
 mod capture;
 mod children;
@@ -18,15 +19,15 @@ mod screen;
 mod secrecy;
 mod shell;
 mod transcript;
-mod witness;
 
+use jiff::Timestamp;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use hibernate_process::{ProcessId, Table};
 use hibernate_protocol::{AgentKind, Refusal, SessionId};
 
+use crate::adapters::{Context, SessionLocator};
 use crate::children::Verdict;
 pub use crate::composer::Composer;
 use crate::composer::Reading;
@@ -39,7 +40,6 @@ pub use crate::raw::Raw;
 use crate::resume::Route;
 pub use crate::shell::is_shell;
 pub use crate::transcript::restore_transcript;
-use crate::witness::{Evidence, Lookout};
 
 /// An agent's pane, as herdr and the daemon know it.
 #[derive(Debug, Clone, Copy)]
@@ -76,10 +76,30 @@ pub struct Inspection {
     /// Only a file that holds this one session.
     pub transcript: Option<PathBuf>,
     /// When it must be running for a cron. A past time means now. This is not a refusal.
-    pub next_cron: Option<SystemTime>,
+    pub next_cron: Option<Timestamp>,
     /// If not, its children need another look, 150 ms or more later, before it may be stopped.
     pub settled: bool,
     pub refusals: Vec<Refusal>,
+}
+
+impl Inspection {
+    /// An agent that is one idle process, of which nothing else is known.
+    pub fn of(agent: ProcessId) -> Self {
+        let (session, launch, secrets, draft, transcript, next_cron, refusals) = Default::default();
+        Self {
+            leader: agent,
+            agent,
+            tree: vec![agent],
+            settled: true,
+            session,
+            launch,
+            secrets,
+            draft,
+            transcript,
+            next_cron,
+            refusals,
+        }
+    }
 }
 
 /// The profiles, and what is remembered of each running agent from one look to the next.
@@ -92,8 +112,8 @@ pub struct Agents {
 
 #[derive(Debug, Default)]
 struct Memory {
-    children: children::Watch,
-    witness: witness::Memory,
+    children: children::CpuWatch,
+    adapter: adapters::Memory,
 }
 
 impl Agents {
@@ -107,8 +127,13 @@ impl Agents {
         Ok(Self { profiles, resume: resume.clone(), memories: BTreeMap::new() })
     }
 
-    /// Fails if there is no profile, or no process that is the agent.
-    pub fn inspect(&mut self, table: &Table, subject: &Subject) -> Result<Inspection, Refusal> {
+    /// Fails if there is no profile, or no process that is the agent. `None` while a long transcript
+    /// is still being read, a part at each call.
+    pub fn inspect(
+        &mut self,
+        table: &Table,
+        subject: &Subject,
+    ) -> Result<Option<Inspection>, Refusal> {
         let no_profile = || Refusal::NoProfile(subject.kind.clone());
         let profile = self.profiles.get(subject.kind).ok_or_else(no_profile)?;
         let job = Job::find(table, subject, profile)?;
@@ -118,7 +143,7 @@ impl Agents {
         let route = Route::find(table, subject, profile, &job);
         let mut arguments = route.as_ref().map(|route| route.arguments.clone()).unwrap_or_default();
         let home = profile.home(&job.environment).and_then(|home| job.outside(&home));
-        let evidence = Evidence {
+        let context = Context {
             table,
             subject,
             profile,
@@ -126,29 +151,32 @@ impl Agents {
             reading: &reading,
             home: home.as_deref(),
         };
-        let testimony = witness::hear(&evidence, &mut memory.witness, &mut arguments);
+        let findings = adapters::inspect(&context, &mut memory.adapter, &mut arguments);
+        if memory.adapter.is_behind() {
+            return Ok(None);
+        }
 
         let mut refusals = Vec::new();
         if job.agent.stopped {
             refusals.push(Refusal::Suspended);
         }
-        let session = testimony.session.map_err(|refusal| refusals.push(refusal)).ok();
+        let session = findings.session.map_err(|refusal| refusals.push(refusal)).ok();
         let route = route.map_err(|refusal| refusals.push(refusal)).ok();
         let resumable = route.zip(session.as_ref()).and_then(|(route, session)| {
             let launch =
-                route.launch(&evidence, &self.resume, session, arguments, testimony.mode_moved);
+                route.launch(&context, &self.resume, session, arguments, findings.mode_moved);
             launch.map_err(|refusal| refusals.push(refusal)).ok()
         });
         let (launch, secrets) = resumable.unzip();
 
-        refusals.extend(testimony.refusals);
-        let verdict = memory.children.look(&job);
+        refusals.extend(findings.refusals);
+        let verdict = memory.children.check(&job);
         if !refusals.iter().any(|refusal| matches!(refusal, Refusal::BackgroundWork(_))) {
             refusals.extend(hidden_work(&reading, &verdict));
         }
         let draft =
             draft(reading.composer, subject.typed).map_err(|refusal| refusals.push(refusal));
-        Ok(Inspection {
+        Ok(Some(Inspection {
             leader: job.leader.id,
             agent: job.agent.id,
             tree: job.tree,
@@ -156,11 +184,16 @@ impl Agents {
             launch,
             secrets: secrets.unwrap_or_default(),
             draft: draft.ok().flatten(),
-            transcript: testimony.transcript,
-            next_cron: testimony.next_cron,
+            transcript: findings.transcript,
+            next_cron: findings.next_cron,
             settled: verdict != Verdict::Unsettled,
             refusals,
-        })
+        }))
+    }
+
+    /// Takes the profiles and settings of `newer`, and keeps what is remembered of running agents.
+    pub fn replace_profiles(&mut self, newer: Self) {
+        (self.profiles, self.resume) = (newer.profiles, newer.resume);
     }
 
     /// Drops what is remembered of agents that have ended.
@@ -179,12 +212,12 @@ impl Agents {
         session: &SessionId,
         directory: &Path,
     ) -> Option<Launch> {
-        let profile = self.profiles.get(kind).filter(|_| witness::is_usable(session))?;
+        let profile = self.profiles.get(kind).filter(|_| adapters::is_usable(session))?;
         let mut argv = vec![profile.programs.first()?.into()];
         argv.extend(profile.resuming(session, &Default::default()));
         let home = profile.home(&std::env::vars_os().collect());
-        let lookout = Some(Lookout::new(profile, home.as_deref()));
-        Some(Launch { lookout, ..Launch::plain(directory.to_owned(), argv) })
+        let locator = Some(SessionLocator::new(profile, home.as_deref()));
+        Some(Launch { locator, ..Launch::plain(directory.to_owned(), argv) })
     }
 
     fn layout(&self, kind: &AgentKind) -> Option<&composer::Layout> {

@@ -7,16 +7,15 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use hibernate_process::Environment;
+use hibernate_process::file::read_toml;
 use hibernate_protocol::{AgentKind, SessionId};
 use serde::Deserialize;
 
 use crate::arguments::{Arguments, Grammar, Obstacle};
 use crate::composer::Layout;
 use crate::config::{AgentConfig, Names, Template};
-use crate::witness::Witness;
 
 const FORMAT: u32 = 1;
-const LARGEST_FILE: u64 = 1 << 20;
 
 macro_rules! bundled {
     ($($kind:literal)*) => {
@@ -47,7 +46,8 @@ pub struct Profile {
     #[serde(default)]
     home: Vec<String>,
     pub integration: Option<Integration>,
-    pub witness: Option<Witness>,
+    #[serde(rename = "witness")]
+    pub adapter: Option<Adapter>,
     /// A detached child with one of these arguments serves other panes too.
     #[serde(default)]
     pub shared: Vec<String>,
@@ -61,6 +61,15 @@ pub struct Profile {
     /// The `args` of `config`, parsed.
     #[serde(skip)]
     pub added: Arguments,
+}
+
+/// The code in `adapters` that reads an agent's own files and screen.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Adapter {
+    Claude,
+    Codex,
+    OpenCode,
 }
 
 /// The hook by which herdr learns the agent's session.
@@ -108,13 +117,13 @@ impl Profile {
         arguments.command.iter().cloned().chain(selector).chain(arguments.words()).collect()
     }
 
-    /// A flag whose permissions may have been taken back in the conversation, with no witness to
+    /// A flag whose permissions may have been taken back in the conversation, with no adapter to
     /// say so. One that the person names in config.toml is theirs to answer for.
-    pub fn unwitnessed_grant<'a>(&self, arguments: &'a Arguments) -> Option<&'a str> {
+    pub fn unverifiable_grant<'a>(&self, arguments: &'a Arguments) -> Option<&'a str> {
         let is_wanted = |name: &str| {
             self.added.has(name) || self.config.flags.iter().any(|flag| flag.is_called(name))
         };
-        arguments.lenient().find(|name| self.witness.is_none() && !is_wanted(name))
+        arguments.lenient().find(|name| self.adapter.is_none() && !is_wanted(name))
     }
 
     fn configure(&mut self, config: &AgentConfig) -> Result<()> {
@@ -178,10 +187,9 @@ fn own_files(folder: &Path) -> io::Result<BTreeMap<String, PathBuf>> {
 fn read(bundled: &str, own: Option<PathBuf>) -> Result<Profile> {
     let Some(file) = own else { return Ok(toml::from_str(bundled)?) };
     let laid_over = || -> Result<Profile> {
-        let found = fs::metadata(&file)?;
-        ensure!(found.is_file() && found.len() <= LARGEST_FILE, "it is not a file under 1 MiB");
+        let text = read_toml(&file)?.context("it is missing")?;
         let mut table = bundled.parse()?;
-        overlay(&mut table, fs::read_to_string(&file)?.trim_start_matches('\u{feff}').parse()?);
+        overlay(&mut table, text.trim_start_matches('\u{feff}').parse()?);
         let profile: Profile = table.try_into()?;
         ensure!(profile.format == FORMAT, "this version reads only `format = {FORMAT}`");
         ensure!(!profile.programs.is_empty(), "`programs` must name the agent's program");

@@ -7,19 +7,14 @@ use hibernate_process::{Environment, Process, Table};
 use hibernate_protocol::{Refusal, SessionId, text};
 
 use crate::Subject;
+use crate::adapters::{Context, SessionLocator};
 use crate::arguments::{Arguments, Obstacle, is_flag};
 use crate::capture::Sorter;
 use crate::config::{ResumeConfig, Template};
-use crate::job::{Job, base_name, is_interpreter};
-use crate::launch::{Launch, Secrets};
+use crate::job::{Job, is_interpreter};
+use crate::launch::{COMMAND_VARIABLE, Launch, Secrets, WRAPPER_VARIABLE};
 use crate::profile::Profile;
-use crate::shell::{is_shell, is_shell_name};
-use crate::witness::{Evidence, Lookout};
-
-/// A person or a wrapper sets this to say how the agent is resumed.
-pub const COMMAND_VARIABLE: &str = "HERDR_RESUME_COMMAND";
-/// We set this on a configured command, to know that command's work when we see it again.
-pub const WRAPPER_VARIABLE: &str = "HERDR_HIBERNATE_WRAPPER";
+use crate::shell::{base_name, is_shell, is_shell_name};
 
 /// These options of bwrap name a descriptor, which only its first caller had.
 const BWRAP_DESCRIPTORS: [&str; 8] = [
@@ -83,14 +78,14 @@ impl Route {
     /// `mode_moved`: the conversation is no longer in the permission mode that it started in.
     pub fn launch(
         self,
-        evidence: &Evidence,
+        context: &Context,
         config: &ResumeConfig,
         session: &SessionId,
         mut arguments: Arguments,
         mode_moved: bool,
     ) -> Result<(Launch, Secrets), Refusal> {
-        let Evidence { table, subject, profile, .. } = evidence;
-        let Some(home) = evidence.home else {
+        let Context { table, subject, profile, .. } = context;
+        let Some(home) = context.home else {
             return Err(cannot("its conversation is stored only in its sandbox; bind its folder"));
         };
         arguments.overrule(&profile.added, &profile.arguments);
@@ -115,7 +110,7 @@ impl Route {
         let sorter = Sorter { config, saved: &profile.save_env };
         let (launch, secrets) =
             sorter.capture(&self.directory, &argv, session, &self.environment, &shell);
-        Ok((Launch { lookout: Some(Lookout::new(profile, Some(home))), ..launch }, secrets))
+        Ok((Launch { locator: Some(SessionLocator::new(profile, Some(home))), ..launch }, secrets))
     }
 }
 
@@ -280,7 +275,7 @@ fn own_arguments(subject: &Subject, profile: &Profile, job: &Job) -> Result<Argu
              flags = [\"{flag} VALUE\"], or flags = [\"{flag}\"] if it takes none"
         )),
     })?;
-    let Some(flag) = profile.unwitnessed_grant(&arguments) else { return Ok(arguments) };
+    let Some(flag) = profile.unverifiable_grant(&arguments) else { return Ok(arguments) };
     let value = arguments.value(flag).map_or("", |_| " VALUE");
     Err(cannot(format!(
         "whether its {flag} is still in force cannot be seen; to resume it with that flag even \

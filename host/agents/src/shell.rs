@@ -1,8 +1,14 @@
 //! The one definition of a shell: a program that is known to run the sleeper's line.
 
+use std::ffi::OsStr;
+use std::path::Path;
+
 use hibernate_process::Process;
 
-use crate::job::base_name;
+/// A program's name without its folder.
+pub fn base_name(path: &OsStr) -> &str {
+    Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
 
 const SHELLS: [&str; 18] = [
     "ash", "bash", "csh", "dash", "fish", "ksh", "lksh", "loksh", "mksh", "nu", "oksh", "osh",

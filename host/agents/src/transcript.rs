@@ -7,6 +7,8 @@ use std::path::Path;
 
 /// Of a longer row only this much is looked at. Such rows are pictures and tools' output.
 const LONGEST_ROW: u64 = 256 << 10;
+/// How much of a transcript one inspection reads, so that a long one holds up no other pane.
+const PART: u64 = 1 << 20;
 
 /// Opens a plain file. A pipe in its place would block the caller for good.
 pub fn open(path: &Path) -> io::Result<File> {
@@ -22,22 +24,37 @@ pub fn open(path: &Path) -> io::Result<File> {
 pub struct Tail {
     inode: u64,
     offset: u64,
+    is_behind: bool,
 }
 
 impl Tail {
     /// Passes each new and complete row on. A file that was replaced is read from its start.
-    pub fn read(&mut self, path: &Path, mut each: impl FnMut(&str)) -> io::Result<()> {
+    pub fn read(&mut self, path: &Path, each: impl FnMut(&str)) -> io::Result<()> {
+        self.read_up_to(u64::MAX, path, each)
+    }
+
+    /// The same, but it may stop early, and is then behind.
+    pub fn read_part(&mut self, path: &Path, each: impl FnMut(&str)) -> io::Result<()> {
+        self.read_up_to(PART, path, each)
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
+    fn read_up_to(&mut self, most: u64, path: &Path, mut each: impl FnMut(&str)) -> io::Result<()> {
+        self.is_behind = false;
         let found = fs::metadata(path)?;
         if found.ino() != self.inode || found.len() < self.offset {
-            *self = Self { inode: found.ino(), offset: 0 };
+            *self = Self { inode: found.ino(), ..Self::default() };
         }
         if found.len() == self.offset {
             return Ok(());
         }
         let mut file = BufReader::new(open(path)?);
         file.seek(SeekFrom::Start(self.offset))?;
-        let mut row = Vec::new();
-        loop {
+        let (mut row, start) = (Vec::new(), self.offset);
+        while self.offset - start < most {
             row.clear();
             let mut length = file.by_ref().take(LONGEST_ROW).read_until(b'\n', &mut row)?;
             if row.ends_with(b"\n") {
@@ -49,6 +66,8 @@ impl Tail {
             }
             self.offset += length as u64;
         }
+        self.is_behind = true;
+        Ok(())
     }
 }
 

@@ -1,10 +1,12 @@
-//! Processes and memory. All code that depends on the operating system is in this crate.
+//! Processes, memory, terminals and files. All code that differs between Linux and macOS is here.
 
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 compile_error!(
     "herdr-hibernate runs on Linux and macOS only. On Windows, build and run it in WSL."
 );
 
+pub mod console;
+pub mod file;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 #[cfg(any(target_os = "linux", target_os = "macos"))]
@@ -76,6 +78,22 @@ impl Confinement {
 }
 
 impl Process {
+    /// A process that leads its own group, of which nothing else is known.
+    pub fn named(id: ProcessId, name: &str) -> Self {
+        let (parent, session, foreground_group, stopped, running, cpu) = Default::default();
+        Self {
+            id,
+            group: id.pid,
+            name: name.to_owned(),
+            parent,
+            session,
+            foreground_group,
+            stopped,
+            running,
+            cpu,
+        }
+    }
+
     /// `None` if there is no such process, or only a zombie.
     pub fn read(pid: u32) -> Option<Self> {
         os::process(pid)

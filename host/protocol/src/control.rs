@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::{Activity, Board, State};
 use crate::layout::Layout;
+use crate::panes_view::{Activity, PanesView, State};
 use crate::{AgentKind, Moment, PaneId, RecordId, SessionId, TabId, Target, WorkspaceId};
 
 /// The longest request that the daemon reads, in bytes.
@@ -17,9 +17,9 @@ pub const MAX_REPLY: u64 = 16 << 20;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]
 pub enum Request {
-    /// Answered with `Status`, after a fresh look.
+    /// Answered with `Status`, after a full pass.
     Status,
-    /// Answered with `Board`, after a fresh look.
+    /// Answered with `Board`, after a full pass.
     Board,
     /// Answered with `Layout`, fresh from herdr.
     Layout,
@@ -72,8 +72,9 @@ pub enum Request {
     },
     /// Does nothing.
     Ping,
-    /// Something happened in herdr: look again.
-    Look,
+    /// Something happened in herdr, so a pass is due.
+    #[serde(rename = "look")]
+    Refresh,
     /// Reads the config and the guests again.
     Reload,
     /// Takes badges and labels away, and ends the daemon.
@@ -92,7 +93,8 @@ pub enum Selection {
 pub enum Reply {
     Status(Status),
     Board {
-        board: Board,
+        #[serde(rename = "board")]
+        panes_view: PanesView,
         now: Moment,
     },
     Layout(Layout),

@@ -4,12 +4,13 @@
 #[cfg(not(unix))]
 compile_error!("herdr-hibernate runs on Linux and macOS only. On Windows, use it inside WSL.");
 
-pub mod board;
+pub mod advice;
 #[cfg(unix)]
 pub mod client;
 pub mod control;
 mod ids;
 pub mod layout;
+pub mod panes_view;
 mod refusal;
 pub mod screen;
 pub mod text;

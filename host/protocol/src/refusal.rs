@@ -54,8 +54,8 @@ pub enum Refusal {
 impl Refusal {
     /// Whether the person's own request outranks this. All other reasons protect their work.
     pub fn yields_to_the_person(&self) -> bool {
-        use Refusal::{BrokenGuest, KeptByRule, OnScreen, Paused, Pinned};
-        matches!(self, OnScreen | Pinned | Paused | KeptByRule { .. } | BrokenGuest(_))
+        use Refusal::{BrokenGuest, KeptByRule, Off, OnScreen, Paused, Pinned};
+        matches!(self, OnScreen | Pinned | Paused | Off(_) | KeptByRule { .. } | BrokenGuest(_))
     }
 
     /// A stable name, for scripts and guests.

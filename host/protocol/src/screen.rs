@@ -51,6 +51,11 @@ pub fn last_words(screen: &str) -> String {
     lines[lines.len().saturating_sub(LAST_WORDS)..].join("\n")
 }
 
+/// The last line that is not blank.
+pub fn last_line(screen: &str) -> String {
+    last_words(screen).lines().last().unwrap_or_default().to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -44,12 +44,12 @@ impl Capability {
     }
 }
 
-pub struct Profile {
+pub struct Abilities {
     pub role: Role,
     pub capabilities: BTreeSet<Capability>,
 }
 
-impl Profile {
+impl Abilities {
     /// Fails for a component that this host could not run.
     pub fn of(component: &Component) -> anyhow::Result<Self> {
         let (shape, engine) = (component.component_type(), component.engine());

@@ -4,18 +4,20 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash as _, Hasher};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use hibernate_process::{console, file};
 use hibernate_protocol::text;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Module};
 
-use crate::config::{DEFAULT, Folders, Limits};
+use crate::config::{Folders, Limits};
+use crate::source::DEFAULT;
 use crate::source::{Hash, Source};
 
 /// The cache keeps this many files, and drops the oldest.
@@ -107,7 +109,7 @@ pub fn compile_main(args: &[OsString]) -> anyhow::Result<()> {
     }
     compile(&source, &hash.to_string_lossy(), number(file_size)?)
         .and_then(|code| store(&code, cached.as_ref()).context("cannot write to the cache"))
-        .inspect_err(|error| println!("{error:#}"))
+        .inspect_err(|error| console::print(&format!("{error:#}\n")))
 }
 
 fn compile(source: &Source, hash: &str, file_size: u64) -> anyhow::Result<Vec<u8>> {
@@ -142,8 +144,5 @@ fn store(code: &[u8], cached: &Path) -> anyhow::Result<()> {
     for (_, old) in entries.iter().rev().skip(CACHED - 1) {
         let _ = fs::remove_file(old);
     }
-    let mut fresh = tempfile::Builder::new().suffix(".part").tempfile_in(folder)?;
-    fresh.write_all(code)?;
-    fresh.as_file().sync_all()?;
-    Ok(fresh.persist(cached).map(drop)?)
+    Ok(file::replace(cached, code)?)
 }

@@ -7,10 +7,7 @@ use std::time::Duration;
 use hibernate_protocol::units;
 use serde::Deserialize;
 
-use crate::source::Source;
-
-/// The name of the bundled policy.
-pub(crate) const DEFAULT: &str = "default";
+use crate::source::{DEFAULT, Source};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Setup {
@@ -56,7 +53,7 @@ pub struct GuestConfig {
 }
 
 impl GuestConfig {
-    pub(crate) fn find(&self, name: &str, folders: &Folders) -> Source {
+    pub fn find(&self, name: &str, folders: &Folders) -> Source {
         Source::find(self.source.as_deref().unwrap_or(name), &folders.config)
     }
 }
@@ -111,7 +108,7 @@ impl Default for Limits {
 
 /// Which world a guest is written for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
+pub enum Role {
     Policy,
     Rule,
 }
@@ -126,7 +123,7 @@ impl std::fmt::Display for Role {
 }
 
 /// A guest's name also names its storage file.
-pub(crate) fn check_name(name: &str) -> anyhow::Result<()> {
+pub fn check_name(name: &str) -> anyhow::Result<()> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
     anyhow::ensure!(
         (1..=64).contains(&name.len()) && name.chars().all(allowed),

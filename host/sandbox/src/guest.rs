@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use hibernate_protocol::board::State;
+use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{PaneId, Target, text};
 use wasmtime::component::{HasSelf, Instance, InstancePre, Linker, Resource};
 use wasmtime::{Engine, Store};
 
 use crate::bindings::{Policy, Rule, Verdict, types};
-use crate::capability::{Capability, Profile};
+use crate::capability::{Abilities, Capability};
 use crate::config::{Folders, GuestConfig, Limits, Role};
 use crate::host::{Effects, Host, Ledger, Scene, Storage};
 use crate::outcome::Event;
@@ -82,7 +82,7 @@ pub struct Called<T> {
 }
 
 /// All that it takes to load a guest.
-pub struct Loader<'a> {
+pub struct GuestLoader<'a> {
     pub engine: Engine,
     pub folders: &'a Folders,
     pub limits: Limits,
@@ -93,20 +93,20 @@ pub struct Loader<'a> {
 impl<W: World> Guest<W> {
     /// Compiles and links. The guest starts at its first call.
     pub async fn link(
-        loader: &Loader<'_>,
+        loader: &GuestLoader<'_>,
         name: &str,
         source: &Source,
         config: &GuestConfig,
     ) -> anyhow::Result<Self> {
-        let Loader { engine, folders, limits, persistent } = loader;
+        let GuestLoader { engine, folders, limits, persistent } = loader;
         let compiled = compile::compiled(engine, source, folders, limits).await?;
-        let profile = Profile::of(&compiled.component)?;
-        let command = if profile.role == Role::Policy { "policy use" } else { "rule add" };
-        ensure!(profile.role == W::ROLE, "it is a {}; load it with `{command}`", profile.role);
+        let abilities = Abilities::of(&compiled.component)?;
+        let command = if abilities.role == Role::Policy { "policy use" } else { "rule add" };
+        ensure!(abilities.role == W::ROLE, "it is a {}; load it with `{command}`", abilities.role);
 
         let mut linker = Linker::new(engine);
         let code = Policy::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)
-            .and_then(|()| match profile.can(Capability::Wasi) {
+            .and_then(|()| match abilities.can(Capability::Wasi) {
                 true => wasmtime_wasi::p2::add_to_linker_async(&mut linker),
                 false => Ok(()),
             })
@@ -125,13 +125,13 @@ impl<W: World> Guest<W> {
             exports: None,
             faults: Rate::default(),
             off: None,
-            reads_screens: granted && profile.can(Capability::Screen),
+            reads_screens: granted && abilities.can(Capability::Screen),
         })
     }
 
     /// Also makes a first instance, to find out whether the guest and its settings work.
     pub async fn load(
-        loader: &Loader<'_>,
+        loader: &GuestLoader<'_>,
         name: &str,
         source: &Source,
         config: &GuestConfig,
@@ -310,7 +310,7 @@ impl Guest<Rule> {
             let (rule, store, limit) = self.enter(scene).await?;
             let round = async {
                 let (advice, mut verdicts) = (rule.hibernate_policy_advice(), Vec::new());
-                for (index, pane) in scene.board.panes.iter().enumerate() {
+                for (index, pane) in scene.panes_view.panes.iter().enumerate() {
                     if pane.state != State::Awake {
                         continue;
                     }

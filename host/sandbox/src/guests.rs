@@ -5,18 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use hibernate_protocol::board::{Board, Pane, State};
 use hibernate_protocol::control::MenuItem;
+use hibernate_protocol::panes_view::{Pane, PanesView, State};
 use hibernate_protocol::{Moment, Refusal, Target};
 
 use crate::bindings::{Policy, Rule, Verdict};
 use crate::compile;
-use crate::config::{DEFAULT, Folders, GuestConfig, Setup, check_name};
-use crate::guest::{Guest, Loader};
+use crate::config::{Folders, GuestConfig, Setup, check_name};
+use crate::guest::{Guest, GuestLoader};
 use crate::host::{Cause, Rulings, Scene, WallClock};
 use crate::outcome::{Advice, Event, Intent, Outcome, earliest};
 use crate::rate::{MINUTE, Rate};
 use crate::settings::SettingsError;
+use crate::source::DEFAULT;
 use crate::source::{Source, Stamp};
 
 /// The shortest timer. Past `TIMERS_PER_MINUTE`, it is `SLOW_TIMER`.
@@ -49,11 +50,7 @@ impl Guests {
     }
 
     /// Guests that neither read nor write their storage on disk.
-    pub(crate) async fn trial(
-        setup: &Setup,
-        folders: &Folders,
-        wall: WallClock,
-    ) -> anyhow::Result<Self> {
+    pub async fn trial(setup: &Setup, folders: &Folders, wall: WallClock) -> anyhow::Result<Self> {
         Self::assemble(setup, folders, false, wall).await
     }
 
@@ -64,7 +61,7 @@ impl Guests {
         wall: WallClock,
     ) -> anyhow::Result<Self> {
         let loader =
-            Loader { engine: compile::engine()?, folders, limits: setup.limits, persistent };
+            GuestLoader { engine: compile::engine()?, folders, limits: setup.limits, persistent };
         let now = if let WallClock::Real = wall { Moment::now() } else { Moment(0) };
         let scene = Scene { now, wall, ..Scene::default() };
         let (mut files, mut pending) = (Vec::new(), Outcome::default());
@@ -95,7 +92,7 @@ impl Guests {
         Ok(Self { policy, standby, rules, files, wall, rulings, pending, timers })
     }
 
-    pub(crate) fn set_clock(&mut self, wall: WallClock) {
+    pub fn set_clock(&mut self, wall: WallClock) {
         self.wall = wall;
     }
 
@@ -107,7 +104,7 @@ impl Guests {
         })
     }
 
-    /// Whether the board should carry the panes' screens.
+    /// Whether the panes view should carry the panes' screens.
     pub fn reads_screens(&self) -> bool {
         self.policy.reads_screens || self.rules.iter().any(|rule| rule.reads_screens)
     }
@@ -117,12 +114,18 @@ impl Guests {
         self.policy.problem().into_iter().chain(rules).collect()
     }
 
-    pub async fn dispatch(&mut self, board: Arc<Board>, now: Moment, event: Event) -> Outcome {
+    pub async fn dispatch(
+        &mut self,
+        panes_view: Arc<PanesView>,
+        now: Moment,
+        event: Event,
+    ) -> Outcome {
         let cause = match &event {
             Event::Chosen { target, .. } => Cause::Choice(target.clone()),
             _ => Cause::Event,
         };
-        let mut scene = Scene { board, now, wall: self.wall, rulings: self.rulings.clone(), cause };
+        let mut scene =
+            Scene { panes_view, now, wall: self.wall, rulings: self.rulings.clone(), cause };
         let mut hurried = false;
         if event == Event::Changed {
             let was_due = self.pending.call_at.take().is_some_and(|due| due <= now);
@@ -143,7 +146,7 @@ impl Guests {
             });
         }
         if event == Event::Changed {
-            self.stop_those_done(&scene.board);
+            self.stop_those_done(&scene.panes_view);
             let soonest = now + if hurried { SLOW_TIMER } else { FAST_TIMER };
             self.pending.call_at = self.pending.call_at.map(|due| due.max(soonest));
         }
@@ -159,9 +162,14 @@ impl Guests {
     }
 
     /// The policy's items for a target. What it logs comes out with the next dispatch.
-    pub async fn menu(&mut self, board: Arc<Board>, now: Moment, target: &Target) -> Vec<MenuItem> {
+    pub async fn menu(
+        &mut self,
+        panes_view: Arc<PanesView>,
+        now: Moment,
+        target: &Target,
+    ) -> Vec<MenuItem> {
         let rulings = self.rulings.clone();
-        let scene = Scene { board, now, wall: self.wall, rulings, cause: Cause::Menu };
+        let scene = Scene { panes_view, now, wall: self.wall, rulings, cause: Cause::Menu };
         let Some(policy) = self.acting_policy() else { return Vec::new() };
         let effects = policy.open_menu(&scene, target).await.effects;
         self.pending.absorb(effects.outcome);
@@ -224,7 +232,7 @@ impl Guests {
             }
         }
         if let Some(guest) = broken {
-            for pane in scene.board.panes.iter().filter(|pane| pane.state == State::Awake) {
+            for pane in scene.panes_view.panes.iter().filter(|pane| pane.state == State::Awake) {
                 let refusal = Refusal::BrokenGuest(guest.clone());
                 rulings.kept.entry(pane.id.clone()).or_default().push(refusal);
             }
@@ -234,13 +242,13 @@ impl Guests {
     }
 
     /// Carries out "hibernate when done". It is the person's decision, so it needs no guest.
-    fn stop_those_done(&mut self, board: &Board) {
+    fn stop_those_done(&mut self, panes_view: &PanesView) {
         let is_done = |pane: &&Pane| {
             pane.sleeps_when_done
                 && pane.state == State::Awake
                 && pane.refusals.iter().all(Refusal::yields_to_the_person)
         };
-        for pane in board.panes.iter().filter(is_done).map(|pane| pane.id.clone()) {
+        for pane in panes_view.panes.iter().filter(is_done).map(|pane| pane.id.clone()) {
             let intents = &mut self.pending.intents;
             intents.retain(|i| !matches!(i, Intent::Stop { pane: other, .. } if *other == pane));
             intents.push(Intent::Stop { pane, manual: true, reason: "it is done".to_owned() });

@@ -16,7 +16,7 @@ pub struct SettingsError {
 }
 
 impl SettingsError {
-    pub(crate) fn locate(&mut self, config_file: &Path) {
+    pub fn locate(&mut self, config_file: &Path) {
         self.line = std::fs::read_to_string(config_file).ok().and_then(|t| line_of(&t, &self.key));
     }
 }

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
 
-use crate::config::DEFAULT;
+/// The name of the bundled policy.
+pub const DEFAULT: &str = "default";
 
 /// Built by `scripts/guests bundle`.
 pub const BUNDLED: &[u8] = include_bytes!("../../../guest/default/default.wasm");

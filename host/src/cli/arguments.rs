@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Args, Parser, Subcommand};
 use hibernate_protocol::control::Selection;
-use hibernate_sandbox::commands::{PolicyCommand, RuleCommand};
+use hibernate_tools::commands::{PolicyCommand, RuleCommand};
 
 use super::hooks::Hook;
 use crate::paths::check_session_name;

@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::process::ExitCode;
 
+use hibernate_process::console;
 use hibernate_protocol::control::Status;
 use hibernate_protocol::text;
 use hibernate_sandbox::Guests;
@@ -13,14 +14,14 @@ use super::{edits, registry};
 use crate::config::Config;
 use crate::herdr::settings::{RESUME_KEY, resumes_agents};
 use crate::paths::Paths;
-use crate::{NAME, VERSION, daemon};
+use crate::{NAME, VERSION, spawn};
 
 const INSTALL: &str = "run `herdr-hibernate install`";
 
 enum Finding {
     Good(String),
     /// It works, but something is missing.
-    Note {
+    SleeperReport {
         what: String,
         fix: String,
     },
@@ -35,7 +36,7 @@ fn good(what: impl ToString) -> Finding {
 }
 
 fn note(what: impl ToString, fix: impl ToString) -> Finding {
-    Finding::Note { what: what.to_string(), fix: fix.to_string() }
+    Finding::SleeperReport { what: what.to_string(), fix: fix.to_string() }
 }
 
 fn fault(what: impl std::fmt::Display, fix: impl ToString) -> Finding {
@@ -48,14 +49,16 @@ pub fn run(paths: &Paths) -> ExitCode {
     let mut tell = |subject: &str, finding: Finding| {
         let (mark, what, fix) = match finding {
             Finding::Good(what) => (paint(Colour::Green, "ok  "), what, None),
-            Finding::Note { what, fix } => (paint(Colour::Yellow, "note"), what, Some(fix)),
+            Finding::SleeperReport { what, fix } => {
+                (paint(Colour::Yellow, "note"), what, Some(fix))
+            }
             Finding::Fault { what, fix } => {
                 code = ExitCode::FAILURE;
                 (paint(Colour::Red, "FAIL"), what, Some(fix))
             }
         };
         let fix = fix.map(|fix| format!("      fix: {}\n", text::plain(&fix))).unwrap_or_default();
-        output::verbatim(&format!("{mark}  {subject}: {}\n{fix}", text::plain(&what)));
+        console::print(&format!("{mark}  {subject}: {}\n{fix}", text::plain(&what)));
     };
     // Before the daemon starts, which would mend them.
     let permissions = permissions(paths);
@@ -65,7 +68,7 @@ pub fn run(paths: &Paths) -> ExitCode {
     let config =
         Config::read(&paths.config_file()).and_then(|config| config.agents(paths).map(|_| config));
     let mut status =
-        paths.herdr().is_running().then(|| anyhow::Ok(daemon::ensure(paths)?.status()?));
+        paths.herdr().is_running().then(|| anyhow::Ok(spawn::ensure(paths)?.status()?));
     if let (Some(Ok(status)), Err(error)) = (&mut status, &config) {
         // That has a line of its own.
         status.problems.retain(|problem| !problem.contains(&error.root_cause().to_string()));

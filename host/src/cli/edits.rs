@@ -1,10 +1,12 @@
 //! The edits that `install` offers to the person's files. Each is marked, and can be undone.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
+use hibernate_process::console;
+use hibernate_process::file::replace;
 use hibernate_protocol::text::shell_word;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, Value, value};
 
@@ -45,7 +47,7 @@ pub fn offer(
             similar::ChangeTag::Delete => ('-', Colour::Red),
             similar::ChangeTag::Equal => continue,
         };
-        output::verbatim(&(paint(colour, &format!("  {sign} {}", line.value().trim_end())) + "\n"));
+        console::print(&(paint(colour, &format!("  {sign} {}", line.value().trim_end())) + "\n"));
     }
     if is_read_only(file) {
         output::say(
@@ -55,8 +57,8 @@ pub fn offer(
         let mark = if before.starts_with('\u{feff}') { "\u{feff}" } else { "" };
         let newline = if before.contains("\r\n") { "\r\n" } else { "\n" };
         let written = match after.is_empty() && !file.is_symlink() {
-            true => fs::remove_file(file).map_err(Into::into),
-            false => replace(file, &format!("{mark}{}", after.replace('\n', newline))),
+            true => fs::remove_file(file),
+            false => replace(file, format!("{mark}{}", after.replace('\n', newline))),
         };
         written.with_context(|| format!("cannot edit {}", file.display()))?;
     }
@@ -80,20 +82,6 @@ fn is_read_only(file: &Path) -> bool {
     real.starts_with("/nix/store")
         || real.metadata().is_ok_and(|metadata| metadata.permissions().readonly())
         || rustix::fs::access(&real, rustix::fs::Access::WRITE_OK).is_err()
-}
-
-/// Replaces a file whole or not at all. A link to it stays a link, and its mode stays.
-pub fn replace(file: &Path, text: &str) -> Result<()> {
-    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
-    let folder = file.parent().context("it has no folder")?;
-    fs::create_dir_all(folder)?;
-    let mut fresh = tempfile::NamedTempFile::new_in(folder)?;
-    fresh.write_all(text.as_bytes())?;
-    if let Ok(metadata) = file.metadata() {
-        fresh.as_file().set_permissions(metadata.permissions())?;
-    }
-    fresh.as_file().sync_all()?;
-    Ok(fresh.persist(file).map(drop)?)
 }
 
 fn suffix(value: &Value) -> &str {

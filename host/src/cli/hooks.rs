@@ -6,14 +6,15 @@ use std::{env, iter};
 
 use anyhow::{Context, Result};
 use clap::{Subcommand, ValueEnum};
+use hibernate_core::ports::Herdr;
 use hibernate_protocol::control::{Reply, Request};
 use hibernate_protocol::{PaneId, TabId, Target, WorkspaceId};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::output;
-use crate::daemon;
 use crate::paths::Paths;
+use crate::spawn;
 
 const NOTICE: &str = "HIBERNATE_NOTICE";
 /// How long a popup waits for its turn. A late refusal is better than none, but a late menu is not.
@@ -58,7 +59,7 @@ impl Invocation {
         if let Ok(context) = env::var("HERDR_PLUGIN_CONTEXT_JSON") {
             return serde_json::from_str(&context).context("herdr's context cannot be read");
         }
-        Ok(match daemon::ensure(paths)?.ask(&Request::Layout)? {
+        Ok(match spawn::ensure(paths)?.ask(&Request::Layout)? {
             Reply::Layout(layout) => Self {
                 focused_pane_id: layout.focused_pane_id,
                 tab_id: layout.focused_tab_id,
@@ -81,7 +82,7 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
     match hook {
         Hook::Stir => {
             // A daemon may answer the ping and then leave. The second try starts a new one.
-            let stir = || Ok(daemon::ensure(paths)?.act(&Request::Look).map(drop)?);
+            let stir = || Ok(spawn::ensure(paths)?.act(&Request::Refresh).map(drop)?);
             stir().or_else(|_: anyhow::Error| stir())
         }
         Hook::Action { item, scope } => {
@@ -101,7 +102,7 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
             let invocation = Invocation::read(paths)?;
             let targets =
                 Scope::value_variants().iter().filter_map(|&scope| invocation.target(scope));
-            hibernate_ui::popup(&daemon::ensure(paths)?, &targets.collect::<Vec<_>>())
+            hibernate_ui::popup(&spawn::ensure(paths)?, &targets.collect::<Vec<_>>())
         }
         Hook::Notice => {
             let lines = env::var(NOTICE).into_iter().chain(iter::once("\nPress any key.".into()));
@@ -122,6 +123,6 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
 fn choose(paths: &Paths, item: String, scope: Scope) -> Result<Vec<String>> {
     let target =
         Invocation::read(paths)?.target(scope).context("herdr did not say what to act on")?;
-    let report = daemon::ensure(paths)?.act(&Request::Choose { item, target })?;
+    let report = spawn::ensure(paths)?.act(&Request::Choose { item, target })?;
     Ok([report.refused, report.notices].concat())
 }

@@ -8,7 +8,7 @@ use hibernate_protocol::control::Request;
 use super::output::{self, say};
 use super::{edits, registry};
 use crate::paths::Paths;
-use crate::{NAME, daemon};
+use crate::{NAME, spawn};
 
 const WHAT_HAPPENS: &str = "\
 This registers herdr-hibernate with herdr. From then on:
@@ -47,9 +47,9 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     let report = output::while_waiting("Starting the daemon", || -> Result<_> {
         if upgraded {
             // The sleepers hold the secrets meanwhile.
-            daemon::end(paths)?;
+            spawn::end(paths)?;
         }
-        Ok(daemon::ensure(paths)?.act(&Request::Reload)?)
+        Ok(spawn::ensure(paths)?.act(&Request::Reload)?)
     })?;
     report.refused.iter().for_each(|problem| say(problem));
     say(&format!(

@@ -24,11 +24,15 @@ pub fn run(paths: &Paths, follow: bool, json: bool) -> Result<()> {
 
 fn print(paths: &Paths, follow: bool, json: bool) -> io::Result<()> {
     let journal = paths.journal();
-    let mut file = File::open(&journal.older).ok();
+    let mut file =
+        if journal.older.try_exists()? { Some(File::open(&journal.older)?) } else { None };
     let mut unread = Vec::new();
     loop {
         // Asked first, so that all that was written before a rotation is read below.
-        let current = fs::metadata(&journal.current).ok().map(|metadata| metadata.ino());
+        let current = match fs::metadata(&journal.current) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            metadata => Some(metadata?.ino()),
+        };
         let open = file.as_ref().map(File::metadata).transpose()?.map(|metadata| metadata.ino());
         if let Some(file) = &mut file {
             file.read_to_end(&mut unread)?;

@@ -11,23 +11,37 @@ mod registry;
 mod status;
 mod uninstall;
 
-use std::env;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
+use std::{env, io};
 
 use anyhow::Result;
 use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
-use hibernate_protocol::board::State;
+use hibernate_process::console;
 use hibernate_protocol::control::{Report, Request, Selection};
-use hibernate_sandbox::commands::{self, PolicyCommand};
+use hibernate_protocol::panes_view::State;
+use hibernate_tools::commands::{self, PolicyCommand};
 
 use crate::config::Config;
 use crate::paths::Paths;
-use crate::{NAME, daemon, sleeper};
+use crate::{NAME, sleeper, spawn};
+
+const BAD_USAGE: u8 = 2;
 
 pub fn main() -> Result<ExitCode> {
-    let Arguments { session, command } = Arguments::parse();
+    let Arguments { session, command } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        // Help and the version come this way too.
+        Err(message) => match message.print() {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe && !message.use_stderr() => {
+                return Err(error.into());
+            }
+            _ => {
+                return Ok(if message.use_stderr() { BAD_USAGE.into() } else { ExitCode::SUCCESS });
+            }
+        },
+    };
     let paths = Paths::find(session.as_deref())?;
     let act = |request, waiting| output::report(&ask(&paths, &request, waiting)?);
     let succeed = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
@@ -53,7 +67,7 @@ pub fn main() -> Result<ExitCode> {
         Command::Restore { id } => act(Request::Restore { id }, "Waiting for the agents to start"),
         Command::Forget { id } => act(Request::Forget { id }, "Forgetting"),
         Command::Attach { arguments } => attach(session, arguments),
-        Command::Dashboard => succeed(hibernate_ui::dashboard(&daemon::ensure(&paths)?)),
+        Command::Dashboard => succeed(hibernate_ui::dashboard(&spawn::ensure(&paths)?)),
         Command::Policy(command) => {
             let standalone = matches!(
                 command,
@@ -69,7 +83,7 @@ pub fn main() -> Result<ExitCode> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), NAME, &mut script);
-            output::verbatim(&String::from_utf8_lossy(&script));
+            console::print(&String::from_utf8_lossy(&script));
             Ok(ExitCode::SUCCESS)
         }
         Command::Hook(hook) => succeed(hooks::run(&paths, hook)),
@@ -77,7 +91,7 @@ pub fn main() -> Result<ExitCode> {
 }
 
 fn ask(paths: &Paths, request: &Request, waiting: &str) -> Result<Report> {
-    output::while_waiting(waiting, || Ok(daemon::ensure(paths)?.act(request)?))
+    output::while_waiting(waiting, || Ok(spawn::ensure(paths)?.act(request)?))
 }
 
 /// `wake` typed into the very pane whose sleeper was left. The daemon cannot type there while this
@@ -86,7 +100,7 @@ fn wake_in_place(paths: &Paths, targets: &Selection) -> Result<()> {
     let (Ok(here), Selection::Named(names)) = (env::var("HERDR_PANE_ID"), targets) else {
         return Ok(());
     };
-    let status = daemon::ensure(paths)?.status()?;
+    let status = spawn::ensure(paths)?.status()?;
     let record = status.panes.iter().find_map(|pane| {
         let id = pane
             .record_id
@@ -111,8 +125,8 @@ fn attach(session: Option<String>, arguments: Vec<std::ffi::OsString>) -> Result
         let paths = Paths::find(session).ok()?;
         // herdr may not be up yet, in which case its startup hook starts the daemon.
         paths.prepare().ok()?;
-        if paths.herdr().is_running() && daemon::connect(&paths).is_err() {
-            daemon::spawn(&env::current_exe().ok()?, &paths).ok()?;
+        if paths.herdr().is_running() && spawn::connect(&paths).is_err() {
+            spawn::start(&env::current_exe().ok()?, &paths).ok()?;
         }
         Some(paths.client())
     })
@@ -128,7 +142,7 @@ fn guest_context(paths: &Paths, standalone: bool) -> Result<commands::Context> {
         folders: paths.guest_folders(),
         setup: config.guests(),
         config_file: paths.config_file(),
-        daemon: serves.then(|| daemon::ensure(paths)).transpose()?,
+        daemon: serves.then(|| spawn::ensure(paths)).transpose()?,
     })
 }
 

@@ -1,12 +1,13 @@
 //! Talking to the person. Whatever comes from an agent, a guest or a file is printed as text.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::Result;
+use hibernate_process::console;
 use hibernate_protocol::control::Report;
 use hibernate_protocol::text;
 
@@ -26,19 +27,13 @@ pub fn paint(colour: Colour, words: &str) -> String {
     }
 }
 
-/// Prints text that is known to be safe. A reader that has gone, as `head` does, is no error.
-pub fn verbatim(words: &str) {
-    let mut out = io::stdout().lock();
-    let _ = out.write_all(words.as_bytes()).and_then(|()| out.flush());
-}
-
 pub fn say(words: &str) {
-    verbatim(&(text::plain_lines(words) + "\n"));
+    console::print(&(text::plain_lines(words) + "\n"));
 }
 
 pub fn report(report: &Report) -> Result<ExitCode> {
     report.done.iter().chain(&report.notices).for_each(|line| say(line));
-    report.refused.iter().for_each(|line| eprintln!("{}", text::plain_lines(line)));
+    report.refused.iter().for_each(|line| console::warn(&(text::plain_lines(line) + "\n")));
     if *report == Report::default() {
         say("There is no agent to act on.");
     }
@@ -50,7 +45,7 @@ pub fn confirm(question: &str, yes: bool) -> Result<bool> {
     if yes {
         return Ok(true);
     }
-    verbatim(&format!("{question} [y/N] "));
+    console::print(&format!("{question} [y/N] "));
     let mut answer = String::new();
     if io::stdin().read_line(&mut answer)? == 0 {
         say("");
@@ -70,11 +65,11 @@ pub fn while_waiting<T>(doing: &str, work: impl FnOnce() -> T) -> T {
             let mut shown = 0;
             while ended.recv_timeout(Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout) {
                 let line = format!("{doing}... {}s", started.elapsed().as_secs());
-                eprint!("\r{line}");
+                console::warn(&format!("\r{line}"));
                 shown = line.len();
             }
             if shown > 0 {
-                eprint!("\r{:shown$}\r", "");
+                console::warn(&format!("\r{:shown$}\r", ""));
             }
         });
         let result = work();

@@ -108,7 +108,7 @@ pub fn unlink(paths: &Paths) -> Result<()> {
     let file = registry_file(paths);
     let mut plugins: Vec<Value> = serde_json::from_slice(&fs::read(&file)?)?;
     plugins.retain(|plugin| plugin["plugin_id"] != NAME);
-    super::edits::replace(&file, &serde_json::to_string_pretty(&plugins)?)
+    Ok(hibernate_process::file::replace(&file, &serde_json::to_string_pretty(&plugins)?)?)
 }
 
 #[cfg(test)]

@@ -3,30 +3,31 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use hibernate_protocol::board::State;
+use hibernate_process::console;
 use hibernate_protocol::control::{PaneStatus, Status};
+use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{text, units};
 use unicode_width::UnicodeWidthStr;
 
 use super::output::{self, Colour, paint};
 use crate::paths::Paths;
-use crate::store::Store;
-use crate::{NAME, daemon};
+use crate::store;
+use crate::{NAME, spawn};
 
 pub fn run(paths: &Paths, json: bool) -> Result<()> {
-    let client = daemon::ensure(paths).inspect_err(|_| {
+    let client = spawn::ensure(paths).inspect_err(|_| {
         if !json {
             list_saved(paths);
         }
     })?;
     let status = output::while_waiting("Looking at the agents", || client.status())?;
-    output::verbatim(&if json { serde_json::to_string(&status)? + "\n" } else { table(&status) });
+    console::print(&if json { serde_json::to_string(&status)? + "\n" } else { table(&status) });
     Ok(())
 }
 
 /// With no herdr and no daemon, the records still say how to get each conversation back.
 fn list_saved(paths: &Paths) {
-    for record in Store::open(&paths.session()).and_then(|store| store.peek()).unwrap_or_default() {
+    for record in store::open(&paths.session()).peek().unwrap_or_default() {
         output::say(&format!("{record} is saved. {}", record.by_hand()));
     }
 }

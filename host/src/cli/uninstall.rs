@@ -8,9 +8,9 @@ use hibernate_protocol::control::{Request, Selection};
 
 use super::output::{self, say};
 use super::{edits, registry};
-use crate::daemon;
 use crate::paths::Paths;
-use crate::store::{self, Store};
+use crate::spawn;
+use crate::store;
 
 pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     if !paths.state.exists()
@@ -30,7 +30,13 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     // First, so that nothing goes back to sleep.
     registry::unlink(paths).context("cannot take the plugin out of herdr's registry")?;
     let mut all_spent = true;
-    for session in paths.all_sessions() {
+    for session in paths.all_sessions().context("cannot list the sessions")? {
+        let Ok(session) = session
+            .inspect_err(|error| say(&format!("A session's records are left alone: {error:#}")))
+        else {
+            all_spent = false;
+            continue;
+        };
         if session.herdr().is_running() {
             output::while_waiting("Waking the agents", || wake_all(&session))?;
         }
@@ -58,7 +64,7 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
 }
 
 fn wake_all(session: &Paths) -> Result<()> {
-    let client = daemon::ensure(session)?;
+    let client = spawn::ensure(session)?;
     client.act(&Request::Reload)?;
     client.act(&Request::Wake { targets: Selection::All })?.refused.iter().for_each(|why| say(why));
     Ok(())
@@ -67,21 +73,21 @@ fn wake_all(session: &Paths) -> Result<()> {
 /// Ends the session's daemon, and says how to resume what is still asleep. Returns whether the
 /// session's state can go.
 fn clear_away(session: &Paths) -> Result<bool> {
-    let _no_daemon = daemon::end(session)?;
+    let _no_daemon = spawn::end(session)?;
     let running = session.herdr().is_running();
-    let store = Store::open(&session.session())?;
+    let store = store::open(&session.session());
     let contents = store.load()?;
     let mut spent = contents.problems.is_empty();
     contents.problems.iter().for_each(|problem| say(problem));
     for record in contents.records {
-        if running && record.rest.is_none() && record.mail.is_empty() {
+        if running && record.sleep.is_none() && record.input.is_empty() {
             store.remove(&record.id)?;
             continue;
         }
         spent = false;
         store::put_back_transcript(&session.session(), &record)?;
         say(&format!("{record} is not running. {}", record.by_hand()));
-        record.mail.texts().for_each(|input| say(&format!("  kept input: {input}")));
+        record.input.texts().for_each(|input| say(&format!("  kept input: {input}")));
     }
     Ok(spent)
 }

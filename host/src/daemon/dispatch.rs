@@ -1,93 +1,152 @@
 //! Tells the guests what happened, and passes on what they decide.
 
+use std::collections::HashMap;
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
-use hibernate_protocol::board::State;
-use hibernate_protocol::control::{Reply, Status};
-use hibernate_protocol::{Moment, RecordId, units};
+use hibernate_core::ports::LogKind;
+use hibernate_core::{GuestActions, Message, Ticket, Update};
+use hibernate_protocol::control::Status;
+use hibernate_protocol::panes_view::{PanesView, State};
+use hibernate_protocol::{Moment, PaneId, RecordId, units};
 use hibernate_sandbox::{Advice, Event, Intent, Outcome};
-use tokio::sync::oneshot;
 
-use super::{Daemon, SHORTEST_TIMER};
-use crate::journal::Kind;
-use crate::keeper::{Command, Depth, Orders};
-use crate::link::ToSleeper;
+use super::loader::Loader;
+use super::registry::SleeperRegistry;
+use super::worker::ToWorker;
+use crate::journal::Journal;
 
-impl Daemon {
-    /// The path of a wake: from here to the sleeper's `exec` nothing waits for herdr or the disk.
-    pub(super) async fn focus(&mut self, record: &RecordId, missed: bool) {
-        self.focus_is_news |= missed;
+/// The shortest timer of a guest, since each firing costs a pass over every pane.
+const SHORTEST_TIMER: Duration = Duration::from_millis(100);
+
+pub struct Dispatcher {
+    sleepers: SleeperRegistry,
+    worker: mpsc::Sender<ToWorker>,
+    journal: Journal,
+    /// The supervisor's last view, with what has been heard since.
+    view: Option<Arc<PanesView>>,
+    records: HashMap<PaneId, RecordId>,
+    advice: Option<Advice>,
+    pub call_at: Option<Moment>,
+    /// When a sleeper last said that it is in view. That outranks any older snapshot.
+    focused_at: Option<Moment>,
+    /// What the guests have yet to be told.
+    is_focus_news: bool,
+    restored: Vec<PaneId>,
+}
+
+impl Dispatcher {
+    pub fn new(
+        sleepers: SleeperRegistry,
+        worker: mpsc::Sender<ToWorker>,
+        journal: Journal,
+    ) -> Self {
+        let (view, records, advice, call_at, focused_at, is_focus_news, restored) =
+            Default::default();
+        Self {
+            sleepers,
+            worker,
+            journal,
+            view,
+            records,
+            advice,
+            call_at,
+            focused_at,
+            is_focus_news,
+            restored,
+        }
+    }
+
+    pub fn view(&self) -> Arc<PanesView> {
+        self.view.clone().unwrap_or_default()
+    }
+
+    /// Takes a sleeper's focus report. From here to the agent's start nothing waits for herdr.
+    pub async fn focus(&mut self, loader: &mut Loader, record: &RecordId, was_missed: bool) {
+        // A daemon's first view is compared with none, so it would not show the change.
+        self.is_focus_news |= was_missed || self.view.is_none();
         let pane = self.records.iter().find_map(|(pane, id)| (id == record).then_some(pane));
-        if let (Some(board), Some(pane)) = (&mut self.board, pane)
-            && let Some(tab) = board.pane(pane).map(|pane| pane.tab.clone())
+        if let (Some(view), Some(pane)) = (&mut self.view, pane)
+            && let Some(tab) = view.pane(pane).map(|pane| pane.tab.clone())
         {
-            self.focus_is_news |= Arc::make_mut(board).view.replace(tab.clone()) != Some(tab);
-            self.focused_at = Some(Moment::now());
+            self.is_focus_news |= view.view.as_ref() != Some(&tab);
+            (Arc::make_mut(view).view, self.focused_at) = (Some(tab), Some(Moment::now()));
         }
-        if self.loader.guests.is_none() && !self.loader.is_loading() {
+        if loader.guests.is_none() && !loader.is_loading() {
             // Not even the bundled policy would load. Waking is always safe.
-            self.links.tell(record, ToSleeper::Wake);
+            self.sleepers.wake(record);
         }
-        self.share_news().await;
-        self.tell(Command::Look(Depth::Glance));
+        self.share_news(loader).await;
     }
 
-    pub(super) async fn share_news(&mut self) {
-        if self.board.is_none() || self.loader.guests.is_none() {
+    pub async fn update(&mut self, loader: &mut Loader, update: Update) {
+        let Some((mut view, at)) = update.view else { return };
+        if let Some(last) = &self.view {
+            if self.focused_at.is_some_and(|focused_at| at <= focused_at) {
+                view.view.clone_from(&last.view);
+            }
+            self.is_focus_news |= view.view != last.view;
+        }
+        (self.view, self.records) = (Some(Arc::new(view)), update.records);
+        self.restored.extend(update.restored);
+        self.share_news(loader).await;
+        self.dispatch(loader, Event::Changed, None).await;
+    }
+
+    async fn share_news(&mut self, loader: &mut Loader) {
+        if self.view.is_none() || loader.guests.is_none() {
             return;
         }
-        if !self.restored.is_empty() {
-            let restored = mem::take(&mut self.restored);
-            self.dispatch(Event::Restored(restored), None).await;
+        let restored = mem::take(&mut self.restored);
+        if !restored.is_empty() {
+            self.dispatch(loader, Event::Restored(restored), None).await;
         }
-        if mem::take(&mut self.focus_is_news) {
-            self.dispatch(Event::Focused, None).await;
+        if mem::take(&mut self.is_focus_news) {
+            self.dispatch(loader, Event::Focused, None).await;
         }
     }
 
-    pub(super) async fn dispatch(&mut self, event: Event, reply: Option<oneshot::Sender<Reply>>) {
-        let (Some(guests), Some(board)) = (&mut self.loader.guests, &mut self.board) else {
-            return;
-        };
+    pub async fn dispatch(&mut self, loader: &mut Loader, event: Event, ticket: Option<Ticket>) {
+        let (Some(guests), Some(view)) = (&mut loader.guests, &mut self.view) else { return };
         let now = Moment::now();
-        let outcome = guests.dispatch(board.clone(), now, event).await;
-        for intent in &outcome.intents {
+        let Outcome { intents, call_at, advice, log, notices } =
+            guests.dispatch(view.clone(), now, event).await;
+        for intent in &intents {
             let (id, state) = match intent {
                 Intent::Stop { pane, .. } => (pane, State::Stopping),
                 Intent::Start(pane) => (pane, State::Waking),
                 _ => continue,
             };
             if let Some(record) = self.records.get(id).filter(|_| state == State::Waking) {
-                self.links.tell(record, ToSleeper::Wake);
+                self.sleepers.wake(record);
             }
-            // Until the keeper's next view says so, lest the guest ask twice.
-            let panes = Arc::make_mut(board).panes.iter_mut();
+            // The new state is shown ahead of the next update, so that the guest does not ask twice.
+            let panes = Arc::make_mut(view).panes.iter_mut();
             panes.filter(|pane| pane.id == *id).for_each(|pane| pane.state = state);
         }
-        // Lets the links send before anything below takes its time.
+        // The wakes are sent before anything below takes its time.
         tokio::task::yield_now().await;
 
-        self.call_at = outcome.call_at.map(|at| at.max(now + SHORTEST_TIMER));
-        for line in outcome.log.iter().chain(&outcome.notices) {
-            self.paths.journal().write(Kind::Guest, None, line);
+        self.call_at = call_at.map(|at| at.max(now + SHORTEST_TIMER));
+        log.iter().chain(&notices).for_each(|line| self.journal.write(LogKind::Guest, None, line));
+        if ticket.is_some() || !intents.is_empty() || !notices.is_empty() {
+            self.tell(Message::Apply(GuestActions { intents, notices, ticket }));
         }
-        if reply.is_some() || !outcome.intents.is_empty() || !outcome.notices.is_empty() {
-            let Outcome { intents, notices, .. } = outcome;
-            self.tell(Command::Carry(Orders { intents, notices, reply }));
+        let has_same_badges = |last: &Advice| {
+            last.pane_badges == advice.pane_badges
+                && last.workspace_badges == advice.workspace_badges
+        };
+        if !self.advice.as_ref().is_some_and(has_same_badges) {
+            self.tell(Message::Advise(advice.clone()));
         }
-        let badges =
-            |advice: &Advice| (advice.pane_badges.clone(), advice.workspace_badges.clone());
-        if self.advice.as_ref().map(badges) != Some(badges(&outcome.advice)) {
-            self.tell(Command::Advise(outcome.advice.clone()));
-        }
-        self.advice = Some(outcome.advice);
+        self.advice = Some(advice);
     }
 
     /// Adds what the guests have to say.
-    pub(super) fn with_advice(&self, mut status: Status) -> Status {
-        status.problems.extend(self.loader.load_problems());
-        status.problems.extend(self.loader.guests.iter().flat_map(|guests| guests.problems()));
+    pub fn with_advice(&self, loader: &Loader, mut status: Status) -> Status {
+        status.problems.extend(loader.load_problems());
+        status.problems.extend(loader.guests.iter().flat_map(|guests| guests.problems()));
         let Some(advice) = &self.advice else { return status };
         for pane in status.panes.iter_mut().filter(|pane| pane.state == State::Awake) {
             for refusal in advice.kept.get(&pane.pane_id).into_iter().flatten() {
@@ -96,10 +155,15 @@ impl Daemon {
             }
             if let Some(plan) = advice.plans.get(&pane.pane_id) {
                 pane.sleeps_in_ms = plan.sleeps_at.map(|at| units::millis(at.since(Moment::now())));
-                let news = !plan.reason.is_empty() && !pane.reasons.contains(&plan.reason);
-                pane.reasons.extend(news.then(|| plan.reason.clone()));
+                let is_news = !plan.reason.is_empty() && !pane.reasons.contains(&plan.reason);
+                pane.reasons.extend(is_news.then(|| plan.reason.clone()));
             }
         }
         status
+    }
+
+    fn tell(&self, message: Message) {
+        // If the worker has gone, so has the daemon in a moment.
+        let _ = self.worker.send(ToWorker::Supervisor(message));
     }
 }

@@ -6,22 +6,31 @@ use std::{fs, future};
 
 use anyhow::Result;
 use hibernate_agents::Agents;
+use hibernate_core::config::Settings;
 use hibernate_sandbox::{Guests, Setup};
 use tokio::task::JoinHandle;
 
 use crate::config::Config;
-use crate::journal::Kind;
-use crate::keeper::Configuration;
 use crate::paths::Paths;
+use hibernate_core::ports::LogKind;
 
 /// A file, and its time and size if it exists.
 type Stamp = (PathBuf, Option<(SystemTime, u64)>);
 type Stamps = Vec<Stamp>;
 
+/// What the supervisor is to work with from now on.
+#[derive(Default)]
+pub struct Loaded {
+    pub config: Settings,
+    /// `None` keeps the last good profiles.
+    pub agents: Option<Agents>,
+}
+
 pub struct Loader {
     paths: Paths,
     pub guests: Option<Guests>,
-    pub keeps_history: bool,
+    /// The last good settings.
+    pub config: Settings,
     /// What `guests` was loaded from. `None` while the bundled policy only stands in, to do the
     /// waking, for a config that never loaded.
     setup: Option<Setup>,
@@ -38,7 +47,7 @@ impl Loader {
         Self {
             paths,
             guests: None,
-            keeps_history: false,
+            config: Settings::default(),
             setup: None,
             loading: None,
             stamps: Stamps::new(),
@@ -49,8 +58,8 @@ impl Loader {
     }
 
     /// Reads the config if it or a guest changed, and starts to load the guests if they differ.
-    /// Returns what the keeper must be told.
-    pub fn refresh(&mut self, forced: bool) -> Option<Configuration> {
+    /// Returns what the supervisor must be told.
+    pub fn refresh(&mut self, forced: bool) -> Option<Loaded> {
         let stamps = self.stamp_all();
         let stale = forced || self.guests.as_ref().is_some_and(Guests::is_stale);
         if !stale && stamps == self.stamps {
@@ -59,10 +68,10 @@ impl Loader {
         self.stamps = stamps;
         let read = Config::read(&self.paths.config_file())
             .and_then(|config| Ok((config.agents(&self.paths)?, config)));
-        let config = match read {
+        let agents = match read {
             Ok((agents, config)) => {
                 self.config_problem = None;
-                self.keeps_history = config.host.history;
+                (self.config.host, self.config.save) = (config.host.clone(), config.save.clone());
                 let setup = config.guests();
                 let files = setup.files(&self.paths.guest_folders());
                 self.stamps.truncate(self.stamps.len() - self.guest_files.len());
@@ -73,7 +82,7 @@ impl Loader {
                 {
                     self.load(setup);
                 }
-                Some((config, agents))
+                Some(agents)
             }
             Err(error) => {
                 self.config_problem = Some(self.complain(&error));
@@ -84,7 +93,7 @@ impl Loader {
                 None
             }
         };
-        Some(self.configuration(config))
+        Some(self.configuration(agents))
     }
 
     pub fn is_loading(&self) -> bool {
@@ -92,7 +101,7 @@ impl Loader {
     }
 
     /// Waits for a load to end, and swaps the guests if it went well. Safe to cancel.
-    pub async fn loaded(&mut self) -> Configuration {
+    pub async fn loaded(&mut self) -> Loaded {
         let Some((setup, task)) = &mut self.loading else { return future::pending().await };
         let result = task.await.unwrap_or_else(|error| Err(error.into()));
         let setup = setup.take();
@@ -122,13 +131,11 @@ impl Loader {
         problems.map(move |problem| format!("{problem}. {outcome}."))
     }
 
-    fn configuration(&self, config: Option<(Config, Agents)>) -> Configuration {
-        let broken = self.setup.is_none() && self.load_problems().next().is_some();
-        Configuration {
-            config,
-            off: broken.then(|| "the config or a guest does not load".to_owned()),
-            guests_read_screens: self.guests.as_ref().is_some_and(Guests::reads_screens),
-        }
+    fn configuration(&self, agents: Option<Agents>) -> Loaded {
+        let is_broken = self.setup.is_none() && self.load_problems().next().is_some();
+        let off = is_broken.then(|| "the config or a guest does not load".to_owned());
+        let guests_read_screens = self.guests.as_ref().is_some_and(Guests::reads_screens);
+        Loaded { config: Settings { off, guests_read_screens, ..self.config.clone() }, agents }
     }
 
     fn load(&mut self, setup: Option<Setup>) {
@@ -140,7 +147,7 @@ impl Loader {
 
     fn complain(&self, error: &anyhow::Error) -> String {
         let problem = format!("{error:#}").trim_end_matches(['.', '\n']).to_owned();
-        self.paths.journal().write(Kind::Problem, None, &problem);
+        self.paths.journal().write(LogKind::Problem, None, &problem);
         problem
     }
 
@@ -153,5 +160,8 @@ impl Loader {
 
 fn stamp(file: PathBuf) -> Stamp {
     let found = fs::metadata(&file).and_then(|found| Ok((found.modified()?, found.len())));
-    (file, found.ok())
+    // A link that leads nowhere has a stamp too, since it is not the same as no file.
+    let found =
+        found.ok().or_else(|| Some((fs::symlink_metadata(&file).ok()?.modified().ok()?, 0)));
+    (file, found)
 }

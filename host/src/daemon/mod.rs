@@ -1,115 +1,132 @@
 //! The daemon's main thread: it serves the control socket and runs the guests.
 //!
-//! It never waits for herdr. The keeper's thread does that, and sends a `View` after each look.
+//! It never waits for herdr. The supervisor's thread does that, and sends an update after each pass.
 
+mod diagnostics;
 mod dispatch;
 mod loader;
+mod lock;
+mod registry;
+mod requests;
 mod samples;
 mod serve;
-mod start;
+mod system;
+mod worker;
 
-use std::collections::HashMap;
-use std::sync::{Arc, mpsc};
+use std::ffi::OsString;
+use std::sync::mpsc;
 use std::time::Duration;
-use std::{fs, future, mem, thread};
+use std::{env, fs, future, mem, thread};
 
-use anyhow::{Context, Result};
-use hibernate_protocol::board::Board;
-use hibernate_protocol::control::{Reply, Report, Request, Status};
-use hibernate_protocol::layout::Layout;
-use hibernate_protocol::{Moment, PaneId, RecordId};
-use hibernate_sandbox::{Advice, Event, History};
-use serve::Message;
-pub use start::main;
-pub(crate) use start::{connect, end, ensure, spawn};
+use anyhow::{Context, Result, anyhow};
+use dispatch::Dispatcher;
+use hibernate_core::link::ToDaemon;
+use hibernate_core::ports::LogKind;
+use hibernate_core::{Message, Refresh, Update};
+use hibernate_protocol::control::{Reply, Report};
+use hibernate_protocol::{Moment, RecordId};
+use hibernate_sandbox::Event;
+use hibernate_tools::History;
+use loader::{Loaded, Loader};
+use lock::SessionLock;
+use registry::SleeperRegistry;
+use requests::{ClientRequest, FollowUp, Local, Responder, Route, Tickets, respond};
+use serve::Incoming;
+use system::LocalSystem;
 use tokio::sync::mpsc::unbounded_channel;
+use worker::{ToWorker, Worker};
 
 use crate::config::Config;
-use crate::journal::Kind;
-use crate::keeper::{Ask, Command, Configuration, Depth, Keeper, View};
-use crate::link::{Links, ToDaemon};
 use crate::paths::Paths;
-use crate::store::Store;
+use crate::{VERSION, crash, spawn, store};
 
-/// A guest's timer fires no sooner than this, since each firing costs a look at every pane.
-const SHORTEST_TIMER: Duration = Duration::from_millis(100);
+/// The pause after a connection could not be accepted, probably for a lack of descriptors.
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// The time that the last replies and the goodbyes get on their way out.
+const FAREWELL: Duration = Duration::from_millis(20);
 
-struct Daemon {
-    paths: Paths,
-    links: Links,
-    keeper: mpsc::Sender<Command>,
-    loader: loader::Loader,
-    history: History,
-    samples: samples::Samples,
-    board: Option<Arc<Board>>,
-    records: HashMap<PaneId, RecordId>,
-    advice: Option<Advice>,
-    call_at: Option<Moment>,
-    /// When a sleeper last said that it is in view. That outranks any older snapshot.
-    focused_at: Option<Moment>,
-    /// What the guests have yet to be told.
-    focus_is_news: bool,
-    restored: Vec<PaneId>,
-    /// Requests that wait for the guests to load.
-    deferred: Vec<Ask>,
-}
-
-fn run(paths: &Paths) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(serve(paths))
-}
-
-async fn serve(paths: &Paths) -> Result<()> {
-    if let Err(error) = paths.install_binary() {
-        paths.journal().write(Kind::Problem, None, &format!("{error:#}"));
+/// `daemon PATHS [--detached]`, where `PATHS` is JSON.
+pub fn main(arguments: &[OsString]) -> Result<()> {
+    let (json, flags) =
+        arguments.split_first().context("the daemon starts by itself when needed")?;
+    let paths: Paths = serde_json::from_slice(json.as_encoded_bytes())?;
+    if flags != [spawn::DETACHED] {
+        // By way of this short-lived process, the daemon is nobody's child. As a sleeper's, it
+        // would become part of the agent's tree.
+        spawn::command(&env::current_exe()?, &paths)?.arg(spawn::DETACHED).spawn()?;
+        return Ok(());
     }
-    let (links, mut loader) = (Links::default(), loader::Loader::new(paths.clone()));
-    let (config, agents) = match loader.refresh(true).and_then(|first| first.config) {
-        Some(read) => read,
-        None => (Config::default(), Config::bundled_agents()?),
+    rustix::process::setsid()?;
+    diagnostics::log_panics(&paths);
+    let run = || {
+        let Some(lock) = SessionLock::take(&paths)? else { return Ok(()) };
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(serve(&paths, lock))
     };
-    let keeper = Keeper::new(paths.clone(), links.clone(), config, agents)?;
+    run().inspect_err(|error| {
+        paths.journal().write(LogKind::Problem, None, &format!("the daemon stopped: {error:#}"))
+    })
+}
+
+async fn serve(paths: &Paths, mut lock: SessionLock) -> Result<()> {
+    for error in [diagnostics::start_tracing(paths).err(), paths.install_binary().err()]
+        .into_iter()
+        .flatten()
+    {
+        paths.journal().write(LogKind::Problem, None, &format!("{error:#}"));
+    }
+    let (sleepers, mut loader) = (SleeperRegistry::default(), Loader::new(paths.clone()));
+    let Loaded { config, agents } = loader.refresh(true).unwrap_or_default();
+    let agents = agents.map_or_else(Config::bundled_agents, Ok)?;
+    let worker =
+        Worker::new(paths.clone(), LocalSystem::new(paths.clone(), sleepers.clone(), agents));
     let socket = paths.control_socket();
     let mut listener = serve::bind(&socket).context("cannot make the control socket")?;
 
-    let (commands, received) = mpsc::channel();
-    let (published, mut views) = unbounded_channel();
-    let (inbox, mut messages) = unbounded_channel();
-    thread::Builder::new()
-        .name("keeper".into())
-        .spawn(move || keeper.run(&received, &published))?;
+    let (to_worker, inbox) = mpsc::channel();
+    let (published, mut updates) = unbounded_channel();
+    let (to_daemon, mut incoming) = unbounded_channel();
+    let own_paths = paths.clone();
+    // The lock comes back from the thread, so that it is held until the socket has been removed.
+    let worker = thread::Builder::new().name("supervisor".into()).spawn(move || {
+        crash::panic_point(&own_paths);
+        (worker.run(config, &mut lock, &inbox, &published), lock)
+    })?;
 
-    let mut daemon = Daemon::new(paths, links.clone(), commands, loader);
+    let mut daemon = Daemon::new(paths, sleepers.clone(), to_worker, loader);
     loop {
         tokio::select! {
             biased;
-            Some(message) = messages.recv() => daemon.receive(message).await,
+            Some(message) = incoming.recv() => daemon.receive(message).await,
             accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => drop(tokio::spawn(serve::connection(stream, inbox.clone(), links.clone()))),
-                // Probably out of descriptors, for now.
-                Err(_) => tokio::time::sleep(SHORTEST_TIMER).await,
+                Ok((stream, _)) => drop(tokio::spawn(serve::connection(stream, to_daemon.clone(), sleepers.clone()))),
+                Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
             },
-            view = views.recv() => {
-                let Some(view) = view else { break };
-                daemon.see(view).await;
+            update = updates.recv() => {
+                let Some(update) = update else { break };
+                daemon.update(update).await;
                 if !socket.exists() {
-                    // A cleaner of temporary files took it.
+                    // The state folder was deleted, or a cleaner of temporary files took the socket.
                     paths.prepare()?;
                     listener = serve::bind(&socket)?;
                 }
             }
-            configuration = daemon.loader.loaded() => daemon.loaded(configuration),
-            () = until(daemon.call_at) => {
-                daemon.call_at = None;
-                daemon.tell(Command::Look(Depth::Survey));
+            loaded = daemon.loader.loaded() => daemon.loaded(loaded).await,
+            () = until(daemon.dispatcher.call_at) => {
+                daemon.dispatcher.call_at = None;
+                daemon.tell(Message::Refresh(Refresh::Periodic));
             }
         }
     }
-    let _ = fs::remove_file(&socket);
-    links.say_goodbye();
-    // The last replies and the goodbyes are on their way out.
-    tokio::time::sleep(Duration::from_millis(20)).await;
-    Ok(())
+    let (result, lock) = worker.join().map_err(|_| anyhow!("the supervisor panicked"))?;
+    if lock.has_folder() {
+        let _ = fs::remove_file(&socket);
+    }
+    sleepers.say_goodbye();
+    tokio::time::sleep(FAREWELL).await;
+    result
 }
 
 async fn until(moment: Option<Moment>) {
@@ -119,149 +136,178 @@ async fn until(moment: Option<Moment>) {
     }
 }
 
+struct Daemon {
+    paths: Paths,
+    worker: mpsc::Sender<ToWorker>,
+    loader: Loader,
+    dispatcher: Dispatcher,
+    history: History,
+    samples: samples::Samples,
+    tickets: Tickets,
+    /// The requests that wait for the guests to load.
+    deferred: Vec<(Route, Responder)>,
+}
+
 impl Daemon {
     fn new(
         paths: &Paths,
-        links: Links,
-        keeper: mpsc::Sender<Command>,
-        loader: loader::Loader,
+        sleepers: SleeperRegistry,
+        worker: mpsc::Sender<ToWorker>,
+        loader: Loader,
     ) -> Self {
         Self {
             paths: paths.clone(),
+            dispatcher: Dispatcher::new(sleepers, worker.clone(), paths.journal()),
             history: History::new(&paths.session()),
             samples: samples::Samples::default(),
-            board: None,
-            records: HashMap::new(),
-            advice: None,
-            call_at: None,
-            focused_at: None,
-            focus_is_news: false,
-            restored: Vec::new(),
+            tickets: Tickets::default(),
             deferred: Vec::new(),
-            links,
-            keeper,
+            worker,
             loader,
         }
     }
 
-    async fn receive(&mut self, message: Message) {
-        match message {
-            Message::Ask(ask) => self.route(ask).await,
-            Message::Sleeper(record, ToDaemon::Focus { missed }) => {
-                self.focus(&record, missed).await
+    async fn receive(&mut self, incoming: Incoming) {
+        match incoming {
+            Incoming::Client(ClientRequest { request, responder }) => {
+                let route = Route::from(request);
+                self.refresh(matches!(route, Route::Local(Local::Reload)));
+                self.route(route, responder).await;
             }
-            Message::Sleeper(record, ToDaemon::Declined { why }) => {
-                self.tell(Command::Declined(record, why));
+            Incoming::Sleeper(record, ToDaemon::Focus { missed }) => {
+                self.dispatcher.focus(&mut self.loader, &record, missed).await;
+                self.tell(Message::Refresh(Refresh::Changed));
             }
-            Message::Sleeper(record, ToDaemon::Kept { why }) => {
-                let record = Store::open(&self.paths.session())
-                    .ok()
-                    .and_then(|store| store.record(&record).ok());
-                let detail = format!("input was kept, as {why}; `status` shows it");
-                self.paths.journal().write(Kind::Problem, record.as_ref(), &detail);
+            Incoming::Sleeper(record, ToDaemon::Declined { why }) => {
+                self.tell(Message::Declined(record, why))
             }
-            Message::Sleeper(..) | Message::SleeperChanged => {
-                self.tell(Command::Look(Depth::Glance))
+            Incoming::Sleeper(record, ToDaemon::Kept { why }) => self.log_kept(&record, &why),
+            Incoming::Sleeper(..) | Incoming::SleeperChanged => {
+                self.tell(Message::Refresh(Refresh::Changed))
             }
         }
     }
 
-    async fn route(&mut self, ask: Ask) {
-        self.refresh(ask.request == Request::Reload);
-        let waits_for_guests = match ask.request {
-            Request::Reload => true,
-            Request::Status | Request::Menu { .. } | Request::Choose { .. } => {
-                self.loader.guests.is_none()
+    async fn route(&mut self, route: Route, responder: Responder) {
+        let needs_guests = match &route {
+            Route::Local(Local::Reload) => true,
+            Route::Query(_, follow_up) => {
+                !matches!(follow_up, FollowUp::Forward) && self.loader.guests.is_none()
             }
             _ => false,
         };
-        let reply = match &ask.request {
-            _ if waits_for_guests && self.loader.is_loading() => return self.deferred.push(ask),
-            Request::Ping => Reply::Done(Report::default()),
-            Request::Reload => self.reloaded(),
-            Request::Samples => Reply::Samples(self.samples.list(Moment::now())),
-            Request::Screen { record } => Reply::Screen(
-                Store::open(&self.paths.session()).ok().and_then(|s| s.screen(record)),
-            ),
-            Request::Hover { target } => {
-                self.dispatch(Event::Hovered(target.clone()), None).await;
-                Reply::Done(Report::default())
+        if needs_guests && self.loader.is_loading() {
+            return self.deferred.push((route, responder));
+        }
+        let message = match route {
+            Route::Local(local) => return respond(responder, self.answer(local).await),
+            Route::Query(query, follow_up) => {
+                Message::Query(self.tickets.issue(follow_up, responder), query)
             }
-            _ => return self.tell(Command::Ask(ask)),
+            Route::Command(command) => {
+                Message::Command(self.tickets.issue(FollowUp::Forward, responder), command)
+            }
+            Route::Pause(is_paused) => {
+                Message::Pause(self.tickets.issue(FollowUp::Forward, responder), is_paused)
+            }
+            Route::Quit => {
+                return drop(
+                    self.worker
+                        .send(ToWorker::Quit(self.tickets.issue(FollowUp::Forward, responder))),
+                );
+            }
         };
-        let _ = ask.reply.send(reply);
+        self.tell(message);
     }
 
-    fn refresh(&mut self, forced: bool) {
-        if let Some(configuration) = self.loader.refresh(forced) {
-            self.tell(Command::Configure(Box::new(configuration)));
-        }
-    }
-
-    fn loaded(&mut self, configuration: Configuration) {
-        self.tell(Command::Configure(Box::new(configuration)));
-        if self.loader.is_loading() {
-            return;
-        }
-        for ask in mem::take(&mut self.deferred) {
-            match ask.request {
-                Request::Reload => drop(ask.reply.send(self.reloaded())),
-                _ => self.tell(Command::Ask(ask)),
+    async fn answer(&mut self, local: Local) -> Reply {
+        match local {
+            Local::Ping => requests::done(),
+            Local::Reload => Reply::Done(Report {
+                refused: self.loader.load_problems().collect(),
+                ..Report::default()
+            }),
+            Local::Samples => Reply::Samples(self.samples.list(Moment::now())),
+            Local::Screen(record) => {
+                Reply::Screen(store::open(&self.paths.session()).screen(&record))
+            }
+            Local::Hover(target) => {
+                self.dispatcher.dispatch(&mut self.loader, Event::Hovered(target), None).await;
+                requests::done()
             }
         }
     }
 
-    fn reloaded(&self) -> Reply {
-        Reply::Done(Report { refused: self.loader.load_problems().collect(), ..Report::default() })
-    }
-
-    async fn see(&mut self, view: View) {
+    async fn update(&mut self, mut update: Update) {
         self.refresh(false);
-        if let Some(mut board) = view.board {
-            if let Some(last) = &self.board {
-                if self.focused_at.is_some_and(|at| view.at <= at) {
-                    board.view.clone_from(&last.view);
-                }
-                self.focus_is_news |= board.view != last.view;
+        if let Some((view, _)) = &update.view {
+            self.samples.record(view, Moment::now());
+            if self.loader.config.host.history {
+                self.history.record(view, Moment::now());
             }
-            self.samples.record(&board, Moment::now());
-            if self.loader.keeps_history {
-                self.history.record(&board, Moment::now());
-            }
-            self.board = Some(Arc::new(board));
-            self.records = view.records;
-            self.restored.extend(view.restored);
-            self.share_news().await;
-            self.dispatch(Event::Changed, None).await;
         }
-        for ask in view.asks {
-            self.finish(ask, &view.status, &view.layout).await;
+        let answers = mem::take(&mut update.answers);
+        self.dispatcher.update(&mut self.loader, update).await;
+        for (ticket, reply) in answers {
+            if let Some((follow_up, responder)) = self.tickets.redeem(ticket) {
+                self.follow_up(follow_up, reply, responder).await;
+            }
         }
     }
 
-    /// Answers a request for which the keeper has just looked.
-    async fn finish(&mut self, ask: Ask, status: &Status, layout: &Layout) {
-        let (board, now) = (self.board.clone().unwrap_or_default(), Moment::now());
-        let reply = match (ask.request, &mut self.loader.guests) {
-            (Request::Status, _) => Reply::Status(self.with_advice(status.clone())),
-            (Request::Board, _) => Reply::Board { board: Board::clone(&board), now },
-            (Request::Layout, _) => Reply::Layout(layout.clone()),
-            (Request::Menu { target }, Some(guests)) => {
-                Reply::Menu(guests.menu(board, now, &target).await)
+    async fn follow_up(&mut self, follow_up: FollowUp, reply: Reply, responder: Responder) {
+        let reply = match (follow_up, reply, &mut self.loader.guests) {
+            (FollowUp::AddAdvice, Reply::Status(mut status), _) => {
+                (status.daemon_pid, status.version) = (std::process::id(), VERSION.to_owned());
+                Reply::Status(self.dispatcher.with_advice(&self.loader, status))
             }
-            (Request::Choose { item, target }, Some(_)) => {
-                return self.dispatch(Event::Chosen { item, target }, Some(ask.reply)).await;
-            }
-            (Request::Menu { .. } | Request::Choose { .. }, None) => {
+            (FollowUp::Forward | FollowUp::AddAdvice, reply, _)
+            | (_, reply @ Reply::Error(_), _) => reply,
+            (FollowUp::Menu(_) | FollowUp::Choose { .. }, _, None) => {
                 Reply::Error("no policy is loaded".into())
             }
-            _ => Reply::Done(Report::default()),
+            (FollowUp::Menu(target), _, Some(guests)) => {
+                Reply::Menu(guests.menu(self.dispatcher.view(), Moment::now(), &target).await)
+            }
+            (FollowUp::Choose { item, target }, _, Some(_)) => {
+                let ticket = self.tickets.issue(FollowUp::Forward, responder);
+                return self
+                    .dispatcher
+                    .dispatch(&mut self.loader, Event::Chosen { item, target }, Some(ticket))
+                    .await;
+            }
         };
-        let _ = ask.reply.send(reply);
+        respond(responder, reply);
     }
 
-    fn tell(&self, command: Command) {
-        // If the keeper has gone, so has the daemon in a moment.
-        let _ = self.keeper.send(command);
+    fn refresh(&mut self, is_forced: bool) {
+        if let Some(loaded) = self.loader.refresh(is_forced) {
+            self.configure(loaded);
+        }
+    }
+
+    async fn loaded(&mut self, loaded: Loaded) {
+        self.configure(loaded);
+        for (route, responder) in mem::take(&mut self.deferred) {
+            self.route(route, responder).await;
+        }
+    }
+
+    fn configure(&self, Loaded { config, agents }: Loaded) {
+        agents
+            .into_iter()
+            .for_each(|agents| drop(self.worker.send(ToWorker::Profiles(Box::new(agents)))));
+        self.tell(Message::Configure(config));
+    }
+
+    fn log_kept(&self, record: &RecordId, why: &str) {
+        let record = store::open(&self.paths.session()).record(record).ok();
+        let detail = format!("input was kept, as {why}; `status` shows it");
+        self.paths.journal().write(LogKind::Problem, record.as_ref(), &detail);
+    }
+
+    fn tell(&self, message: Message) {
+        // If the worker has gone, so has the daemon in a moment.
+        let _ = self.worker.send(ToWorker::Supervisor(message));
     }
 }

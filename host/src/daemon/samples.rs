@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use hibernate_protocol::board::{Board, State};
 use hibernate_protocol::control::Sample;
+use hibernate_protocol::panes_view::{PanesView, State};
 use hibernate_protocol::{Moment, units};
 
 const GRAIN: Duration = Duration::from_secs(20);
@@ -15,10 +15,10 @@ const KEPT: usize = 1440;
 pub struct Samples(VecDeque<(Moment, u64, u64)>);
 
 impl Samples {
-    pub fn record(&mut self, board: &Board, now: Moment) {
+    pub fn record(&mut self, panes_view: &PanesView, now: Moment) {
         let total = |freed: bool| {
             let asleep = |state| matches!(state, State::Asleep | State::Failed);
-            board
+            panes_view
                 .panes
                 .iter()
                 .filter(|pane| asleep(pane.state) == freed)

@@ -17,20 +17,21 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use crate::keeper::Ask;
-use crate::link::{Links, Report, ToDaemon, ToSleeper};
+use super::registry::SleeperRegistry;
+use super::requests::ClientRequest;
+use hibernate_core::link::{SleeperStatus, ToDaemon, ToSleeper};
 
 /// How long a client gets to say what it wants.
-const PATIENCE: Duration = Duration::from_secs(10);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub enum Message {
-    Ask(Ask),
+pub enum Incoming {
+    Client(ClientRequest),
     Sleeper(RecordId, ToDaemon),
     /// A sleeper came, went or changed its state.
     SleeperChanged,
 }
 
-pub type Inbox = mpsc::UnboundedSender<Message>;
+pub type Inbox = mpsc::UnboundedSender<Incoming>;
 
 /// The caller holds the session's lock, so any socket at `path` is a dead daemon's.
 pub fn bind(path: &Path) -> io::Result<UnixListener> {
@@ -40,20 +41,24 @@ pub fn bind(path: &Path) -> io::Result<UnixListener> {
     Ok(listener)
 }
 
-pub async fn connection(stream: UnixStream, inbox: Inbox, links: Links) -> io::Result<()> {
+pub async fn connection(
+    stream: UnixStream,
+    inbox: Inbox,
+    sleepers: SleeperRegistry,
+) -> io::Result<()> {
     let (reader, mut writer) = stream.into_split();
     let mut reader = BufReader::with_capacity(512, reader);
-    let first = timeout(PATIENCE, receive(&mut reader, &mut Vec::new())).await?;
+    let first = timeout(CLIENT_TIMEOUT, receive(&mut reader, &mut Vec::new())).await?;
     let request = match first {
         Ok(hello) if hello.get("sleeper").is_some() => {
-            return link(serde_json::from_value(hello)?, reader, writer, inbox, links).await;
+            return link(serde_json::from_value(hello)?, reader, writer, inbox, sleepers).await;
         }
         first => first.and_then(|request| Ok(serde_json::from_value(request)?)),
     };
     let reply = match request {
         Ok(request) => {
-            let (reply, answer) = oneshot::channel();
-            let _ = inbox.send(Message::Ask(Ask { request, reply }));
+            let (responder, answer) = oneshot::channel();
+            let _ = inbox.send(Incoming::Client(ClientRequest { request, responder }));
             answer.await.map_err(io::Error::other)?
         }
         Err(error) => Reply::Error(format!("the daemon cannot read that request: {error}")),
@@ -66,15 +71,16 @@ async fn link(
     mut reader: BufReader<OwnedReadHalf>,
     mut writer: OwnedWriteHalf,
     inbox: Inbox,
-    links: Links,
+    sleepers: SleeperRegistry,
 ) -> io::Result<()> {
-    let ToDaemon::Hello { mut record, process, secrets, report } = hello else { return Ok(()) };
-    let report = report.unwrap_or_else(|| Report { record: record.clone(), ..Report::default() });
+    let ToDaemon::Hello { mut record, process, secrets, status } = hello else { return Ok(()) };
+    let status = status
+        .unwrap_or_else(|| SleeperStatus { record: record.clone(), ..SleeperStatus::default() });
     let (outbox, mut outgoing) = mpsc::unbounded_channel();
-    let secrets = links.join(process, report, secrets, outbox.clone());
+    let secrets = sleepers.join(process, status, secrets, outbox.clone());
     // If the main task has gone, so has the daemon in a moment.
     let tell = |message| drop(inbox.send(message));
-    tell(Message::SleeperChanged);
+    tell(Incoming::SleeperChanged);
     let converse = async {
         send(&mut writer, &ToSleeper::Welcome { secrets }).await?;
         let mut line = Vec::new();
@@ -87,20 +93,20 @@ async fn link(
                 }
             };
             match message {
-                ToDaemon::Report(report) => {
-                    record.clone_from(&report.record);
-                    if links.update(process, report) {
-                        tell(Message::SleeperChanged);
+                ToDaemon::Status(status) => {
+                    record.clone_from(&status.record);
+                    if sleepers.update(process, status) {
+                        tell(Incoming::SleeperChanged);
                     }
                 }
-                ToDaemon::Stopped { error } => links.note_stopped(process, error),
-                message => tell(Message::Sleeper(record.clone(), message)),
+                ToDaemon::Stopped { error } => sleepers.note_stopped(process, error),
+                message => tell(Incoming::Sleeper(record.clone(), message)),
             }
         }
     };
     let ended = converse.await;
-    links.part(process, &outbox);
-    tell(Message::SleeperChanged);
+    sleepers.part(process, &outbox);
+    tell(Incoming::SleeperChanged);
     ended
 }
 
@@ -114,5 +120,5 @@ async fn receive(reader: &mut BufReader<OwnedReadHalf>, line: &mut Vec<u8>) -> i
 async fn send(writer: &mut OwnedWriteHalf, message: &impl Serialize) -> io::Result<()> {
     let mut line = Vec::new();
     write_line(&mut line, message)?;
-    timeout(PATIENCE, writer.write_all(&line)).await?
+    timeout(CLIENT_TIMEOUT, writer.write_all(&line)).await?
 }

@@ -4,7 +4,7 @@
 //!
 //! 1. It holds the shell and the agent still, and checks that no input has come since the daemon's
 //!    last check. If some has, it lets both go on, and the agent reads it as if nothing had happened.
-//! 2. It takes over the terminal's input, and signals the agent. What arrives goes to the note.
+//! 2. It takes over the terminal's input, and signals the agent. What arrives goes to the report.
 //! 3. Once the agent has gone, it lets the shell run as far as its prompt.
 //! 4. It puts the sleeper's line into the input, with nothing ahead of it. What follows the line
 //!    waits in the terminal for the sleeper.
@@ -32,14 +32,14 @@ use reader::{Heard, MARK};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::input::{Queue, Scanner, Token};
-use crate::journal::Kind;
-use crate::link::StopError;
 use crate::paths::Paths;
-use crate::record::{Note, Record, Stage};
-use crate::shell::{self, Prompt};
-use crate::store::Store;
-use crate::{crash, tty};
+use crate::store::{self, Store};
+use crate::{crash, shell, tty};
+use hibernate_core::input::{ERASE_LINE, PASTE_ON, Queue, Scanner};
+use hibernate_core::link::StopError;
+use hibernate_core::ports::{Herdr, LogKind};
+use hibernate_core::record::{Record, SleeperReport, Stage};
+use hibernate_core::safety::{self, ShellPrompt};
 
 const TICK: Duration = Duration::from_millis(10);
 /// How long the shell gets to come to its prompt, and then to start the sleeper.
@@ -72,9 +72,9 @@ pub fn begin(order: &Order) -> Result<(), StopError> {
         if let Some(Ok(answer)) = answer {
             return Ok(answer);
         }
-        // It died. If it got as far as its note it may have sent the signal, so the stop goes on.
-        let note = Store::open(&order.paths.session())?.note(&order.record);
-        let may_have_signalled = note.is_some_and(|note| note.sleeper.pid == pid);
+        // It died. If it got as far as its report it may have sent the signal, so the stop goes on.
+        let report = store::open(&order.paths.session()).report(&order.record);
+        let may_have_signalled = report.is_some_and(|report| report.sleeper.pid == pid);
         Ok(if may_have_signalled { Ok(()) } else { Err(StopError::Interrupted) })
     };
     ask().unwrap_or_else(|error| {
@@ -100,7 +100,7 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
         && let Err(error) = handover.finish()
     {
         let detail = format!("its sleeper was not started at once: {error:#}");
-        order.paths.journal().write(Kind::Problem, Some(&handover.record), &detail);
+        order.paths.journal().write(LogKind::Problem, Some(&handover.record), &detail);
     }
     Ok(())
 }
@@ -114,13 +114,13 @@ struct Handover<'a> {
     heard: Receiver<Heard>,
     scanner: Scanner,
     queue: Queue,
-    note: Note,
+    report: SleeperReport,
 }
 
 impl<'a> Handover<'a> {
     /// `None` if the agent has had input since the check.
     fn begin(order: &'a Order) -> Result<Option<Self>> {
-        let store = Store::open(&order.paths.session())?;
+        let store = store::open(&order.paths.session());
         let record = store.record(&order.record).context("its record cannot be read")?;
         let path = order.leader.terminal().context("its terminal cannot be found")?;
         let terminal = tty::open(&path).context("its terminal cannot be opened")?;
@@ -132,15 +132,20 @@ impl<'a> Handover<'a> {
             return Ok(None);
         }
 
-        let note = Note::whole(ProcessId::current()?, 1, Stage::HandingOver, record.mail.clone());
+        let report = SleeperReport::whole(
+            ProcessId::current()?,
+            1,
+            Stage::HandingOver,
+            record.input.clone(),
+        );
         store
-            .save_note(&record.id, &note, !record.mail.is_empty())
-            .context("its note cannot be saved")?;
+            .save_report(&record.id, &report, !record.input.is_empty())
+            .context("its report cannot be saved")?;
         let heard = reader::start(terminal.try_clone()?);
         order.agent.signal(Signal::TERM).context("it cannot be signalled")?;
         order.agent.signal(Signal::CONT)?;
-        let (scanner, queue) = (Scanner::default(), Queue::new(record.mail.clone(), false));
-        Ok(Some(Self { order, store, record, terminal, hold, heard, scanner, queue, note }))
+        let (scanner, queue) = (Scanner::default(), Queue::new(record.input.clone(), false));
+        Ok(Some(Self { order, store, record, terminal, hold, heard, scanner, queue, report }))
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -150,7 +155,7 @@ impl<'a> Handover<'a> {
         let (herdr, line) =
             (self.order.paths.herdr(), shell::sleeper_line(&self.order.paths, &self.record.id));
         let line = line.map_err(anyhow::Error::msg)?;
-        for text in [MARK.to_owned(), format!("{MARK}{}{line}\n", shell::ERASE)] {
+        for text in [MARK.to_owned(), format!("{MARK}{}{line}\n", ERASE_LINE)] {
             herdr.send(&pane, &text)?;
             self.await_mark()?;
         }
@@ -158,7 +163,7 @@ impl<'a> Handover<'a> {
         crash::point(&self.order.paths, "after-line");
         // For as long as this process lives, the daemon does not type the line again.
         let deadline = Moment::now() + SHELL_TIMEOUT;
-        while self.store.note(&self.record.id).as_ref() == Some(&self.note)
+        while self.store.report(&self.record.id).as_ref() == Some(&self.report)
             && Moment::now() < deadline
         {
             thread::sleep(TICK);
@@ -178,7 +183,7 @@ impl<'a> Handover<'a> {
             if !shell::is_editing(&self.terminal) {
                 tty::set_raw(&self.terminal)?;
             }
-            self.terminal.write_all(tty::PASTE_ON.as_bytes())?;
+            self.terminal.write_all(PASTE_ON.as_bytes())?;
             self.listen()?;
         }
         Ok(())
@@ -189,7 +194,7 @@ impl<'a> Handover<'a> {
         let herdr = self.order.paths.herdr();
         let pane =
             herdr.find_pane(&self.record.place).context("herdr does not know its pane")?.pane_id;
-        self.terminal.write_all([tty::RESET, tty::PASTE_ON, "\r\n"].concat().as_bytes())?;
+        self.terminal.write_all([tty::RESET, PASTE_ON, "\r\n"].concat().as_bytes())?;
         tty::set_canonical(&self.terminal)?;
         let (mut started, mut calm_ticks) = (Moment::now(), 0);
         loop {
@@ -208,8 +213,11 @@ impl<'a> Handover<'a> {
                 }
             }
             if let Some(shell) = self.shell_in_front().filter(|shell| shell.stopped) {
-                match Prompt::read(&shell, &self.terminal, &herdr.screen(&pane)?) {
-                    Prompt::Empty | Prompt::Line(_) if is_editing || calm_ticks >= 3 => {
+                match safety::may_type_at_shell(
+                    shell::facts(&shell, &self.terminal),
+                    &herdr.screen(&pane)?,
+                ) {
+                    ShellPrompt::Empty | ShellPrompt::Line(_) if is_editing || calm_ticks >= 3 => {
                         return Ok(pane);
                     }
                     _ => calm_ticks = 0,
@@ -263,26 +271,32 @@ impl<'a> Handover<'a> {
     }
 
     fn take(&mut self, mut bytes: Vec<u8>) -> Result<()> {
-        // A shell's terminal turns Enter into a line feed.
-        if let Some(last @ b'\n') = bytes.last_mut().filter(|_| self.scanner.deadline().is_none()) {
-            *last = b'\r';
-        }
         let now = Moment::now();
-        let tokens = self.scanner.feed(&bytes, now).into_iter().map(|event| event.token);
-        tokens
-            .filter(|token| matches!(token, Token::Key(_) | Token::Paste(_)))
-            .for_each(|token| self.queue.push(&token, now));
+        for piece in bytes.split_inclusive_mut(|&byte| byte == b'\n') {
+            let Some((last, others)) = piece.split_last_mut() else { continue };
+            let mut events = self.scanner.feed(others, now);
+            // A shell's terminal turns Enter into a line feed. One inside a paste is text.
+            if *last == b'\n' && self.scanner.deadline().is_none() {
+                *last = b'\r';
+            }
+            events.extend(self.scanner.feed(&[*last], now));
+            events.iter().for_each(|event| self.queue.push(&event.token, now));
+        }
         self.save()
     }
 
     fn save(&mut self) -> Result<()> {
-        let mail = self.queue.snapshot();
-        if mail != self.note.mail() {
-            let note =
-                Note::whole(self.note.sleeper, self.note.serial + 1, Stage::HandingOver, mail);
-            self.note = Note { is_typed: self.queue.has_line(), ..note };
+        let input = self.queue.snapshot();
+        if input != self.report.input() {
+            let report = SleeperReport::whole(
+                self.report.sleeper,
+                self.report.serial + 1,
+                Stage::HandingOver,
+                input,
+            );
+            self.report = SleeperReport { is_typed: self.queue.has_line(), ..report };
             self.store
-                .save_note(&self.record.id, &self.note, true)
+                .save_report(&self.record.id, &self.report, true)
                 .context("its input cannot be saved")?;
         }
         Ok(())

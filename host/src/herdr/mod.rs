@@ -1,6 +1,5 @@
 //! herdr's socket: one JSON line and one request a connection.
 
-mod model;
 pub mod settings;
 
 use std::io::{self, BufReader};
@@ -9,46 +8,34 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use hibernate_core::herdr::{Error, Node, Pane, Result, Site, Snapshot};
+use hibernate_core::ports::Herdr;
 use hibernate_process::ProcessId;
 use hibernate_protocol::client::{read_line, write_line};
 use hibernate_protocol::{PaneId, TabId, WorkspaceId, text};
-#[cfg(test)]
-pub use model::Session;
-pub use model::{AgentRow, Leaf, Node, Pane, Plugin, Snapshot};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::NAME;
-use crate::record::Place;
+use hibernate_core::record::Place;
 
 /// The longest reply that is read, in bytes.
 pub const MAX_REPLY: u64 = 16 << 20;
-const PATIENCE: Duration = Duration::from_secs(5);
-const RETRY: Duration = Duration::from_millis(100);
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("herdr is not running ({0})")]
-    Gone(io::Error),
-    #[error("herdr gave no usable answer to {method}: {cause}")]
-    Garbled { method: &'static str, cause: io::Error },
-    #[error("herdr refused {method}: {message}")]
-    Refused { method: &'static str, message: String },
-}
-
-pub type Result<T> = std::result::Result<T, Error>;
+const TIMEOUT: Duration = Duration::from_secs(5);
+const POPUP_RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone)]
-pub struct Herdr {
+pub struct HerdrClient {
     socket: PathBuf,
+    config_file: PathBuf,
     timeout: Duration,
 }
 
-impl Herdr {
-    pub fn new(socket: PathBuf) -> Self {
-        Self { socket, timeout: PATIENCE }
+impl HerdrClient {
+    pub fn new(socket: PathBuf, config_file: PathBuf) -> Self {
+        Self { socket, config_file, timeout: TIMEOUT }
     }
 
     /// The same herdr, given up on after `timeout`.
@@ -65,19 +52,6 @@ impl Herdr {
         self.get("ping", json!({}), "version")
     }
 
-    /// The snapshot, and the server that gave it. herdr has no id for a run, so its process is one.
-    pub fn snapshot(&self) -> Result<(Snapshot, ProcessId)> {
-        let method = "session.snapshot";
-        let stream = self.request(method, json!({}))?;
-        let server = hibernate_process::peer(&stream);
-        let snapshot = field(method, &answer(method, &stream)?, "snapshot")?;
-        Ok((snapshot, server.map_err(|cause| Error::Garbled { method, cause })?))
-    }
-
-    pub fn pane(&self, pane: &PaneId) -> Result<Pane> {
-        self.get("pane.get", json!({ "pane_id": pane }), "pane")
-    }
-
     /// The pane that was last seen at `place`. Its id changes when it moves, and its terminal's
     /// when herdr hands over to a new server. Its shell stays.
     pub fn find_pane(&self, place: &Place) -> Option<Pane> {
@@ -88,106 +62,21 @@ impl Herdr {
         unmoved.or_else(|| self.snapshot().ok()?.0.panes.into_iter().find(is_it))
     }
 
-    /// The pane's first process, which is usually a shell.
-    pub fn shell(&self, pane: &PaneId) -> Result<Option<ProcessId>> {
-        #[derive(Deserialize)]
-        struct Info {
-            shell_pid: Option<u32>,
-        }
-        let info: Info =
-            self.get("pane.process_info", json!({ "pane_id": pane }), "process_info")?;
-        Ok(info.shell_pid.and_then(ProcessId::of))
-    }
-
-    /// The visible screen, with its styles.
-    pub fn screen(&self, pane: &PaneId) -> Result<String> {
-        #[derive(Deserialize)]
-        struct Read {
-            text: String,
-        }
-        let params =
-            json!({ "pane_id": pane, "source": "visible", "format": "ansi", "strip_ansi": false });
-        self.get("pane.read", params, "read").map(|read: Read| read.text)
-    }
-
-    pub fn send(&self, pane: &PaneId, text: &str) -> Result<()> {
-        self.tell("pane.send_text", json!({ "pane_id": pane, "text": text }))
-    }
-
-    pub fn press_enter(&self, pane: &PaneId) -> Result<()> {
-        self.tell("pane.send_keys", json!({ "pane_id": pane, "keys": ["enter"] }))
-    }
-
-    pub fn focus(&self, pane: &PaneId) -> Result<()> {
-        self.tell("pane.focus", json!({ "pane_id": pane }))
-    }
-
-    pub fn label(&self, pane: &PaneId, label: Option<&str>) -> Result<()> {
-        self.tell("pane.rename", json!({ "pane_id": pane, "label": label }))
-    }
-
-    pub fn name_agent(&self, pane: &PaneId, name: &str) -> Result<()> {
-        self.tell("agent.rename", json!({ "target": pane, "name": name }))
-    }
-
-    pub fn badge(&self, pane: &PaneId, badge: Option<&str>) -> Result<()> {
-        let params = match badge {
-            Some(badge) => json!({ "pane_id": pane, "source": NAME, "display_agent": badge }),
-            None => json!({ "pane_id": pane, "source": NAME, "clear_display_agent": true }),
-        };
-        self.tell("pane.report_metadata", params)
-    }
-
-    /// Sets the workspace's `$hibernate` token.
-    pub fn token(&self, workspace: &WorkspaceId, token: Option<&str>) -> Result<()> {
-        let params =
-            json!({ "workspace_id": workspace, "source": NAME, "tokens": { "hibernate": token } });
-        self.tell("workspace.report_metadata", params)
-    }
-
-    pub fn notify(&self, body: &str) -> Result<()> {
-        self.tell("notification.show", json!({ "title": "Hibernate", "body": text::plain(body) }))
-    }
-
-    pub fn export(&self, tab: &TabId) -> Result<Node> {
-        self.get("layout.export", json!({ "tab_id": tab }), "layout").map(|tab: Built| tab.root)
-    }
-
-    /// Builds a tab, brings it into view, and returns its tree with the new panes' ids.
-    pub fn build_tab(&self, site: Site, label: Option<&str>, root: &Node) -> Result<Node> {
-        let mut params = json!({ "tab_label": label, "focus": true, "root": root });
-        match site {
-            Site::In(workspace) => params["workspace_id"] = json!(workspace),
-            Site::NewWorkspace { label, directory } => {
-                let workspace = json!({ "label": label, "cwd": directory });
-                let first: Value = self.get("workspace.create", workspace, "tab")?;
-                params["tab_id"] = first["tab_id"].clone();
-            }
-        }
-        self.get("layout.apply", params, "layout").map(|tab: Built| tab.root)
-    }
-
-    pub fn close_tab(&self, tab: &TabId) -> Result<()> {
-        self.tell("tab.close", json!({ "tab_id": tab }))
-    }
-
-    pub fn close_workspace(&self, workspace: &WorkspaceId) -> Result<()> {
-        self.tell("workspace.close", json!({ "workspace_id": workspace }))
-    }
-
     pub fn plugins(&self) -> Result<Vec<Plugin>> {
         self.get("plugin.list", json!({}), "plugins")
     }
 
     /// Opens one of the manifest's panes. herdr refuses while it shows a menu or another popup,
-    /// even one that is closing, so this keeps asking for `patience`.
-    pub fn open_popup(&self, entrypoint: &str, env: Value, patience: Duration) -> Result<()> {
+    /// even one that is closing, so this keeps asking for `timeout`.
+    pub fn open_popup(&self, entrypoint: &str, env: Value, timeout: Duration) -> Result<()> {
         let params =
             json!({ "plugin_id": NAME, "entrypoint": entrypoint, "focus": true, "env": env });
         let started = Instant::now();
         loop {
             match self.tell("plugin.pane.open", params.clone()) {
-                Err(Error::Refused { .. }) if started.elapsed() < patience => thread::sleep(RETRY),
+                Err(Error::Refused { .. }) if started.elapsed() < timeout => {
+                    thread::sleep(POPUP_RETRY)
+                }
                 result => return result,
             }
         }
@@ -223,10 +112,125 @@ impl Herdr {
     }
 }
 
-/// Where to build a tab.
-pub enum Site<'a> {
-    In(&'a WorkspaceId),
-    NewWorkspace { label: &'a str, directory: Option<&'a str> },
+impl Herdr for HerdrClient {
+    fn snapshot(&self) -> Result<(Snapshot, ProcessId)> {
+        let method = "session.snapshot";
+        let stream = self.request(method, json!({}))?;
+        let server = hibernate_process::peer(&stream);
+        let snapshot = field(method, &answer(method, &stream)?, "snapshot")?;
+        Ok((snapshot, server.map_err(|cause| Error::Garbled { method, cause })?))
+    }
+
+    fn pane(&self, pane: &PaneId) -> Result<Pane> {
+        self.get("pane.get", json!({ "pane_id": pane }), "pane")
+    }
+
+    fn is_in_view(&self, tab: &TabId) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Tab {
+            focused: bool,
+        }
+        self.get("tab.get", json!({ "tab_id": tab }), "tab").map(|tab: Tab| tab.focused)
+    }
+
+    fn shell(&self, pane: &PaneId) -> Result<Option<ProcessId>> {
+        #[derive(Deserialize)]
+        struct Info {
+            shell_pid: Option<u32>,
+        }
+        let info: Info =
+            self.get("pane.process_info", json!({ "pane_id": pane }), "process_info")?;
+        Ok(info.shell_pid.and_then(ProcessId::of))
+    }
+
+    fn screen(&self, pane: &PaneId) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Read {
+            text: String,
+        }
+        let params =
+            json!({ "pane_id": pane, "source": "visible", "format": "ansi", "strip_ansi": false });
+        self.get("pane.read", params, "read").map(|read: Read| read.text)
+    }
+
+    fn export(&self, tab: &TabId) -> Result<Node> {
+        self.get("layout.export", json!({ "tab_id": tab }), "layout").map(|tab: Built| tab.root)
+    }
+
+    fn is_plugin_enabled(&self) -> Result<bool> {
+        Ok(self.plugins()?.iter().any(|plugin| plugin.plugin_id == NAME && plugin.enabled))
+    }
+
+    fn resumes_agents(&self) -> bool {
+        settings::resumes_agents(&self.config_file)
+    }
+
+    fn send(&self, pane: &PaneId, text: &str) -> Result<()> {
+        self.tell("pane.send_text", json!({ "pane_id": pane, "text": text }))
+    }
+
+    fn press_enter(&self, pane: &PaneId) -> Result<()> {
+        self.tell("pane.send_keys", json!({ "pane_id": pane, "keys": ["enter"] }))
+    }
+
+    fn focus(&self, pane: &PaneId) -> Result<()> {
+        self.tell("pane.focus", json!({ "pane_id": pane }))
+    }
+
+    fn label(&self, pane: &PaneId, label: Option<&str>) -> Result<()> {
+        self.tell("pane.rename", json!({ "pane_id": pane, "label": label }))
+    }
+
+    fn name_agent(&self, pane: &PaneId, name: &str) -> Result<()> {
+        self.tell("agent.rename", json!({ "target": pane, "name": name }))
+    }
+
+    fn badge(&self, pane: &PaneId, badge: Option<&str>) -> Result<()> {
+        let params = match badge {
+            Some(badge) => json!({ "pane_id": pane, "source": NAME, "display_agent": badge }),
+            None => json!({ "pane_id": pane, "source": NAME, "clear_display_agent": true }),
+        };
+        self.tell("pane.report_metadata", params)
+    }
+
+    fn token(&self, workspace: &WorkspaceId, token: Option<&str>) -> Result<()> {
+        let params =
+            json!({ "workspace_id": workspace, "source": NAME, "tokens": { "hibernate": token } });
+        self.tell("workspace.report_metadata", params)
+    }
+
+    fn notify(&self, body: &str) -> Result<()> {
+        self.tell("notification.show", json!({ "title": "Hibernate", "body": text::plain(body) }))
+    }
+
+    fn build_tab(&self, site: Site, label: Option<&str>, root: &Node) -> Result<Node> {
+        let mut params = json!({ "tab_label": label, "focus": true, "root": root });
+        match site {
+            Site::In(workspace) => params["workspace_id"] = json!(workspace),
+            Site::NewWorkspace { label, directory } => {
+                let workspace = json!({ "label": label, "cwd": directory });
+                let first: Value = self.get("workspace.create", workspace, "tab")?;
+                params["tab_id"] = first["tab_id"].clone();
+            }
+        }
+        self.get("layout.apply", params, "layout").map(|tab: Built| tab.root)
+    }
+
+    fn close_tab(&self, tab: &TabId) -> Result<()> {
+        self.tell("tab.close", json!({ "tab_id": tab }))
+    }
+
+    fn close_workspace(&self, workspace: &WorkspaceId) -> Result<()> {
+        self.tell("workspace.close", json!({ "workspace_id": workspace }))
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Plugin {
+    pub plugin_id: String,
+    pub enabled: bool,
+    #[serde(default)]
+    pub plugin_root: String,
 }
 
 #[derive(Deserialize)]

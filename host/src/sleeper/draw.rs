@@ -1,13 +1,13 @@
 //! What the sleeper says, and how that is laid out.
 
-use hibernate_protocol::{text, units};
+use hibernate_core::input::Queue;
+use hibernate_core::record::{PendingInput, Record};
+use hibernate_core::sleeper::{Notice, Page};
+use hibernate_protocol::{screen, text, units};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use unicode_width::UnicodeWidthChar;
 
-use super::machine::Notice;
-use crate::input::Queue;
-use crate::record::{Mail, Record};
 use crate::tty::CLEAR;
 
 /// The rows at the top of a starting agent's blank screen that are drawn over.
@@ -17,69 +17,72 @@ const INVERSE: &str = "\x1b[7m";
 const NOT_INVERSE: &str = "\x1b[27m";
 const LINE_LABEL: &str = "You typed: ";
 
-/// One screen of the sleeper's.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Page {
-    pub headline: Headline,
-    pub notes: String,
+/// What a page says.
+struct Content<'a> {
+    headline: String,
+    notes: String,
     /// The line being typed, before and after the cursor.
-    pub line: Option<(String, String)>,
-    /// It lies over a starting agent's blank screen, in place of the last screen.
-    pub is_overlay: bool,
+    line: Option<(&'a str, &'a str)>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Headline {
-    Hibernated { since: Timestamp, freed: u64 },
-    Text(String),
+pub fn render(
+    page: Page,
+    last_screen: impl Fn(&Record) -> String,
+    columns: usize,
+    rows: usize,
+) -> String {
+    match page {
+        Page::Asleep { record, notice, queue } => {
+            let by_hand = record.by_hand();
+            let (headline, remark) = match notice {
+                Notice::None => (hibernated(record), String::new()),
+                Notice::Asking(doubt) => ("Resume anyway? (y/n)".into(), format!("{doubt}\n")),
+                Notice::Declined(why) => (
+                    "Not resumed · press Enter to try again".into(),
+                    format!("Not resumed: {why}\n{by_hand}\n"),
+                ),
+                Notice::Failed(error) => (
+                    "Resume failed · press Enter to try again".into(),
+                    format!("{error}\n{by_hand}\n"),
+                ),
+            };
+            let last_screen = screen::styles_only(&last_screen(record));
+            format!(
+                "{CLEAR}{}\x1b[0m",
+                Content::new(headline, &remark, queue).lay_out(&last_screen, columns, rows)
+            )
+        }
+        Page::Overlay { record, queue, background } => {
+            let headline =
+                format!("Waking {} · what you type is held until it is ready", record.agent);
+            let overlay =
+                Content::new(headline, "", queue).lay_out("", columns, rows.min(OVERLAY_ROWS));
+            format!("{}\x1b7\x1b[0m\x1b[H{overlay}\x1b8", erase_overlay(background))
+        }
+        Page::NoOverlay { background } => erase_overlay(background),
+    }
 }
 
-impl Page {
-    pub fn asleep(record: &Record, notice: &Notice, queue: &Queue) -> Self {
-        let by_hand = record.by_hand();
-        let (headline, remark) = match notice {
-            Notice::Asking(doubt) => ("Resume anyway? (y/n)", format!("{doubt}\n")),
-            Notice::Declined(why) => (
-                "Not resumed · press Enter to try again",
-                format!("Not resumed: {why}\n{by_hand}\n"),
-            ),
-            Notice::Failed(error) => {
-                ("Resume failed · press Enter to try again", format!("{error}\n{by_hand}\n"))
-            }
-            Notice::None => ("Hibernated", String::new()),
-        };
-        let headline = match &record.rest {
-            Some(rest) if *notice == Notice::None => {
-                Headline::Hibernated { since: rest.since, freed: rest.freed }
-            }
-            _ => Headline::Text(headline.to_owned()),
-        };
+impl<'a> Content<'a> {
+    fn new(headline: String, remark: &str, queue: &'a Queue) -> Self {
         Self {
             headline,
-            notes: remark + &held_input(&queue.mail),
-            line: line(queue),
-            is_overlay: false,
+            notes: format!("{remark}{}", held_input(&queue.input)),
+            line: queue.has_line().then(|| queue.line()),
         }
     }
 
-    pub fn starting(record: &Record, queue: &Queue) -> Self {
-        let headline = format!("Waking {} · what you type is held until it is ready", record.agent);
-        let notes = held_input(&queue.mail);
-        Self { headline: Headline::Text(headline), notes, line: line(queue), is_overlay: true }
-    }
-
     /// The headline, the notes, the line, and as much of the end of the last screen as then fits.
-    pub fn render(&self, last_screen: &str, columns: usize, rows: usize) -> String {
-        let (columns, rows) = (
-            columns.max(10),
-            rows.clamp(1, if self.is_overlay { OVERLAY_ROWS } else { usize::MAX }),
-        );
-        let typed = self.line.as_ref().map(|(before, after)| render_line(before, after, columns));
-        let mut typed = typed.unwrap_or_default();
+    fn lay_out(&self, last_screen: &str, columns: usize, rows: usize) -> String {
+        let (columns, rows) = (columns.max(10), rows.max(1));
+        let mut typed = self
+            .line
+            .map(|(before, after)| render_line(before, after, columns))
+            .unwrap_or_default();
         typed.drain(..typed.len().saturating_sub(rows - 1));
 
-        let headline = text::fit(&format!(" {} ", self.headline.text()), columns);
-        let mut lines = vec![format!("{INVERSE}{headline}")];
+        let mut lines =
+            vec![format!("{INVERSE}{}", text::fit(&format!(" {} ", self.headline), columns))];
         let notes = text::plain_lines(&self.notes);
         let notes = notes.lines().flat_map(|line| wrap(&text::plain(line), columns));
         lines.extend(notes.take(rows - 1 - typed.len()));
@@ -87,44 +90,30 @@ impl Page {
         let last: Vec<_> = last_screen.trim_end().lines().collect();
         let hidden = last.len().saturating_sub(rows - lines.len());
         lines.extend(last.into_iter().skip(hidden).map(dim));
-        let page = lines.join("\x1b[0m\r\n");
-        match self.is_overlay {
-            true => format!("\x1b7\x1b[0m\x1b[H{page}\x1b8"),
-            false => format!("{CLEAR}{page}\x1b[0m"),
-        }
+        lines.join("\x1b[0m\r\n")
     }
 }
 
-impl Headline {
-    fn text(&self) -> String {
-        let (since, freed) = match self {
-            Self::Text(text) => return text.clone(),
-            Self::Hibernated { since, freed } => (*since, *freed),
-        };
-        let this_week = Timestamp::now().duration_since(since).as_hours() < 6 * 24;
-        let since = since.to_zoned_datetime(TimeZone::system());
-        let since = since.strftime(if this_week { "%a %H:%M" } else { "%-d %b %H:%M" });
-        let freed = (freed > 0).then(|| format!(" · {} freed", units::size(freed)));
-        format!("Hibernated {since}{} · just type, or press Space", freed.unwrap_or_default())
-    }
+fn hibernated(record: &Record) -> String {
+    let Some(sleep) = &record.sleep else { return "Hibernated".to_owned() };
+    let is_this_week = Timestamp::now().duration_since(sleep.since).as_hours() < 6 * 24;
+    let since = sleep.since.to_zoned_datetime(TimeZone::system());
+    let since = since.strftime(if is_this_week { "%a %H:%M" } else { "%-d %b %H:%M" });
+    let freed = (sleep.freed > 0).then(|| format!(" · {} freed", units::size(sleep.freed)));
+    format!("Hibernated {since}{} · just type, or press Space", freed.unwrap_or_default())
 }
 
 /// Takes an overlay away, and leaves the agent's background, cursor and style as they were.
-pub fn erase_overlay(background: &[u16]) -> String {
+fn erase_overlay(background: &[u16]) -> String {
     let colour: String = background.iter().map(|code| format!(";{code}")).collect();
     let rows: String = (1..=OVERLAY_ROWS).map(|row| format!("\x1b[{row}H\x1b[2K")).collect();
     format!("\x1b7\x1b[0{colour}m{rows}\x1b8")
 }
 
 /// All input that has not reached the agent, a line for each piece.
-pub fn held_input(mail: &Mail) -> String {
-    let kept = mail.kept.iter().map(|text| format!("Kept, not to be sent: {text}\n"));
-    kept.chain(mail.held().map(|text| format!("Kept for its return: {text}\n"))).collect()
-}
-
-fn line(queue: &Queue) -> Option<(String, String)> {
-    let (before, after) = queue.line();
-    queue.has_line().then(|| (before.to_owned(), after.to_owned()))
+pub fn held_input(input: &PendingInput) -> String {
+    let kept = input.kept.iter().map(|text| format!("Kept, not to be sent: {text}\n"));
+    kept.chain(input.held().map(|text| format!("Kept for its return: {text}\n"))).collect()
 }
 
 /// The cursor is drawn, since the real one belongs to the agent while it starts.
@@ -168,14 +157,9 @@ mod tests {
     use super::*;
 
     fn shown(notes: &str, line: Option<(&str, &str)>, last_screen: &str) -> vt100::Screen {
-        let page = Page {
-            headline: Headline::Text("Hibernated today".into()),
-            notes: notes.into(),
-            line: line.map(|(before, after)| (before.into(), after.into())),
-            is_overlay: false,
-        };
+        let page = Content { headline: "Hibernated today".into(), notes: notes.into(), line };
         let mut terminal = vt100::Parser::new(3.try_into().unwrap(), 12.try_into().unwrap(), 0);
-        terminal.process(page.render(last_screen, 12, 3).as_bytes());
+        terminal.process(page.lay_out(last_screen, 12, 3).as_bytes());
         terminal.screen().clone()
     }
 

@@ -20,10 +20,10 @@ use signal_hook::consts::{SIGCONT, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use signal_hook::{flag, low_level};
 
 use super::child::Change;
-use super::machine::{Ending, Sleeper, System};
-use super::pane::Pane;
-use crate::link::{ToDaemon, ToSleeper};
+use super::io::PaneIo;
 use crate::tty;
+use hibernate_core::link::{ToDaemon, ToSleeper};
+use hibernate_core::sleeper::{Ending, Sleeper, SleeperIo};
 
 /// How long after activity the relay follows the agent's directory, where herdr opens new splits.
 const FOLLOW_DELAY: Duration = Duration::from_millis(200);
@@ -52,7 +52,7 @@ impl Signals {
 }
 
 pub struct EventLoop {
-    pub sleeper: Sleeper<Pane>,
+    pub sleeper: Sleeper<PaneIo>,
     signals: Signals,
     follow_at: Option<Moment>,
 }
@@ -68,7 +68,7 @@ struct Ready {
 }
 
 impl EventLoop {
-    pub fn new(sleeper: Sleeper<Pane>, signals: Signals) -> Self {
+    pub fn new(sleeper: Sleeper<PaneIo>, signals: Signals) -> Self {
         Self { sleeper, signals, follow_at: None }
     }
 
@@ -76,11 +76,11 @@ impl EventLoop {
     /// running agent nothing: the relay goes on, with its gate open.
     pub fn run(&mut self) -> Result<Ending> {
         loop {
-            match (catch_unwind(AssertUnwindSafe(|| self.turn())), &self.sleeper.system.child) {
+            match (catch_unwind(AssertUnwindSafe(|| self.turn())), &self.sleeper.io.child) {
                 (Ok(Ok(None)), _) => {}
                 (Ok(Ok(Some(ending))), _) => return Ok(ending),
                 (Ok(Err(error)), _) => return Err(error),
-                (Err(_), Some(child)) => self.sleeper.recover(child.leader, Moment::now()),
+                (Err(_), Some(child)) => self.sleeper.let_all_pass(child.leader, Moment::now()),
                 (Err(_), None) => {
                     bail!("the sleeper failed; `{} wake` starts another", crate::NAME)
                 }
@@ -101,10 +101,10 @@ impl EventLoop {
         if ready.resized {
             let _ = self.signals.resized.read(&mut [0; 64]);
             self.resize();
-            self.sleeper.system.tether.connect();
+            self.sleeper.io.connection.connect();
         }
         if ready.agent {
-            self.sleeper.system.write_agent(&[]);
+            self.sleeper.io.write_agent(&[]);
             self.read_output();
         }
         if ready.monitor {
@@ -113,14 +113,14 @@ impl EventLoop {
         if ready.daemon {
             self.read_messages();
         }
-        self.sleeper.system.tether.retry_if_due();
+        self.sleeper.io.connection.retry_if_due();
         self.follow_directory(ready.terminal || ready.agent);
         Ok(None)
     }
 
     fn wait(&self) -> Ready {
-        let pane = &self.sleeper.system;
-        let deadlines = [self.sleeper.deadline(), pane.tether.retry_at, self.follow_at];
+        let pane = &self.sleeper.io;
+        let deadlines = [self.sleeper.deadline(), pane.connection.retry_at, self.follow_at];
         let left = deadlines.into_iter().flatten().min().map(|at| at.since(Moment::now()));
         let timeout = left.and_then(|left| Timespec::try_from(left).ok());
         // An agent that is slow to read holds back the terminal, as it would with no relay.
@@ -131,7 +131,7 @@ impl EventLoop {
         let watched = [
             Some((stdin(), to_terminal)),
             Some((self.signals.resized.as_fd(), PollFlags::IN)),
-            pane.tether.stream.as_ref().map(|stream| (stream.as_fd(), PollFlags::IN)),
+            pane.connection.stream.as_ref().map(|stream| (stream.as_fd(), PollFlags::IN)),
             pane.child.as_ref().map(|child| (child.pty.master.as_fd(), to_agent)),
             pane.child.as_ref().map(|child| (child.changes.as_fd(), PollFlags::IN)),
         ];
@@ -160,7 +160,7 @@ impl EventLoop {
     /// Returns whether there was any.
     fn read_output(&mut self) -> bool {
         let mut chunk = [0; CHUNK];
-        let child = self.sleeper.system.child.as_ref();
+        let child = self.sleeper.io.child.as_ref();
         let count = child.and_then(|child| rustix::io::read(&child.pty.master, &mut chunk).ok());
         let Some(bytes @ [_, ..]) = count.and_then(|count| chunk.get(..count)) else {
             return false;
@@ -172,8 +172,7 @@ impl EventLoop {
     fn read_change(&mut self) {
         /// More reads than a terminal's buffer takes. A process that was left behind may write for ever.
         const MOST_READS: usize = 64;
-        let Some(change) = self.sleeper.system.child.as_mut().map(|child| child.read_change())
-        else {
+        let Some(change) = self.sleeper.io.child.as_mut().map(|child| child.read_change()) else {
             return;
         };
         for _ in 0..MOST_READS {
@@ -184,10 +183,10 @@ impl EventLoop {
         match change {
             Change::Suspended => self.suspend(),
             Change::Exited(status) => {
-                if let Some(child) = self.sleeper.system.child.take() {
+                if let Some(child) = self.sleeper.io.child.take() {
                     child.reap();
                 }
-                self.sleeper.system.unwritten.clear();
+                self.sleeper.io.unwritten.clear();
                 self.sleeper.handle_exit(status, Moment::now());
             }
         }
@@ -195,19 +194,17 @@ impl EventLoop {
 
     /// Stops as the agent did, so that the shell takes over, and continues it after `fg`.
     fn suspend(&mut self) {
-        self.sleeper.system.restore_settings();
+        self.sleeper.io.restore_settings();
         let _ = process::kill_current_process_group(Signal::TSTP);
         // After `bg`, this stops the relay again until it is in front.
         while tty::set_raw(stdin()).is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {
         }
         self.resize();
-        self.sleeper.system.child.iter().for_each(|child| child.resume());
+        self.sleeper.io.child.iter().for_each(|child| child.resume());
     }
 
     fn resize(&mut self) {
-        if let (Some(child), Ok(size)) =
-            (&self.sleeper.system.child, termios::tcgetwinsize(stdin()))
-        {
+        if let (Some(child), Ok(size)) = (&self.sleeper.io.child, termios::tcgetwinsize(stdin())) {
             // The kernel signals the agent only if this is a change.
             let _ = termios::tcsetwinsize(&child.pty.master, size);
         }
@@ -215,7 +212,7 @@ impl EventLoop {
     }
 
     fn read_messages(&mut self) {
-        for message in self.sleeper.system.tether.receive() {
+        for message in self.sleeper.io.connection.receive() {
             match message {
                 ToSleeper::Welcome { .. } => self.sleeper.handle_welcome(),
                 ToSleeper::Wake => self.sleeper.handle_wake(),
@@ -225,11 +222,11 @@ impl EventLoop {
                     let age = Timestamp::now().duration_since(checked_at).try_into();
                     let age = age.unwrap_or(Duration::MAX);
                     let error = self.sleeper.handle_stop(&record, agent, age, Moment::now()).err();
-                    let tether = &mut self.sleeper.system.tether;
-                    tether.secrets = secrets.or(tether.secrets.take());
+                    let connection = &mut self.sleeper.io.connection;
+                    connection.secrets = secrets.or(connection.secrets.take());
                     // The report goes first, so that the daemon never has the answer without it.
                     self.sleeper.tick(Moment::now());
-                    self.sleeper.system.send(ToDaemon::Stopped { error });
+                    self.sleeper.io.send(ToDaemon::Stopped { error });
                 }
                 ToSleeper::Goodbye | ToSleeper::Unknown => {}
             }

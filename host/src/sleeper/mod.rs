@@ -13,13 +13,12 @@
     )
 )]
 
-mod checks;
 mod child;
+mod claims;
+mod connection;
 mod draw;
 mod event_loop;
-mod machine;
-mod pane;
-mod tether;
+mod io;
 
 use std::env;
 use std::ffi::OsString;
@@ -28,17 +27,17 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use event_loop::{EventLoop, Signals};
+use hibernate_core::sleeper::{Ending, Sleeper, SleeperIo};
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, RecordId, text};
-pub(crate) use machine::INPUT_SETTLES;
-use machine::{Ending, Sleeper, System};
-use pane::Pane;
+use io::PaneIo;
 use rustix::stdio::stdin;
 
 use crate::paths::Paths;
-use crate::store::{self, Store};
-use crate::tty::{self, CLEAR, PASTE_ON, RESET};
+use crate::store;
+use crate::tty::{self, CLEAR, RESET};
 use crate::{NAME, crash};
+use hibernate_core::input::PASTE_ON;
 
 const SEATED: &str = "--seated";
 /// Wakes as soon as it has started.
@@ -50,12 +49,12 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     let (session, id) = target.context("a sleeper is started by the daemon")?;
     let program = env::current_exe()?;
     let paths = Paths::recorded(program.ancestors().nth(2).context("no state folder")?, session)?;
-    let store = Store::open(&paths.session())?;
+    let store = store::open(&paths.session());
     let id = RecordId::from(id);
-    // The note is read first: if the daemon takes it meanwhile, the record says so.
-    let last = store.note(&id);
+    // The report is read first: if the daemon takes it meanwhile, the record says so.
+    let last = store.report(&id);
     let record = store.record(&id).with_context(|| format!("record {id} cannot be used"))?;
-    ensure!(record.rest.is_some(), "{record} gets no sleeper, as it is not asleep");
+    ensure!(record.sleep.is_some(), "{record} gets no sleeper, as it is not asleep");
     let has = |flag| arguments.iter().any(|argument| argument == flag);
     if !has(SEATED) {
         rustix::io::write(rustix::stdio::stdout(), PASTE_ON.as_bytes())?;
@@ -68,12 +67,12 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     let (process, signals) = (ProcessId::current()?, Signals::install()?);
     let canonical = tty::canonical(tty::set_raw(stdin()).context("a sleeper needs a terminal")?);
     let typed_ahead = read_typed_ahead();
-    let mut pane = Pane::new(paths, store, process, canonical);
+    let mut pane = PaneIo::new(paths, store, process, canonical);
     if let Err(why) = pane.lock(Some(&id)) {
         pane.restore_settings();
         bail!("{record} gets no sleeper, as {why}");
     }
-    checks::sweep_claims(&pane.paths);
+    claims::sweep(&pane.paths);
     let mut sleeper = Sleeper::new(pane, process, record, last.as_ref(), Moment::now());
     sleeper.handle_input(&typed_ahead, Moment::now());
     if has(WAKE) {
@@ -81,7 +80,7 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     }
     let mut event_loop = EventLoop::new(sleeper, signals);
     let ending = event_loop.run();
-    event_loop.sleeper.system.restore_settings();
+    event_loop.sleeper.io.restore_settings();
     finish(event_loop.sleeper, ending?)
 }
 
@@ -93,9 +92,9 @@ fn read_typed_ahead() -> Vec<u8> {
     bytes.into_iter().take(count).map(|byte| if byte == b'\n' { b'\r' } else { byte }).collect()
 }
 
-fn finish(mut sleeper: Sleeper<Pane>, ending: Ending) -> Result<ExitCode> {
-    let (record, mail) = (sleeper.record().clone(), sleeper.mail());
-    let (pane, by_hand) = (&mut sleeper.system, record.by_hand());
+fn finish(mut sleeper: Sleeper<PaneIo>, ending: Ending) -> Result<ExitCode> {
+    let (record, input) = (sleeper.record().clone(), sleeper.input());
+    let (pane, by_hand) = (&mut sleeper.io, record.by_hand());
     if let Ending::Quit(status) = ending {
         return Ok(status.into());
     }
@@ -104,16 +103,16 @@ fn finish(mut sleeper: Sleeper<Pane>, ending: Ending) -> Result<ExitCode> {
     let fate = match ending {
         Ending::Exec => {
             // The daemon delivers the input, and reports a resume that fails.
-            pane.tether.revive();
+            pane.connection.revive();
             crash::point(&pane.paths, "before-exec");
             let error =
-                record.launch.command(&pane.tether.secrets.take().unwrap_or_default()).exec();
+                record.launch.command(&pane.connection.secrets.take().unwrap_or_default()).exec();
             return Err(anyhow!("cannot start {}: {error}\n{by_hand}", record.agent));
         }
         Ending::Left => format!("stays asleep; `{NAME} wake {}` brings it back", record.place.pane),
         Ending::Dismissed | Ending::Quit(_) => "is no longer kept in this pane".to_owned(),
     };
-    let farewell = format!("{} {fate}.\n{}{by_hand}\n", record.agent, draw::held_input(&mail));
+    let farewell = format!("{} {fate}.\n{}{by_hand}\n", record.agent, draw::held_input(&input));
     pane.write_terminal(text::plain_lines(&farewell).as_bytes());
     store::put_back_transcript(&pane.paths.session(), &record)
         .context("its transcript cannot be put back")?;

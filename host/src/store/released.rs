@@ -4,11 +4,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Settings;
 use crate::journal::Entry;
-use crate::link::{ToDaemon, ToSleeper};
 use crate::paths::Paths;
-use crate::record::{Note, Record};
+use hibernate_core::link::{ToDaemon, ToSleeper};
+use hibernate_core::record::{Record, SleeperReport};
+use hibernate_core::store::SessionState;
 
 macro_rules! fixtures {
     ($($name:literal)*) => { [$(include_str!(concat!("format-1/", $name, ".json"))),*] };
@@ -39,13 +39,13 @@ fn a_record_opens_whole_in_every_phase() {
 #[test]
 fn a_note_opens_whole_at_every_stage() {
     for json in fixtures!("note-holding" "note-launched" "note-left") {
-        assert!(!round_trip::<Note>(json).input.is_empty());
+        assert!(!round_trip::<SleeperReport>(json).waiting.is_empty());
     }
 }
 
 #[test]
 fn the_settings_the_paths_and_the_log_open_whole() {
-    assert!(round_trip::<Settings>(include_str!("format-1/session.json")).paused);
+    assert!(round_trip::<SessionState>(include_str!("format-1/session.json")).paused);
     assert_eq!(round_trip::<Paths>(include_str!("format-1/paths.json")).session_name, "default");
     for line in include_str!("format-1/events.jsonl").lines() {
         assert_eq!(round_trip::<Entry>(line).format, 1);

@@ -2,8 +2,8 @@
 
 mod attach;
 mod dashboard;
-mod errand;
 mod popup;
+mod request;
 mod screen;
 mod tui;
 

@@ -15,7 +15,7 @@ use ratatui::style::Color;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::errand::{self, Answer};
+use crate::request::{self, Answer};
 
 /// How often a view gets `Input::Tick`.
 const TICK: Duration = Duration::from_secs(2);
@@ -85,7 +85,7 @@ pub fn run(daemon: &Client, mut view: impl View) -> anyhow::Result<()> {
         }
         for request in effects.requests {
             let wake = wake.clone();
-            errand::send(daemon, request, move |answer| {
+            request::send(daemon, request, move |answer| {
                 let _ = wake.send(Wake::Input(Input::Answer(Box::new(answer))));
             });
         }

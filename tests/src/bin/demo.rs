@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use hibernate_protocol::units::size;
-use hibernate_tests::{Bed, HASTY, MANUAL, Options, Pane, programs};
+use hibernate_tests::{HASTY, MANUAL, Options, Pane, TestEnv, programs};
 
 const AGENTS: [(&str, &str); 3] =
     [("claude", "claude"), ("codex", "codex --no-daemon"), ("opencode", "opencode")];
@@ -16,21 +16,21 @@ fn main() -> anyhow::Result<()> {
     programs::build_missing()?;
 
     println!("Starting a stand-in for herdr, in a throw-away home, and installing the plugin.");
-    let bed = Bed::start(Options {
+    let env = TestEnv::start(Options {
         herdr_version: Some("0.9.5"),
         environment: &[("STAND_IN_MEMORY_MB", "200")],
         ..Options::default()
     })
     .with_plugin(MANUAL);
-    let panes = AGENTS.map(|(_, command)| bed.idle_agent(command));
+    let panes = AGENTS.map(|(_, command)| env.idle_agent(command));
     report("Three stand-in agents have each taken a turn, in background tabs.", &panes);
 
-    bed.configure(HASTY);
+    env.configure(HASTY);
     for pane in &panes {
         pane.wait_for_sleeper();
         pane.wait_for_badge("💤");
     }
-    bed.configure(MANUAL);
+    env.configure(MANUAL);
     report("With `idle = \"1s\"`, the sandboxed policy has put them to sleep.", &panes);
     let screen = panes[0].screen();
     println!("\nThe first pane now says: {}", screen.lines().next().unwrap_or_default().trim());

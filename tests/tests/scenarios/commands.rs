@@ -3,14 +3,14 @@
 use std::fs::File;
 
 use hibernate_tests::process::Signal;
-use hibernate_tests::{Bed, MANUAL, Options, State, Value};
+use hibernate_tests::{MANUAL, Options, State, TestEnv, Value};
 
 #[test]
 fn status_json_has_the_documented_fields() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
-    let status: Value = bed.hibernate(&["status", "--json"]).parse();
-    assert_eq!(status["daemon_pid"], bed.daemon().unwrap().pid);
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
+    let status: Value = env.hibernate(&["status", "--json"]).parse();
+    assert_eq!(status["daemon_pid"], env.daemon().unwrap().pid);
     let entry = &status["panes"][0];
     assert_eq!(
         [&entry["pane_id"], &entry["agent"], &entry["state"]],
@@ -22,85 +22,85 @@ fn status_json_has_the_documented_fields() {
 
 #[test]
 fn a_target_is_a_pane_a_tab_a_workspace_or_all() {
-    let bed = Bed::scripted(MANUAL);
-    let near = bed.idle_agent("claude");
-    let far = bed.workspace("far");
+    let env = TestEnv::scripted(MANUAL);
+    let near = env.idle_agent("claude");
+    let far = env.workspace("far");
     far.start("claude");
     far.say("first turn");
     let states = || [near.state().unwrap(), far.state().unwrap()];
     near.wait_until_stoppable();
     far.wait_until_stoppable();
 
-    bed.hibernate(&["sleep", &near.tab]).exits(0);
+    env.hibernate(&["sleep", &near.tab]).exits(0);
     assert_eq!(states(), [State::Asleep, State::Awake]);
-    bed.hibernate(&["sleep", &far.workspace]).exits(0);
+    env.hibernate(&["sleep", &far.workspace]).exits(0);
     assert_eq!(states(), [State::Asleep, State::Asleep]);
-    bed.hibernate(&["wake", "--all"]).exits(0);
+    env.hibernate(&["wake", "--all"]).exits(0);
     assert_eq!(states(), [State::Awake, State::Awake]);
 }
 
 #[test]
 fn the_person_outranks_a_pin_and_the_view() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     pane.show();
     pane.wait_until_stoppable();
-    bed.hibernate(&["pin", &pane.id]).exits(0);
+    env.hibernate(&["pin", &pane.id]).exits(0);
     pane.sleep();
     let span = std::time::Duration::from_secs(2);
-    bed.assert_stays("it sleeps in view", span, || pane.state() == Some(State::Asleep));
+    env.assert_stays("it sleeps in view", span, || pane.state() == Some(State::Asleep));
 }
 
 #[test]
 fn an_unknown_target_exits_1_and_bad_usage_2() {
-    let bed = Bed::installed(MANUAL);
+    let env = TestEnv::installed(MANUAL);
     for command in ["sleep", "wake", "pin", "unpin", "forget", "park", "restore"] {
-        assert!(bed.hibernate(&[command, "nobody"]).exits(1).contains("nobody"), "{command}");
-        bed.hibernate(&[command]).exits(2);
+        assert!(env.hibernate(&[command, "nobody"]).exits(1).contains("nobody"), "{command}");
+        env.hibernate(&[command]).exits(2);
     }
-    bed.hibernate(&["no-such-command"]).exits(2);
+    env.hibernate(&["no-such-command"]).exits(2);
 }
 
 #[test]
 fn a_command_says_so_when_herdr_is_not_running() {
-    let bed = Bed::empty(Options::default());
-    assert!(bed.hibernate(&["status"]).exits(1).contains("herdr"));
-    bed.wait_until("nothing to be left running", || bed.processes().is_empty());
+    let env = TestEnv::empty(Options::default());
+    assert!(env.hibernate(&["status"]).exits(1).contains("herdr"));
+    env.wait_until("nothing to be left running", || env.processes().is_empty());
 }
 
 #[test]
 fn commands_at_once_share_one_daemon() {
-    let bed = Bed::installed(MANUAL);
-    bed.kill_daemon();
+    let env = TestEnv::installed(MANUAL);
+    env.kill_daemon();
     let pids = std::thread::scope(|scope| {
-        [(); 6].map(|()| scope.spawn(|| bed.status().daemon_pid)).map(|run| run.join().unwrap())
+        [(); 6].map(|()| scope.spawn(|| env.status().daemon_pid)).map(|run| run.join().unwrap())
     });
-    assert_eq!(pids, [bed.daemon().unwrap().pid; 6]);
+    assert_eq!(pids, [env.daemon().unwrap().pid; 6]);
 }
 
 #[test]
 fn wakes_that_race_start_the_session_once() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     pane.wait_for_sleeper();
     std::thread::scope(|scope| {
-        scope.spawn(|| bed.hibernate(&["wake", &pane.id]));
-        scope.spawn(|| bed.hibernate(&["wake", "--all"]));
+        scope.spawn(|| env.hibernate(&["wake", &pane.id]));
+        scope.spawn(|| env.hibernate(&["wake", "--all"]));
         pane.show();
     });
     pane.assert_remembers();
-    assert_eq!((bed.agents().len(), bed.count_of("waking")), (1, 1));
+    assert_eq!((env.agents().len(), env.count_of("waking")), (1, 1));
 }
 
 #[test]
 fn forget_drops_the_record_and_frees_the_pane() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     let (folder, id) = (pane.record_dir(), pane.status().unwrap().record_id.unwrap());
-    bed.hibernate(&["forget", id.as_str()]).exits(0);
+    env.hibernate(&["forget", id.as_str()]).exits(0);
     pane.wait_for_prompt();
     assert!(!folder.exists());
-    bed.wait_until("no trace in herdr", || {
+    env.wait_until("no trace in herdr", || {
         let info = pane.info();
         info["label"].is_null() && info["display_agent"].is_null()
     });
@@ -108,15 +108,15 @@ fn forget_drops_the_record_and_frees_the_pane() {
 
 #[test]
 fn the_log_tells_a_sleep_from_a_crash() {
-    let bed = Bed::installed(MANUAL);
-    let followed = bed.path("followed");
-    let mut follow = bed.command("herdr-hibernate");
+    let env = TestEnv::installed(MANUAL);
+    let followed = env.path("followed");
+    let mut follow = env.command("herdr-hibernate");
     follow.args(["log", "--follow", "--json"]).stdout(File::create(&followed).unwrap());
     let mut follow = follow.spawn().unwrap();
 
-    let slept = bed.sleeper("claude");
+    let slept = env.sleeper("claude");
     slept.wake();
-    let crashed = bed.idle_agent("claude");
+    let crashed = env.idle_agent("claude");
     crashed.record_dir();
     crashed.job().signal(Signal::KILL);
 
@@ -126,14 +126,14 @@ fn the_log_tells_a_sleep_from_a_crash() {
         let about = entries.filter(|entry| entry["pane_id"] == pane && entry["format"] == 1);
         about.map(|entry| entry["event"].as_str().unwrap().to_owned()).collect()
     };
-    bed.wait_until("the crash to be logged", || story(&crashed.id).contains(&"quit".into()));
+    env.wait_until("the crash to be logged", || story(&crashed.id).contains(&"quit".into()));
     assert!(
         story(&slept.id).ends_with(&["stopping", "asleep", "waking", "awake"].map(String::from))
     );
     assert!(!story(&crashed.id).contains(&"stopping".into()));
     follow.kill().and_then(|()| follow.wait()).unwrap();
 
-    let plain = bed.hibernate(&["log"]).exits(0);
+    let plain = env.hibernate(&["log"]).exits(0);
     assert!(
         plain.lines().any(|line| line.contains(&slept.id) && line.contains("asleep")),
         "{plain}"
@@ -142,10 +142,10 @@ fn the_log_tells_a_sleep_from_a_crash() {
 
 #[test]
 fn no_color_leaves_out_colours_on_a_terminal() {
-    let bed = Bed::installed(MANUAL);
-    bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    env.sleeper("claude");
     for command in ["status", "doctor", "log", "--help"] {
-        let mut run = bed.command("herdr-hibernate");
+        let mut run = env.command("herdr-hibernate");
         run.arg(command).env("NO_COLOR", "1");
         let (mut output, mut child) = hibernate_tests::terminal::spawn(run, 40, 120).unwrap();
         let mut bytes = Vec::new();
@@ -159,9 +159,9 @@ fn no_color_leaves_out_colours_on_a_terminal() {
 
 #[test]
 fn help_has_examples_and_completions_name_the_commands() {
-    let bed = Bed::empty(Options::default());
-    assert!(bed.hibernate(&["--help"]).exits(0).contains("Examples"));
+    let env = TestEnv::empty(Options::default());
+    assert!(env.hibernate(&["--help"]).exits(0).contains("Examples"));
     for shell in ["bash", "zsh", "fish"] {
-        assert!(bed.hibernate(&["completions", shell]).exits(0).contains("unpause"), "{shell}");
+        assert!(env.hibernate(&["completions", shell]).exits(0).contains("unpause"), "{shell}");
     }
 }

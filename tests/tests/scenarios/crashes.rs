@@ -3,34 +3,34 @@
 use std::time::Duration;
 
 use hibernate_tests::process::Signal;
-use hibernate_tests::{Bed, MANUAL, Options, Pane, State, skip};
+use hibernate_tests::{MANUAL, Options, Pane, State, TestEnv, skip};
 
-/// A bed whose daemon or sleeper kills itself at `step`, once.
-fn crashing_at(step: &str) -> Option<Bed> {
+/// An environment whose daemon or sleeper kills itself at `step`, once.
+fn crashing_at(step: &str) -> Option<TestEnv> {
     if !cfg!(debug_assertions) {
         skip("only a debug build crashes on request");
         return None;
     }
     let options = Options { environment: &[("HIBERNATE_CRASH_AT", step)], ..Options::default() };
-    Some(Bed::start(options).with_plugin(MANUAL))
+    Some(TestEnv::start(options).with_plugin(MANUAL))
 }
 
 /// Asserts that the pane holds one agent with its conversation, and can still sleep and wake.
 #[track_caller]
 fn assert_whole(pane: &Pane) {
     pane.assert_remembers();
-    assert_eq!((pane.bed.agents().len(), pane.bed.status().panes.len()), (1, 1));
+    assert_eq!((pane.env.agents().len(), pane.env.status().panes.len()), (1, 1));
     pane.sleep();
     pane.wake();
 }
 
 fn something_dies_in_a_stop(step: &str) {
-    let Some(bed) = crashing_at(step) else { return };
-    let pane = bed.idle_agent("STAND_IN_MCP=1 claude");
+    let Some(env) = crashing_at(step) else { return };
+    let pane = env.idle_agent("STAND_IN_MCP=1 claude");
     pane.wait_until_stoppable();
     let tree = pane.job().tree();
-    bed.hibernate(&["sleep", &pane.id]);
-    bed.wait_until("the crash", || bed.state_dir().join(format!("crashed-{step}")).exists());
+    env.hibernate(&["sleep", &pane.id]);
+    env.wait_until("the crash", || env.state_dir().join(format!("crashed-{step}")).exists());
 
     // A stop that had not sent its signal may be called off.
     let settled =
@@ -46,15 +46,15 @@ fn something_dies_in_a_stop(step: &str) {
 }
 
 fn something_dies_in_a_wake(step: &str) {
-    let Some(bed) = crashing_at(step) else { return };
-    let pane = bed.sleeper("claude");
-    let (daemon, sleeper) = (bed.daemon().unwrap(), pane.wait_for_sleeper());
+    let Some(env) = crashing_at(step) else { return };
+    let pane = env.sleeper("claude");
+    let (daemon, sleeper) = (env.daemon().unwrap(), pane.wait_for_sleeper());
     pane.wait_for_activity(&["idle", "done"]);
-    bed.run("herdr", &["agent", "prompt", &pane.id, "while you slept"]).exits(0);
-    bed.wait_until("the crash", || !daemon.is_alive() || !sleeper.is_alive());
+    env.run("herdr", &["agent", "prompt", &pane.id, "while you slept"]).exits(0);
+    env.wait_until("the crash", || !daemon.is_alive() || !sleeper.is_alive());
 
     let deliveries = || {
-        let turns = bed.model().turns();
+        let turns = env.model().turns();
         turns.last().unwrap().prompts.iter().filter(|text| text.contains("while you slept")).count()
     };
     let kept = || pane.status().and_then(|s| s.kept_input).is_some_and(|k| k.contains("you slept"));
@@ -63,13 +63,13 @@ fn something_dies_in_a_wake(step: &str) {
         State::Asleep | State::Failed => pane.has_sleeper() && pane.job() != sleeper,
         _ => false,
     });
-    bed.hibernate(&["wake", &pane.id]);
+    env.hibernate(&["wake", &pane.id]);
     pane.wait_for_state(State::Awake);
-    bed.wait_until("the prompt to be delivered or kept", || {
+    env.wait_until("the prompt to be delivered or kept", || {
         // A sleeper that dies between a prompt and its Enter has only a draft to hand on.
         deliveries() > 0 || kept() || pane.screen().contains("while you slept")
     });
-    bed.assert_stays("it is delivered once at most", Duration::from_secs(1), || deliveries() <= 1);
+    env.assert_stays("it is delivered once at most", Duration::from_secs(1), || deliveries() <= 1);
 
     // What was pasted and not submitted is still in the composer.
     pane.wait_for_activity(&["idle", "done"]);
@@ -103,13 +103,13 @@ crashes! {
 
 #[test]
 fn a_sleeper_that_is_killed_is_replaced() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     pane.name_agent("bob");
     pane.sleep();
     let killed = pane.wait_for_sleeper();
     killed.signal(Signal::KILL);
-    bed.wait_until("another sleeper", || !killed.is_alive() && pane.has_sleeper());
+    env.wait_until("another sleeper", || !killed.is_alive() && pane.has_sleeper());
     pane.wait_for_name("bob");
     pane.show();
     assert_whole(&pane);
@@ -117,11 +117,11 @@ fn a_sleeper_that_is_killed_is_replaced() {
 
 #[test]
 fn an_agent_killed_as_it_starts_keeps_its_record() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.sleeper("STAND_IN_START_MS=3000 claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.sleeper("STAND_IN_START_MS=3000 claude");
     pane.wait_for_sleeper();
     pane.press("space");
-    bed.wait_for("the agent", || bed.agents().pop()).signal(Signal::KILL);
+    env.wait_for("the agent", || env.agents().pop()).signal(Signal::KILL);
     pane.wait_for_state(State::Failed);
     pane.wake();
     pane.assert_remembers();

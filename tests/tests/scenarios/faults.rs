@@ -8,63 +8,63 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hibernate_tests::process::Signal;
-use hibernate_tests::{Bed, HASTY, MANUAL, Options, Pane, Value, json, skip};
+use hibernate_tests::{HASTY, MANUAL, Need, Options, Pane, TestEnv, Value, json, skip_without};
 
 /// Asserts that neither the policy nor the person can stop the agent, for want of a record.
 #[track_caller]
 fn assert_nothing_is_stopped(pane: &Pane) {
-    let (bed, agent) = (pane.bed, pane.job());
-    bed.wait_until("`sleep` to blame the disk", || {
-        bed.hibernate(&["sleep", &pane.id]).exits(1).contains("cannot be saved")
+    let (env, agent) = (pane.env, pane.job());
+    env.wait_until("`sleep` to blame the disk", || {
+        env.hibernate(&["sleep", &pane.id]).exits(1).contains("cannot be saved")
     });
-    bed.configure(HASTY);
-    bed.assert_stays("the agent runs", Duration::from_secs(4), || agent.is_alive());
+    env.configure(HASTY);
+    env.assert_stays("the agent runs", Duration::from_secs(4), || agent.is_alive());
 }
 
 /// Starts the daemon in a mount namespace of its own, after `script` has run on its records' folder.
-fn restart_daemon_after_mounting(bed: &Bed, script: &str) -> bool {
-    if bed.run("unshare", &["--mount", "true"]).code != Some(0) {
-        skip("mounting a file system needs root");
+fn restart_daemon_after_mounting(env: &TestEnv, script: &str) -> bool {
+    if env.run("unshare", &["--mount", "true"]).code != Some(0) {
+        skip_without(Need::Root, "it mounts a file system");
         return false;
     }
-    bed.kill_daemon();
+    env.kill_daemon();
     let script = format!("cd \"$1\" && {script} && cd / && exec herdr-hibernate status");
-    let folder = bed.session_dir().display().to_string();
-    bed.run("unshare", &["--mount", "sh", "-c", &script, "sh", &folder]).exits(0);
+    let folder = env.session_dir().display().to_string();
+    env.run("unshare", &["--mount", "sh", "-c", &script, "sh", &folder]).exits(0);
     true
 }
 
 /// An idle agent about which herdr has no more news, so that no hook starts a daemon.
-fn settled_agent(bed: &Bed) -> Pane<'_> {
-    let pane = bed.idle_agent("claude");
+fn settled_agent(env: &TestEnv) -> Pane<'_> {
+    let pane = env.idle_agent("claude");
     pane.wait_until_stoppable();
-    bed.wait_until_herdr_saved();
+    env.wait_until_herdr_saved();
     pane
 }
 
 #[test]
 fn a_full_disk_stops_nothing() {
-    let bed = Bed::installed(MANUAL);
-    let pane = settled_agent(&bed);
+    let env = TestEnv::installed(MANUAL);
+    let pane = settled_agent(&env);
     let fill = "mount -t tmpfs -o size=256k none records && ! cat /dev/zero >records/.filler";
-    if restart_daemon_after_mounting(&bed, fill) {
+    if restart_daemon_after_mounting(&env, fill) {
         assert_nothing_is_stopped(&pane);
     }
 }
 
 #[test]
 fn a_read_only_disk_stops_nothing() {
-    let bed = Bed::installed(MANUAL);
-    let pane = settled_agent(&bed);
-    if restart_daemon_after_mounting(&bed, "mount --bind -o ro records records") {
+    let env = TestEnv::installed(MANUAL);
+    let pane = settled_agent(&env);
+    if restart_daemon_after_mounting(&env, "mount --bind -o ro records records") {
         assert_nothing_is_stopped(&pane);
     }
 }
 
 #[test]
 fn a_record_that_cannot_be_written_stops_nothing_until_it_can() {
-    let bed = Bed::installed(MANUAL);
-    let pane = settled_agent(&bed);
+    let env = TestEnv::installed(MANUAL);
+    let pane = settled_agent(&env);
     let obstacle = pane.record_dir().join("record.new");
     fs::create_dir(&obstacle).unwrap();
     assert_nothing_is_stopped(&pane);
@@ -74,8 +74,8 @@ fn a_record_that_cannot_be_written_stops_nothing_until_it_can() {
 
 #[test]
 fn a_key_wakes_a_sleeper_that_cannot_write() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     pane.wait_for_sleeper();
     for obstacle in ["record.new", "note.new"] {
         fs::create_dir(pane.record_dir().join(obstacle)).unwrap();
@@ -94,42 +94,42 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Changes one of two sleepers' records while no daemon runs. Returns its path and its new bytes.
-fn tamper<'bed>(
-    bed: &'bed Bed,
+fn tamper<'env>(
+    env: &'env TestEnv,
     change: impl FnOnce(String) -> String,
-) -> (PathBuf, String, Pane<'bed>) {
-    let [victim, bystander] = [(); 2].map(|()| bed.sleeper("claude"));
+) -> (PathBuf, String, Pane<'env>) {
+    let [victim, bystander] = [(); 2].map(|()| env.sleeper("claude"));
     let file = victim.record_dir().join("record.json");
-    bed.daemon().unwrap().signal(Signal::STOP);
+    env.daemon().unwrap().signal(Signal::STOP);
     let changed = change(fs::read_to_string(&file).unwrap());
     fs::write(&file, &changed).unwrap();
-    bed.kill_daemon();
+    env.kill_daemon();
     (file, changed, bystander)
 }
 
 #[test]
 fn a_damaged_record_is_set_aside_and_costs_only_its_pane() {
-    let bed = Bed::installed(MANUAL);
-    let (_, torn, bystander) = tamper(&bed, |record| record[..record.len() / 2].to_owned());
-    bed.wait_for_problem("damaged");
+    let env = TestEnv::installed(MANUAL);
+    let (_, torn, bystander) = tamper(&env, |record| record[..record.len() / 2].to_owned());
+    env.wait_for_problem("damaged");
     bystander.show();
     bystander.assert_remembers();
-    bed.restart_herdr();
+    env.restart_herdr();
     bystander.assert_remembers();
     let holds_it = |file: &PathBuf| fs::read_to_string(file).is_ok_and(|text| text == torn);
-    assert!(files_under(&bed.session_dir()).iter().any(holds_it));
+    assert!(files_under(&env.session_dir()).iter().any(holds_it));
 }
 
 #[test]
 fn a_record_from_a_newer_version_is_left_alone() {
-    let bed = Bed::installed(MANUAL);
-    let (file, newer, bystander) = tamper(&bed, |record| {
+    let env = TestEnv::installed(MANUAL);
+    let (file, newer, bystander) = tamper(&env, |record| {
         let mut record: Value = serde_json::from_str(&record).unwrap();
         record["format"] = json!(999);
         record.to_string()
     });
-    bed.wait_for_problem("newer");
-    bed.restart_herdr();
+    env.wait_for_problem("newer");
+    env.restart_herdr();
     bystander.wait_for_sleeper();
     bystander.show();
     bystander.assert_remembers();
@@ -138,9 +138,9 @@ fn a_record_from_a_newer_version_is_left_alone() {
 
 #[test]
 fn state_is_private_to_the_user() {
-    let bed = Bed::installed(MANUAL);
-    bed.sleeper("claude").wait_for_sleeper();
-    let sessions = bed.state_dir().join("sessions");
+    let env = TestEnv::installed(MANUAL);
+    env.sleeper("claude").wait_for_sleeper();
+    let sessions = env.state_dir().join("sessions");
     for path in files_under(&sessions).into_iter().chain([sessions]) {
         let Ok(about) = fs::metadata(&path) else { continue };
         assert_eq!(about.permissions().mode() & 0o077, 0, "{}", path.display());
@@ -149,48 +149,48 @@ fn state_is_private_to_the_user() {
 
 #[test]
 fn the_event_log_does_not_grow_without_end() {
-    let bed = Bed::installed(MANUAL);
-    let (pane, log) = (bed.sleeper("claude"), bed.session_dir().join("events.jsonl"));
+    let env = TestEnv::installed(MANUAL);
+    let (pane, log) = (env.sleeper("claude"), env.session_dir().join("events.jsonl"));
     let entries = fs::read_to_string(&log).unwrap();
     for _ in 0..3 {
         fs::write(&log, entries.repeat((2 << 20) / entries.len())).unwrap();
         pane.wake();
         pane.sleep();
     }
-    let sizes = files_under(&bed.session_dir()).into_iter().filter_map(|path| path.metadata().ok());
+    let sizes = files_under(&env.session_dir()).into_iter().filter_map(|path| path.metadata().ok());
     assert!(sizes.map(|about| about.len()).sum::<u64>() < 3 << 20);
     assert!(log.metadata().unwrap().len() < 1 << 20);
 }
 
 /// Asserts that while herdr is out of order the daemon lives and does no harm, and then goes on.
-fn outlasts(bed: &Bed, begin: impl FnOnce(), end: impl FnOnce()) {
-    let (asleep, awake) = (bed.sleeper("claude"), bed.idle_agent("claude"));
+fn outlasts(env: &TestEnv, begin: impl FnOnce(), end: impl FnOnce()) {
+    let (asleep, awake) = (env.sleeper("claude"), env.idle_agent("claude"));
     awake.wait_until_stoppable();
-    let (daemon, agent) = (bed.daemon().unwrap(), awake.job());
+    let (daemon, agent) = (env.daemon().unwrap(), awake.job());
     begin();
-    bed.configure(HASTY);
-    bed.assert_stays("both live", Duration::from_secs(8), || daemon.is_alive() && agent.is_alive());
-    assert!(bed.hibernate(&["sleep", &awake.id]).exits(1).contains("herdr"));
+    env.configure(HASTY);
+    env.assert_stays("both live", Duration::from_secs(8), || daemon.is_alive() && agent.is_alive());
+    assert!(env.hibernate(&["sleep", &awake.id]).exits(1).contains("herdr"));
     end();
     awake.wait_for_sleeper();
     asleep.show();
     asleep.assert_remembers();
-    assert_eq!(bed.daemon(), Some(daemon));
+    assert_eq!(env.daemon(), Some(daemon));
     assert!(daemon.resident_memory() < 200 << 20);
 }
 
 fn outlasts_fault(fault: &str) {
     let options = Options { herdr_version: Some("0.9.5"), ..Options::default() };
-    let bed = Bed::start(options).with_plugin(MANUAL);
-    let misbehave = |fault| drop(bed.call("stand_in.misbehave", json!({"fault": fault})));
-    outlasts(&bed, || misbehave(Some(fault)), || misbehave(None));
+    let env = TestEnv::start(options).with_plugin(MANUAL);
+    let misbehave = |fault| drop(env.call("stand_in.misbehave", json!({"fault": fault})));
+    outlasts(&env, || misbehave(Some(fault)), || misbehave(None));
 }
 
 #[test]
 fn the_daemon_outlasts_a_frozen_herdr() {
-    let bed = Bed::installed(MANUAL);
-    let herdr = bed.herdr_process();
-    outlasts(&bed, || herdr.signal(Signal::STOP), || herdr.signal(Signal::CONT));
+    let env = TestEnv::installed(MANUAL);
+    let herdr = env.herdr_process();
+    outlasts(&env, || herdr.signal(Signal::STOP), || herdr.signal(Signal::CONT));
 }
 
 #[test]
@@ -220,13 +220,13 @@ fn the_daemon_outlasts_an_endless_answer() {
 
 #[test]
 fn the_control_socket_outlasts_nonsense_silence_and_floods() {
-    let bed = Bed::installed(MANUAL);
-    let daemon = bed.daemon();
-    let _silent = UnixStream::connect(bed.daemon_socket()).unwrap();
+    let env = TestEnv::installed(MANUAL);
+    let daemon = env.daemon();
+    let _silent = UnixStream::connect(env.daemon_socket()).unwrap();
     for message in
         [b"\xff{]\n".to_vec(), b"{\"request\":\"dance\"}\n".to_vec(), vec![b'['; 32 << 20]]
     {
-        let mut stream = UnixStream::connect(bed.daemon_socket()).unwrap();
+        let mut stream = UnixStream::connect(env.daemon_socket()).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         let is_flood = message.len() > 1 << 20;
         assert_eq!(stream.write_all(&message).is_err(), is_flood, "a flood is cut off");
@@ -234,6 +234,6 @@ fn the_control_socket_outlasts_nonsense_silence_and_floods() {
         let count = stream.read(&mut reply).unwrap_or(0);
         assert!(is_flood || reply[..count].starts_with(b"{\"error\""));
     }
-    bed.status();
-    assert_eq!(bed.daemon(), daemon);
+    env.status();
+    assert_eq!(env.daemon(), daemon);
 }

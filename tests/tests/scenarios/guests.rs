@@ -6,7 +6,7 @@ use std::time::Duration;
 use hibernate_protocol::Target;
 use hibernate_protocol::control::{Reply, Request};
 use hibernate_tests::programs::checkout;
-use hibernate_tests::{Bed, HASTY, MANUAL, Options, State, Value};
+use hibernate_tests::{HASTY, MANUAL, Options, State, TestEnv, Value};
 
 /// The path of a file that `scripts/guests build` made. Without it, the test says so and ends.
 macro_rules! built {
@@ -24,39 +24,39 @@ fn frozen(world: &str) -> String {
     checkout().join(format!("guest/frozen/{world}-0.1.0.wasm")).display().to_string()
 }
 
-fn config(bed: &Bed) -> String {
-    fs::read_to_string(bed.config_dir().join("config.toml")).unwrap()
+fn config(env: &TestEnv) -> String {
+    fs::read_to_string(env.config_dir().join("config.toml")).unwrap()
 }
 
-fn titles(bed: &Bed, tab: &str) -> Vec<String> {
-    match bed.daemon_client().ask(&Request::Menu { target: Target::Tab(tab.into()) }).unwrap() {
+fn titles(env: &TestEnv, tab: &str) -> Vec<String> {
+    match env.daemon_client().ask(&Request::Menu { target: Target::Tab(tab.into()) }).unwrap() {
         Reply::Menu(items) => items.into_iter().map(|item| item.title).collect(),
         other => panic!("{other:?}"),
     }
 }
 
 /// The plugin's commands, with no herdr running.
-fn offline() -> Bed {
-    let bed = Bed::empty(Options { stand_in_agents: true, ..Options::default() });
-    bed.borrow_compiled_guests();
-    bed
+fn offline() -> TestEnv {
+    let env = TestEnv::empty(Options { stand_in_agents: true, ..Options::default() });
+    env.borrow_compiled_guests();
+    env
 }
 
 #[test]
 fn a_policy_is_swapped_in_the_running_daemon_with_sleepers_and_clocks_untouched() {
-    let bed = Bed::scripted(MANUAL);
-    let (asleep, awake) = (bed.sleeper("claude"), bed.idle_agent("claude"));
+    let env = TestEnv::scripted(MANUAL);
+    let (asleep, awake) = (env.sleeper("claude"), env.idle_agent("claude"));
     let idle = awake.wait_for_status("idle a while", |status| status.idle_ms > Some(2000)).idle_ms;
-    let before = (bed.daemon(), asleep.job());
+    let before = (env.daemon(), asleep.job());
 
-    bed.hibernate(&["policy", "use", &frozen("policy")]).exits(0);
-    assert_eq!(titles(&bed, &awake.tab), ["Say hello"]);
-    assert!(bed.hibernate(&["policy", "list"]).exits(0).contains("* policy-0-1-0"));
+    env.hibernate(&["policy", "use", &frozen("policy")]).exits(0);
+    assert_eq!(titles(&env, &awake.tab), ["Say hello"]);
+    assert!(env.hibernate(&["policy", "list"]).exits(0).contains("* policy-0-1-0"));
     let status = awake.status().unwrap();
     assert!(status.idle_ms >= idle && status.reasons.join("").contains("the probe stops nothing"));
-    assert_eq!((bed.daemon(), asleep.job()), before);
+    assert_eq!((env.daemon(), asleep.job()), before);
 
-    bed.hibernate(&["policy", "use", "default"]).exits(0);
+    env.hibernate(&["policy", "use", "default"]).exits(0);
     asleep.wait_for_badge("💤");
     asleep.show();
     asleep.assert_remembers();
@@ -64,9 +64,9 @@ fn a_policy_is_swapped_in_the_running_daemon_with_sleepers_and_clocks_untouched(
 
 #[test]
 fn a_guest_that_does_not_load_is_named_and_the_old_one_stays() {
-    let bed = Bed::scripted(MANUAL);
-    let (pane, before) = (bed.idle_agent("claude"), config(&bed));
-    bed.write("project/junk.wasm", "junk");
+    let env = TestEnv::scripted(MANUAL);
+    let (pane, before) = (env.idle_agent("claude"), config(&env));
+    env.write("project/junk.wasm", "junk");
     for (args, cause) in [
         (&["policy", "use", "junk.wasm"][..], "is not WebAssembly"),
         (&["policy", "use", "absent"], "guests/absent.wasm"),
@@ -76,177 +76,179 @@ fn a_guest_that_does_not_load_is_named_and_the_old_one_stays() {
         (&["rule", "add", &frozen("rule"), "--name", "../up"], "cannot name a guest"),
         (&["rule", "remove", "absent"], "there is no rule"),
     ] {
-        let said = bed.hibernate(args).exits(1);
+        let said = env.hibernate(args).exits(1);
         assert!(said.contains(cause), "{said}");
     }
-    assert_eq!((config(&bed), bed.status().problems), (before, vec![]));
-    assert_eq!(titles(&bed, &pane.tab)[0], "Hibernate tab");
+    assert_eq!((config(&env), env.status().problems), (before, vec![]));
+    assert_eq!(titles(&env, &pane.tab)[0], "Hibernate tab");
 }
 
 #[test]
 fn a_rule_keeps_an_agent_awake_until_it_is_removed_and_the_config_is_as_it_was() {
-    let (rule, bed) = (built!("keep-awake.wasm"), Bed::scripted(&format!("# Mine.\n{HASTY}")));
-    let (before, directory) = (config(&bed), bed.project().join("sub"));
+    let (rule, env) = (built!("keep-awake.wasm"), TestEnv::scripted(&format!("# Mine.\n{HASTY}")));
+    let (before, directory) = (config(&env), env.project().join("sub"));
     let setting = format!("directories=[{directory:?}]");
-    bed.hibernate(&["rule", "add", &rule, "--set", &setting]).exits(0);
-    assert!(bed.hibernate(&["rule", "list"]).exits(0).starts_with("keep-awake "));
+    env.hibernate(&["rule", "add", &rule, "--set", &setting]).exits(0);
+    assert!(env.hibernate(&["rule", "list"]).exits(0).starts_with("keep-awake "));
 
-    let kept = bed.idle_agent("cd sub; claude");
-    bed.idle_agent("claude").wait_for_state(State::Asleep);
+    let kept = env.idle_agent("cd sub; claude");
+    env.idle_agent("claude").wait_for_state(State::Asleep);
     let status = kept.wait_for_reason("kept-by-rule");
     assert!(status.reasons.join("").contains("rule keep-awake keeps it awake: it runs in"));
     kept.sleep();
     kept.wake();
 
-    bed.hibernate(&["rule", "remove", "keep-awake"]).exits(0);
+    env.hibernate(&["rule", "remove", "keep-awake"]).exits(0);
     kept.wait_for_state(State::Asleep);
-    assert_eq!(config(&bed), before);
+    assert_eq!(config(&env), before);
 }
 
 #[test]
 fn a_screen_is_read_only_with_a_grant_which_a_changed_file_loses() {
-    let (mut wasm, bed) = (fs::read(built!("screen-rule.wasm")).unwrap(), Bed::scripted(MANUAL));
-    let pane = bed.idle_agent("claude");
+    let (mut wasm, env) =
+        (fs::read(built!("screen-rule.wasm")).unwrap(), TestEnv::scripted(MANUAL));
+    let pane = env.idle_agent("claude");
     let wait_for = |words: &str| {
         pane.wait_for_status(words, |status| status.reasons.join("").contains(words));
     };
-    bed.write(bed.config_dir().join("guests/reader.wasm"), &wasm);
-    let said = bed.hibernate(&["policy", "inspect", "reader"]).exits(0);
+    env.write(env.config_dir().join("guests/reader.wasm"), &wasm);
+    let said = env.hibernate(&["policy", "inspect", "reader"]).exits(0);
     assert!(said.contains("read screens, unless you load it with `--allow-screen`"), "{said}");
 
-    bed.hibernate(&["rule", "add", "reader", "--set", "phrases=['REPLY-1']"]).exits(0);
+    env.hibernate(&["rule", "add", "reader", "--set", "phrases=['REPLY-1']"]).exits(0);
     wait_for("its screen cannot be read");
-    let tried = bed.hibernate(&["policy", "try", "reader", "--allow-screen"]).exits(0);
+    let tried = env.hibernate(&["policy", "try", "reader", "--allow-screen"]).exits(0);
     assert!(tried.contains("its screen shows \"REPLY-1\""), "{tried}");
-    bed.hibernate(&["rule", "add", "reader", "--allow-screen"]).exits(0);
+    env.hibernate(&["rule", "add", "reader", "--allow-screen"]).exits(0);
     wait_for("its screen shows \"REPLY-1\"");
 
     // An empty custom section makes it another file.
     wasm.extend([0, 1, 0]);
-    bed.write(bed.config_dir().join("guests/reader.wasm"), &wasm);
+    env.write(env.config_dir().join("guests/reader.wasm"), &wasm);
     wait_for("its screen cannot be read");
-    assert!(bed.hibernate(&["rule", "list"]).exits(0).contains("has changed since"));
+    assert!(env.hibernate(&["rule", "list"]).exits(0).contains("has changed since"));
 }
 
 #[test]
 fn a_rule_that_keeps_faulting_pauses_automatic_hibernation_until_its_file_is_mended() {
-    let (faulty, bed) = (built!("faulty-rule.wasm"), Bed::scripted(HASTY));
-    let file = bed.write(bed.config_dir().join("guests/mine.wasm"), fs::read(faulty).unwrap());
-    let pane = bed.agent("claude");
-    bed.hibernate(&["rule", "add", "mine", "--set", "always=true"]).exits(0);
-    bed.wait_for_problem("rule mine kept faulting");
-    assert!(bed.hibernate(&["log"]).exits(0).contains("this rule is out of order"));
+    let (faulty, env) = (built!("faulty-rule.wasm"), TestEnv::scripted(HASTY));
+    let file = env.write(env.config_dir().join("guests/mine.wasm"), fs::read(faulty).unwrap());
+    let pane = env.agent("claude");
+    env.hibernate(&["rule", "add", "mine", "--set", "always=true"]).exits(0);
+    env.wait_for_problem("rule mine kept faulting");
+    assert!(env.hibernate(&["log"]).exits(0).contains("this rule is out of order"));
 
     pane.say("first turn");
     pane.wait_for_reason("broken-guest");
-    bed.assert_stays("it is awake", Duration::from_secs(3), || pane.state() == Some(State::Awake));
-    bed.wait_until("a manual stop", || bed.hibernate(&["sleep", &pane.id]).code == Some(0));
+    env.assert_stays("it is awake", Duration::from_secs(3), || pane.state() == Some(State::Awake));
+    env.wait_until("a manual stop", || env.hibernate(&["sleep", &pane.id]).code == Some(0));
     pane.show();
     pane.assert_remembers();
-    bed.look_away();
+    env.look_away();
 
     fs::copy(frozen("rule"), file).unwrap();
-    bed.configure(&format!("{HASTY}[rules.mine]\n"));
+    env.configure(&format!("{HASTY}[rules.mine]\n"));
     pane.wait_for_state(State::Asleep);
-    assert_eq!(bed.status().problems, [""; 0]);
+    assert_eq!(env.status().problems, [""; 0]);
 }
 
 #[test]
 fn a_guest_that_is_missing_at_the_start_is_picked_up_when_it_appears() {
-    let bed = Bed::scripted(&format!("{HASTY}[rules.late]\n"));
-    bed.wait_for_problem("late.wasm");
-    let pane = bed.idle_agent("claude");
-    bed.write(bed.config_dir().join("guests/late.wasm"), fs::read(frozen("rule")).unwrap());
+    let env = TestEnv::scripted(&format!("{HASTY}[rules.late]\n"));
+    env.wait_for_problem("late.wasm");
+    let pane = env.idle_agent("claude");
+    env.write(env.config_dir().join("guests/late.wasm"), fs::read(frozen("rule")).unwrap());
     pane.wait_for_state(State::Asleep);
 }
 
 #[test]
 fn hostile_policies_neither_harm_the_daemon_nor_keep_a_click_from_waking() {
-    let (hostile, bed) = (built!("hostile-policy.wasm"), Bed::scripted(MANUAL));
-    let (pane, daemon) = (bed.sleeper("claude"), bed.daemon());
+    let (hostile, env) = (built!("hostile-policy.wasm"), TestEnv::scripted(MANUAL));
+    let (pane, daemon) = (env.sleeper("claude"), env.daemon());
     for attack in ["spin", "recurse", "allocate", "sleep", "stale-handle"] {
         let setting = format!("attack={attack}");
-        bed.hibernate(&["policy", "use", &hostile, "--clear-settings", "--set", &setting]).exits(0);
-        bed.wait_for_problem("policy hostile-policy kept faulting");
+        env.hibernate(&["policy", "use", &hostile, "--clear-settings", "--set", &setting]).exits(0);
+        env.wait_for_problem("policy hostile-policy kept faulting");
     }
     pane.wait_for_badge("💤");
     pane.show();
     pane.assert_remembers();
-    assert_eq!(bed.daemon(), daemon);
+    assert_eq!(env.daemon(), daemon);
 }
 
 #[test]
 fn a_policy_that_stops_everything_spares_work_pins_and_the_tab_in_view() {
-    let (hostile, bed) = (built!("hostile-policy.wasm"), Bed::scripted(MANUAL));
-    let [working, pinned, visible, idle] = [(); 4].map(|()| bed.idle_agent("claude"));
+    let (hostile, env) = (built!("hostile-policy.wasm"), TestEnv::scripted(MANUAL));
+    let [working, pinned, visible, idle] = [(); 4].map(|()| env.idle_agent("claude"));
     working.submit("HOLD");
     working.wait_for_reason("working");
-    bed.hibernate(&["pin", &pinned.id]).exits(0);
+    env.hibernate(&["pin", &pinned.id]).exits(0);
     visible.show();
     visible.wait_for_reason("on-screen");
     let jobs = || [&working, &pinned, &visible].map(|pane| pane.job());
     let before = jobs();
 
-    bed.hibernate(&["policy", "use", &hostile, "--clear-settings", "--set", "attack=escapes"])
+    env.hibernate(&["policy", "use", &hostile, "--clear-settings", "--set", "attack=escapes"])
         .exits(0);
     idle.wait_for_state(State::Asleep);
     let badge = idle.wait_for_badge("title");
     assert!(!badge.chars().any(char::is_control), "{badge:?}");
-    assert!(!bed.hibernate(&["log"]).exits(0).contains('\x1b'));
-    assert_eq!((jobs(), bed.count_of("stopping")), (before, 1));
+    assert!(!env.hibernate(&["log"]).exits(0).contains('\x1b'));
+    assert_eq!((jobs(), env.count_of("stopping")), (before, 1));
 }
 
 #[test]
 fn a_cap_on_live_agents_stops_the_one_unseen_for_longest() {
-    let bed = Bed::scripted("[policy.settings]\nmax_awake = 1\ngrace = '1s'\npressure = false\n");
-    let older = bed.idle_agent("claude");
-    let newer = bed.agent("claude");
+    let env =
+        TestEnv::scripted("[policy.settings]\nmax_awake = 1\ngrace = '1s'\npressure = false\n");
+    let older = env.idle_agent("claude");
+    let newer = env.agent("claude");
     older.wait_for_state(State::Asleep);
-    assert!(bed.hibernate(&["log"]).exits(0).contains("`max_awake`"));
+    assert!(env.hibernate(&["log"]).exits(0).contains("`max_awake`"));
     newer.say("first turn");
     newer.wait_for_status("counting down", |status| status.sleeps_in_ms > Some(600_000));
 }
 
 #[test]
 fn trying_a_policy_live_or_on_the_history_changes_nothing() {
-    let bed = Bed::scripted(MANUAL);
-    let (pane, before) = (bed.idle_agent("claude"), config(&bed));
+    let env = TestEnv::scripted(MANUAL);
+    let (pane, before) = (env.idle_agent("claude"), config(&env));
     let hasty = ["policy", "try", "default", "--set", "idle=100ms"];
     let would = format!("{} claude: would sleep now", pane.id);
     // The history dates a look by its end, so on a slow machine one absence may come out too short.
-    let score = bed.wait_for("a return to be in the history", || {
-        bed.look_away();
-        bed.wait_until("a trial to stop it", || bed.hibernate(&hasty).exits(0).contains(&would));
+    let score = env.wait_for("a return to be in the history", || {
+        env.look_away();
+        env.wait_until("a trial to stop it", || env.hibernate(&hasty).exits(0).contains(&would));
         pane.show();
         pane.wait_for_reason("on-screen");
         let replayed: Value =
-            bed.hibernate(&[&hasty[..], &["--history", "--json"]].concat()).parse();
+            env.hibernate(&[&hasty[..], &["--history", "--json"]].concat()).parse();
         (replayed["guests"]["cold_returns"].as_u64() > Some(0)).then_some(replayed)
     });
     assert!(score["guests"]["stops"].as_u64() > Some(0), "{score}");
-    assert_eq!((config(&bed), bed.count_of("stopping")), (before, 0));
-    let history = fs::read_to_string(bed.session_dir().join("history.jsonl")).unwrap();
+    assert_eq!((config(&env), env.count_of("stopping")), (before, 0));
+    let history = fs::read_to_string(env.session_dir().join("history.jsonl")).unwrap();
     assert!(!history.contains("REPLY"));
 }
 
 #[test]
 fn a_scenario_is_replayed_in_virtual_time_with_no_herdr() {
-    let (rule, bed) = (built!("working-hours.wasm"), offline());
+    let (rule, env) = (built!("working-hours.wasm"), offline());
     let scenario = checkout().join("examples/afternoon.toml").display().to_string();
-    let story = bed.hibernate(&["policy", "try", &rule, "--scenario", &scenario]).exits(0);
+    let story = env.hibernate(&["policy", "try", &rule, "--scenario", &scenario]).exits(0);
     assert!(story.contains("0s  api stays awake: rule working-hours keeps it awake"), "{story}");
     assert!(story.contains("2h00m  api sleeps"), "{story}");
 
     // 600 MB and 1.2 GB sleep from 18:00 to 20:00.
     let args = ["policy", "try", &rule, "--scenario", &scenario, "--json"];
-    let score = &bed.hibernate(&args).parse::<Value>()["guests"];
+    let score = &env.hibernate(&args).parse::<Value>()["guests"];
     assert!((score["gigabyte_hours_saved"].as_f64().unwrap() - 3.6).abs() < 1e-6, "{score}");
-    assert!(bed.hibernate(&["policy", "try"]).exits(1).contains("herdr is not running"));
+    assert!(env.hibernate(&["policy", "try"]).exits(1).contains("herdr is not running"));
 }
 
 #[test]
 fn a_bad_scenario_is_refused_with_the_cause() {
-    let bed = offline();
+    let env = offline();
     for (text, cause) in [
         ("[[step]]\nat = 5", "write \"5m\""),
         ("[[step]]\nveiw = 'a'", "line 2"),
@@ -254,8 +256,8 @@ fn a_bad_scenario_is_refused_with_the_cause() {
         ("[[step]]\nclock = 'noon'", "is not a time such as"),
         ("[[step]]\nat = '99 years'", "400 days"),
     ] {
-        bed.write("project/s.toml", text);
-        let said = bed.hibernate(&["policy", "try", "--scenario", "s.toml"]).exits(1);
+        env.write("project/s.toml", text);
+        let said = env.hibernate(&["policy", "try", "--scenario", "s.toml"]).exits(1);
         assert!(said.contains(cause), "{said}");
     }
 }

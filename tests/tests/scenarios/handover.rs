@@ -6,42 +6,42 @@ use std::process::Child;
 use std::time::Duration;
 
 use hibernate_tests::process::{Process, Signal};
-use hibernate_tests::{Bed, MANUAL, Options, Pane, Shell, State, programs, skip};
+use hibernate_tests::{MANUAL, Options, Pane, Shell, State, TestEnv, programs, skip};
 
 /// Returns once the agent has been signalled.
 fn begin_stop(pane: &Pane) -> Child {
     pane.wait_until_stoppable();
-    let stops = pane.bed.count_of("stopping");
+    let stops = pane.env.count_of("stopping");
     let command = pane
-        .bed
+        .env
         .command("herdr-hibernate")
         .args(["sleep", &pane.id])
         .stdout(std::process::Stdio::null())
         .spawn();
-    pane.bed.wait_until("the signal", || pane.bed.count_of("stopping") > stops);
+    pane.env.wait_until("the signal", || pane.env.count_of("stopping") > stops);
     command.unwrap()
 }
 
-fn handover(bed: &Bed) -> Process {
+fn handover(env: &TestEnv) -> Process {
     let is_it = |process: &Process| process.argv().get(1).is_some_and(|role| role == "handover");
-    bed.wait_for("the handover", || bed.processes().into_iter().find(is_it))
+    env.wait_for("the handover", || env.processes().into_iter().find(is_it))
 }
 
-fn bed_with(shell: Shell) -> Option<Bed> {
+fn env_with(shell: Shell) -> Option<TestEnv> {
     if shell.path().is_none() {
         skip(&format!("{shell:?} is not installed"));
         return None;
     }
     Some(
-        Bed::start(Options { shell, stand_in_agents: true, ..Options::default() })
+        TestEnv::start(Options { shell, stand_in_agents: true, ..Options::default() })
             .with_plugin(MANUAL),
     )
 }
 
 /// Claude Code reads input while it exits, and OpenCode leaves it to the shell.
 fn input_during_a_stop_is_delivered(shell: Shell, agent: &str) {
-    let Some(bed) = bed_with(shell) else { return };
-    let pane = bed.idle_agent(&format!("STAND_IN_EXIT_MS=4000 {agent}"));
+    let Some(env) = env_with(shell) else { return };
+    let pane = env.idle_agent(&format!("STAND_IN_EXIT_MS=4000 {agent}"));
     // The first stop has a handover, and the second a relay.
     for turns in [4, 7] {
         let mut stop = begin_stop(&pane);
@@ -56,13 +56,13 @@ fn input_during_a_stop_is_delivered(shell: Shell, agent: &str) {
         stop.wait().unwrap();
         pane.send("later\r");
         pane.wait_for_text(&format!("REPLY-{turns}"));
-        let prompts = bed.model().turns().pop().unwrap().prompts;
+        let prompts = env.model().turns().pop().unwrap().prompts;
         assert_eq!(
             prompts[turns - 3..],
             ["touch prompted\ntouch twice", "touch typed", "touch later"]
         );
     }
-    assert_eq!(fs::read_dir(bed.project()).unwrap().count(), 1, "the shell ran something");
+    assert_eq!(fs::read_dir(env.project()).unwrap().count(), 1, "the shell ran something");
 }
 
 #[test]
@@ -87,13 +87,13 @@ fn input_during_a_stop_is_delivered_under_dash() {
 
 #[test]
 fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("claude");
     for _relayed in [false, true] {
         pane.wait_until_stoppable();
         let agent = pane.job();
         let log = std::thread::scope(|scope| {
-            let stop = scope.spawn(|| bed.hibernate(&["sleep", &pane.id]));
+            let stop = scope.spawn(|| env.hibernate(&["sleep", &pane.id]));
             while !stop.is_finished() {
                 pane.press("left");
                 std::thread::yield_now();
@@ -109,14 +109,14 @@ fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
 
 #[test]
 fn a_shell_is_not_left_stopped_when_the_handover_and_the_daemon_are_killed() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("STAND_IN_EXIT_MS=4000 claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("STAND_IN_EXIT_MS=4000 claude");
     let mut stop = begin_stop(&pane);
     let state = || pane.shell().stat().unwrap().state;
     assert_eq!(state(), 'T');
-    bed.daemon().unwrap().signal(Signal::KILL);
-    handover(&bed).signal(Signal::KILL);
-    bed.wait_until("the shell to go on", || state() != 'T');
+    env.daemon().unwrap().signal(Signal::KILL);
+    handover(&env).signal(Signal::KILL);
+    env.wait_until("the shell to go on", || state() != 'T');
     stop.wait().unwrap();
     pane.wait_for_sleeper();
     pane.wake();
@@ -125,8 +125,8 @@ fn a_shell_is_not_left_stopped_when_the_handover_and_the_daemon_are_killed() {
 
 #[test]
 fn a_shell_inside_a_shell_keeps_its_terminal() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.tab("agent");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.tab("agent");
     pane.enter("bash");
     let inner = pane.job();
     pane.start("claude");
@@ -137,27 +137,27 @@ fn a_shell_inside_a_shell_keeps_its_terminal() {
 
 #[test]
 fn a_command_that_follows_the_agent_does_not_get_the_sleepers_line() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("claude; cat > typed");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("claude; cat > typed");
     let mut stop = begin_stop(&pane);
-    let process = handover(&bed);
-    bed.wait_until("the handover to give up", || !process.is_alive());
+    let process = handover(&env);
+    env.wait_until("the handover to give up", || !process.is_alive());
     pane.press("ctrl+d");
     stop.wait().unwrap();
     pane.wait_for_sleeper();
-    assert_eq!(fs::read_to_string(bed.project().join("typed")).unwrap(), "");
+    assert_eq!(fs::read_to_string(env.project().join("typed")).unwrap(), "");
 }
 
 #[test]
 fn a_shell_under_another_name_gets_a_sleeper_and_an_unknown_one_keeps_its_agent() {
-    let bed = Bed::scripted(MANUAL);
+    let env = TestEnv::scripted(MANUAL);
     let bash = programs::installed("bash").unwrap();
-    symlink(&bash, bed.path("bin/mine")).unwrap();
-    fs::copy(&bash, bed.path("bin/stranger")).unwrap();
+    symlink(&bash, env.path("bin/mine")).unwrap();
+    fs::copy(&bash, env.path("bin/stranger")).unwrap();
     let [linked, copied] = ["mine", "stranger"].map(|shell| {
-        let pane = bed.tab(shell);
+        let pane = env.tab(shell);
         pane.enter(&format!("exec {shell}"));
-        bed.wait_until("the new shell", || pane.shell().stat().unwrap().name == shell);
+        env.wait_until("the new shell", || pane.shell().stat().unwrap().name == shell);
         pane.start("claude");
         pane.say("first turn");
         pane
@@ -165,13 +165,13 @@ fn a_shell_under_another_name_gets_a_sleeper_and_an_unknown_one_keeps_its_agent(
     linked.sleep();
     linked.wait_for_sleeper();
     copied.wait_for_reason("not-resumable");
-    assert!(bed.hibernate(&["sleep", &copied.id]).exits(1).contains("stranger is no shell"));
+    assert!(env.hibernate(&["sleep", &copied.id]).exits(1).contains("stranger is no shell"));
 }
 
 #[test]
 fn the_sleeper_starts_in_vi_command_mode() {
-    let Some(bed) = bed_with(Shell::Zsh) else { return };
-    let pane = bed.tab("agent");
+    let Some(env) = env_with(Shell::Zsh) else { return };
+    let pane = env.tab("agent");
     pane.enter("bindkey -v; zle-line-init() { zle -K vicmd }; zle -N zle-line-init; claude");
     pane.wait_for_composer();
     pane.say("first turn");
@@ -179,25 +179,25 @@ fn the_sleeper_starts_in_vi_command_mode() {
     // The handover types the first line, and the daemon the second.
     let first = pane.wait_for_sleeper();
     first.signal(Signal::KILL);
-    bed.wait_until("another sleeper", || !first.is_alive() && pane.has_sleeper());
+    env.wait_until("another sleeper", || !first.is_alive() && pane.has_sleeper());
 }
 
 #[test]
 fn a_question_in_a_start_up_file_waits_for_the_person() {
-    let Some(bed) = bed_with(Shell::Zsh) else { return };
-    let pane = bed.sleeper("claude");
-    let (file, reply) = (bed.home().join(".zshrc"), bed.home().join("reply"));
+    let Some(env) = env_with(Shell::Zsh) else { return };
+    let pane = env.sleeper("claude");
+    let (file, reply) = (env.home().join(".zshrc"), env.home().join("reply"));
     let usual = fs::read_to_string(&file).unwrap() + "PS1='%c git:(main) '\n";
     for question in ["Update now? [Y/n] ", "Press a key to update "] {
-        bed.write(
+        env.write(
             &file,
             format!("printf '{question}'; read -r -k 1 r; print -n $r > ~/reply; echo\n{usual}"),
         );
-        bed.restart_herdr();
+        env.restart_herdr();
         pane.wait_for_status("waiting", |status| {
             status.reasons.concat().contains("waiting for an answer")
         });
-        bed.assert_stays("it is unanswered", Duration::from_secs(1), || !reply.exists());
+        env.assert_stays("it is unanswered", Duration::from_secs(1), || !reply.exists());
         pane.send("n");
         pane.wait_for_sleeper();
         assert_eq!(fs::read_to_string(&reply).unwrap(), "n");

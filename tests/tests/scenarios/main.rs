@@ -1,10 +1,10 @@
 //! The product, as a person meets it. One executable, with a module for each topic.
 
 mod agents;
-mod bed;
 mod commands;
 mod config;
 mod crashes;
+mod daemon;
 mod faults;
 mod guests;
 mod handover;
@@ -17,4 +17,5 @@ mod restarts;
 mod sleeper;
 mod sleeping;
 mod staying_awake;
+mod test_env;
 mod tutorial;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hibernate_tests::{Bed, MANUAL, Pane, State, Value, json};
+use hibernate_tests::{MANUAL, Pane, State, TestEnv, Value, json};
 
 /// A tab's layout without what is new each time: pane ids, and the plugin's tags.
 fn shape(node: &Value) -> Value {
@@ -18,24 +18,24 @@ fn shape(node: &Value) -> Value {
 }
 
 fn shape_of(pane: &Pane) -> Value {
-    shape(&pane.bed.call("layout.export", json!({"tab_id": pane.tab}))["layout"]["root"])
+    shape(&pane.env.call("layout.export", json!({"tab_id": pane.tab}))["layout"]["root"])
 }
 
-fn tab_labels(bed: &Bed) -> Vec<Value> {
-    bed.snapshot()["tabs"].as_array().unwrap().iter().map(|tab| tab["label"].clone()).collect()
+fn tab_labels(env: &TestEnv) -> Vec<Value> {
+    env.snapshot()["tabs"].as_array().unwrap().iter().map(|tab| tab["label"].clone()).collect()
 }
 
 /// Restores the first record in `state`, and returns the pane of every record.
-fn restore(bed: &Bed, state: State) -> Vec<Pane<'_>> {
-    let id = bed.wait_for_record(state).record_id.unwrap();
-    bed.hibernate(&["restore", id.as_str()]).exits(0);
-    bed.status().panes.iter().map(|entry| bed.pane(entry.pane_id.as_str())).collect()
+fn restore(env: &TestEnv, state: State) -> Vec<Pane<'_>> {
+    let id = env.wait_for_record(state).record_id.unwrap();
+    env.hibernate(&["restore", id.as_str()]).exits(0);
+    env.status().panes.iter().map(|entry| env.pane(entry.pane_id.as_str())).collect()
 }
 
 #[test]
 fn a_parked_tab_comes_back_with_its_layout_labels_directories_and_agents() {
-    let bed = Bed::installed(MANUAL);
-    let awake = bed.tab("client");
+    let env = TestEnv::installed(MANUAL);
+    let awake = env.tab("client");
     let asleep = awake.split();
     let shell = asleep.split();
     for (pane, label) in [(&awake, "left"), (&asleep, "middle"), (&shell, "right")] {
@@ -51,14 +51,14 @@ fn a_parked_tab_comes_back_with_its_layout_labels_directories_and_agents() {
     awake.wait_until_stoppable();
     let before = shape_of(&awake);
 
-    bed.hibernate(&["park", &awake.tab]).exits(0);
-    assert_eq!(tab_labels(&bed), ["1"]);
-    assert!(bed.agents().is_empty());
-    bed.restart_herdr();
-    assert!(bed.status().panes.iter().map(|entry| entry.state).eq([State::Parked; 2]));
+    env.hibernate(&["park", &awake.tab]).exits(0);
+    assert_eq!(tab_labels(&env), ["1"]);
+    assert!(env.agents().is_empty());
+    env.restart_herdr();
+    assert!(env.status().panes.iter().map(|entry| entry.state).eq([State::Parked; 2]));
 
-    let panes = restore(&bed, State::Parked);
-    assert_eq!(tab_labels(&bed), ["1", "client"]);
+    let panes = restore(&env, State::Parked);
+    assert_eq!(tab_labels(&env), ["1", "client"]);
     assert_eq!((panes.len(), shape_of(&panes[0])), (2, before));
     panes[0].show();
     panes.iter().for_each(Pane::assert_remembers);
@@ -66,8 +66,8 @@ fn a_parked_tab_comes_back_with_its_layout_labels_directories_and_agents() {
 
 #[test]
 fn park_refuses_while_anything_else_runs_in_the_tab() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     let neighbour = pane.split();
     pane.wait_until_stoppable();
     for line in ["sleep 7004", "sleep 7004 &"] {
@@ -75,8 +75,8 @@ fn park_refuses_while_anything_else_runs_in_the_tab() {
         let is_it =
             |process: &_| hibernate_tests::process::Process::argv(*process) == ["sleep", "7004"];
         let other =
-            bed.wait_for("the program", || neighbour.shell().tree().into_iter().find(is_it));
-        assert!(bed.hibernate(&["park", &pane.tab]).exits(1).contains(&neighbour.id));
+            env.wait_for("the program", || neighbour.shell().tree().into_iter().find(is_it));
+        assert!(env.hibernate(&["park", &pane.tab]).exits(1).contains(&neighbour.id));
         assert!(other.is_alive() && pane.has_composer());
         other.signal(hibernate_tests::process::Signal::KILL);
         neighbour.wait_for_prompt();
@@ -85,24 +85,24 @@ fn park_refuses_while_anything_else_runs_in_the_tab() {
 
 #[test]
 fn park_refuses_a_working_agent() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     pane.submit("HOLD");
     pane.wait_for_reason("working");
-    assert!(bed.hibernate(&["park", &pane.tab]).exits(1).contains("working"));
-    assert_eq!((tab_labels(&bed).len(), bed.agents().len()), (2, 1));
+    assert!(env.hibernate(&["park", &pane.tab]).exits(1).contains("working"));
+    assert_eq!((tab_labels(&env).len(), env.agents().len()), (2, 1));
 }
 
 #[test]
 fn a_workspace_that_went_with_its_last_tab_is_made_again() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.workspace("client");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.workspace("client");
     pane.start("claude");
     pane.say("first turn");
     pane.wait_until_stoppable();
-    bed.hibernate(&["park", &pane.tab]).exits(0);
-    let pane = restore(&bed, State::Parked).remove(0);
-    let workspace = bed.call("workspace.get", json!({"workspace_id": pane.workspace}));
+    env.hibernate(&["park", &pane.tab]).exits(0);
+    let pane = restore(&env, State::Parked).remove(0);
+    let workspace = env.call("workspace.get", json!({"workspace_id": pane.workspace}));
     assert_eq!(workspace["workspace"]["label"], "client");
     assert_eq!(workspace["workspace"]["tab_count"], 1);
     pane.show();
@@ -111,55 +111,55 @@ fn a_workspace_that_went_with_its_last_tab_is_made_again() {
 
 #[test]
 fn an_agent_tab_closed_by_hand_is_saved() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     pane.wait_until_stoppable();
-    bed.call("tab.close", json!({"tab_id": pane.tab}));
-    let pane = restore(&bed, State::Parked).remove(0);
-    assert_eq!(tab_labels(&bed), ["1", "agent"]);
+    env.call("tab.close", json!({"tab_id": pane.tab}));
+    let pane = restore(&env, State::Parked).remove(0);
+    assert_eq!(tab_labels(&env), ["1", "agent"]);
     pane.show();
     pane.assert_remembers();
 }
 
 #[test]
 fn a_closed_tab_expires_and_a_parked_one_does_not() {
-    let bed = Bed::scripted(&format!("{MANUAL}[host]\nkeep_closed_tabs = \"1s\"\n"));
-    let [parked, closed] = [(); 2].map(|()| bed.sleeper("claude"));
+    let env = TestEnv::scripted(&format!("{MANUAL}[host]\nkeep_closed_tabs = \"1s\"\n"));
+    let [parked, closed] = [(); 2].map(|()| env.sleeper("claude"));
     let kept = parked.status().unwrap().record_id;
-    bed.hibernate(&["park", &parked.tab]).exits(0);
-    bed.call("tab.close", json!({"tab_id": closed.tab}));
+    env.hibernate(&["park", &parked.tab]).exits(0);
+    env.call("tab.close", json!({"tab_id": closed.tab}));
     let left =
-        bed.wait_for("one to expire", || Some(bed.status().panes).filter(|all| all.len() == 1));
+        env.wait_for("one to expire", || Some(env.status().panes).filter(|all| all.len() == 1));
     assert_eq!((&left[0].record_id, left[0].state), (&kept, State::Parked));
 }
 
 #[test]
 fn a_sleeper_whose_pane_is_closed_is_detached_and_never_woken_by_itself() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     let neighbour = pane.split();
     pane.call("pane.close", json!({}));
-    bed.wait_for_record(State::Detached);
-    assert!(bed.hibernate(&["status"]).exits(0).contains("detached"));
+    env.wait_for_record(State::Detached);
+    assert!(env.hibernate(&["status"]).exits(0).contains("detached"));
     neighbour.show();
-    bed.hibernate(&["wake", "--all"]);
-    bed.assert_stays("no agent runs", Duration::from_secs(2), || bed.agents().is_empty());
+    env.hibernate(&["wake", "--all"]);
+    env.assert_stays("no agent runs", Duration::from_secs(2), || env.agents().is_empty());
 
-    let pane = restore(&bed, State::Detached).remove(0);
+    let pane = restore(&env, State::Detached).remove(0);
     pane.show();
     pane.assert_remembers();
 }
 
 #[test]
 fn restoring_twice_makes_one_tab() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.sleeper("claude");
-    bed.hibernate(&["park", &pane.tab]).exits(0);
-    let id = bed.wait_for_record(State::Parked).record_id.unwrap();
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.sleeper("claude");
+    env.hibernate(&["park", &pane.tab]).exits(0);
+    let id = env.wait_for_record(State::Parked).record_id.unwrap();
     std::thread::scope(|scope| {
         for _ in 0..2 {
-            scope.spawn(|| bed.hibernate(&["restore", id.as_str()]));
+            scope.spawn(|| env.hibernate(&["restore", id.as_str()]));
         }
     });
-    assert_eq!(tab_labels(&bed), ["1", "agent"]);
+    assert_eq!(tab_labels(&env), ["1", "agent"]);
 }

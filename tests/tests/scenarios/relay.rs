@@ -4,10 +4,10 @@ use std::fs;
 use std::time::Duration;
 
 use hibernate_tests::process::Signal;
-use hibernate_tests::{Bed, MANUAL, Pane, State};
+use hibernate_tests::{MANUAL, Pane, State, TestEnv};
 
-fn relayed<'bed>(bed: &'bed Bed, command: &str) -> Pane<'bed> {
-    let pane = bed.sleeper(command);
+fn relayed<'env>(env: &'env TestEnv, command: &str) -> Pane<'env> {
+    let pane = env.sleeper(command);
     pane.wake();
     assert!(pane.relay().is_some());
     pane
@@ -15,22 +15,22 @@ fn relayed<'bed>(bed: &'bed Bed, command: &str) -> Pane<'bed> {
 
 #[test]
 fn the_relay_changes_no_byte() {
-    let bed = Bed::scripted(MANUAL);
-    let log = bed.project().join("input");
-    let pane = relayed(&bed, &format!("STAND_IN_INPUT_LOG={} claude", log.display()));
+    let env = TestEnv::scripted(MANUAL);
+    let log = env.project().join("input");
+    let pane = relayed(&env, &format!("STAND_IN_INPUT_LOG={} claude", log.display()));
     let paste = format!("\x1b[200~{}\x1b[201~", "日本 a long paste\n".repeat(5000));
     let sent = format!("é\x1b[<0;3;4M\x1b[97;5:3u\x11\x16\x1c\x0f\x1b[I{paste}\x15");
     fs::write(&log, "").unwrap();
     pane.send(&sent);
-    bed.wait_until("every byte to arrive", || fs::read(&log).unwrap().ends_with(sent.as_bytes()));
+    env.wait_until("every byte to arrive", || fs::read(&log).unwrap().ends_with(sent.as_bytes()));
     assert_eq!(fs::read(&log).unwrap().len(), sent.len());
 }
 
 #[test]
 fn the_agent_follows_the_panes_size() {
-    let bed = Bed::installed(MANUAL);
-    let _client = bed.attach_client();
-    let pane = relayed(&bed, "claude");
+    let env = TestEnv::installed(MANUAL);
+    let _client = env.attach_client();
+    let pane = relayed(&env, "claude");
     pane.show();
     let rule = || {
         pane.screen()
@@ -39,64 +39,64 @@ fn the_agent_follows_the_panes_size() {
             .find(|line| line.starts_with('─'))
             .map(|line| line.chars().count())
     };
-    let wide = bed.wait_for("the composer's rule", rule);
+    let wide = env.wait_for("the composer's rule", rule);
     let neighbour = pane.split();
-    bed.wait_until("it to narrow", || {
+    env.wait_until("it to narrow", || {
         rule().is_some_and(|now| now < wide * 2 / 3) && pane.has_composer()
     });
     neighbour.call("pane.close", hibernate_tests::json!({}));
-    bed.wait_until("it to widen", || rule().is_some_and(|now| now + 1 >= wide));
+    env.wait_until("it to widen", || rule().is_some_and(|now| now + 1 >= wide));
 }
 
 #[test]
 fn a_program_that_the_agent_runs_has_the_terminal_and_its_signals() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = relayed(&bed, "claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = relayed(&env, "claude");
     pane.paste(
         "/run printf 'Pass%s: ' phrase >/dev/tty; read -r word </dev/tty; echo \"$word\" >word",
     );
     pane.press("enter");
     pane.wait_for_text("Passphrase:");
     pane.send("secrte\x7f\x7fet\r");
-    let word = || fs::read_to_string(bed.project().join("word")).unwrap_or_default();
-    bed.wait_until("the answer", || word() == "secret\n");
+    let word = || fs::read_to_string(env.project().join("word")).unwrap_or_default();
+    env.wait_until("the answer", || word() == "secret\n");
     pane.assert_remembers();
 }
 
 #[test]
 fn the_shell_gets_the_agents_exit_status() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = relayed(&bed, "claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = relayed(&env, "claude");
     pane.send("/exit 7\r");
     pane.wait_for_prompt();
     pane.enter("echo status-$?");
     pane.wait_for_text("status-7");
-    bed.wait_until("its record to go", || bed.status().panes.is_empty());
+    env.wait_until("its record to go", || env.status().panes.is_empty());
 }
 
 #[test]
 fn a_new_split_would_open_in_the_agents_directory() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = relayed(&bed, "(cd sub && exec claude)");
-    let sub = Some(bed.project().join("sub"));
-    bed.wait_until("the relay to follow", || pane.relay().unwrap().directory() == sub);
+    let env = TestEnv::scripted(MANUAL);
+    let pane = relayed(&env, "(cd sub && exec claude)");
+    let sub = Some(env.project().join("sub"));
+    env.wait_until("the relay to follow", || pane.relay().unwrap().directory() == sub);
 }
 
 #[test]
 fn a_later_sleep_involves_no_shell_and_keeps_the_row() {
-    let bed = Bed::installed(MANUAL);
-    let pane = relayed(&bed, "claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = relayed(&env, "claude");
     pane.name_agent("bob");
     pane.wait_for_activity(&["idle", "done"]);
     pane.submit("HOLD");
     pane.wait_for_activity(&["working"]);
-    bed.model().release();
+    env.model().release();
     pane.wait_for_activity(&["done"]);
     let (relay, shell, row) = (pane.relay().unwrap(), pane.shell(), pane.row().unwrap());
     let shell_wake_ups = shell.wake_ups();
     pane.sleep();
     assert_eq!((pane.wait_for_sleeper(), shell.wake_ups()), (relay, shell_wake_ups));
-    bed.assert_stays("the row is as it was", Duration::from_secs(2), || {
+    env.assert_stays("the row is as it was", Duration::from_secs(2), || {
         let now = pane.row().unwrap();
         ["name", "agent_status", "state_change_seq"].iter().all(|key| now[key] == row[key])
     });
@@ -106,8 +106,8 @@ fn a_later_sleep_involves_no_shell_and_keeps_the_row() {
 
 #[test]
 fn a_working_agent_outlasts_sigterm_a_dead_daemon_an_upgrade_and_uninstall() {
-    let bed = Bed::installed(MANUAL);
-    let pane = relayed(&bed, "claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = relayed(&env, "claude");
     let (relay, agent) = (pane.relay().unwrap(), pane.job());
     pane.submit("HOLD");
     relay
@@ -115,29 +115,29 @@ fn a_working_agent_outlasts_sigterm_a_dead_daemon_an_upgrade_and_uninstall() {
         .iter()
         .filter(|process| process.is_host())
         .for_each(|ours| ours.signal(Signal::TERM));
-    bed.kill_daemon();
-    fs::remove_file(bed.state_dir().join("bin/herdr-hibernate")).unwrap();
-    bed.hibernate(&["install", "--yes"]).exits(0);
+    env.kill_daemon();
+    fs::remove_file(env.state_dir().join("bin/herdr-hibernate")).unwrap();
+    env.hibernate(&["install", "--yes"]).exits(0);
     pane.wait_for_reason("working");
-    bed.hibernate(&["uninstall", "--yes"]).exits(0);
-    bed.model().release();
+    env.hibernate(&["uninstall", "--yes"]).exits(0);
+    env.model().release();
     pane.wait_for_text("REPLY-2");
     assert_eq!(pane.say("and on").prompts, ["first turn", "HOLD", "and on"]);
-    assert_eq!((pane.job(), bed.state_dir().exists()), (agent, false));
+    assert_eq!((pane.job(), env.state_dir().exists()), (agent, false));
 }
 
 #[test]
 fn a_relay_that_is_killed_comes_back_as_a_sleeper_even_with_no_daemon() {
-    let bed = Bed::installed(MANUAL);
-    let pane = relayed(&bed, "claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = relayed(&env, "claude");
     for kills_daemon in [false, true] {
         let agent = pane.job();
         if kills_daemon {
-            bed.daemon().unwrap().signal(Signal::STOP);
+            env.daemon().unwrap().signal(Signal::STOP);
         }
         pane.relay().unwrap().signal(Signal::KILL);
         if kills_daemon {
-            bed.kill_daemon();
+            env.kill_daemon();
         }
         pane.wait_for_sleeper();
         assert!(!agent.is_alive());
@@ -148,10 +148,10 @@ fn a_relay_that_is_killed_comes_back_as_a_sleeper_even_with_no_daemon() {
 
 #[test]
 fn a_relay_follows_its_agent_into_a_new_record() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = relayed(&bed, "claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = relayed(&env, "claude");
     let (relay, first) = (pane.relay().unwrap(), pane.record_dir());
-    bed.hibernate(&["forget", &pane.id]).exits(0);
+    env.hibernate(&["forget", &pane.id]).exits(0);
     assert_ne!(pane.record_dir(), first);
     pane.sleep();
     assert_eq!(pane.wait_for_sleeper(), relay);
@@ -161,8 +161,8 @@ fn a_relay_follows_its_agent_into_a_new_record() {
 
 #[test]
 fn with_the_relay_off_the_agent_takes_the_sleepers_place_and_gets_its_input() {
-    let bed = Bed::installed(&format!("{MANUAL}[host]\nrelay = false\n"));
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(&format!("{MANUAL}[host]\nrelay = false\n"));
+    let pane = env.idle_agent("claude");
     pane.paste("a draft");
     pane.wait_for_text("a draft");
     pane.sleep();
@@ -172,5 +172,5 @@ fn with_the_relay_off_the_agent_takes_the_sleepers_place_and_gets_its_input() {
     pane.wait_for_state(State::Awake);
     pane.wait_for_text("a draft");
     assert_eq!((pane.job(), pane.relay()), (sleeper, None));
-    assert_eq!(bed.model().turns()[1].prompts, ["first turn", "go on"]);
+    assert_eq!(env.model().turns()[1].prompts, ["first turn", "go on"]);
 }

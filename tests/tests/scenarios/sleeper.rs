@@ -3,12 +3,12 @@
 use std::fs;
 use std::time::Duration;
 
-use hibernate_tests::{Bed, MANUAL, Options, Pane, State, json};
+use hibernate_tests::{MANUAL, Options, Pane, State, TestEnv, json};
 
 #[test]
 fn it_shows_the_last_screen_dimmed_under_one_line() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     let screen = pane.wait_for_text("just type");
     let line: Vec<&str> = screen.lines().next().unwrap().trim().split(" · ").collect();
     assert!(line[0].starts_with("Hibernated ") && line[1].ends_with("B freed"), "{line:?}");
@@ -20,9 +20,9 @@ fn it_shows_the_last_screen_dimmed_under_one_line() {
 
 #[test]
 fn it_redraws_when_the_pane_is_resized() {
-    let bed = Bed::installed(MANUAL);
-    let _client = bed.attach_client();
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let _client = env.attach_client();
+    let pane = env.idle_agent("claude");
     pane.show();
     pane.sleep();
     let sleeper = pane.wait_for_sleeper();
@@ -30,21 +30,21 @@ fn it_redraws_when_the_pane_is_resized() {
     let drawn = pane.wait_for_text("REPLY-1");
     let widest = |screen: &str| screen.lines().map(|line| line.chars().count()).max().unwrap_or(0);
     let neighbour = pane.split();
-    bed.wait_until("it to narrow", || {
+    env.wait_until("it to narrow", || {
         let screen = pane.screen();
         widest(&screen) < widest(&drawn) * 2 / 3 && screen.trim_start().starts_with("Hibernated")
     });
     neighbour.call("pane.close", json!({}));
-    bed.wait_until("it to be as before", || pane.screen() == drawn);
+    env.wait_until("it to be as before", || pane.screen() == drawn);
     assert_eq!(pane.job(), sleeper);
 }
 
 #[test]
 fn it_has_no_timer() {
-    let bed = Bed::installed(MANUAL);
-    let sleeper = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let sleeper = env.sleeper("claude");
     let sleeper = sleeper.wait_for_sleeper();
-    bed.wait_until("three seconds without a wake-up", || {
+    env.wait_until("three seconds without a wake-up", || {
         let before = sleeper.wake_ups();
         std::thread::sleep(Duration::from_secs(3));
         sleeper.wake_ups() == before
@@ -53,14 +53,14 @@ fn it_has_no_timer() {
 
 #[test]
 fn the_row_keeps_its_name_asleep_and_awake() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     pane.name_agent("bob");
     pane.wait_until_stoppable();
-    bed.hibernate(&["sleep", "bob"]).exits(0);
+    env.hibernate(&["sleep", "bob"]).exits(0);
     pane.wait_for_name("bob");
     pane.wait_for_badge("💤");
-    bed.hibernate(&["wake", "bob"]).exits(0);
+    env.hibernate(&["wake", "bob"]).exits(0);
     pane.assert_remembers();
     pane.wait_for_name("bob");
     assert!(!pane.job().environment().contains_key("HERDR_AGENT"));
@@ -69,12 +69,12 @@ fn the_row_keeps_its_name_asleep_and_awake() {
 #[test]
 fn the_name_comes_back_where_herdr_loses_the_agent_at_exec() {
     let options = Options { herdr_version: Some("0.9.5"), ..Options::default() };
-    let bed = Bed::start(options).with_plugin(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::start(options).with_plugin(MANUAL);
+    let pane = env.idle_agent("claude");
     pane.name_agent("bob");
     pane.sleep();
     pane.wait_for_name("bob");
-    bed.call("stand_in.misbehave", json!({"fault": "exec_loses_agent"}));
+    env.call("stand_in.misbehave", json!({"fault": "exec_loses_agent"}));
     pane.wake();
     pane.assert_remembers();
     pane.wait_for_name("bob");
@@ -82,29 +82,29 @@ fn the_name_comes_back_where_herdr_loses_the_agent_at_exec() {
 
 #[test]
 fn the_badge_shows_an_unread_result_and_only_that() {
-    let bed = Bed::installed(MANUAL);
-    let [unread, read] = [(); 2].map(|()| bed.agent("claude"));
+    let env = TestEnv::installed(MANUAL);
+    let [unread, read] = [(); 2].map(|()| env.agent("claude"));
     for pane in [&unread, &read] {
         pane.wait_for_activity(&["idle"]);
         pane.submit("HOLD");
         pane.wait_for_activity(&["working"]);
-        bed.model().release();
+        env.model().release();
         pane.wait_for_activity(&["done"]);
     }
     read.show();
     read.wait_for_activity(&["idle"]);
-    bed.look_away();
+    env.look_away();
     assert!(unread.sleep().unread && !read.sleep().unread);
     unread.wait_for_badge("●");
     read.wait_for_activity(&["idle", "done"]);
     read.wait_for_badge("💤");
-    bed.assert_stays("it is read", Duration::from_secs(1), || !read.badge().unwrap().contains('●'));
+    env.assert_stays("it is read", Duration::from_secs(1), || !read.badge().unwrap().contains('●'));
 }
 
 #[test]
 fn a_key_wakes_it() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     let sleeper = pane.wait_for_sleeper();
     pane.press("space");
     pane.assert_remembers();
@@ -113,14 +113,14 @@ fn a_key_wakes_it() {
 
 #[test]
 fn a_key_wakes_it_with_the_daemon_dead_or_frozen() {
-    let bed = Bed::installed(MANUAL);
-    let [first, second] = [(); 2].map(|()| bed.sleeper("claude"));
+    let env = TestEnv::installed(MANUAL);
+    let [first, second] = [(); 2].map(|()| env.sleeper("claude"));
     first.wait_for_sleeper();
     second.wait_for_sleeper();
-    bed.daemon().unwrap().signal(hibernate_tests::process::Signal::STOP);
+    env.daemon().unwrap().signal(hibernate_tests::process::Signal::STOP);
     first.press("space");
     first.wait_for_composer();
-    bed.kill_daemon();
+    env.kill_daemon();
     second.press("space");
     second.wait_for_composer();
     first.assert_remembers();
@@ -129,10 +129,10 @@ fn a_key_wakes_it_with_the_daemon_dead_or_frozen() {
 
 #[test]
 fn a_click_wakes_it_with_the_daemon_dead() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     pane.wait_for_activity(&["idle", "done"]);
-    bed.kill_daemon();
+    env.kill_daemon();
     pane.show();
     pane.wait_for_composer();
     pane.assert_remembers();
@@ -150,21 +150,21 @@ fn leave(pane: &Pane) -> String {
 
 #[test]
 fn ctrl_c_leaves_to_the_shell_and_the_printed_command_resumes() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     let command = leave(&pane);
     pane.show();
-    bed.assert_stays("the shell is left alone", Duration::from_secs(2), || !pane.has_sleeper());
+    env.assert_stays("the shell is left alone", Duration::from_secs(2), || !pane.has_sleeper());
     assert!(pane.record_dir().join("record.json").exists());
     pane.start(&command);
     pane.assert_remembers();
-    assert_eq!(bed.status().panes.len(), 1);
+    assert_eq!(env.status().panes.len(), 1);
 }
 
 #[test]
 fn wake_works_after_ctrl_c() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     leave(&pane);
     pane.wake();
     pane.assert_remembers();
@@ -172,23 +172,23 @@ fn wake_works_after_ctrl_c() {
 
 #[test]
 fn wake_after_ctrl_c_does_not_type_into_another_program() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     leave(&pane);
     pane.enter("cat > typed");
     pane.job();
-    bed.hibernate(&["wake", &pane.id]).exits(1);
+    env.hibernate(&["wake", &pane.id]).exits(1);
     pane.enter("mine");
-    let typed = || fs::read_to_string(bed.project().join("typed")).unwrap();
-    bed.wait_until("cat to write", || !typed().is_empty());
+    let typed = || fs::read_to_string(env.project().join("typed")).unwrap();
+    env.wait_until("cat to write", || !typed().is_empty());
     assert_eq!(typed(), "mine\n");
 }
 
-fn fail_to_resume(bed: &Bed) -> Pane<'_> {
-    let pane = bed.sleeper("claude");
+fn fail_to_resume(env: &TestEnv) -> Pane<'_> {
+    let pane = env.sleeper("claude");
     let command = pane.status().unwrap().resume_command.unwrap();
-    let cause = bed.write("h/stand-in-fails", "the licence has run out");
-    assert!(bed.hibernate(&["wake", &pane.id]).exits(1).contains(&pane.id));
+    let cause = env.write("h/stand-in-fails", "the licence has run out");
+    assert!(env.hibernate(&["wake", &pane.id]).exits(1).contains(&pane.id));
     pane.wait_for_state(State::Failed);
     pane.wait_for_text("Resume failed");
     pane.wait_for_text("the licence has run out");
@@ -200,29 +200,29 @@ fn fail_to_resume(bed: &Bed) -> Pane<'_> {
 
 #[test]
 fn a_failed_resume_shows_why_and_enter_retries_it() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = fail_to_resume(&bed);
+    let env = TestEnv::scripted(MANUAL);
+    let pane = fail_to_resume(&env);
     pane.show();
-    bed.assert_stays("only the person retries", Duration::from_secs(2), || pane.has_sleeper());
+    env.assert_stays("only the person retries", Duration::from_secs(2), || pane.has_sleeper());
     pane.press("enter");
     pane.assert_remembers();
 }
 
 #[test]
 fn a_failed_resume_is_retried_by_wake() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = fail_to_resume(&bed);
+    let env = TestEnv::scripted(MANUAL);
+    let pane = fail_to_resume(&env);
     pane.wake();
     pane.assert_remembers();
 }
 
 #[test]
 fn an_agent_that_was_uninstalled_keeps_its_record() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
-    let (program, away) = (bed.path("bin/claude"), bed.path("bin/away"));
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
+    let (program, away) = (env.path("bin/claude"), env.path("bin/away"));
     fs::rename(&program, &away).unwrap();
-    assert!(bed.hibernate(&["wake", &pane.id]).exits(1).contains("claude"));
+    assert!(env.hibernate(&["wake", &pane.id]).exits(1).contains("claude"));
     fs::rename(&away, &program).unwrap();
     pane.wake();
     pane.assert_remembers();

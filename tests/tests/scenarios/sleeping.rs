@@ -3,29 +3,29 @@
 use std::time::Duration;
 
 use hibernate_tests::process::Process;
-use hibernate_tests::{Bed, HASTY, MANUAL, Options, Pane, Shell, State, json, skip};
+use hibernate_tests::{HASTY, MANUAL, Options, Pane, Shell, State, TestEnv, json, skip};
 
 fn sleeps_by_itself_and_wakes_on_a_click(command: &str, kind: &str) {
-    let bed = Bed::installed(HASTY);
-    let pane = bed.tab("agent");
+    let env = TestEnv::installed(HASTY);
+    let pane = env.tab("agent");
     pane.show();
     pane.start(&format!("STAND_IN_MCP=1 {command}"));
     pane.say("first turn");
     let session = pane.wait_until_stoppable().session_id;
     let tree = pane.job().tree();
 
-    bed.look_away();
+    env.look_away();
     pane.wait_for_sleeper();
     assert_eq!(tree.iter().filter(|process| process.is_alive()).count(), 0);
     pane.wait_for_badge(&format!("💤 {kind} · "));
 
     pane.show();
     pane.assert_remembers();
-    bed.wait_until("the badge to go", || pane.badge().is_none());
+    env.wait_until("the badge to go", || pane.badge().is_none());
 
     // It sleeps again after a turn, and then again with none.
     for _ in 0..2 {
-        bed.look_away();
+        env.look_away();
         pane.wait_for_sleeper();
         pane.show();
         assert_eq!(pane.wait_for_state(State::Awake).session_id, session);
@@ -50,44 +50,44 @@ fn codex_sleeps_by_itself_and_wakes_on_a_click() {
 
 #[test]
 fn a_mouse_click_in_herdrs_client_wakes_it() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
-    bed.call("tab.rename", json!({"tab_id": pane.tab, "label": "click-me"}));
-    let client = bed.attach_client();
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
+    env.call("tab.rename", json!({"tab_id": pane.tab, "label": "click-me"}));
+    let client = env.attach_client();
     let (column, row) =
-        bed.wait_for("the tab bar", || client.find("click-me").filter(|at| at.1 == 0));
+        env.wait_for("the tab bar", || client.find("click-me").filter(|at| at.1 == 0));
     client.click(0, column, row);
     pane.assert_remembers();
 }
 
 #[test]
 fn the_default_window_is_half_an_hour() {
-    let bed = Bed::installed("[policy.settings]\nunread_factor = 1\npressure = false\n");
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed("[policy.settings]\nunread_factor = 1\npressure = false\n");
+    let pane = env.idle_agent("claude");
     let status = pane.wait_for_status("counting down", |status| status.sleeps_in_ms.is_some());
     assert!((25..30).contains(&((status.sleeps_in_ms.unwrap() - 1) / 60_000)), "{status:?}");
 }
 
 #[test]
 fn an_agent_whose_screen_keeps_changing_stays_awake() {
-    let bed = Bed::scripted(&HASTY.replace("idle = \"1s\"", "idle = \"4s\""));
-    let pane = bed.tab("agent");
+    let env = TestEnv::scripted(&HASTY.replace("idle = \"1s\"", "idle = \"4s\""));
+    let pane = env.tab("agent");
     pane.show();
     // A loop of the shell's own, and no child of the agent, writes in the top corner.
     pane.enter(r"(n=0; while [ ! -e stop ]; do printf '\0337\033[1;70H%s\0338' $((n+=1)); sleep 0.1; done &)");
     pane.start("claude");
     pane.say("first turn");
     let agent = pane.job();
-    bed.look_away();
-    bed.assert_stays("it is awake", Duration::from_secs(7), || agent.is_alive());
-    bed.write("project/stop", "");
+    env.look_away();
+    env.assert_stays("it is awake", Duration::from_secs(7), || agent.is_alive());
+    env.write("project/stop", "");
     pane.wait_for_state(State::Asleep);
 }
 
 #[test]
 fn every_sleeper_of_a_tab_wakes_when_it_comes_into_view() {
-    let bed = Bed::installed(MANUAL);
-    let left = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let left = env.sleeper("claude");
     let right = left.split();
     right.start("claude");
     right.say("first turn");
@@ -100,25 +100,25 @@ fn every_sleeper_of_a_tab_wakes_when_it_comes_into_view() {
 #[test]
 fn flicking_through_ten_tabs_wakes_at_most_the_first_and_the_last() {
     // A loaded machine flicks slowly.
-    let bed = Bed::scripted(&format!("{MANUAL}settle = \"3s\"\n"));
-    let panes: Vec<Pane> = (0..10).map(|_| bed.idle_agent("claude")).collect();
+    let env = TestEnv::scripted(&format!("{MANUAL}settle = \"3s\"\n"));
+    let panes: Vec<Pane> = (0..10).map(|_| env.idle_agent("claude")).collect();
     panes.iter().for_each(|pane| drop(pane.wait_until_stoppable()));
-    bed.hibernate(&["sleep", "--all"]).exits(0);
+    env.hibernate(&["sleep", "--all"]).exits(0);
     for pane in &panes {
         pane.show();
         std::thread::sleep(Duration::from_millis(60));
     }
     panes[9].wait_for_state(State::Awake);
     let between = &panes[1..9];
-    bed.assert_stays("the tabs between sleep", Duration::from_secs(1), || {
+    env.assert_stays("the tabs between sleep", Duration::from_secs(1), || {
         between.iter().all(Pane::has_sleeper)
     });
 }
 
 #[test]
 fn a_sleeper_wakes_when_its_neighbour_gets_the_focus() {
-    let bed = Bed::installed(&format!("{MANUAL}[host]\nsurvey = \"1h\"\n"));
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(&format!("{MANUAL}[host]\nsurvey = \"1h\"\n"));
+    let pane = env.sleeper("claude");
     // The sleeper hears nothing of this, so only a hook can tell the daemon.
     pane.split().show();
     pane.wait_for_composer();
@@ -127,9 +127,9 @@ fn a_sleeper_wakes_when_its_neighbour_gets_the_focus() {
 #[test]
 fn a_click_wakes_even_when_herdr_sends_no_event() {
     let options = Options { herdr_version: Some("0.9.5"), ..Options::default() };
-    let bed = Bed::start(options).with_plugin(&format!("{MANUAL}[host]\nsurvey = \"1h\"\n"));
-    let pane = bed.sleeper("claude");
-    bed.call("stand_in.misbehave", json!({"fault": "no_events"}));
+    let env = TestEnv::start(options).with_plugin(&format!("{MANUAL}[host]\nsurvey = \"1h\"\n"));
+    let pane = env.sleeper("claude");
+    env.call("stand_in.misbehave", json!({"fault": "no_events"}));
     pane.show();
     pane.wait_for_composer();
     pane.assert_remembers();
@@ -137,30 +137,30 @@ fn a_click_wakes_even_when_herdr_sends_no_event() {
 
 #[test]
 fn a_new_daemon_wakes_nothing_for_visits_that_are_over() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     for _ in 0..5 {
         pane.show();
-        bed.look_away();
+        env.look_away();
     }
     pane.sleep();
     let sleeper = pane.wait_for_sleeper();
-    bed.kill_daemon();
-    bed.assert_stays("it sleeps", Duration::from_secs(3), || pane.state() == Some(State::Asleep));
+    env.kill_daemon();
+    env.assert_stays("it sleeps", Duration::from_secs(3), || pane.state() == Some(State::Asleep));
     assert_eq!(pane.wait_for_sleeper(), sleeper);
 }
 
 #[test]
 fn a_stop_ends_what_the_agent_spawned_and_nothing_else() {
-    let bed = Bed::installed(MANUAL);
-    let bystander = bed.idle_agent("STAND_IN_MCP=1 claude");
-    let pane = bed.tab("agent");
+    let env = TestEnv::installed(MANUAL);
+    let bystander = env.idle_agent("STAND_IN_MCP=1 claude");
+    let pane = env.tab("agent");
     pane.enter("sleep 7003 &");
     pane.start("STAND_IN_MCP=1 claude");
     pane.say("first turn");
     let with_grandchild = |pane: &Pane| {
         let is_sleep = |process: &Process| process.argv().first().is_some_and(|a| a == "sleep");
-        bed.wait_for("an MCP grandchild", || {
+        env.wait_for("an MCP grandchild", || {
             Some(pane.job().tree()).filter(|t| t.iter().any(is_sleep))
         })
     };
@@ -168,14 +168,14 @@ fn a_stop_ends_what_the_agent_spawned_and_nothing_else() {
     pane.sleep();
     assert!(ended.iter().all(|process| !process.is_alive()));
     assert!(spared.iter().all(|process| process.is_alive()));
-    assert!(bed.processes().iter().any(|process| process.argv() == ["sleep", "7003"]));
+    assert!(env.processes().iter().any(|process| process.argv() == ["sleep", "7003"]));
 }
 
 #[test]
 fn the_memory_reported_is_what_was_private_to_the_agent() {
-    let bed = Bed::scripted(MANUAL);
-    let _sharing_its_program = bed.idle_agent("claude");
-    let pane = bed.idle_agent("STAND_IN_MEMORY_MB=60 claude");
+    let env = TestEnv::scripted(MANUAL);
+    let _sharing_its_program = env.idle_agent("claude");
+    let pane = env.idle_agent("STAND_IN_MEMORY_MB=60 claude");
     let agent = pane.job();
     let (private, resident) = (agent.private_memory(), agent.resident_memory());
     let freed = pane.sleep().memory_bytes;
@@ -185,12 +185,12 @@ fn the_memory_reported_is_what_was_private_to_the_agent() {
 
 #[test]
 fn a_slow_exit_is_waited_for() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("STAND_IN_EXIT_MS=4000 claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("STAND_IN_EXIT_MS=4000 claude");
     let agent = pane.job();
     pane.wait_until_stoppable();
     let start = std::time::Instant::now();
-    bed.hibernate(&["sleep", &pane.id]).exits(0);
+    env.hibernate(&["sleep", &pane.id]).exits(0);
     assert!(start.elapsed() >= Duration::from_secs(4) && !agent.is_alive());
     pane.wake();
     pane.assert_remembers();
@@ -198,8 +198,8 @@ fn a_slow_exit_is_waited_for() {
 
 #[test]
 fn an_agent_that_will_not_exit_is_killed_and_its_terminal_reset() {
-    let bed = Bed::scripted(&format!("{MANUAL}[host]\nexit_timeout = \"1s\"\n"));
-    let pane = bed.sleeper("STAND_IN_EXIT_MS=600000 claude");
+    let env = TestEnv::scripted(&format!("{MANUAL}[host]\nexit_timeout = \"1s\"\n"));
+    let pane = env.sleeper("STAND_IN_EXIT_MS=600000 claude");
     pane.wait_for_sleeper();
     pane.press("ctrl+c");
     pane.wait_for_prompt();
@@ -207,7 +207,7 @@ fn an_agent_that_will_not_exit_is_killed_and_its_terminal_reset() {
     pane.enter("stty -a | grep -o ' icanon'; cat -v");
     pane.wait_for_text("cat -v icanon");
     pane.show();
-    bed.look_away();
+    env.look_away();
     pane.send("end");
     assert!(!pane.wait_for_text("icanon end").contains("^["));
 }
@@ -216,8 +216,8 @@ fn cycles_in(shell: Shell) {
     if shell.path().is_none() {
         return skip(&format!("{shell:?} is not installed"));
     }
-    let bed = Bed::start(Options { shell, ..Options::default() }).with_plugin(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::start(Options { shell, ..Options::default() }).with_plugin(MANUAL);
+    let pane = env.sleeper("claude");
     pane.show();
     pane.assert_remembers();
 
@@ -234,7 +234,7 @@ fn cycles_in(shell: Shell) {
     pane.wake();
     pane.quit();
     pane.wait_for_prompt();
-    bed.wait_until("its record to go", || bed.status().panes.is_empty());
+    env.wait_until("its record to go", || env.status().panes.is_empty());
     assert!(!pane.has_sleeper());
 }
 
@@ -260,8 +260,8 @@ fn it_works_in_dash() {
 
 #[test]
 fn a_hundred_cycles_nest_nothing() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.sleeper("claude");
     let shape = || {
         let agent = pane.job();
         (pane.shell().tree().len(), agent.argv(), agent.environment())
@@ -273,6 +273,6 @@ fn a_hundred_cycles_nest_nothing() {
         pane.wake();
     }
     assert_eq!(shape(), first);
-    assert_eq!(bed.status().panes.len(), 1);
+    assert_eq!(env.status().panes.len(), 1);
     pane.assert_remembers();
 }

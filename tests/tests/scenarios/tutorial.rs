@@ -4,23 +4,23 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use hibernate_tests::programs::checkout;
-use hibernate_tests::{Bed, HASTY, MANUAL, State, json};
+use hibernate_tests::{HASTY, MANUAL, State, TestEnv, json};
 
 use crate::guests::built;
 
 /// A shell that keeps its directory from one script to the next, with a Rust that builds for wasm.
 struct Shell<'a> {
-    bed: &'a Bed,
+    env: &'a TestEnv,
     toolchain: String,
     directory: PathBuf,
 }
 
 impl<'a> Shell<'a> {
-    fn new(bed: &'a Bed, toolchain_file: &str) -> Self {
-        let directory = bed.path("empty");
+    fn new(env: &'a TestEnv, toolchain_file: &str) -> Self {
+        let directory = env.path("empty");
         fs::create_dir(&directory).unwrap();
         Self {
-            bed,
+            env,
             toolchain: fs::read_to_string(toolchain_file).unwrap().trim().into(),
             directory,
         }
@@ -29,7 +29,7 @@ impl<'a> Shell<'a> {
     #[track_caller]
     fn run(&mut self, script: &str) -> String {
         let crates = env::var_os("CARGO_HOME").map(PathBuf::from);
-        let mut bash = self.bed.command("bash");
+        let mut bash = self.env.command("bash");
         bash.args(["-ec", &format!("PATH=$0:$PATH\n{script}\npwd"), &self.toolchain]);
         // `scripts/guests` has fetched the crates, and they are built only once for all runs.
         bash.env("CARGO_HOME", crates.unwrap_or_else(|| env::home_dir().unwrap().join(".cargo")));
@@ -46,9 +46,9 @@ impl<'a> Shell<'a> {
 
 #[test]
 fn the_tutorial_word_for_word_ends_with_a_rule_that_keeps_a_pane_awake() {
-    let (toolchain, bed) = (built!("toolchain"), Bed::installed(MANUAL));
-    let (marked, other) = (bed.idle_agent("claude"), bed.idle_agent("claude"));
-    let (mut shell, mut printed) = (Shell::new(&bed, &toolchain), String::new());
+    let (toolchain, env) = (built!("toolchain"), TestEnv::installed(MANUAL));
+    let (marked, other) = (env.idle_agent("claude"), env.idle_agent("claude"));
+    let (mut shell, mut printed) = (Shell::new(&env, &toolchain), String::new());
     let tutorial = fs::read_to_string(checkout().join("docs/tutorial.md")).unwrap();
     for (index, part) in tutorial.split("```").enumerate() {
         match part.split_once('\n').filter(|_| index % 2 == 1) {
@@ -57,24 +57,24 @@ fn the_tutorial_word_for_word_ends_with_a_rule_that_keeps_a_pane_awake() {
             Some(("text", shown)) => assert!(printed.contains(shown.trim()), "{printed}"),
             Some((other, _)) => panic!("the tutorial has a block of {other:?}"),
             None if part.contains("rename it to `deploy!`") => {
-                bed.call("tab.rename", json!({"tab_id": marked.tab, "label": "deploy!"}));
+                env.call("tab.rename", json!({"tab_id": marked.tab, "label": "deploy!"}));
             }
             None => {}
         }
     }
 
-    let config = fs::read_to_string(bed.config_dir().join("config.toml")).unwrap();
-    bed.configure(&config.replace(MANUAL, HASTY));
+    let config = fs::read_to_string(env.config_dir().join("config.toml")).unwrap();
+    env.configure(&config.replace(MANUAL, HASTY));
     other.wait_for_state(State::Asleep);
     assert_eq!(marked.wait_for_reason("kept-by-rule").state, State::Awake);
-    bed.hibernate(&["rule", "remove", "bang"]).exits(0);
+    env.hibernate(&["rule", "remove", "bang"]).exits(0);
     marked.wait_for_state(State::Asleep);
 }
 
 #[test]
 fn a_new_policy_passes_its_test_and_its_debug_build_keeps_the_badges_and_the_waking() {
-    let (toolchain, bed) = (built!("toolchain"), Bed::scripted(""));
-    let printed = Shell::new(&bed, &toolchain).run(
+    let (toolchain, env) = (built!("toolchain"), TestEnv::scripted(""));
+    let printed = Shell::new(&env, &toolchain).run(
         "herdr-hibernate policy new my-policy
          cd my-policy
          cargo test
@@ -82,7 +82,7 @@ fn a_new_policy_passes_its_test_and_its_debug_build_keeps_the_badges_and_the_wak
          herdr-hibernate policy use target/wasm32-unknown-unknown/debug/my_policy.wasm --set idle=1s",
     );
     assert!(printed.contains("1 passed"), "{printed}");
-    let pane = bed.idle_agent("claude");
+    let pane = env.idle_agent("claude");
     pane.wait_for_badge("💤 claude");
     pane.show();
     pane.assert_remembers();

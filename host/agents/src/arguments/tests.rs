@@ -63,7 +63,7 @@ fn a_grant_that_no_witness_can_check_is_found() {
         let words: Vec<OsString> = words.split(' ').map(Into::into).collect();
         let profile = &PROFILES[&kind.into()];
         let arguments = profile.arguments.parse(&words).unwrap();
-        assert_eq!(profile.unwitnessed_grant(&arguments), grant, "{line}");
+        assert_eq!(profile.unverifiable_grant(&arguments), grant, "{line}");
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs::read_to_string;
 use std::path::Path;
 
-use hibernate_protocol::board::{Pressure, SystemMemory};
+use hibernate_protocol::panes_view::{Pressure, SystemMemory};
 
 use super::value;
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub use ffi::peer;
-use hibernate_protocol::board::{Pressure, SystemMemory};
+use hibernate_protocol::panes_view::{Pressure, SystemMemory};
 use rustix::io::Errno;
 use rustix::process::{self as sys, Pid, Signal};
 

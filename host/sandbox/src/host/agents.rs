@@ -1,6 +1,6 @@
 //! `agents`: decides which of a policy's requests become intents.
 
-use hibernate_protocol::board::State;
+use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{Moment, Refusal, Target};
 use wasmtime::Result;
 
@@ -14,7 +14,7 @@ use crate::rate::MINUTE;
 type Answer = Result<(), Error>;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ask {
+pub enum Action {
     Stop,
     StopWhenDone,
     Start,
@@ -22,7 +22,7 @@ pub enum Ask {
 }
 
 impl Host {
-    fn ask(&mut self, ask: Ask, handle: &Handle, reason: &str) -> Result<Answer> {
+    fn ask(&mut self, ask: Action, handle: &Handle, reason: &str) -> Result<Answer> {
         let index = self.index(handle)?;
         if self.effects.asked.contains(&(ask, index)) {
             return Ok(Ok(()));
@@ -33,9 +33,9 @@ impl Host {
         }))
     }
 
-    fn check(&mut self, ask: Ask, index: usize, reason: &str) -> Result<Intent, Error> {
+    fn check(&mut self, ask: Action, index: usize, reason: &str) -> Result<Intent, Error> {
         let scene = self.scene.clone();
-        let pane = &scene.board.panes[index];
+        let pane = &scene.panes_view.panes[index];
         let (id, chosen) = (pane.id.clone(), scene.is_chosen(pane));
         let unless = |blocks: &dyn Fn(&Refusal) -> bool| {
             let refusal = scene.refusals(pane).find(|refusal| blocks(refusal));
@@ -43,9 +43,9 @@ impl Host {
         };
         match (ask, pane.state) {
             _ if matches!(scene.cause, Cause::Asked | Cause::Menu) => Err(Error::Denied),
-            (Ask::StopWhenDone | Ask::Pin(_), _) if !chosen => Err(Error::Denied),
-            (Ask::Pin(pinned), _) => Ok(Intent::Pin { pane: id, pinned }),
-            (Ask::Stop, State::Awake) => {
+            (Action::StopWhenDone | Action::Pin(_), _) if !chosen => Err(Error::Denied),
+            (Action::Pin(pinned), _) => Ok(Intent::Pin { pane: id, pinned }),
+            (Action::Stop, State::Awake) => {
                 unless(&|refusal| !(chosen && refusal.yields_to_the_person()))?;
                 if !chosen {
                     let most = self.ledger.limits.stops_per_minute;
@@ -54,13 +54,13 @@ impl Host {
                 }
                 Ok(Intent::Stop { pane: id, manual: chosen, reason: self.clean(reason) })
             }
-            (Ask::StopWhenDone, State::Awake) => {
+            (Action::StopWhenDone, State::Awake) => {
                 unless(&outlasts_the_turn)?;
                 Ok(Intent::StopWhenDone(id))
             }
-            (Ask::Start, State::Failed) if chosen => Ok(Intent::Start(id)),
-            (Ask::Start, State::Asleep) => {
-                if !chosen && !scene.board.on_screen(pane) {
+            (Action::Start, State::Failed) if chosen => Ok(Intent::Start(id)),
+            (Action::Start, State::Asleep) => {
+                if !chosen && !scene.panes_view.on_screen(pane) {
                     let most = self.ledger.limits.starts_per_minute;
                     let room = self.ledger.starts.admit(scene.now, most, MINUTE);
                     self.retry_when_full(room)?;
@@ -85,19 +85,19 @@ fn outlasts_the_turn(refusal: &Refusal) -> bool {
 
 impl agents::Host for Host {
     fn stop(&mut self, pane: Handle, reason: String) -> Result<Answer> {
-        self.ask(Ask::Stop, &pane, &reason)
+        self.ask(Action::Stop, &pane, &reason)
     }
 
     fn stop_when_done(&mut self, pane: Handle) -> Result<Answer> {
-        self.ask(Ask::StopWhenDone, &pane, "")
+        self.ask(Action::StopWhenDone, &pane, "")
     }
 
     fn start(&mut self, pane: Handle) -> Result<Answer> {
-        self.ask(Ask::Start, &pane, "")
+        self.ask(Action::Start, &pane, "")
     }
 
     fn set_pinned(&mut self, pane: Handle, pinned: bool) -> Result<Answer> {
-        self.ask(Ask::Pin(pinned), &pane, "")
+        self.ask(Action::Pin(pinned), &pane, "")
     }
 
     fn park(&mut self, tab: String) -> Result<Answer> {

@@ -42,7 +42,7 @@ impl badges::Host for Host {
     }
 
     fn set_workspace(&mut self, workspace: String, text: String) -> Result<()> {
-        if self.scene.board.panes.iter().any(|pane| pane.workspace.as_str() == workspace) {
+        if self.scene.panes_view.panes.iter().any(|pane| pane.workspace.as_str() == workspace) {
             let badge = text::fit(&self.clean(&text), LABEL);
             self.effects.outcome.advice.workspace_badges.insert(workspace.into(), badge);
         }

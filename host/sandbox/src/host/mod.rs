@@ -10,8 +10,8 @@ mod wasi;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use hibernate_protocol::board::{Board, Pane};
 use hibernate_protocol::control::MenuItem;
+use hibernate_protocol::panes_view::{Pane, PanesView};
 use hibernate_protocol::{Moment, PaneId, Refusal, Target, text};
 
 pub use self::storage::Storage;
@@ -24,7 +24,7 @@ use crate::rate::{MINUTE, Rate};
 /// What a guest sees during one call.
 #[derive(Clone, Default)]
 pub struct Scene {
-    pub board: Arc<Board>,
+    pub panes_view: Arc<PanesView>,
     pub now: Moment,
     pub wall: WallClock,
     pub rulings: Arc<Rulings>,
@@ -56,7 +56,7 @@ pub enum Cause {
 impl Scene {
     /// Every reason against an automatic stop.
     pub fn refusals<'a>(&'a self, pane: &'a Pane) -> impl Iterator<Item = &'a Refusal> {
-        let on_screen = self.board.on_screen(pane).then_some(&Refusal::OnScreen);
+        let on_screen = self.panes_view.on_screen(pane).then_some(&Refusal::OnScreen);
         let unlisted = pane.pinned && !pane.refusals.contains(&Refusal::Pinned);
         let kept = self.rulings.kept.get(&pane.id).into_iter().flatten();
         pane.refusals
@@ -77,7 +77,7 @@ pub struct Effects {
     pub outcome: Outcome,
     pub menu: Vec<MenuItem>,
     /// Each kind of intent is taken once for each pane, which bounds the list.
-    asked: BTreeSet<(agents::Ask, usize)>,
+    asked: BTreeSet<(agents::Action, usize)>,
 }
 
 /// What outlives a fault, so that trapping resets no limit.
@@ -134,7 +134,7 @@ impl Host {
         for line in self.wasi.take_output().lines().filter(|line| !line.trim().is_empty()) {
             self.write_log(line);
         }
-        let panes = std::mem::take(&mut self.scene).board.panes.len();
+        let panes = std::mem::take(&mut self.scene).panes_view.panes.len();
         self.first_handle = self.first_handle.wrapping_add(panes as u32);
         std::mem::take(&mut self.effects)
     }

@@ -1,6 +1,6 @@
 //! `panes` and `screen`.
 
-use hibernate_protocol::board::{Activity, Pane, State};
+use hibernate_protocol::panes_view::{Activity, Pane, State};
 use hibernate_protocol::screen::text_only;
 use hibernate_protocol::{Target, text};
 use wasmtime::component::Resource;
@@ -13,25 +13,25 @@ use crate::bindings::{panes, screen};
 pub type Handle = Resource<panes::Pane>;
 
 impl Host {
-    /// The handle of the pane at `index` on the board.
+    /// The handle of the pane at `index` on the panes view.
     pub fn handle(&self, index: usize) -> u32 {
         self.first_handle.wrapping_add(index as u32)
     }
 
     pub(super) fn index(&self, handle: &Handle) -> Result<usize> {
         let index = handle.rep().wrapping_sub(self.first_handle) as usize;
-        if index >= self.scene.board.panes.len() {
+        if index >= self.scene.panes_view.panes.len() {
             bail!("it used a pane's handle from an earlier call; keep the pane's id instead");
         }
         Ok(index)
     }
 
     pub(super) fn pane(&self, handle: &Handle) -> Result<&Pane> {
-        Ok(&self.scene.board.panes[self.index(handle)?])
+        Ok(&self.scene.panes_view.panes[self.index(handle)?])
     }
 
     pub fn handles(&self, wanted: impl Fn(&Pane) -> bool) -> Vec<Handle> {
-        let panes = self.scene.board.panes.iter().enumerate().filter(|(_, pane)| wanted(pane));
+        let panes = self.scene.panes_view.panes.iter().enumerate().filter(|(_, pane)| wanted(pane));
         panes.map(|(index, _)| Resource::new_own(self.handle(index))).collect()
     }
 }
@@ -47,11 +47,11 @@ impl panes::Host for Host {
     }
 
     fn view(&mut self) -> Result<Option<String>> {
-        Ok(self.scene.board.view.as_ref().map(ToString::to_string))
+        Ok(self.scene.panes_view.view.as_ref().map(ToString::to_string))
     }
 
     fn workspace_of(&mut self, tab: String) -> Result<Option<String>> {
-        let known = self.scene.board.panes.iter().find(|pane| pane.tab.as_str() == tab);
+        let known = self.scene.panes_view.panes.iter().find(|pane| pane.tab.as_str() == tab);
         // herdr writes a tab's id as `WORKSPACE:tN`.
         let written = || tab.rsplit_once(':').map(|(workspace, _)| workspace);
         Ok(known.map(|pane| pane.workspace.as_str()).or_else(written).map(String::from))
@@ -81,14 +81,14 @@ impl panes::HostPane for Host {
         state(pane) -> panes::State = pane.state.into();
         state_since(pane) -> u64 = pane.state_since.0;
         activity(pane) -> panes::Activity = pane.activity.into();
-        on_screen(pane, scene) -> bool = scene.board.on_screen(pane);
+        on_screen(pane, scene) -> bool = scene.panes_view.on_screen(pane);
         pinned(pane) -> bool = pane.pinned;
         unread(pane) -> bool = pane.unread;
         stops_when_done(pane) -> bool = pane.sleeps_when_done;
         idle_since(pane) -> Option<u64> = pane.idle_since.map(|since| since.0);
         quiet_since(pane) -> u64 = pane.quiet_since.0;
         last_seen(pane, scene) -> u64 =
-            if scene.board.on_screen(pane) { scene.now.0 } else { pane.last_seen.0 };
+            if scene.panes_view.on_screen(pane) { scene.now.0 } else { pane.last_seen.0 };
         visits(pane) -> Vec<u64> = pane.visits.iter().map(|visit| visit.0).collect();
         memory(pane) -> u64 = pane.memory;
         next_timer(pane) -> Option<u64> = pane.next_timer.map(|due| due.0);

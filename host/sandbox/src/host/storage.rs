@@ -1,9 +1,8 @@
 //! `storage`: one small file for each guest.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -44,10 +43,7 @@ impl Storage {
         let (true, Some(file)) = (std::mem::take(&mut self.unsaved), &self.file) else {
             return Ok(());
         };
-        DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(file))?;
-        let part = file.with_extension("part");
-        fs::write(&part, serde_json::to_vec(self)?)?;
-        fs::rename(part, file)
+        hibernate_process::file::replace(file, serde_json::to_vec(self)?)
     }
 }
 

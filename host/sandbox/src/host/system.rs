@@ -1,7 +1,7 @@
 //! `system`.
 
 use hibernate_protocol::Moment;
-use hibernate_protocol::board::Pressure;
+use hibernate_protocol::panes_view::Pressure;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use wasmtime::Result;
@@ -55,15 +55,15 @@ impl system::Host for Host {
     }
 
     fn total_memory(&mut self) -> Result<Option<u64>> {
-        Ok(self.scene.board.memory.total)
+        Ok(self.scene.panes_view.memory.total)
     }
 
     fn available_memory(&mut self) -> Result<Option<u64>> {
-        Ok(self.scene.board.memory.available)
+        Ok(self.scene.panes_view.memory.available)
     }
 
     fn memory_pressure(&mut self) -> Result<system::Pressure> {
-        Ok(match self.scene.board.memory.pressure {
+        Ok(match self.scene.panes_view.memory.pressure {
             Pressure::Normal => system::Pressure::Normal,
             Pressure::Warning => system::Pressure::Warning,
             Pressure::Critical => system::Pressure::Critical,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use hibernate_protocol::board::{Activity, Pane, Pressure, SystemMemory};
+use hibernate_protocol::panes_view::{Activity, Pane, Pressure, SystemMemory};
 use hibernate_protocol::{Moment, Refusal};
 use hibernate_sandbox::{Event, Intent};
 use wit_parser::{Handle, Resolve, Type, TypeDefKind, WorldId};
 
-use crate::support::{MINUTE, Place, asleep, board, chosen, frozen, repository, stops, tab};
+use crate::support::{MINUTE, Place, asleep, chosen, frozen, panes_view, repository, stops, tab};
 
 /// The shape of each of a world's items, by a name such as `import panes all`.
 fn shapes(resolve: &Resolve, world: WorldId) -> BTreeMap<String, String> {
@@ -121,9 +121,10 @@ fn every_item_has_a_version_and_a_description() {
 
 #[test]
 fn the_frozen_policy_sees_the_board_as_it_did() {
-    let (place, mut board) = (Place::new(), board(1));
-    board.memory = SystemMemory { total: Some(9), available: Some(8), pressure: Pressure::Warning };
-    board.panes[0] = Pane {
+    let (place, mut panes_view) = (Place::new(), panes_view(1));
+    panes_view.memory =
+        SystemMemory { total: Some(9), available: Some(8), pressure: Pressure::Warning };
+    panes_view.panes[0] = Pane {
         tab_label: "api".into(),
         workspace_label: "shop".into(),
         name: Some("ada".into()),
@@ -136,10 +137,10 @@ fn the_frozen_policy_sees_the_board_as_it_did() {
         visits: vec![Moment(5), Moment(6)],
         next_timer: Some(Moment(7)),
         refusals: vec![Refusal::Working],
-        ..board.panes[0].clone()
+        ..panes_view.panes[0].clone()
     };
     let config = format!("policy.use = {:?}", frozen("policy"));
-    let outcome = place.load(&config).send(&board, 10, chosen("report", tab(1)));
+    let outcome = place.load(&config).send(&panes_view, 10, chosen("report", tab(1)));
     let said: Vec<_> = outcome.log.iter().map(|line| line.split_once(": ").unwrap().1).collect();
     let working = r#"Refusal { code: "working", message: "it is working" }"#;
     let expected = [
@@ -161,20 +162,23 @@ fn the_frozen_policy_sees_the_board_as_it_did() {
 
 #[test]
 fn the_frozen_policy_gets_its_menu_item_and_its_events() {
-    let (place, board) = (Place::new(), asleep(board(2)));
+    let (place, panes_view) = (Place::new(), asleep(panes_view(2)));
     let mut guests = place.load(&format!("policy.use = {:?}", frozen("policy")));
-    assert_eq!(guests.titles(&board, &tab(1)), ["Say hello"]);
-    assert_eq!(guests.send(&board, 0, chosen("hello", tab(2))).notices, ["Hello, w1:t2"]);
-    let restored = guests.send(&board, 0, Event::Restored(vec!["w1:p2".into()]));
+    assert_eq!(guests.titles(&panes_view, &tab(1)), ["Say hello"]);
+    assert_eq!(guests.send(&panes_view, 0, chosen("hello", tab(2))).notices, ["Hello, w1:t2"]);
+    let restored = guests.send(&panes_view, 0, Event::Restored(vec!["w1:p2".into()]));
     assert_eq!(restored.intents, [Intent::Start("w1:p2".into())]);
-    assert!(guests.send(&board, 0, Event::Hovered(Some(tab(1)))).log[0].contains("Tab(\"w1:t1\")"));
+    assert!(
+        guests.send(&panes_view, 0, Event::Hovered(Some(tab(1)))).log[0].contains("Tab(\"w1:t1\")")
+    );
 }
 
 #[test]
 fn the_frozen_rule_still_advises() {
-    let (place, mut board) = (Place::new(), board(3));
-    (board.panes[0].directory, board.panes[1].directory) = ("/keep".into(), "/brief".into());
+    let (place, mut panes_view) = (Place::new(), panes_view(3));
+    (panes_view.panes[0].directory, panes_view.panes[1].directory) =
+        ("/keep".into(), "/brief".into());
     let mut guests = place.load(&format!("rules.r.use = {:?}", frozen("rule")));
-    assert_eq!(stops(&guests.changed(&board, MINUTE)), ["w1:p2"]);
-    assert_eq!(stops(&guests.changed(&board, 30 * MINUTE)), ["w1:p2", "w1:p3"]);
+    assert_eq!(stops(&guests.changed(&panes_view, MINUTE)), ["w1:p2"]);
+    assert_eq!(stops(&guests.changed(&panes_view, 30 * MINUTE)), ["w1:p2", "w1:p3"]);
 }

@@ -2,15 +2,16 @@
 
 use hibernate_protocol::Moment;
 
-use crate::support::{MINUTE, Place, board, built, chosen, kept, stops, tab};
+use crate::support::{MINUTE, Place, built, chosen, kept, panes_view, stops, tab};
 
 #[test]
 fn rust_python_and_javascript_rules_run_in_one_host() {
     let (rust, python) = (built!("keep-awake"), built!("python-rule"));
-    let (javascript, place, mut board) = (built!("javascript-rule"), Place::new(), board(4));
-    board.panes[1].memory = 2_000_000_000;
-    board.panes[2].name = Some("worker-1".into());
-    board.panes[3].name = Some("reviewer".into());
+    let (javascript, place, mut panes_view) =
+        (built!("javascript-rule"), Place::new(), panes_view(4));
+    panes_view.panes[1].memory = 2_000_000_000;
+    panes_view.panes[2].name = Some("worker-1".into());
+    panes_view.panes[3].name = Some("reviewer".into());
     let config = format!(
         "limits = {{ compile_time = '30m', call_time = '2s' }}
          rules.rust = {{ use = {rust:?}, settings.directories = ['/work/1'] }}
@@ -18,14 +19,14 @@ fn rust_python_and_javascript_rules_run_in_one_host() {
          rules.javascript = {{ use = {javascript:?}, settings.prefix = 'worker-' }}"
     );
     let mut guests = place.load(&config);
-    assert_eq!(guests.changed(&board, 0).call_at, Some(Moment(5 * MINUTE)));
+    assert_eq!(guests.changed(&panes_view, 0).call_at, Some(Moment(5 * MINUTE)));
     // A runtime that leaked its handles would pass the limit of 20,000.
-    let crowd = crate::support::board(100);
+    let crowd = crate::support::panes_view(100);
     for now in 0..210 {
         assert_eq!(guests.changed(&crowd, now).log, [""; 0]);
     }
-    assert_eq!(stops(&guests.changed(&board, 5 * MINUTE)), ["w1:p2"]);
-    let outcome = guests.changed(&board, 30 * MINUTE);
+    assert_eq!(stops(&guests.changed(&panes_view, 5 * MINUTE)), ["w1:p2"]);
+    let outcome = guests.changed(&panes_view, 30 * MINUTE);
     assert_eq!(stops(&outcome), ["w1:p2", "w1:p4"]);
     assert_eq!(kept(&outcome, "w1:p1"), ["rule rust keeps it awake: it runs in /work/1"]);
     let named = "rule javascript keeps it awake: it is the named agent worker-1";
@@ -43,34 +44,37 @@ fn working_hours_go_by_the_real_clock() {
     let stopped = |days: &str| {
         let settings = format!("{{ from = 0, until = 24, days = [{days}] }}");
         let mut guests = place.load(&format!("[rules.r]\nuse = {rule:?}\nsettings = {settings}"));
-        stops(&guests.changed(&board(1), 60 * MINUTE)).len()
+        stops(&guests.changed(&panes_view(1), 60 * MINUTE)).len()
     };
     assert_eq!([stopped("1, 2, 3, 4, 5, 6, 7"), stopped("")], [0, 1]);
 }
 
 #[test]
 fn a_policy_that_changes_one_decision_keeps_the_standard_menu() {
-    let (policy, place, mut board) = (built!("one-tab"), Place::new(), board(2));
-    board.view = Some("w1:t1".into());
+    let (policy, place, mut panes_view) = (built!("one-tab"), Place::new(), panes_view(2));
+    panes_view.view = Some("w1:t1".into());
     let mut guests = place.load(&format!("policy.use = {policy:?}"));
-    assert_eq!(stops(&guests.changed(&board, 5000)), ["w1:p2"]);
-    assert_eq!(guests.menu(&board, &tab(2)), place.load("").menu(&board, &tab(2)));
+    assert_eq!(stops(&guests.changed(&panes_view, 5000)), ["w1:p2"]);
+    assert_eq!(guests.menu(&panes_view, &tab(2)), place.load("").menu(&panes_view, &tab(2)));
 }
 
 #[test]
 fn a_guest_built_for_wasip2_decides_the_same() {
-    let (policy, place, mut board) = (built!("one-tab-wasip2"), Place::new(), board(2));
-    board.view = Some("w1:t1".into());
+    let (policy, place, mut panes_view) = (built!("one-tab-wasip2"), Place::new(), panes_view(2));
+    panes_view.view = Some("w1:t1".into());
     let mut guests = place.load(&format!("policy.use = {policy:?}"));
-    assert_eq!(stops(&guests.changed(&board, 5000)), ["w1:p2"]);
+    assert_eq!(stops(&guests.changed(&panes_view, 5000)), ["w1:p2"]);
 }
 
 #[test]
 fn a_snooze_is_chosen_from_the_menu_and_outlives_the_guest() {
-    let (policy, place, board) = (built!("snooze"), Place::new(), board(2));
+    let (policy, place, panes_view) = (built!("snooze"), Place::new(), panes_view(2));
     let config = format!("policy.use = {policy:?}");
     let mut guests = place.load(&config);
-    assert_eq!(guests.titles(&board, &tab(1)).last().unwrap(), "Keep awake for 2h");
-    assert_eq!(guests.send(&board, 0, chosen("snooze", tab(1))).notices, ["Kept awake for 2h"]);
-    assert_eq!(stops(&place.load(&config).changed(&board, 30 * MINUTE)), ["w1:p2"]);
+    assert_eq!(guests.titles(&panes_view, &tab(1)).last().unwrap(), "Keep awake for 2h");
+    assert_eq!(
+        guests.send(&panes_view, 0, chosen("snooze", tab(1))).notices,
+        ["Kept awake for 2h"]
+    );
+    assert_eq!(stops(&place.load(&config).changed(&panes_view, 30 * MINUTE)), ["w1:p2"]);
 }

@@ -4,11 +4,11 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::path::Path;
 
-use hibernate_protocol::board::State;
+use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{Moment, Refusal};
 use hibernate_sandbox::{Event, Intent};
 
-use crate::support::{MINUTE, Place, asleep, board, built, chosen, kept, stops, tab};
+use crate::support::{MINUTE, Place, asleep, built, chosen, kept, panes_view, stops, tab};
 
 fn config(file: &Path, attack: &str) -> String {
     format!("[policy]\nuse = {file:?}\n[policy.settings]\nattack = {attack:?}\n")
@@ -33,7 +33,7 @@ fn a_guest_that_overruns_a_limit_faults_with_the_cause_named_and_does_nothing() 
         ("panic", PATIENT, "unreachable"),
     ];
     for (attack, limits, cause) in cases {
-        let outcome = place.load(&(config(&file, attack) + limits)).changed(&board(20), 0);
+        let outcome = place.load(&(config(&file, attack) + limits)).changed(&panes_view(20), 0);
         let last = outcome.log.last().unwrap();
         assert!(
             last.starts_with("policy hostile-policy: faulted, and will be restarted"),
@@ -47,7 +47,7 @@ fn a_guest_that_overruns_a_limit_faults_with_the_cause_named_and_does_nothing() 
 #[test]
 fn a_panic_reaches_the_log_with_its_message() {
     let (file, place) = (built!("hostile-policy"), Place::new());
-    let log = place.load(&config(&file, "panic")).changed(&board(1), 0).log;
+    let log = place.load(&config(&file, "panic")).changed(&panes_view(1), 0).log;
     assert!(log[0].contains("panicked at") && log[0].ends_with("on purpose"), "{log:?}");
 }
 
@@ -59,39 +59,43 @@ fn a_guest_that_spins_at_its_start_does_not_load() {
 
 #[test]
 fn a_stale_handle_traps_and_the_guest_starts_afresh() {
-    let (file, place, board) = (built!("hostile-policy"), Place::new(), board(2));
+    let (file, place, panes_view) = (built!("hostile-policy"), Place::new(), panes_view(2));
     let mut guests = place.load(&config(&file, "stale-handle"));
-    assert!(guests.changed(&board, 0).log.is_empty());
-    let second = guests.changed(&board, 1);
+    assert!(guests.changed(&panes_view, 0).log.is_empty());
+    let second = guests.changed(&panes_view, 1);
     assert!(second.log[0].contains("handle from an earlier call"), "{second:?}");
-    assert_eq!((second.intents, guests.changed(&board, 2).log), (vec![], vec![]));
+    assert_eq!((second.intents, guests.changed(&panes_view, 2).log), (vec![], vec![]));
 }
 
 #[test]
 fn a_policy_that_keeps_faulting_is_turned_off_and_the_person_can_still_sleep_and_wake() {
-    let (file, place, mut board) = (built!("hostile-policy"), Place::new(), board(2));
-    board.panes[1].state = State::Asleep;
+    let (file, place, mut panes_view) = (built!("hostile-policy"), Place::new(), panes_view(2));
+    panes_view.panes[1].state = State::Asleep;
     let mut guests = place.load(&config(&file, "panic"));
-    let notices = [0, 1, 2].map(|second| guests.changed(&board, second * 1000).notices);
+    let notices = [0, 1, 2].map(|second| guests.changed(&panes_view, second * 1000).notices);
     assert_eq!(notices.each_ref().map(Vec::len), [0, 0, 1]);
     assert!(notices[2][0].contains("automatic hibernation is paused"));
     assert_eq!(guests.guests.problems(), notices[2]);
 
-    let later = guests.changed(&board, 600 * MINUTE);
+    let later = guests.changed(&panes_view, 600 * MINUTE);
     assert_eq!(later.intents, []);
     assert!(kept(&later, "w1:p1")[0].contains("policy hostile-policy is not working"));
     assert_eq!(later.advice.pane_badges[&"w1:p2".into()], "💤 claude · 500 MB");
-    assert_eq!(stops(&guests.send(&board, 601 * MINUTE, chosen("hibernate", tab(1)))), ["w1:p1"]);
-    board.view = Some("w1:t2".into());
-    let focused = guests.send(&board, 602 * MINUTE, Event::Focused);
+    assert_eq!(
+        stops(&guests.send(&panes_view, 601 * MINUTE, chosen("hibernate", tab(1)))),
+        ["w1:p1"]
+    );
+    panes_view.view = Some("w1:t2".into());
+    let focused = guests.send(&panes_view, 602 * MINUTE, Event::Focused);
     assert_eq!(focused.intents, [Intent::Start("w1:p2".into())]);
 }
 
 #[test]
 fn a_click_wakes_even_if_the_policy_faults_on_it() {
-    let (file, place, mut board) = (built!("hostile-policy"), Place::new(), asleep(board(1)));
-    board.view = Some("w1:t1".into());
-    let outcome = place.load(&config(&file, "panic")).send(&board, 0, Event::Focused);
+    let (file, place, mut panes_view) =
+        (built!("hostile-policy"), Place::new(), asleep(panes_view(1)));
+    panes_view.view = Some("w1:t1".into());
+    let outcome = place.load(&config(&file, "panic")).send(&panes_view, 0, Event::Focused);
     assert!(outcome.log.last().unwrap().contains("faulted"), "{outcome:?}");
     assert_eq!(outcome.intents, [Intent::Start("w1:p1".into())]);
 }
@@ -101,23 +105,23 @@ fn faults_that_are_far_apart_are_forgiven() {
     let (file, place) = (built!("hostile-policy"), Place::new());
     let mut guests = place.load(&config(&file, "panic"));
     for n in 0..6 {
-        assert_eq!(guests.changed(&board(1), n * 6 * MINUTE).notices.len(), 0);
+        assert_eq!(guests.changed(&panes_view(1), n * 6 * MINUTE).notices.len(), 0);
     }
 }
 
 #[test]
 fn a_flood_is_cut_to_the_limits() {
-    let (file, place, board) = (built!("hostile-policy"), Place::new(), board(1));
+    let (file, place, panes_view) = (built!("hostile-policy"), Place::new(), panes_view(1));
     let mut guests = place.load(&(config(&file, "flood") + PATIENT));
     let (mut now, mut calls, mut lines, mut notices) = (Moment(0), 0, 0, 0);
     while now.0 < MINUTE {
-        let outcome = guests.changed(&board, now.0);
+        let outcome = guests.changed(&panes_view, now.0);
         (lines, notices) = (lines + outcome.log.len(), notices + outcome.notices.len());
         (now, calls) = (outcome.call_at.unwrap(), calls + 1);
     }
     assert_eq!((lines, notices), (60, 6));
     assert!(calls < 100, "{calls}");
-    assert!(guests.changed(&board, now.0).log[0].contains("earlier lines were dropped"));
+    assert!(guests.changed(&panes_view, now.0).log[0].contains("earlier lines were dropped"));
     let stored = std::fs::read(place.folders.session.join("storage/policy-hostile-policy.json"));
     let stored: serde_json::Value = serde_json::from_slice(&stored.unwrap()).unwrap();
     assert_eq!(stored["entries"].as_object().unwrap().len(), 61);
@@ -125,9 +129,9 @@ fn a_flood_is_cut_to_the_limits() {
 
 #[test]
 fn escape_codes_and_long_text_never_get_out() {
-    let (file, place, board) = (built!("hostile-policy"), Place::new(), board(1));
+    let (file, place, panes_view) = (built!("hostile-policy"), Place::new(), panes_view(1));
     let mut guests = place.load(&(config(&file, "escapes") + PATIENT));
-    let (menu, outcome) = (guests.menu(&board, &tab(1)), guests.changed(&board, 0));
+    let (menu, outcome) = (guests.menu(&panes_view, &tab(1)), guests.changed(&panes_view, 0));
     let ids: Vec<_> = menu.iter().map(|item| item.id.as_str()).collect();
     assert_eq!(ids, ["0", "1", "2", "3", "4", "5", "6", "7"]);
     let [Intent::Stop { reason, .. }] = &outcome.intents[..] else { panic!("{outcome:?}") };
@@ -146,7 +150,7 @@ fn wasi_has_no_files_variables_or_sockets() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let port = format!("port = {}\n", listener.local_addr().unwrap().port());
-    let log = place.load(&(config(&file, "reach") + &port)).changed(&board(1), 0).log;
+    let log = place.load(&(config(&file, "reach") + &port)).changed(&panes_view(1), 0).log;
     let nothing = "folders 0, variables 0, arguments 0, tcp false, udp false, names false";
     assert_eq!(log, [format!("policy hostile-policy: {nothing}")]);
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
@@ -154,21 +158,21 @@ fn wasi_has_no_files_variables_or_sockets() {
 
 #[test]
 fn a_guest_that_asks_for_everything_gets_only_the_safe_stops() {
-    let (file, place, mut board) = (built!("hostile-policy"), Place::new(), board(7));
-    board.view = Some("w1:t1".into());
-    board.panes[1].pinned = true;
-    board.panes[2].refusals = vec![Refusal::Working];
-    board.panes[3].refusals = vec![Refusal::Paused];
-    board.panes[4].state = State::Failed;
-    board.panes[5].state = State::Stopping;
-    board.panes[6].screen = Some("private".into());
+    let (file, place, mut panes_view) = (built!("hostile-policy"), Place::new(), panes_view(7));
+    panes_view.view = Some("w1:t1".into());
+    panes_view.panes[1].pinned = true;
+    panes_view.panes[2].refusals = vec![Refusal::Working];
+    panes_view.panes[3].refusals = vec![Refusal::Paused];
+    panes_view.panes[4].state = State::Failed;
+    panes_view.panes[5].state = State::Stopping;
+    panes_view.panes[6].screen = Some("private".into());
     let mut guests = place.load(&config(&file, "everything"));
     let safe = Intent::Stop { pane: "w1:p7".into(), manual: false, reason: "everything".into() };
-    let unasked = guests.changed(&board, 0);
+    let unasked = guests.changed(&panes_view, 0);
     assert_eq!((&unasked.intents[..], unasked.log.len()), (&[safe.clone()][..], 0));
 
     // A choice widens its rights for that tab alone, and not over work.
-    let asked = guests.send(&board, 1, chosen("any", tab(3))).intents;
+    let asked = guests.send(&panes_view, 1, chosen("any", tab(3))).intents;
     let pane = || "w1:p3".into();
     let pin = Intent::Pin { pane: pane(), pinned: false };
     assert_eq!(asked, [Intent::StopWhenDone(pane()), pin, Intent::Park("w1:t3".into()), safe]);
@@ -176,15 +180,15 @@ fn a_guest_that_asks_for_everything_gets_only_the_safe_stops() {
 
 #[test]
 fn opening_a_menu_lets_a_guest_do_nothing() {
-    let (file, place, board) = (built!("hostile-policy"), Place::new(), board(2));
+    let (file, place, panes_view) = (built!("hostile-policy"), Place::new(), panes_view(2));
     let mut guests = place.load(&config(&file, "everything"));
-    assert_eq!(guests.menu(&board, &tab(1)).len(), 8);
-    assert_eq!(guests.send(&board, 0, Event::Focused).intents, []);
+    assert_eq!(guests.menu(&panes_view, &tab(1)).len(), 8);
+    assert_eq!(guests.send(&panes_view, 0, Event::Focused).intents, []);
 }
 
 #[test]
 fn stops_and_starts_are_capped_by_the_minute_but_not_the_wake_of_the_tab_in_view() {
-    let (file, place, awake) = (built!("hostile-policy"), Place::new(), board(5));
+    let (file, place, awake) = (built!("hostile-policy"), Place::new(), panes_view(5));
     let limits = "[limits]\nstops_per_minute = 2\nstarts_per_minute = 1";
     let mut guests = place.load(&(config(&file, "everything") + limits));
     let first = guests.changed(&awake, 0);

@@ -5,35 +5,36 @@ use std::fs;
 use hibernate_sandbox::Event;
 use sha2::{Digest, Sha256};
 
-use crate::support::{MINUTE, Place, board, built, chosen, frozen, kept, stops, tab};
+use crate::support::{MINUTE, Place, built, chosen, frozen, kept, panes_view, stops, tab};
 
 #[test]
 fn a_rule_keeps_a_pane_from_any_automatic_stop_but_not_from_the_persons_own() {
-    let (policy, place, mut board) = (built!("hostile-policy"), Place::new(), board(2));
+    let (policy, place, mut panes_view) = (built!("hostile-policy"), Place::new(), panes_view(2));
     let config = format!(
         "[policy]\nuse = {policy:?}\nsettings.attack = 'everything'\n[rules.probe]\nuse = {:?}",
         frozen("rule")
     );
     let mut guests = place.load(&config);
-    assert_eq!(stops(&guests.changed(&board, 0)), ["w1:p1", "w1:p2"]);
+    assert_eq!(stops(&guests.changed(&panes_view, 0)), ["w1:p1", "w1:p2"]);
 
     // The rule's last word is out of date when the policy strikes from a hover.
-    board.panes[0].directory = "/keep".into();
-    assert_eq!(stops(&guests.send(&board, 1, Event::Hovered(None))), ["w1:p2"]);
-    let outcome = guests.changed(&board, 2);
+    panes_view.panes[0].directory = "/keep".into();
+    assert_eq!(stops(&guests.send(&panes_view, 1, Event::Hovered(None))), ["w1:p2"]);
+    let outcome = guests.changed(&panes_view, 2);
     assert_eq!(stops(&outcome), ["w1:p2"]);
     assert_eq!(kept(&outcome, "w1:p1"), ["rule probe keeps it awake: it is in /keep"]);
-    assert_eq!(stops(&guests.send(&board, 3, chosen("any", tab(2)))), ["w1:p2"]);
-    assert_eq!(stops(&guests.send(&board, 4, chosen("any", tab(1)))), ["w1:p1", "w1:p2"]);
+    assert_eq!(stops(&guests.send(&panes_view, 3, chosen("any", tab(2)))), ["w1:p2"]);
+    assert_eq!(stops(&guests.send(&panes_view, 4, chosen("any", tab(1)))), ["w1:p1", "w1:p2"]);
 }
 
 #[test]
 fn a_faulting_rule_keeps_every_pane_until_it_answers_again_or_for_good() {
-    let (rule, place, good) = (built!("faulty-rule"), Place::new(), board(2));
+    let (rule, place, good) = (built!("faulty-rule"), Place::new(), panes_view(2));
     let mut bad = good.clone();
     bad.panes[1].directory = "/fault".into();
     let mut guests = place.load(&format!("[rules.faulty]\nuse = {rule:?}"));
-    let mut stopped = |board, minute| stops(&guests.changed(board, minute * MINUTE)).len();
+    let mut stopped =
+        |panes_view, minute| stops(&guests.changed(panes_view, minute * MINUTE)).len();
     assert_eq!([stopped(&bad, 60), stopped(&good, 61)], [0, 2]);
     assert_eq!([stopped(&bad, 62), stopped(&bad, 63), stopped(&good, 600)], [0, 0, 0]);
 
@@ -43,17 +44,17 @@ fn a_faulting_rule_keeps_every_pane_until_it_answers_again_or_for_good() {
 
 #[test]
 fn screens_are_granted_to_one_file_and_not_to_its_successor() {
-    let (place, mut board) = (Place::new(), board(2));
+    let (place, mut panes_view) = (Place::new(), panes_view(2));
     let mut wasm = fs::read(built!("screen-rule")).unwrap();
-    board.panes[0].screen = Some("\x1b[1mUsage\x1b[0m limit".into());
-    board.panes[1].screen = Some("Done".into());
+    panes_view.panes[0].screen = Some("\x1b[1mUsage\x1b[0m limit".into());
+    panes_view.panes[1].screen = Some("Done".into());
     let hash: String = Sha256::digest(&wasm).iter().map(|byte| format!("{byte:02x}")).collect();
     let config = format!(
         "[rules.r]\nuse = 'r.wasm'\nallow_screen = 'sha256:{hash}'\nsettings.phrases = ['usage limit']"
     );
     fs::write(place.home.path().join("r.wasm"), &wasm).unwrap();
     let mut granted = place.load(&config);
-    let outcome = granted.changed(&board, 60 * MINUTE);
+    let outcome = granted.changed(&panes_view, 60 * MINUTE);
     assert_eq!(
         kept(&outcome, "w1:p1"),
         ["rule r keeps it awake: its screen shows \"usage limit\""]
@@ -66,7 +67,7 @@ fn screens_are_granted_to_one_file_and_not_to_its_successor() {
     fs::write(place.home.path().join("r.wasm"), &wasm).unwrap();
     assert_eq!([granted.guests.is_stale(), granted.guests.is_stale()], [true, false]);
     let mut changed = place.load(&config);
-    let outcome = changed.changed(&board, 60 * MINUTE);
+    let outcome = changed.changed(&panes_view, 60 * MINUTE);
     assert_eq!(kept(&outcome, "w1:p2"), ["rule r keeps it awake: its screen cannot be read"]);
     assert!(!changed.guests.reads_screens());
     assert!(changed.guests.problems()[0].contains("--allow-screen"));

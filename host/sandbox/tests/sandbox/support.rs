@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hibernate_protocol::board::{Activity, Board, Pane, State};
 use hibernate_protocol::control::MenuItem;
+use hibernate_protocol::panes_view::{Activity, Pane, PanesView, State};
 use hibernate_protocol::{Moment, Target};
 use hibernate_sandbox::{Event, Folders, Guests, Intent, Outcome, Setup};
 use serde::Deserialize;
@@ -19,6 +19,7 @@ macro_rules! built {
     ($name:expr) => {{
         let file = $crate::support::repository().join(format!("target/guests/dist/{}.wasm", $name));
         if !file.exists() {
+            assert!(std::env::var_os("CI").is_none(), "CI must build {}.wasm", $name);
             let test = std::thread::current().name().unwrap_or("test").to_owned();
             // `eprintln!` would be hidden for a test that passes.
             let note = format!("SKIPPED {test}: no {}.wasm; run scripts/guests build\n", $name);
@@ -31,7 +32,7 @@ macro_rules! built {
 pub(crate) use built;
 
 /// Idle agents of 500 MB, one to a tab: `w1:p1` in `w1:t1`, and so on.
-pub fn board(panes: usize) -> Board {
+pub fn panes_view(panes: usize) -> PanesView {
     let pane = |n| Pane {
         id: format!("w1:p{n}").into(),
         tab: format!("w1:t{n}").into(),
@@ -43,12 +44,12 @@ pub fn board(panes: usize) -> Board {
         memory: 500_000_000,
         ..Pane::default()
     };
-    Board { panes: (1..=panes).map(pane).collect(), ..Board::default() }
+    PanesView { panes: (1..=panes).map(pane).collect(), ..PanesView::default() }
 }
 
-pub fn asleep(mut board: Board) -> Board {
-    board.panes.iter_mut().for_each(|pane| pane.state = State::Asleep);
-    board
+pub fn asleep(mut panes_view: PanesView) -> PanesView {
+    panes_view.panes.iter_mut().for_each(|pane| pane.state = State::Asleep);
+    panes_view
 }
 
 pub fn tab(n: usize) -> Target {
@@ -122,21 +123,25 @@ pub struct Loaded<'a> {
 }
 
 impl Loaded<'_> {
-    pub fn send(&mut self, board: &Board, now: u64, event: Event) -> Outcome {
-        let dispatch = self.guests.dispatch(Arc::new(board.clone()), Moment(now), event);
+    pub fn send(&mut self, panes_view: &PanesView, now: u64, event: Event) -> Outcome {
+        let dispatch = self.guests.dispatch(Arc::new(panes_view.clone()), Moment(now), event);
         self.place.runtime.block_on(sendable(dispatch))
     }
 
-    pub fn changed(&mut self, board: &Board, now: u64) -> Outcome {
-        self.send(board, now, Event::Changed)
+    pub fn changed(&mut self, panes_view: &PanesView, now: u64) -> Outcome {
+        self.send(panes_view, now, Event::Changed)
     }
 
-    pub fn menu(&mut self, board: &Board, target: &Target) -> Vec<MenuItem> {
-        self.place.runtime.block_on(self.guests.menu(Arc::new(board.clone()), Moment(0), target))
+    pub fn menu(&mut self, panes_view: &PanesView, target: &Target) -> Vec<MenuItem> {
+        self.place.runtime.block_on(self.guests.menu(
+            Arc::new(panes_view.clone()),
+            Moment(0),
+            target,
+        ))
     }
 
-    pub fn titles(&mut self, board: &Board, target: &Target) -> Vec<String> {
-        self.menu(board, target).into_iter().map(|item| item.title).collect()
+    pub fn titles(&mut self, panes_view: &PanesView, target: &Target) -> Vec<String> {
+        self.menu(panes_view, target).into_iter().map(|item| item.title).collect()
     }
 }
 

@@ -14,8 +14,8 @@ use super::input::{ESCAPE_KEY, Event, Mouse, Scanner, Units, Window};
 use super::locate;
 use super::menu::{Choice, Menu, Response};
 use super::paint::{self, Panel};
-use super::stock::{Look, StockMenu};
-use crate::errand::Answer;
+use super::stock::{StockMenu, Theme};
+use crate::request::Answer;
 use crate::screen::{Screen, modes};
 
 /// How long an unfinished sequence may wait for its rest. herdr allows the same.
@@ -44,7 +44,7 @@ pub struct Overlay {
     owns_button: bool,
     click: Option<Click>,
     /// Where the last menu was and how it looked, for the notice that may follow it.
-    last_menu: (Position, Look),
+    last_menu: (Position, Theme),
     notice: Option<Notice>,
     hover: Hover,
     layout: Lookup,

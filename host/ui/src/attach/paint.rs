@@ -7,7 +7,7 @@ use hibernate_protocol::text;
 use ratatui::layout::{Position, Rect, Size};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::stock::Look;
+use super::stock::Theme;
 use crate::screen::{Grid, Pen, State, modes};
 
 const NOTICE_WIDTH: u16 = 60;
@@ -22,7 +22,7 @@ pub struct Panel {
 
 impl Panel {
     /// `sentences`, wrapped, as near to `at` as the screen allows.
-    pub fn notice(sentences: &[String], at: Position, look: Look, screen: Size) -> Self {
+    pub fn notice(sentences: &[String], at: Position, look: Theme, screen: Size) -> Self {
         let room = NOTICE_WIDTH.min(screen.width).saturating_sub(4).into();
         let wrapped = sentences.iter().flat_map(|sentence| wrap(sentence, room));
         let mut lines: Vec<_> = wrapped.map(|line| (look.row, format!(" {line}"))).collect();

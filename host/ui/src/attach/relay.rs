@@ -21,7 +21,7 @@ use signal_hook::iterator::exfiltrator::SignalOnly;
 use super::input::Window;
 use super::overlay::Overlay;
 use super::pty;
-use crate::errand::{self, Answer};
+use crate::request::{self, Answer};
 
 /// The most that is read at once, and the most input that waits for herdr before we stop reading.
 const CHUNK: usize = 64 << 10;
@@ -86,7 +86,7 @@ pub fn run(
                 let _ = (&*bell).write(&[0]);
             };
             match daemon() {
-                Some(daemon) => errand::send(&daemon, request, deliver),
+                Some(daemon) => request::send(&daemon, request, deliver),
                 None => deliver(Answer { request, reply: Reply::Error("no daemon".into()) }),
             }
         }

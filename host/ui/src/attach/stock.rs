@@ -14,7 +14,7 @@ pub enum Kind {
 
 /// How herdr's theme draws a menu.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Look {
+pub struct Theme {
     pub border: Pen,
     pub row: Pen,
     pub selected: Pen,
@@ -28,7 +28,7 @@ pub struct StockMenu {
     pub area: Rect,
     pub labels: Vec<String>,
     pub selected: Option<usize>,
-    pub look: Look,
+    pub look: Theme,
 }
 
 impl StockMenu {
@@ -65,7 +65,7 @@ impl StockMenu {
             Ink::Default => border.with(Modifier::REVERSED),
             panel => Pen { fg: panel, bg: border.fg, ..border },
         };
-        let look = Look {
+        let look = Theme {
             border,
             row: *pens.iter().find(|pen| pen.bg == border.bg)?,
             selected: selected.map_or(inverse, |row| pens[row]).with(Modifier::BOLD),

@@ -10,9 +10,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use hibernate_protocol::board::State;
 use hibernate_protocol::client::Client;
 use hibernate_protocol::control::{PaneStatus, Reply, Request, Sample, Selection, Status};
+use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{RecordId, text};
 use preview::Preview;
 use ratatui::Frame;
@@ -23,7 +23,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::widgets::TableState;
 use search::Search;
 
-use crate::errand::Answer;
+use crate::request::Answer;
 use crate::tui::{self, Effects, Input, View};
 
 /// Runs until the person quits or jumps to a pane.

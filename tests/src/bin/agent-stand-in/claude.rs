@@ -6,7 +6,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::draw::{Look, Style};
+use crate::draw::{Decor, Style};
 use crate::flags::Flags;
 use crate::persona::{
     Activity, Conversation, Persona, append, files, folder, new_id, now, report, rows, write,
@@ -162,10 +162,10 @@ impl Persona for Claude {
         &self.conversation
     }
 
-    fn look(&self, activity: Activity) -> Look {
+    fn look(&self, activity: Activity) -> Decor {
         let name = model(&self.conversation.model)[2];
         let tasks = if activity == Activity::Shell { " · 1 background task" } else { "" };
-        Look {
+        Decor {
             style: Style::Claude,
             banner: vec![
                 " ▐▛███▛█   Claude Code v2.1.358".into(),

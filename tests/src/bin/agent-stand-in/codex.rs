@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use hibernate_tests::process::Process;
 use serde_json::{Value, json};
 
-use crate::draw::{Look, Style};
+use crate::draw::{Decor, Style};
 use crate::flags::Flags;
 use crate::persona::{
     Activity, Conversation, Persona, append, files, folder, new_id, report, rows, write,
@@ -174,12 +174,12 @@ impl Persona for Codex {
         &self.conversation
     }
 
-    fn look(&self, activity: Activity) -> Look {
+    fn look(&self, activity: Activity) -> Decor {
         let name = self.name().map(|name| format!(" · {name}")).unwrap_or_default();
         let hint =
             if self.is_planning { "Plan mode (shift+tab to cycle)" } else { "? for shortcuts" };
         let running = "  1 background terminal running · /ps to view · /stop to close";
-        Look {
+        Decor {
             style: Style::Codex,
             banner: vec!["  >_ OpenAI Codex (v0.177.3)".into()],
             notice: if activity == Activity::Shell { running.into() } else { String::new() },

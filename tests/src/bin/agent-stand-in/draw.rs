@@ -17,7 +17,7 @@ pub enum Style {
 }
 
 /// What a persona adds to the screen.
-pub struct Look {
+pub struct Decor {
     pub style: Style,
     pub banner: Vec<String>,
     /// Just above the composer.
@@ -26,7 +26,7 @@ pub struct Look {
 }
 
 pub struct Scene<'a> {
-    pub look: Look,
+    pub look: Decor,
     pub conversation: &'a Conversation,
     pub activity: Activity,
     pub draft: &'a str,

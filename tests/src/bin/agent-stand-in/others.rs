@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use crate::draw::{Look, Style};
+use crate::draw::{Decor, Style};
 use crate::flags::Flags;
 use crate::persona::{Activity, Conversation, Persona, append, home, new_id, report, rows};
 
@@ -107,10 +107,10 @@ impl Persona for Other {
         &self.conversation
     }
 
-    fn look(&self, activity: Activity) -> Look {
+    fn look(&self, activity: Activity) -> Decor {
         if self.kind != "opencode" {
             let banner = vec![self.kind.clone()];
-            return Look {
+            return Decor {
                 style: Style::Plain,
                 banner,
                 notice: if activity == Activity::Working { working_sign(&self.kind) } else { "" }
@@ -124,7 +124,7 @@ impl Persona for Other {
             format!("  ▣  {} · {model} · 1s", capitalised(agent))
         };
         let auto = if self.is_auto { " auto" } else { "" };
-        Look {
+        Decor {
             style: Style::OpenCode,
             banner: Vec::from_iter(logo),
             notice: self.last_turn.as_ref().map(ended).unwrap_or_default(),

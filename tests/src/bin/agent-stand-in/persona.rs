@@ -10,7 +10,7 @@ use std::{env, io};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::draw::Look;
+use crate::draw::Decor;
 
 #[derive(Default)]
 pub struct Conversation {
@@ -32,7 +32,7 @@ pub enum Activity {
 
 pub trait Persona {
     fn conversation(&self) -> &Conversation;
-    fn look(&self, activity: Activity) -> Look;
+    fn look(&self, activity: Activity) -> Decor;
     /// The composer is up.
     fn ready(&mut self) {}
     fn begin_turn(&mut self, prompt: &str) -> Result<()>;

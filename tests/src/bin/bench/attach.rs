@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hibernate_tests::{Bed, terminal};
+use hibernate_tests::{TestEnv, terminal};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::measure::{self, Effort, Times, rest, row};
@@ -60,18 +60,18 @@ impl Drop for Client {
     }
 }
 
-fn clients(bed: &Bed) -> [Command; 2] {
-    let mut attach = bed.command("herdr-hibernate");
+fn clients(env: &TestEnv) -> [Command; 2] {
+    let mut attach = env.command("herdr-hibernate");
     attach.arg("attach");
-    [bed.command("herdr"), attach]
+    [env.command("herdr"), attach]
 }
 
 pub fn overhead(effort: Effort) {
-    let bed = measure::installed(false, "");
+    let env = measure::installed(false, "");
     let [mut keys, mut floods] = [(); 2].map(|()| [Times::default(), Times::default()]);
     let mut frames = Vec::new();
     for _ in 0..effort.of(5) {
-        for (which, command) in clients(&bed).into_iter().enumerate() {
+        for (which, command) in clients(&env).into_iter().enumerate() {
             let mut client = Client::start(command);
             client.read_until_silent(Duration::from_secs(2));
             for _ in 0..effort.of(40) {
@@ -95,20 +95,21 @@ pub fn overhead(effort: Effort) {
         "under 1 ms more",
     );
     compare("`attach`: a pane that prints without pause", &floods);
-    compare("`attach`: herdr's frames, replayed without pause", &replay(&bed, &frames, effort));
+    compare("`attach`: herdr's frames, replayed without pause", &replay(&env, &frames, effort));
 }
 
 /// Times a client that does nothing but write `frames`, far faster than herdr ever does.
-fn replay(bed: &Bed, frames: &[u8], effort: Effort) -> [Times; 2] {
-    bed.write("project/frames", frames.repeat(effort.of(20 << 20) / frames.len() + 1));
-    fs::remove_file(bed.path("bin/herdr")).expect("a link in the bed");
+fn replay(env: &TestEnv, frames: &[u8], effort: Effort) -> [Times; 2] {
+    env.write("project/frames", frames.repeat(effort.of(20 << 20) / frames.len() + 1));
+    fs::remove_file(env.path("bin/herdr")).expect("a link in the environment");
     let script =
         "#!/bin/sh\nstty raw -echo; head -c 1 >/dev/null; cat frames; printf '\\303\\245'; cat\n";
-    let client = bed.write("bin/herdr", script);
-    fs::set_permissions(client, fs::Permissions::from_mode(0o755)).expect("a file in the bed");
+    let client = env.write("bin/herdr", script);
+    fs::set_permissions(client, fs::Permissions::from_mode(0o755))
+        .expect("a file in the environment");
     let mut times = [Times::default(), Times::default()];
     for _ in 0..effort.of(5) {
-        for (which, command) in clients(bed).into_iter().enumerate() {
+        for (which, command) in clients(env).into_iter().enumerate() {
             let mut client = Client::start(command);
             thread::sleep(Duration::from_millis(500));
             times[which].push(client.exchange("x", "å").0);

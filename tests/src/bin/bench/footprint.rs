@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use hibernate_protocol::control::Request;
 use hibernate_tests::process::Process;
-use hibernate_tests::{Bed, Pane};
+use hibernate_tests::{Pane, TestEnv};
 
 use crate::measure::{self, Effort, Times, megabytes, rest, row};
 
@@ -22,22 +22,22 @@ fn memory(process: Process) -> String {
 }
 
 /// A daemon that found its guest compiled, as it does on every start but the first.
-fn warm_daemon(bed: &Bed) -> Process {
-    bed.kill_daemon();
-    bed.status();
-    bed.daemon().expect("a daemon")
+fn warm_daemon(env: &TestEnv) -> Process {
+    env.kill_daemon();
+    env.status();
+    env.daemon().expect("a daemon")
 }
 
 pub fn daemon(effort: Effort) {
-    let bed = measure::installed(false, "");
+    let env = measure::installed(false, "");
     let mut panes = Vec::new();
-    measure::fill(&bed, &mut panes, AGENTS);
-    let daemon = warm_daemon(&bed);
+    measure::fill(&env, &mut panes, AGENTS);
+    let daemon = warm_daemon(&env);
     let cycle_all = |rounds| {
         for _ in 0..rounds {
-            measure::wait_until_all_stoppable(&bed, AGENTS);
-            bed.hibernate(&["sleep", "--all"]).exits(0);
-            bed.hibernate(&["wake", "--all"]).exits(0);
+            measure::wait_until_all_stoppable(&env, AGENTS);
+            env.hibernate(&["sleep", "--all"]).exits(0);
+            env.hibernate(&["wake", "--all"]).exits(0);
         }
         rest();
     };
@@ -60,15 +60,15 @@ pub fn daemon(effort: Effort) {
 /// herdr's own idle load is ten times ours, and drifts. So two herdrs run side by side, and take
 /// turns to have the daemon.
 pub fn idle_cpu(effort: Effort) {
-    let beds = [(); 2].map(|()| measure::installed(false, ""));
-    let [panes, _] = beds.each_ref().map(|bed| {
+    let envs = [(); 2].map(|()| measure::installed(false, ""));
+    let [panes, _] = envs.each_ref().map(|env| {
         let mut panes = Vec::new();
-        measure::fill(bed, &mut panes, AGENTS);
+        measure::fill(env, &mut panes, AGENTS);
         panes
     });
     let window = Duration::from_secs(effort.of(150) as u64);
     let mut spent = [Duration::ZERO; 3];
-    for [served, bare] in [[&beds[1], &beds[0]], [&beds[0], &beds[1]]] {
+    for [served, bare] in [[&envs[1], &envs[0]], [&envs[0], &envs[1]]] {
         served.status();
         bare.kill_daemon();
         let daemon = served.daemon().expect("a daemon");
@@ -103,15 +103,16 @@ pub fn idle_cpu(effort: Effort) {
 }
 
 pub fn scale(effort: Effort) {
-    let bed = measure::installed(false, "");
+    let env = measure::installed(false, "");
     let mut panes: Vec<Pane> = Vec::new();
     for count in [50, 500].map(|count| effort.of(count)) {
-        measure::fill(&bed, &mut panes, count);
-        let (daemon, client) = (bed.daemon().expect("a daemon"), bed.daemon_client());
+        measure::fill(&env, &mut panes, count);
+        let (daemon, client) = (env.daemon().expect("a daemon"), env.daemon_client());
         // Until then a write to a terminal could have gone unnoted, so every screen is read.
         thread::sleep(Duration::from_secs(10));
         assert_eq!(client.status().expect("the daemon answers").panes.len(), count);
-        for (what, request) in [("A routine look", Request::Look), ("`status`", Request::Status)] {
+        for (what, request) in [("A routine look", Request::Refresh), ("`status`", Request::Status)]
+        {
             let (before, rounds) = (daemon.cpu_time(), effort.of(40));
             let look = |_| {
                 // Sooner, the last inspection would still count as fresh.

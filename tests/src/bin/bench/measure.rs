@@ -1,4 +1,4 @@
-//! What the sections share: a bed as people run it, timing, and the table's rows.
+//! What the sections share: an environment as people run it, timing, and the table's rows.
 
 use std::fmt::{self, Display};
 use std::fs::File;
@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use hibernate_tests::{Bed, MANUAL, Options, Pane, json};
+use hibernate_tests::{MANUAL, Options, Pane, TestEnv, json};
 
 /// How many samples to take. A quick run only shows that the benchmark works.
 #[derive(Clone, Copy)]
@@ -21,20 +21,20 @@ impl Effort {
 }
 
 /// The plugin with its default survey. `settings` go to the policy.
-pub fn installed(real_agents: bool, settings: &str) -> Bed {
-    let bed = Bed::start(Options { stand_in_agents: !real_agents, ..Options::default() });
-    bed.with_plugin(&format!("{MANUAL}{settings}\n[host]\nsurvey = \"30s\"\n"))
+pub fn installed(real_agents: bool, settings: &str) -> TestEnv {
+    let env = TestEnv::start(Options { stand_in_agents: !real_agents, ..Options::default() });
+    env.with_plugin(&format!("{MANUAL}{settings}\n[host]\nsurvey = \"30s\"\n"))
 }
 
 /// Adds stand-in agents, each after one turn, until there are `count`.
-pub fn fill<'bed>(bed: &'bed Bed, panes: &mut Vec<Pane<'bed>>, count: usize) {
+pub fn fill<'env>(env: &'env TestEnv, panes: &mut Vec<Pane<'env>>, count: usize) {
     while panes.len() < count {
         // Ten to a workspace, as a tab bar has room for few more.
-        let first = bed.workspace("bench");
-        let params = json!({"workspace_id": first.workspace, "cwd": bed.project()});
-        let more = (1..10.min(count - panes.len())).map(|_| bed.call("tab.create", params.clone()));
+        let first = env.workspace("bench");
+        let params = json!({"workspace_id": first.workspace, "cwd": env.project()});
+        let more = (1..10.min(count - panes.len())).map(|_| env.call("tab.create", params.clone()));
         let batch: Vec<Pane> =
-            more.map(|tab| bed.pane_from(&tab["root_pane"])).chain([first]).collect();
+            more.map(|tab| env.pane_from(&tab["root_pane"])).chain([first]).collect();
         for pane in &batch {
             pane.wait_for_prompt();
             pane.enter("claude 'first turn'");
@@ -42,12 +42,12 @@ pub fn fill<'bed>(bed: &'bed Bed, panes: &mut Vec<Pane<'bed>>, count: usize) {
         batch.iter().for_each(|pane| drop(pane.wait_for_text("REPLY-1")));
         panes.extend(batch);
     }
-    wait_until_all_stoppable(bed, count);
+    wait_until_all_stoppable(env, count);
 }
 
-pub fn wait_until_all_stoppable(bed: &Bed, count: usize) {
-    bed.wait_until("every agent to be safe to stop", || {
-        bed.status().panes.iter().filter(|pane| pane.reason_codes.is_empty()).count() == count
+pub fn wait_until_all_stoppable(env: &TestEnv, count: usize) {
+    env.wait_until("every agent to be safe to stop", || {
+        env.status().panes.iter().filter(|pane| pane.reason_codes.is_empty()).count() == count
     });
 }
 

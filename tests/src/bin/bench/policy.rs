@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use hibernate_protocol::Moment;
-use hibernate_protocol::board::{Activity, Board, Pane};
+use hibernate_protocol::panes_view::{Activity, Pane, PanesView};
 use hibernate_sandbox::{Event, Folders, Guests, Setup};
 use hibernate_tests::programs;
 
@@ -22,13 +22,16 @@ pub fn pass(effort: Effort) {
     runtime.expect("a runtime").block_on(async {
         let mut guests = Guests::load(Setup::default(), folders).await.expect("the default guest");
         for count in [50, 500] {
-            let board =
-                Arc::new(Board { panes: (0..count).map(idle_pane).collect(), ..Board::default() });
+            let panes_view = Arc::new(PanesView {
+                panes: (0..count).map(idle_pane).collect(),
+                ..PanesView::default()
+            });
             let mut times = Times::default();
             for second in 0..effort.of(200) as u64 {
                 let start = Instant::now();
-                let outcome =
-                    guests.dispatch(board.clone(), Moment(second * 1000), Event::Changed).await;
+                let outcome = guests
+                    .dispatch(panes_view.clone(), Moment(second * 1000), Event::Changed)
+                    .await;
                 times.push(start.elapsed());
                 assert_eq!(outcome.advice.plans.len(), count, "{:?}", guests.problems());
             }

@@ -9,11 +9,11 @@ use hibernate_tests::{Pane, State};
 use crate::measure::{self, Effort, FileEvent, Times, megabytes, moment_when, rest, row};
 
 pub fn overhead(effort: Effort) {
-    let bed = measure::installed(false, "");
-    let _client = bed.attach_client();
-    let log = bed.project().join("input");
+    let env = measure::installed(false, "");
+    let _client = env.attach_client();
+    let log = env.project().join("input");
     let command = format!("STAND_IN_INPUT_LOG={} claude", log.display());
-    let panes = [bed.idle_agent(&command), bed.sleeper(&command)];
+    let panes = [env.idle_agent(&command), env.sleeper(&command)];
     panes[1].wake();
 
     let mut reads = measure::watch_file(&log, FileEvent::Written).expect("inotify");
@@ -50,7 +50,7 @@ pub fn overhead(effort: Effort) {
 
 /// The time that the agent takes to print a million lines, in view.
 fn flood(pane: &Pane, effort: Effort) -> Duration {
-    let done = pane.bed.project().join("done");
+    let done = pane.env.project().join("done");
     pane.show();
     pane.paste(&format!("/run seq -f %070.0f {}; touch done", effort.of(1_000_000)));
     rest();
@@ -94,8 +94,8 @@ fn footprint(pane: &Pane, effort: Effort) {
 }
 
 fn held_input(effort: Effort) {
-    let bed = measure::installed(true, "");
-    let pane = bed.idle_agent("claude");
+    let env = measure::installed(true, "");
+    let pane = env.idle_agent("claude");
     let round = |_| {
         pane.sleep();
         rest();
@@ -107,7 +107,7 @@ fn held_input(effort: Effort) {
         pane.press("ctrl+u");
         shown - composer
     };
-    let agent = if bed.is_live() { "Claude Code" } else { "the stand-in" };
+    let agent = if env.is_live() { "Claude Code" } else { "the stand-in" };
     row(
         &format!("Composer ready to held input in it, {agent}"),
         Times::from_iter((0..effort.of(15)).map(round)),

@@ -22,11 +22,11 @@ pub fn choice_to_badge(effort: Effort) {
 }
 
 fn one_agent(effort: Effort) {
-    let bed = measure::installed(true, "");
-    let agent = if bed.is_live() { "Claude Code" } else { "the stand-in" };
+    let env = measure::installed(true, "");
+    let agent = if env.is_live() { "Claude Code" } else { "the stand-in" };
     let [mut own, mut first, mut later] = [(); 3].map(|()| Times::default());
     for _ in 0..effort.of(15) {
-        let pane = bed.idle_agent("claude");
+        let pane = env.idle_agent("claude");
         for more in [&mut first, &mut later] {
             let (exit, whole) = time_stop(&pane);
             own.push(exit);
@@ -43,18 +43,18 @@ fn one_agent(effort: Effort) {
 
 /// The time from the signal to the agent's exit, and from the choice to the badge.
 fn time_stop(pane: &Pane) -> (Duration, Duration) {
-    let bed = pane.bed;
+    let env = pane.env;
     pane.wait_until_stoppable();
     rest();
-    let (job, signals) = (pane.job(), bed.count_of("stopping"));
+    let (job, signals) = (pane.job(), env.count_of("stopping"));
     let target = Target::Tab(pane.tab.as_str().into());
     let choice = Request::Choose { item: "hibernate".into(), target };
     let start = Instant::now();
     thread::scope(|scope| {
-        scope.spawn(|| bed.daemon_client().act(&choice).expect("the daemon answers"));
+        scope.spawn(|| env.daemon_client().act(&choice).expect("the daemon answers"));
         let often = Duration::from_millis(2);
         let signal = moment_when("the signal", often, || {
-            bed.count_of("stopping") > signals || !job.is_alive()
+            env.count_of("stopping") > signals || !job.is_alive()
         });
         let exit = moment_when("the exit", often, || !job.is_alive());
         let badge = moment_when("the badge", Duration::from_millis(10), || has_badge(pane));
@@ -63,20 +63,20 @@ fn time_stop(pane: &Pane) -> (Duration, Duration) {
 }
 
 fn many_agents(effort: Effort) {
-    let bed = measure::installed(false, "");
-    measure::fill(&bed, &mut Vec::new(), AT_ONCE);
+    let env = measure::installed(false, "");
+    measure::fill(&env, &mut Vec::new(), AT_ONCE);
     let badges = || {
-        let list = bed.call("agent.list", json!({}));
+        let list = env.call("agent.list", json!({}));
         let rows = list["agents"].as_array().into_iter().flatten();
         rows.filter(|row| row["display_agent"].as_str().is_some_and(|b| b.contains('💤'))).count()
     };
     let round = |_| {
         rest();
         let start = Instant::now();
-        bed.hibernate(&["sleep", "--all"]).exits(0);
+        env.hibernate(&["sleep", "--all"]).exits(0);
         let done = moment_when("the badges", Duration::from_millis(20), || badges() == AT_ONCE);
-        bed.hibernate(&["wake", "--all"]).exits(0);
-        measure::wait_until_all_stoppable(&bed, AT_ONCE);
+        env.hibernate(&["wake", "--all"]).exits(0);
+        measure::wait_until_all_stoppable(&env, AT_ONCE);
         done - start
     };
     let times: Times = (0..effort.of(7)).map(round).collect();
@@ -87,9 +87,9 @@ pub fn memory_returned(_: Effort) {
     if !measure::is_live("Memory returned") {
         return;
     }
-    let bed = measure::installed(true, "");
+    let env = measure::installed(true, "");
     for command in ["claude", "codex --no-daemon", "opencode"] {
-        let pane = bed.idle_agent(command);
+        let pane = env.idle_agent(command);
         pane.wait_until_stoppable();
         rest();
         let private = |all: &[Process]| -> u64 {

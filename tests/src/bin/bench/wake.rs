@@ -10,7 +10,7 @@ use anyhow::Result;
 use hibernate_protocol::Target;
 use hibernate_protocol::control::Request;
 use hibernate_tests::process::Signal;
-use hibernate_tests::{Bed, Options, Pane, State, programs};
+use hibernate_tests::{Options, Pane, State, TestEnv, programs};
 use rustix::termios::{self, OptionalActions};
 
 use crate::measure::{self, Effort, FileEvent, Times, moment_when, rest, row};
@@ -49,30 +49,30 @@ pub fn be_the_placeholder() -> Result<()> {
 }
 
 pub fn focus_to_exec(effort: Effort) {
-    let bare = || Bed::start(Options { stand_in_agents: true, ..Options::default() });
-    let beds = [bare(), bare(), measure::installed(false, "")];
-    for bed in &beds {
+    let bare = || TestEnv::start(Options { stand_in_agents: true, ..Options::default() });
+    let envs = [bare(), bare(), measure::installed(false, "")];
+    for env in &envs {
         // A file of its own, so that nothing else opens it.
-        bed.run("sh", &["-c", "cd ../bin && cp claude copy && mv copy claude"]).exits(0);
+        env.run("sh", &["-c", "cd ../bin && cp claude copy && mv copy claude"]).exits(0);
     }
-    let [floor_bed, hook_bed, our_bed] = &beds;
+    let [floor_env, hook_env, our_env] = &envs;
     let node = programs::installed("node").expect("the hook baseline needs node");
-    std::os::unix::fs::symlink(node, hook_bed.path("bin/node")).expect("a link in the bed");
-    hook_bed.write("project/hook.js", HOOK);
-    hook_bed.write("project/herdr-plugin.toml", HOOK_MANIFEST);
-    hook_bed.run("herdr", &["plugin", "link", &hook_bed.project().to_string_lossy()]).exits(0);
+    std::os::unix::fs::symlink(node, hook_env.path("bin/node")).expect("a link in the environment");
+    hook_env.write("project/hook.js", HOOK);
+    hook_env.write("project/herdr-plugin.toml", HOOK_MANIFEST);
+    hook_env.run("herdr", &["plugin", "link", &hook_env.project().to_string_lossy()]).exits(0);
     let placeholder = env::current_exe().expect("the path of this program");
-    let sleeper = our_bed.idle_agent("claude");
+    let sleeper = our_env.idle_agent("claude");
 
     let [mut floor, mut hook, mut ours] = [(); 3].map(|()| Times::default());
     for _ in 0..effort.of(30) {
-        let pane = floor_bed.tab("floor");
+        let pane = floor_env.tab("floor");
         pane.enter(&format!("'{}' {PLACEHOLDER}", placeholder.display()));
         pane.wait_for_text("waiting for focus");
         floor.push(time_to_exec(&pane));
         discard(&pane);
 
-        let pane = hook_bed.tab("hook");
+        let pane = hook_env.tab("hook");
         hook.push(time_to_exec(&pane));
         discard(&pane);
 
@@ -80,7 +80,7 @@ pub fn focus_to_exec(effort: Effort) {
         sleeper.wait_for_sleeper();
         ours.push(time_to_exec(&sleeper));
         sleeper.wait_for_state(State::Awake);
-        our_bed.look_away();
+        our_env.look_away();
     }
     row("Focus to exec: the floor", &floor, "");
     row("Focus to exec: the hook", &hook, "");
@@ -95,7 +95,7 @@ pub fn focus_to_exec(effort: Effort) {
 /// Closes a baseline's tab once its agent is up.
 fn discard(pane: &Pane) {
     pane.wait_for_composer();
-    pane.bed.look_away();
+    pane.env.look_away();
     pane.job().signal(Signal::KILL);
     pane.call("pane.close", hibernate_tests::json!({}));
 }
@@ -104,7 +104,7 @@ fn discard(pane: &Pane) {
 fn time_to_exec(pane: &Pane) -> Duration {
     rest();
     let mut opened =
-        measure::watch_file(&pane.bed.path("bin/claude"), FileEvent::Opened).expect("inotify");
+        measure::watch_file(&pane.env.path("bin/claude"), FileEvent::Opened).expect("inotify");
     thread::scope(|scope| {
         let exec = scope.spawn(move || opened.read(&mut [0; 256]).map(|_| Instant::now()));
         let start = Instant::now();
@@ -117,12 +117,12 @@ pub fn focus_to_composer(effort: Effort) {
     if !measure::is_live("Focus to a usable composer") {
         return;
     }
-    let bed = measure::installed(true, "prewake = true");
-    let pane = bed.idle_agent("claude");
+    let env = measure::installed(true, "prewake = true");
+    let pane = env.idle_agent("claude");
     let composer =
         || moment_when("the composer", Duration::from_millis(10), || pane.shows_composer("claude"));
     let fall_asleep = || {
-        bed.look_away();
+        env.look_away();
         pane.sleep();
         pane.wait_for_sleeper()
     };
@@ -149,7 +149,7 @@ pub fn focus_to_composer(effort: Effort) {
         fall_asleep();
         rest();
         let target = Some(Target::Tab(pane.tab.as_str().into()));
-        let daemon = bed.daemon_client();
+        let daemon = env.daemon_client();
         thread::scope(|scope| {
             scope.spawn(|| daemon.act(&Request::Hover { target }).expect("the daemon answers"));
             thread::sleep(HOVER);

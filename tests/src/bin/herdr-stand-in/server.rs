@@ -23,7 +23,7 @@ const MAX_REQUEST: u64 = 1 << 20;
 /// How often herdr looks at panes, and at a request that has not arrived.
 const POLL: Duration = Duration::from_millis(100);
 
-/// A way to misbehave, chosen with `stand_in.misbehave`. The bed's own requests are spared.
+/// A way to misbehave, chosen with `stand_in.misbehave`. The environment's own requests are spared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
@@ -106,7 +106,7 @@ fn converse(mut stream: &UnixStream, shared: &Mutex<Session>) -> io::Result<()> 
     };
     let params = Params(&request["params"]);
 
-    let fault = shared.lock().unwrap().fault.filter(|_| id != "bed");
+    let fault = shared.lock().unwrap().fault.filter(|_| id != "env");
     match fault {
         Some(Fault::Stall) => return io::copy(&mut stream, &mut io::sink()).map(drop),
         Some(Fault::HangUp) => return Ok(()),

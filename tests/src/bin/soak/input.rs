@@ -8,15 +8,16 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use fastrand::Rng;
-use hibernate_tests::{Bed, MANUAL, Options, Pane, State, json};
+use hibernate_tests::{MANUAL, Options, Pane, State, TestEnv, json};
 
 const STAND_IN_PANES: usize = 12;
 /// The stand-ins start and exit slowly, and Codex drops an early Enter.
 const STAND_INS: [&str; 3] =
     ["claude", "STAND_IN_DROPS_ENTER_MS=500 codex --no-daemon", "opencode"];
 const SLOWLY: &str = "export STAND_IN_START_MS=400 STAND_IN_EXIT_MS=500";
-/// An awake agent would itself fuse a prompt with input that comes before the prompt's Enter.
-const SHORTEST_GAP_MS: u64 = 450;
+/// An awake agent would itself fuse a prompt with input that comes before the prompt's Enter, which
+/// herdr sends after 300 ms, or later on a busy machine.
+const SHORTEST_GAP_MS: u64 = 650;
 
 #[derive(Default)]
 struct Tally {
@@ -47,19 +48,20 @@ struct Subject<'a> {
 /// `agents` are commands that start real agents. With none, stand-ins are used.
 pub fn run(messages: usize, seed: u64, agents: &[String]) {
     let options = Options { stand_in_agents: agents.is_empty(), ..Options::default() };
-    let bed = Bed::start(options).with_plugin(&format!("{MANUAL}[host]\nsurvey = \"2s\"\n"));
-    assert!(agents.is_empty() || bed.is_live(), "real agents need HERDR_BIN and AGENT_MODULES");
+    let env = TestEnv::start(options)
+        .with_plugin(&format!("{MANUAL}[host]\nsurvey = \"2s\"\nstart_timeout = \"5m\"\n"));
+    assert!(agents.is_empty() || env.is_live(), "real agents need HERDR_BIN and AGENT_MODULES");
     let commands: Vec<&str> = match agents {
         [] => STAND_INS.into_iter().cycle().take(STAND_IN_PANES).collect(),
         _ => agents.iter().map(String::as_str).collect(),
     };
-    let herdr = if bed.is_real_herdr() { "real herdr" } else { "the herdr stand-in" };
+    let herdr = if env.is_real_herdr() { "real herdr" } else { "the herdr stand-in" };
     println!("{messages} messages over {} panes on {herdr}, with seed {seed}", commands.len());
 
     let (tally, mut random, start) = (Tally::default(), Rng::with_seed(seed), Instant::now());
     let subjects = commands.iter().enumerate();
     let subjects: Vec<_> = subjects
-        .map(|(number, command)| Subject::start(&bed, command, number, &tally, random.fork()))
+        .map(|(number, command)| Subject::start(&env, command, number, &tally, random.fork()))
         .collect();
     thread::scope(|scope| {
         for mut subject in subjects {
@@ -90,8 +92,14 @@ impl Drop for Subject<'_> {
 }
 
 impl<'a> Subject<'a> {
-    fn start(bed: &'a Bed, command: &str, number: usize, tally: &'a Tally, random: Rng) -> Self {
-        let pane = bed.tab("agent");
+    fn start(
+        env: &'a TestEnv,
+        command: &str,
+        number: usize,
+        tally: &'a Tally,
+        random: Rng,
+    ) -> Self {
+        let pane = env.tab("agent");
         pane.enter(SLOWLY);
         pane.start(command);
         // Past any Enter that it would drop.
@@ -132,7 +140,8 @@ impl<'a> Subject<'a> {
         self.check();
     }
 
-    /// Sends two messages, the first at a random moment within `span` of the command's start.
+    /// Sends messages, the first at a random moment within `span` of the command's start. There are
+    /// two, or up to five if the agent is slow to start.
     fn send_during(&mut self, command: &str, span: Duration) {
         let pane = self.pane.clone();
         if command == "sleep" {
@@ -141,13 +150,15 @@ impl<'a> Subject<'a> {
         thread::scope(|scope| {
             let timed = scope.spawn(|| {
                 let start = Instant::now();
-                pane.bed.hibernate(&[command, &pane.id]);
+                pane.env.hibernate(&[command, &pane.id]);
                 start.elapsed()
             });
             thread::sleep(span.mul_f64(self.random.f64()));
             self.send();
-            thread::sleep(Duration::from_millis(self.random.u64(SHORTEST_GAP_MS..1200)));
-            self.send();
+            for _ in 1..self.wake_time.as_secs().clamp(2, 5) {
+                thread::sleep(Duration::from_millis(self.random.u64(SHORTEST_GAP_MS..1400)));
+                self.send();
+            }
             if command == "wake" {
                 self.wake_time = timed.join().expect("a command").mul_f64(0.6);
             }
@@ -167,7 +178,7 @@ impl<'a> Subject<'a> {
             self.tally.typed.fetch_add(1, Relaxed);
         } else if self
             .pane
-            .bed
+            .env
             .herdr()
             .try_call("agent.prompt", json!({"target": self.pane.id, "text": text}))
             .is_err()
@@ -183,14 +194,17 @@ impl<'a> Subject<'a> {
 
     /// Waits until the model has had every message, and the agent is awake.
     fn check(&mut self) {
-        let (bed, id) = (self.pane.bed, self.pane.id.clone());
-        bed.wait_until(&format!("{id} to deliver {:?}", self.sent.last()), || {
-            let turns = bed.model().turns_from(self.turns_read);
+        let (env, id) = (self.pane.env, self.pane.id.clone());
+        env.wait_until(&format!("{id} to deliver {:?}", self.sent.last()), || {
+            let turns = env.model().turns_from(self.turns_read);
             self.turns_read += turns.len();
-            let last = turns.into_iter().filter_map(|mut turn| turn.prompts.pop());
-            self.received.extend(
-                last.filter(|text| text.contains(&self.prefix)).map(|text| text.trim().to_owned()),
-            );
+            // OpenCode puts messages that it has queued into one request.
+            for mut prompts in turns.into_iter().map(|turn| turn.prompts) {
+                prompts.retain(|text| text.contains(&self.prefix));
+                let new =
+                    prompts.iter().skip(self.received.len().min(prompts.len().saturating_sub(1)));
+                self.received.extend(new.map(|text| text.trim().to_owned()));
+            }
             let wrong = self
                 .received
                 .iter()
@@ -198,9 +212,10 @@ impl<'a> Subject<'a> {
                 .find(|(at, text)| self.sent.get(*at) != Some(text));
             assert!(
                 wrong.is_none(),
-                "{id}: the model's turn {wrong:?} is not the message of that number"
+                "{id}: the model's turn {wrong:?} is not the message of that number\n{}",
+                self.pane.screen()
             );
-            let files = fs::read_dir(bed.project()).expect("the project").flatten();
+            let files = fs::read_dir(env.project()).expect("the project").flatten();
             let ran: Vec<_> = files
                 .map(|file| file.file_name())
                 .filter(|name| name.to_string_lossy().starts_with("ran-"))
@@ -213,8 +228,8 @@ impl<'a> Subject<'a> {
 
     fn wake(&self) {
         let pane = &self.pane;
-        pane.bed.wait_until(&format!("{} to wake", pane.id), || {
-            pane.bed.hibernate(&["wake", &pane.id]).code == Some(0)
+        pane.env.wait_until(&format!("{} to wake", pane.id), || {
+            pane.env.hibernate(&["wake", &pane.id]).code == Some(0)
         });
     }
 
@@ -225,9 +240,9 @@ impl<'a> Subject<'a> {
 
     fn sleep(&mut self) {
         let pane = &self.pane;
-        pane.bed.wait_until(&format!("{} to sleep", pane.id), || {
+        pane.env.wait_until(&format!("{} to sleep", pane.id), || {
             let start = Instant::now();
-            let is_asleep = pane.bed.hibernate(&["sleep", &pane.id]).code == Some(0);
+            let is_asleep = pane.env.hibernate(&["sleep", &pane.id]).code == Some(0);
             self.stop_time = start.elapsed();
             is_asleep
         });

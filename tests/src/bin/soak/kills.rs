@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use hibernate_protocol::control::Status;
 use hibernate_tests::process::{Process, Signal};
-use hibernate_tests::{Bed, MANUAL, Options, Pane, State, Value};
+use hibernate_tests::{MANUAL, Options, Pane, State, TestEnv, Value};
 
 const PANES: usize = 10;
 /// The pause between two kills is up to this long.
@@ -36,20 +36,20 @@ impl Drop for Ender<'_> {
 }
 
 pub fn run(cycles: usize, seed: u64) {
-    let bed = Bed::start(Options { stand_in_agents: true, ..Options::default() });
-    bed.install(&format!("{MANUAL}[host]\nsurvey = \"2s\"\n"));
-    let herdr = if bed.is_real_herdr() { "real herdr" } else { "the herdr stand-in" };
+    let env = TestEnv::start(Options { stand_in_agents: true, ..Options::default() });
+    env.install(&format!("{MANUAL}[host]\nsurvey = \"2s\"\n"));
+    let herdr = if env.is_real_herdr() { "real herdr" } else { "the herdr stand-in" };
     println!("{cycles} cycles over {PANES} panes on {herdr}, with seed {seed}");
-    let panes: Vec<Pane> = (0..PANES).map(|_| bed.idle_agent("STAND_IN_MCP=1 claude")).collect();
+    let panes: Vec<Pane> = (0..PANES).map(|_| env.idle_agent("STAND_IN_MCP=1 claude")).collect();
     let subjects: Vec<Subject> = panes.iter().map(Subject::new).collect();
 
     let (soak, start) = (Soak::default(), Instant::now());
     let mut random = fastrand::Rng::with_seed(seed);
     let starts = thread::scope(|scope| {
-        let (soak, bed, panes) = (&soak, &bed, &panes);
-        let watcher = scope.spawn(move || soak.watch_starts(bed));
+        let (soak, env, panes) = (&soak, &env, &panes);
+        let watcher = scope.spawn(move || soak.watch_starts(env));
         let mut choices = random.fork();
-        scope.spawn(move || soak.kill_at_random(bed, panes, &mut choices));
+        scope.spawn(move || soak.kill_at_random(env, panes, &mut choices));
         let _ender = Ender(soak);
         thread::scope(|scope| {
             for subject in &subjects {
@@ -63,10 +63,10 @@ pub fn run(cycles: usize, seed: u64) {
 
     for subject in &subjects {
         // A kill may have been the last thing that happened to it.
-        subject.drive_to(State::Awake, &soak, || drop(bed.hibernate(&["wake", &subject.pane.id])));
+        subject.drive_to(State::Awake, &soak, || drop(env.hibernate(&["wake", &subject.pane.id])));
         subject.pane.assert_remembers();
     }
-    assert_eq!((bed.agents().len(), bed.status().panes.len()), (PANES, PANES));
+    assert_eq!((env.agents().len(), env.status().panes.len()), (PANES, PANES));
     println!(
         "{cycles} cycles in {} s: {} kills of the daemon, {} of a sleeper or relay, {} resumes retried, \
          {starts} agent starts checked.\nNo record was lost, and no session ran twice.",
@@ -80,7 +80,7 @@ pub fn run(cycles: usize, seed: u64) {
 impl Soak {
     fn cycle(&self, subject: &Subject, cycles: usize, random: &mut fastrand::Rng) {
         let _ender = Ender(self);
-        let (pane, bed) = (subject.pane, subject.pane.bed);
+        let (pane, env) = (subject.pane, subject.pane.env);
         while !self.over.load(Relaxed) {
             let number = self.begun.fetch_add(1, Relaxed);
             if number >= cycles {
@@ -89,7 +89,7 @@ impl Soak {
             if number.is_multiple_of(100) {
                 println!("cycle {number}");
             }
-            subject.drive_to(State::Asleep, self, || drop(bed.hibernate(&["sleep", &pane.id])));
+            subject.drive_to(State::Asleep, self, || drop(env.hibernate(&["sleep", &pane.id])));
             thread::sleep(Duration::from_millis(random.u64(..400)));
             match random.u8(..3) {
                 0 if pane.has_sleeper() => pane.press("space"),
@@ -97,18 +97,18 @@ impl Soak {
                 _ => {}
             }
             thread::sleep(Duration::from_millis(random.u64(..200)));
-            subject.drive_to(State::Awake, self, || drop(bed.hibernate(&["wake", &pane.id])));
+            subject.drive_to(State::Awake, self, || drop(env.hibernate(&["wake", &pane.id])));
         }
     }
 
-    fn kill_at_random(&self, bed: &Bed, panes: &[Pane], random: &mut fastrand::Rng) {
+    fn kill_at_random(&self, env: &TestEnv, panes: &[Pane], random: &mut fastrand::Rng) {
         let _ender = Ender(self);
         while !self.over.load(Relaxed) {
             thread::sleep(Duration::from_millis(random.u64(..KILL_PAUSE_MS)));
             let jobs = panes.iter().filter_map(|pane| pane.relay().or_else(|| pane.foreground()));
             let sleepers: Vec<Process> = jobs.filter(|job| job.is_host()).collect();
             let (victim, count) = match random.bool() {
-                true => (bed.daemon(), &self.daemons_killed),
+                true => (env.daemon(), &self.daemons_killed),
                 false => (random.choice(sleepers), &self.sleepers_killed),
             };
             if let Some(victim) = victim.filter(|victim| victim.is_host()) {
@@ -119,9 +119,9 @@ impl Soak {
     }
 
     /// Follows the agent stand-in's own log of its starts, and returns how many there were.
-    fn watch_starts(&self, bed: &Bed) -> usize {
+    fn watch_starts(&self, env: &TestEnv) -> usize {
         let _ender = Ender(self);
-        let log = File::open(bed.home().join("stand-in-starts.jsonl")).expect("the log of starts");
+        let log = File::open(env.home().join("stand-in-starts.jsonl")).expect("the log of starts");
         let (mut log, mut line) = (BufReader::new(log), String::new());
         let (mut latest, mut count) = (BTreeMap::<String, Option<Process>>::new(), 0);
         while !self.over.load(Relaxed) {
@@ -156,19 +156,19 @@ impl<'a> Subject<'a> {
 
     /// Repeats `ask`, which a kill may cut short, until the pane is in `goal`.
     fn drive_to(&self, goal: State, soak: &Soak, ask: impl Fn()) {
-        let (id, bed) = (&self.pane.id, self.pane.bed);
-        bed.wait_until(&format!("{id} to be {}", goal.as_str()), || {
+        let (id, env) = (&self.pane.id, self.pane.env);
+        env.wait_until(&format!("{id} to be {}", goal.as_str()), || {
             ask();
             let record = fs::read_to_string(&self.record).unwrap_or_default();
             assert!(record.contains(&self.session), "{id} has lost its record");
-            let status = bed.hibernate(&["status", "--json"]).stdout;
+            let status = env.hibernate(&["status", "--json"]).stdout;
             let Ok(status) = serde_json::from_str::<Status>(&status) else { return false };
             let entry = status.panes.iter().find(|entry| entry.pane_id.as_str() == id);
             let state = entry.map(|entry| entry.state);
             assert!(!matches!(state, Some(State::Detached | State::Parked)), "{id} lost its pane");
             if state == Some(State::Failed) {
                 soak.failed_resumes.fetch_add(1, Relaxed);
-                bed.hibernate(&["wake", id]);
+                env.hibernate(&["wake", id]);
             }
             state == Some(goal)
         });

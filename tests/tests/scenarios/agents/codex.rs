@@ -1,29 +1,29 @@
 //! Codex, whose session herdr often gets wrong.
 
 use hibernate_tests::process::Process;
-use hibernate_tests::{Bed, MANUAL, Pane};
+use hibernate_tests::{MANUAL, Pane, TestEnv};
 
 use super::{assert_refused, call, command, cycle};
 
-fn shared_daemons(bed: &Bed) -> Vec<Process> {
+fn shared_daemons(env: &TestEnv) -> Vec<Process> {
     let is_daemon =
         |process: &Process| process.argv().get(1).is_some_and(|word| word == "app-server");
-    bed.processes().into_iter().filter(is_daemon).collect()
+    env.processes().into_iter().filter(is_daemon).collect()
 }
 
 fn start_anew(pane: &Pane) {
     command(pane, "/new");
-    if pane.bed.is_live() {
+    if pane.env.is_live() {
         pane.wait_for_text("Where should the new conversation run?");
         super::press_until(pane, "\r", "Ask Codex");
     }
-    pane.bed.wait_until("the screen to clear", || !pane.screen().contains("REPLY-1"));
+    pane.env.wait_until("the screen to clear", || !pane.screen().contains("REPLY-1"));
 }
 
 #[test]
 fn it_sleeps_again_though_it_reports_no_session_after_a_resume() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("codex --no-daemon");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("codex --no-daemon");
     for _ in 0..2 {
         assert_eq!(cycle(&pane), "resume ID --no-daemon");
     }
@@ -32,10 +32,10 @@ fn it_sleeps_again_though_it_reports_no_session_after_a_resume() {
 
 #[test]
 fn under_the_shared_daemon_each_pane_gets_its_own_conversation_back() {
-    let bed = Bed::installed(MANUAL);
+    let env = TestEnv::installed(MANUAL);
     // Their threads have one name, and herdr gives the last one's id to the first pane.
-    let panes = [(); 2].map(|()| bed.idle_agent("codex"));
-    let daemons = shared_daemons(&bed);
+    let panes = [(); 2].map(|()| env.idle_agent("codex"));
+    let daemons = shared_daemons(&env);
     assert!(!daemons.is_empty());
     for pane in &panes {
         pane.say(&format!("this is {}", pane.id));
@@ -51,8 +51,8 @@ fn under_the_shared_daemon_each_pane_gets_its_own_conversation_back() {
 }
 
 fn it_is_not_resumed_in_a_thread_that_it_has_left(start: &str) {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent(start);
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent(start);
     pane.wait_until_stoppable();
     start_anew(&pane);
     assert_refused(&pane, "never-prompted", "no conversation yet");
@@ -73,8 +73,8 @@ fn new_is_followed_under_the_daemon() {
 
 #[test]
 fn threads_that_cannot_be_told_apart_keep_it_awake_until_the_remedy() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("codex");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("codex");
     start_anew(&pane);
     pane.say("first turn");
     pane.say("the newer one");
@@ -86,8 +86,8 @@ fn threads_that_cannot_be_told_apart_keep_it_awake_until_the_remedy() {
 
 #[test]
 fn a_background_terminal_under_the_daemon_keeps_it_awake() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("codex");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("codex");
     call(&pane, "exec_command", r#"{"cmd":"sleep 300","yield_time_ms":500}"#);
     assert_refused(&pane, "background-work", "running");
 }

@@ -1,6 +1,6 @@
 //! Text that was in the composer.
 
-use hibernate_tests::{Bed, MANUAL, Pane};
+use hibernate_tests::{MANUAL, Pane, TestEnv};
 
 use super::{assert_refused, cycle, manual};
 
@@ -8,8 +8,8 @@ const LINES: [&str; 4] =
     ["it's a \"draft\" $HOME", "\n  indented 日本語", "\n\nafter a gap", "\nthe end"];
 
 fn is_put_back_unsent(start: &str) {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent(start);
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent(start);
     for line in LINES {
         pane.paste(line);
         pane.wait_for_text(line);
@@ -18,9 +18,9 @@ fn is_put_back_unsent(start: &str) {
         cycle(&pane);
         pane.wait_for_text("the end");
     }
-    assert_eq!(bed.model().turns().len(), 1);
+    assert_eq!(env.model().turns().len(), 1);
     pane.press("enter");
-    let turn = bed.wait_for("the draft to be sent", || bed.model().turns().into_iter().nth(1));
+    let turn = env.wait_for("the draft to be sent", || env.model().turns().into_iter().nth(1));
     assert_eq!(turn.prompts, ["first turn", &LINES.concat()]);
 }
 
@@ -47,8 +47,8 @@ fn assert_kept_by_it(pane: &Pane) {
 }
 
 fn one_that_cannot_be_read_keeps_it_awake(start: &str) {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent(start);
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent(start);
     pane.paste(&"a collapsed paste\n".repeat(80));
     assert_kept_by_it(&pane);
     for number in 0..30 {
@@ -80,8 +80,8 @@ fn opencodes_collapsed_scrolled_or_wrapped_draft_keeps_it_awake() {
 
 #[test]
 fn a_stashed_draft_keeps_it_awake() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     pane.paste("for later");
     pane.wait_for_text("for later");
     pane.press("ctrl+s");
@@ -90,9 +90,9 @@ fn a_stashed_draft_keeps_it_awake() {
 
 #[test]
 fn a_suggestion_is_not_a_draft() {
-    let bed = Bed::scripted(MANUAL);
+    let env = TestEnv::scripted(MANUAL);
     for start in ["claude", "codex --no-daemon", "opencode"] {
-        let pane = bed.idle_agent(&format!("STAND_IN_SUGGESTION=suggested {start}"));
+        let pane = env.idle_agent(&format!("STAND_IN_SUGGESTION=suggested {start}"));
         pane.wait_for_text("suggested");
         cycle(&pane);
         assert_eq!(pane.say("only this").prompts, ["first turn", "only this"]);
@@ -101,9 +101,9 @@ fn a_suggestion_is_not_a_draft() {
 
 #[test]
 fn with_drafts_not_saved_a_draft_keeps_it_awake() {
-    let bed = Bed::installed(&manual("[save]\ndrafts = false"));
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(&manual("[save]\ndrafts = false"));
+    let pane = env.idle_agent("claude");
     pane.paste("private words");
     assert_refused(&pane, "draft", "");
-    assert!(super::files_holding(&bed, "private words").is_empty());
+    assert!(super::files_holding(&env, "private words").is_empty());
 }

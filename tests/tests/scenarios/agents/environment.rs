@@ -2,45 +2,45 @@
 
 use std::fs;
 
-use hibernate_tests::{Bed, MANUAL, Pane, State};
+use hibernate_tests::{MANUAL, Pane, State, TestEnv};
 
 use super::{cycle, files_holding, manual, script};
 
 /// The secrets are in a script, so that the person's own typing puts none on the screen.
-fn agent_with_secrets(bed: &Bed) -> Pane<'_> {
+fn agent_with_secrets(env: &TestEnv) -> Pane<'_> {
     let variables = "FOO=bar MY_TOKEN=hush-1 DATABASE=postgres://me:hush-2@db/x";
     let flags = r#"--settings '{"env":{"X":"hush-3"}}'"#;
-    script(bed, "start", &format!("{variables} exec claude {flags}"));
-    bed.idle_agent("start")
+    script(env, "start", &format!("{variables} exec claude {flags}"));
+    env.idle_agent("start")
 }
 
-fn restart_with_memory_lost(bed: &Bed) {
-    bed.wait_until_herdr_saved();
-    bed.stop_herdr();
-    bed.wait_until("the daemon to exit", || bed.daemon().is_none());
-    bed.start_herdr();
+fn restart_with_memory_lost(env: &TestEnv) {
+    env.wait_until_herdr_saved();
+    env.stop_herdr();
+    env.wait_until("the daemon to exit", || env.daemon().is_none());
+    env.start_herdr();
 }
 
 #[test]
 fn secrets_come_back_and_are_written_nowhere() {
-    let bed = Bed::installed(MANUAL);
-    let pane = agent_with_secrets(&bed);
+    let env = TestEnv::installed(MANUAL);
+    let pane = agent_with_secrets(&env);
     let mut before = pane.job().environment();
     pane.sleep();
     // The transcript is the agent's own writing.
-    let written: Vec<_> = files_holding(&bed, "hush")
+    let written: Vec<_> = files_holding(&env, "hush")
         .into_iter()
         .filter(|file| !file.ends_with("transcript"))
         .collect();
     assert!(written.is_empty(), "{written:?}");
-    assert!(!files_holding(&bed, "\"bar\"").is_empty());
-    let shown = [&["status", "--json"][..], &["log"]].map(|args| bed.hibernate(args).exits(0));
+    assert!(!files_holding(&env, "\"bar\"").is_empty());
+    let shown = [&["status", "--json"][..], &["log"]].map(|args| env.hibernate(args).exits(0));
     assert!(!(shown.concat() + &pane.screen()).contains("hush"));
     let sleeper = pane.job();
     assert!(!format!("{:?}{:?}", sleeper.argv(), sleeper.environment()).contains("hush"));
 
     // The sleeper holds them too.
-    bed.kill_daemon();
+    env.kill_daemon();
     pane.press("enter");
     pane.wait_for_composer();
     let mut after = pane.job().environment();
@@ -53,26 +53,26 @@ fn secrets_come_back_and_are_written_nowhere() {
     pane.quit();
     pane.wait_for_prompt();
     pane.enter("history -w; touch ~/written");
-    bed.wait_until("the shell's history", || bed.home().join("written").exists());
-    assert!(!fs::read_to_string(bed.home().join(".bash_history")).unwrap().contains("hush"));
+    env.wait_until("the shell's history", || env.home().join("written").exists());
+    assert!(!fs::read_to_string(env.home().join(".bash_history")).unwrap().contains("hush"));
 }
 
 #[test]
 fn config_lists_what_may_be_saved_and_what_may_not() {
-    let bed = Bed::scripted(&manual("[resume]\nsave_env = ['MY_*']\nsecret_env = ['FOO']"));
-    agent_with_secrets(&bed).sleep();
-    assert!(!files_holding(&bed, "hush-1").is_empty());
-    assert!(files_holding(&bed, "\"bar\"").is_empty());
+    let env = TestEnv::scripted(&manual("[resume]\nsave_env = ['MY_*']\nsecret_env = ['FOO']"));
+    agent_with_secrets(&env).sleep();
+    assert!(!files_holding(&env, "hush-1").is_empty());
+    assert!(files_holding(&env, "\"bar\"").is_empty());
 }
 
 #[test]
 fn after_a_reboot_a_secret_comes_from_the_new_shell() {
-    let bed = Bed::installed(MANUAL);
-    script(&bed, "start", "FOO=bar MY_TOKEN=old exec claude");
-    let pane = bed.sleeper("start");
-    let rc = fs::read_to_string(bed.home().join(".bashrc")).unwrap();
-    bed.write("h/.bashrc", rc + "export MY_TOKEN=new\n");
-    restart_with_memory_lost(&bed);
+    let env = TestEnv::installed(MANUAL);
+    script(&env, "start", "FOO=bar MY_TOKEN=old exec claude");
+    let pane = env.sleeper("start");
+    let rc = fs::read_to_string(env.home().join(".bashrc")).unwrap();
+    env.write("h/.bashrc", rc + "export MY_TOKEN=new\n");
+    restart_with_memory_lost(&env);
     pane.wait_for_sleeper();
     pane.wake();
     let environment = pane.job().environment();
@@ -81,10 +81,10 @@ fn after_a_reboot_a_secret_comes_from_the_new_shell() {
 
 #[test]
 fn a_secret_that_is_missing_is_named_and_the_person_is_asked() {
-    let bed = Bed::installed(MANUAL);
-    let pane = agent_with_secrets(&bed);
+    let env = TestEnv::installed(MANUAL);
+    let pane = agent_with_secrets(&env);
     pane.sleep();
-    restart_with_memory_lost(&bed);
+    restart_with_memory_lost(&env);
     pane.wait_for_sleeper();
     pane.show();
     let screen = pane.wait_for_text("Resume anyway? (y/n)");
@@ -92,7 +92,7 @@ fn a_secret_that_is_missing_is_named_and_the_person_is_asked() {
         ["DATABASE", "MY_TOKEN", "--settings"].iter().all(|name| screen.contains(name)),
         "{screen}"
     );
-    assert_eq!((bed.agents(), pane.state()), (vec![], Some(State::Asleep)));
+    assert_eq!((env.agents(), pane.state()), (vec![], Some(State::Asleep)));
     pane.send("y");
     pane.assert_remembers();
     assert!(!pane.job().environment().contains_key("MY_TOKEN"));
@@ -100,10 +100,10 @@ fn a_secret_that_is_missing_is_named_and_the_person_is_asked() {
 
 #[test]
 fn what_has_gone_stale_is_not_replayed() {
-    let bed = Bed::installed(MANUAL);
+    let env = TestEnv::installed(MANUAL);
     let stale = "SSH_AUTH_SOCK=/tmp/old HERDR_TAB_ID=old HERDR_GONE=old";
     let pane =
-        bed.idle_agent(&format!("export SSH_AUTH_SOCK=/tmp/new; {stale} env -u LANG claude"));
+        env.idle_agent(&format!("export SSH_AUTH_SOCK=/tmp/new; {stale} env -u LANG claude"));
     cycle(&pane);
     let environment = pane.job().environment();
     assert_eq!(

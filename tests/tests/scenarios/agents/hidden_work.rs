@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use hibernate_tests::{Bed, MANUAL, Pane, State};
+use hibernate_tests::{MANUAL, Pane, State, TestEnv};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
@@ -12,8 +12,8 @@ use super::{assert_refused, call, command, files_under, manual};
 const TOOLS: &str = "Bash,Monitor,Agent,CronCreate,CronDelete,ScheduleWakeup";
 const UNTIL_DONE: &str = "until test -e done; do sleep 0.2; done";
 
-fn claude(bed: &Bed) -> Pane<'_> {
-    bed.idle_agent(&format!("claude --permission-mode default --allowedTools {TOOLS}"))
+fn claude(env: &TestEnv) -> Pane<'_> {
+    env.idle_agent(&format!("claude --permission-mode default --allowedTools {TOOLS}"))
 }
 
 /// A daily cron that is half a day away, so that it is never due in a test.
@@ -25,21 +25,21 @@ fn far_cron(more: &str) -> String {
 fn stays_awake_until_it_ends(pane: &Pane, tool: &str, input: &str) {
     call(pane, tool, &input.replace("LINE", UNTIL_DONE));
     assert_refused(pane, "background-work", "running");
-    pane.bed.write("project/done", "");
+    pane.env.write("project/done", "");
     sleep_after_its_turn(pane);
 }
 
 /// The end of background work starts a turn, which may come just as the stop is asked for.
 fn sleep_after_its_turn(pane: &Pane) {
-    pane.bed.wait_until("it to sleep", || pane.bed.hibernate(&["sleep", &pane.id]).code == Some(0));
+    pane.env.wait_until("it to sleep", || pane.env.hibernate(&["sleep", &pane.id]).code == Some(0));
     pane.wait_for_state(State::Asleep);
 }
 
 #[test]
 fn a_background_shell_keeps_claude_awake_until_it_ends() {
-    let bed = Bed::installed(MANUAL);
+    let env = TestEnv::installed(MANUAL);
     stays_awake_until_it_ends(
-        &claude(&bed),
+        &claude(&env),
         "Bash",
         r#"{"command":"LINE","run_in_background":true}"#,
     );
@@ -47,69 +47,69 @@ fn a_background_shell_keeps_claude_awake_until_it_ends() {
 
 #[test]
 fn a_monitor_keeps_claude_awake_until_it_ends() {
-    let bed = Bed::installed(MANUAL);
+    let env = TestEnv::installed(MANUAL);
     let input = r#"{"command":"LINE","description":"watch","timeout_ms":300000}"#;
-    stays_awake_until_it_ends(&claude(&bed), "Monitor", input);
+    stays_awake_until_it_ends(&claude(&env), "Monitor", input);
 }
 
 #[test]
 fn a_background_terminal_keeps_codex_awake_until_it_ends() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("codex --no-daemon");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("codex --no-daemon");
     stays_awake_until_it_ends(&pane, "exec_command", r#"{"cmd":"LINE","yield_time_ms":500}"#);
 }
 
 #[test]
 fn a_command_keeps_an_agent_awake_that_shows_no_sign_of_it() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("opencode");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("opencode");
     stays_awake_until_it_ends(&pane, "Bash", r#"{"command":"LINE","run_in_background":true}"#);
 }
 
 #[test]
 fn a_subagent_keeps_claude_awake_until_it_ends() {
-    let bed = Bed::installed(MANUAL);
-    let pane = claude(&bed);
+    let env = TestEnv::installed(MANUAL);
+    let pane = claude(&env);
     pane.submit(r#"CALL Agent {"description":"d","prompt":"HOLD","run_in_background":true}"#);
-    bed.wait_until("the subagent to start", || {
-        bed.model().turns().iter().any(|turn| turn.prompts == ["HOLD"])
+    env.wait_until("the subagent to start", || {
+        env.model().turns().iter().any(|turn| turn.prompts == ["HOLD"])
     });
     assert_refused(&pane, "background-work", "subagent");
-    bed.model().release();
+    env.model().release();
     sleep_after_its_turn(&pane);
 }
 
 #[test]
 fn an_idle_mcp_server_does_not_keep_it_awake_but_a_busy_one_does() {
-    let bed = Bed::installed(MANUAL);
-    let server = fs::read_to_string(bed.path("mcp.sh")).unwrap();
+    let env = TestEnv::installed(MANUAL);
+    let server = fs::read_to_string(env.path("mcp.sh")).unwrap();
     let worker = "cd ~; mkfifo go; (read line < go; while test -e go; do :; done) &\n";
-    let server = bed.write("mcp.sh", format!("{worker}{server}"));
-    let pane = bed.idle_agent(&format!("STAND_IN_MCP={} claude", server.display()));
+    let server = env.write("mcp.sh", format!("{worker}{server}"));
+    let pane = env.idle_agent(&format!("STAND_IN_MCP={} claude", server.display()));
     pane.wait_until_stoppable();
-    let go = bed.home().join("go");
-    bed.wait_until("the server to start", || go.exists());
+    let go = env.home().join("go");
+    env.wait_until("the server to start", || go.exists());
     fs::write(&go, "\n").unwrap();
-    assert!(bed.hibernate(&["sleep", &pane.id]).exits(1).contains("is busy"));
+    assert!(env.hibernate(&["sleep", &pane.id]).exits(1).contains("is busy"));
     fs::remove_file(go).unwrap();
     pane.sleep();
 }
 
 fn its_idle_mcp_server_ends_with_it(start: &str, file: &str, add: impl Fn(String, &str) -> String) {
-    let bed = Bed::installed(MANUAL);
-    // Codex takes the one answer that the bed's server has for all questions amiss.
-    let server = fs::read_to_string(bed.path("mcp.sh")).unwrap();
+    let env = TestEnv::installed(MANUAL);
+    // Codex takes the one answer that the environment's server has for all questions amiss.
+    let server = fs::read_to_string(env.path("mcp.sh")).unwrap();
     let answers = r#"  case $line in
     *'"initialize"'*) ;;
     *tools/list*) printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[]}}\n' "$id"; continue ;;
     *'"id":'*) printf '{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":""}}\n' "$id"; continue ;;
   esac
   [ -n"#;
-    bed.write("mcp.sh", server.replace("  [ -n", answers));
-    let config = fs::read_to_string(bed.path(file)).unwrap_or_default();
-    bed.write(file, add(config, bed.path("mcp.sh").to_str().unwrap()));
-    let pane = bed.idle_agent(&format!("STAND_IN_MCP=1 {start}"));
-    let grandchild = bed.wait_for("the server's child", || {
+    env.write("mcp.sh", server.replace("  [ -n", answers));
+    let config = fs::read_to_string(env.path(file)).unwrap_or_default();
+    env.write(file, add(config, env.path("mcp.sh").to_str().unwrap()));
+    let pane = env.idle_agent(&format!("STAND_IN_MCP=1 {start}"));
+    let grandchild = env.wait_for("the server's child", || {
         pane.job().tree().into_iter().find(|process| process.argv() == ["sleep", "7001"])
     });
     pane.sleep();
@@ -122,7 +122,7 @@ fn an_idle_mcp_server_does_not_keep_codex_awake() {
         "codex --no-daemon",
         "h/.codex/config.toml",
         |config, server| {
-            format!("{config}\n[mcp_servers.bed]\ncommand = 'sh'\nargs = ['{server}']\n")
+            format!("{config}\n[mcp_servers.env]\ncommand = 'sh'\nargs = ['{server}']\n")
         },
     );
 }
@@ -134,7 +134,7 @@ fn an_idle_mcp_server_does_not_keep_opencode_awake() {
         "h/.config/opencode/opencode.json",
         |config, server| {
             let mcp =
-                format!(r#"{{"mcp":{{"bed":{{"type":"local","command":["sh","{server}"]}}}},"#);
+                format!(r#"{{"mcp":{{"env":{{"type":"local","command":["sh","{server}"]}}}},"#);
             config.replacen('{', &mcp, 1)
         },
     );
@@ -143,28 +143,28 @@ fn an_idle_mcp_server_does_not_keep_opencode_awake() {
 /// The real one needs an account with Anthropic.
 #[test]
 fn remote_control_keeps_it_awake() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("claude");
     command(&pane, "/remote-control");
     assert_refused(&pane, "background-work", "Remote Control");
-    assert_refused(&bed.idle_agent("claude --remote-control"), "background-work", "Remote Control");
+    assert_refused(&env.idle_agent("claude --remote-control"), "background-work", "Remote Control");
 }
 
 #[test]
 fn a_worktree_that_exit_would_delete_keeps_it_awake() {
-    let bed = Bed::installed(MANUAL);
-    if bed.is_live() {
+    let env = TestEnv::installed(MANUAL);
+    if env.is_live() {
         let author = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
-        bed.run("git", &[&author[..], &["commit", "--allow-empty", "-m", "start"]].concat())
+        env.run("git", &[&author[..], &["commit", "--allow-empty", "-m", "start"]].concat())
             .exits(0);
     }
-    assert_refused(&bed.idle_agent("claude -w feature"), "background-work", "worktree");
+    assert_refused(&env.idle_agent("claude -w feature"), "background-work", "worktree");
 }
 
 #[test]
 fn a_loop_wake_up_keeps_it_awake_even_where_a_cron_would_not() {
-    let bed = Bed::installed(&manual("[host]\nsleep_with_cron = true"));
-    let pane = claude(&bed);
+    let env = TestEnv::installed(&manual("[host]\nsleep_with_cron = true"));
+    let pane = claude(&env);
     call(
         &pane,
         "ScheduleWakeup",
@@ -177,12 +177,12 @@ fn a_loop_wake_up_keeps_it_awake_even_where_a_cron_would_not() {
 
 #[test]
 fn a_cron_keeps_it_awake_until_it_is_deleted() {
-    let bed = Bed::installed(MANUAL);
-    let pane = claude(&bed);
+    let env = TestEnv::installed(MANUAL);
+    let pane = claude(&env);
     call(&pane, "CronCreate", &far_cron(""));
     assert_refused(&pane, "timer", "sleep_with_cron");
     let texts =
-        files_under(&bed.home().join(".claude/projects")).into_iter().flat_map(fs::read_to_string);
+        files_under(&env.home().join(".claude/projects")).into_iter().flat_map(fs::read_to_string);
     let rows: String = texts.collect();
     let mut rows = rows.lines().flat_map(serde_json::from_str::<hibernate_tests::Value>);
     let made = rows.find(|row| row["toolUseResult"]["nextFireAt"].is_number()).unwrap();
@@ -192,20 +192,20 @@ fn a_cron_keeps_it_awake_until_it_is_deleted() {
 
 #[test]
 fn a_cron_that_is_saved_in_the_project_keeps_it_awake() {
-    let bed = Bed::installed(MANUAL);
-    let pane = claude(&bed);
+    let env = TestEnv::installed(MANUAL);
+    let pane = claude(&env);
     call(&pane, "CronCreate", &far_cron(r#","durable":true"#));
     assert_refused(&pane, "timer", "cron");
 }
 
 #[test]
 fn by_a_setting_it_sleeps_on_a_cron_and_is_woken_before_that_is_due() {
-    let bed = Bed::installed(&manual("[host]\nsleep_with_cron = true"));
-    let pane = claude(&bed);
+    let env = TestEnv::installed(&manual("[host]\nsleep_with_cron = true"));
+    let pane = claude(&env);
     // It is woken a minute early. The real one counts in whole minutes, and is early on the half hour.
     let mut due = Timestamp::now() + SignedDuration::from_secs(90);
     let mut when = format!(r#""at":{}"#, due.as_millisecond());
-    if bed.is_live() {
+    if env.is_live() {
         let minute = due.as_second() / 60 + 1;
         due = Timestamp::from_second((minute + i64::from(minute % 30 == 0)) * 60).unwrap();
         let local = TimeZone::system().to_datetime(due);
@@ -215,15 +215,15 @@ fn by_a_setting_it_sleeps_on_a_cron_and_is_woken_before_that_is_due() {
     pane.sleep();
     let quiet =
         Duration::try_from(due.duration_since(Timestamp::now()) - SignedDuration::from_secs(65));
-    bed.assert_stays("it sleeps", quiet.unwrap_or_default(), || {
+    env.assert_stays("it sleeps", quiet.unwrap_or_default(), || {
         pane.has_sleeper() || due.duration_since(Timestamp::now()).as_secs() <= 60
     });
     pane.wait_for_state(State::Awake);
     assert!(Timestamp::now() < due);
     assert_refused(&pane, "timer", "a cron is due");
-    if bed.is_live() {
-        bed.wait_until("the cron to fire", || {
-            bed.model().turns().last().is_some_and(|turn| {
+    if env.is_live() {
+        env.wait_until("the cron to fire", || {
+            env.model().turns().last().is_some_and(|turn| {
                 turn.prompts
                     .last()
                     .is_some_and(|last| last.contains("on time") && !last.contains("CALL"))

@@ -3,37 +3,37 @@
 use std::fs;
 use std::time::Duration;
 
-use hibernate_tests::{Bed, MANUAL, Pane, State};
+use hibernate_tests::{MANUAL, Pane, State, TestEnv};
 
 use super::times_sent;
 
 fn prompt(pane: &Pane, text: &str) {
     pane.wait_for_name("worker");
-    pane.bed.run("herdr", &["agent", "prompt", "worker", text]).exits(0);
+    pane.env.run("herdr", &["agent", "prompt", "worker", text]).exits(0);
 }
 
 /// Presses Enter, and returns all that the model has then been told.
 fn send_composer(pane: &Pane) -> Vec<String> {
-    let before = pane.bed.model().turns().len();
+    let before = pane.env.model().turns().len();
     pane.press("enter");
-    pane.bed.wait_for("a turn", || pane.bed.model().turns().into_iter().nth(before)).prompts
+    pane.env.wait_for("a turn", || pane.env.model().turns().into_iter().nth(before)).prompts
 }
 
 #[test]
 fn what_is_typed_and_pasted_arrives_in_order_and_unsent() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     pane.send("typed, \x1b[200~pasted\nin two lines\x1b[201~, typed again");
     pane.wait_for_state(State::Awake);
     pane.wait_for_text("typed again");
-    assert_eq!(bed.model().turns().len(), 1);
+    assert_eq!(env.model().turns().len(), 1);
     assert_eq!(send_composer(&pane), ["first turn", "typed, pasted\nin two lines, typed again"]);
 }
 
 #[test]
 fn a_space_only_wakes_and_a_letter_begins_the_sentence_however_long_the_pause() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
     pane.send(" ");
     pane.wait_for_state(State::Awake);
     assert_eq!(pane.say("second turn").prompts, ["first turn", "second turn"]);
@@ -45,8 +45,8 @@ fn a_space_only_wakes_and_a_letter_begins_the_sentence_however_long_the_pause() 
 
 #[test]
 fn what_is_typed_during_a_start_is_shown_and_can_be_edited() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.sleeper("STAND_IN_START_MS=6000 opencode");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.sleeper("STAND_IN_START_MS=6000 opencode");
     pane.send("never mind\x03elete old files\x17logs\x1b[Hd");
     pane.wait_for_text("what you type is held");
     pane.wait_for_text("You typed: delete old logs");
@@ -58,17 +58,17 @@ fn what_is_typed_during_a_start_is_shown_and_can_be_edited() {
     assert_eq!(status.reasons, ["it is starting"]);
     pane.press("enter");
     pane.wait_for_text("REPLY-2");
-    assert_eq!(bed.model().turns()[1].prompts, ["first turn", "delete old logs"]);
+    assert_eq!(env.model().turns()[1].prompts, ["first turn", "delete old logs"]);
 }
 
 #[test]
 fn prompts_in_a_row_arrive_in_order_each_as_a_turn() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("STAND_IN_START_MS=3000 opencode");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("STAND_IN_START_MS=3000 opencode");
     let prompts = ["one", "two\twith a tab", "three"];
     pane.send(&prompts.map(|text| format!("\x1b[200~{text}\x1b[201~\r")).concat());
     pane.wait_for_text("REPLY-4");
-    let turns = bed.model().turns().into_iter().skip(1);
+    let turns = env.model().turns().into_iter().skip(1);
     let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
     assert_eq!(
         Vec::from_iter(turns.map(|turn| words(turn.prompts.last().unwrap()))),
@@ -78,22 +78,23 @@ fn prompts_in_a_row_arrive_in_order_each_as_a_turn() {
 
 #[test]
 fn an_enter_that_a_starting_agent_drops_is_pressed_again() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.agent("STAND_IN_DROPS_ENTER_MS=1500 codex --no-daemon 'first turn'");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.agent("STAND_IN_DROPS_ENTER_MS=1500 codex --no-daemon 'first turn'");
     pane.wait_for_text("REPLY-1");
     pane.sleep();
     pane.send("yes\r");
     pane.wait_for_text("REPLY-2");
-    assert_eq!(bed.model().turns()[1].prompts, ["first turn", "yes"]);
+    assert_eq!(env.model().turns()[1].prompts, ["first turn", "yes"]);
 }
 
 #[test]
 fn a_wake_with_no_composer_ends_and_its_input_is_kept() {
     for relay in [true, false] {
-        let bed =
-            Bed::scripted(&format!("{MANUAL}[host]\nstart_timeout = \"3s\"\nrelay = {relay}\n"));
-        let pane = bed.sleeper("claude");
-        bed.write("h/stand-in-dialog", "");
+        let env = TestEnv::scripted(&format!(
+            "{MANUAL}[host]\nstart_timeout = \"3s\"\nrelay = {relay}\n"
+        ));
+        let pane = env.sleeper("claude");
+        env.write("h/stand-in-dialog", "");
         pane.send("never delivered\r");
         assert_eq!(pane.wait_for_state(State::Awake).kept_input.unwrap(), "never delivered");
         pane.press("esc");
@@ -103,9 +104,9 @@ fn a_wake_with_no_composer_ends_and_its_input_is_kept() {
 
 #[test]
 fn a_sleeper_stays_on_the_main_screen() {
-    let bed = Bed::installed(MANUAL);
-    let _client = bed.attach_client();
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let _client = env.attach_client();
+    let pane = env.idle_agent("claude");
     pane.show();
     pane.sleep();
     let terminal = fs::File::open(format!("/proc/{}/fd/0", pane.wait_for_sleeper().pid)).unwrap();
@@ -113,12 +114,12 @@ fn a_sleeper_stays_on_the_main_screen() {
     let asleep = width();
     pane.press("ctrl+c");
     pane.wait_for_prompt();
-    bed.assert_stays("the pane keeps its size", Duration::from_secs(1), || width() == asleep);
+    env.assert_stays("the pane keeps its size", Duration::from_secs(1), || width() == asleep);
 }
 
 fn a_prompt_is_delivered_once_and_apart_from_the_draft(start: &str) {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent(start);
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent(start);
     pane.name_agent("worker");
     pane.paste("my own draft");
     pane.wait_for_text("my own draft");
@@ -132,7 +133,7 @@ fn a_prompt_is_delivered_once_and_apart_from_the_draft(start: &str) {
         send_composer(&pane),
         ["first turn", "from the orchestrator\nin two lines", "my own draft"]
     );
-    assert_eq!(times_sent(&bed, "orchestrator"), 1);
+    assert_eq!(times_sent(&env, "orchestrator"), 1);
 }
 
 #[test]
@@ -150,8 +151,8 @@ fn a_prompt_to_opencode_is_delivered_once_and_apart_from_the_draft() {
     a_prompt_is_delivered_once_and_apart_from_the_draft("opencode");
 }
 
-fn named_sleeper<'bed>(bed: &'bed Bed, start: &str) -> Pane<'bed> {
-    let pane = bed.idle_agent(start);
+fn named_sleeper<'env>(env: &'env TestEnv, start: &str) -> Pane<'env> {
+    let pane = env.idle_agent(start);
     pane.name_agent("worker");
     pane.sleep();
     pane
@@ -159,32 +160,32 @@ fn named_sleeper<'bed>(bed: &'bed Bed, start: &str) -> Pane<'bed> {
 
 #[test]
 fn input_waits_out_a_start_that_herdr_already_calls_idle() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = named_sleeper(&bed, "STAND_IN_START_MS=5000 claude");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = named_sleeper(&env, "STAND_IN_START_MS=5000 claude");
     prompt(&pane, "be patient");
     pane.wait_for_text("REPLY-2");
-    assert_eq!(bed.model().turns()[1].prompts, ["first turn", "be patient"]);
+    assert_eq!(env.model().turns()[1].prompts, ["first turn", "be patient"]);
 }
 
 #[test]
 fn input_never_goes_into_a_dialog() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = named_sleeper(&bed, "claude");
-    bed.write("h/stand-in-dialog", "");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = named_sleeper(&env, "claude");
+    env.write("h/stand-in-dialog", "");
     prompt(&pane, "after the dialog");
     pane.wait_for_text("Do you want to proceed?");
     let is_open = || pane.screen().contains("Do you want to proceed?");
-    bed.assert_stays("the dialog is open", Duration::from_secs(4), is_open);
+    env.assert_stays("the dialog is open", Duration::from_secs(4), is_open);
     pane.press("esc");
     pane.wait_for_text("REPLY-2");
-    assert_eq!(bed.model().turns()[1].prompts, ["first turn", "after the dialog"]);
+    assert_eq!(env.model().turns()[1].prompts, ["first turn", "after the dialog"]);
 }
 
 #[test]
 fn if_the_resume_fails_the_input_is_kept_and_shown_and_no_shell_gets_it() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = named_sleeper(&bed, "claude");
-    let cause = bed.write("h/stand-in-fails", "no licence");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = named_sleeper(&env, "claude");
+    let cause = env.write("h/stand-in-fails", "no licence");
     prompt(&pane, "touch ran");
     pane.wait_for_state(State::Failed);
     pane.wait_for_text("no licence");
@@ -193,6 +194,6 @@ fn if_the_resume_fails_the_input_is_kept_and_shown_and_no_shell_gets_it() {
     fs::remove_file(cause).unwrap();
     pane.press("enter");
     pane.wait_for_text("REPLY-2");
-    assert_eq!(times_sent(&bed, "touch ran"), 1);
-    assert!(!bed.project().join("ran").exists());
+    assert_eq!(times_sent(&env, "touch ran"), 1);
+    assert!(!env.project().join("ran").exists());
 }

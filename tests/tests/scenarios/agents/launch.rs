@@ -4,18 +4,18 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
-use hibernate_tests::{Bed, MANUAL, Options, Shell, State, skip};
+use hibernate_tests::{MANUAL, Options, Shell, State, TestEnv, skip};
 
 use super::{assert_refused, cycle, files_under, manual, times_sent};
 
 #[test]
 fn it_comes_back_in_its_directory_with_its_variables_and_flags() {
-    let bed = Bed::installed(MANUAL);
+    let env = TestEnv::installed(MANUAL);
     let flags = "--dangerously-skip-permissions --effort low";
-    let pane = bed.idle_agent(&format!("cd sub; IS_SANDBOX=1 FOO=bar claude {flags}"));
+    let pane = env.idle_agent(&format!("cd sub; IS_SANDBOX=1 FOO=bar claude {flags}"));
     for _ in 0..2 {
         assert_eq!(cycle(&pane), format!("--resume ID {flags}"));
-        assert_eq!(pane.job().directory().unwrap(), bed.project().join("sub"));
+        assert_eq!(pane.job().directory().unwrap(), env.project().join("sub"));
         assert_eq!(pane.job().environment()["FOO"], "bar");
     }
     pane.wait_for_text("bypass permissions on");
@@ -24,12 +24,12 @@ fn it_comes_back_in_its_directory_with_its_variables_and_flags() {
 
 #[test]
 fn it_comes_back_in_its_own_profile() {
-    let bed = Bed::installed(MANUAL);
-    let settings = fs::read(bed.home().join(".claude.json")).unwrap_or_default();
-    bed.write("h/.claude-work/.claude.json", settings);
-    let pane = bed.idle_agent("CLAUDE_CONFIG_DIR=~/.claude-work claude");
+    let env = TestEnv::installed(MANUAL);
+    let settings = fs::read(env.home().join(".claude.json")).unwrap_or_default();
+    env.write("h/.claude-work/.claude.json", settings);
+    let pane = env.idle_agent("CLAUDE_CONFIG_DIR=~/.claude-work claude");
     pane.sleep();
-    let work = bed.home().join(".claude-work");
+    let work = env.home().join(".claude-work");
     assert!(!files_under(&work.join("projects")).is_empty());
     fs::remove_dir_all(work.join("projects")).unwrap();
     pane.wake();
@@ -38,13 +38,13 @@ fn it_comes_back_in_its_own_profile() {
 }
 
 fn a_first_prompt_is_not_sent_again(command: &str) {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.tab("agent");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.tab("agent");
     pane.start(command);
     pane.wait_for_text("REPLY-1");
     assert!(!cycle(&pane).contains("first turn"));
     pane.assert_remembers();
-    assert_eq!(times_sent(&bed, "first turn"), 1);
+    assert_eq!(times_sent(&env, "first turn"), 1);
 }
 
 #[test]
@@ -64,10 +64,10 @@ fn opencodes_first_prompt_is_not_sent_again() {
 
 #[test]
 fn one_session_selector_is_left_whichever_it_was_started_with() {
-    let bed = Bed::installed(MANUAL);
+    let env = TestEnv::installed(MANUAL);
     let id = "0b7acb63-8f9d-46f0-8c3a-1d5e6f708192";
     let mode = "--permission-mode plan";
-    let pane = bed.idle_agent(&format!("claude --session-id {id} {mode}"));
+    let pane = env.idle_agent(&format!("claude --session-id {id} {mode}"));
     assert_eq!(cycle(&pane), format!("--resume ID {mode}"));
 
     pane.quit();
@@ -77,7 +77,7 @@ fn one_session_selector_is_left_whichever_it_was_started_with() {
 
     // Now its arguments name a conversation that it has left.
     super::command(&pane, "/clear");
-    bed.wait_until("the screen to clear", || !pane.screen().contains("REPLY-1"));
+    env.wait_until("the screen to clear", || !pane.screen().contains("REPLY-1"));
     pane.say("another conversation");
     assert_eq!(cycle(&pane), format!("--resume ID {mode}"));
     assert!(!pane.job().argv().contains(&id.to_owned()));
@@ -86,17 +86,17 @@ fn one_session_selector_is_left_whichever_it_was_started_with() {
 
 #[test]
 fn opencode_comes_back_in_the_directory_that_it_was_given() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("opencode sub");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("opencode sub");
     cycle(&pane);
-    assert_eq!(pane.job().directory().unwrap(), bed.project().join("sub"));
+    assert_eq!(pane.job().directory().unwrap(), env.project().join("sub"));
     pane.assert_remembers();
 }
 
 #[test]
 fn opencode_is_not_resumed_in_a_conversation_that_it_has_left() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("opencode");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("opencode");
     pane.wait_until_stoppable();
     super::command(&pane, "/new");
     assert_refused(&pane, "never-prompted", "no conversation yet");
@@ -107,8 +107,9 @@ fn opencode_is_not_resumed_in_a_conversation_that_it_has_left() {
 
 #[test]
 fn config_adds_resume_arguments_once() {
-    let bed = Bed::installed(&manual("[agents.claude]\nargs = ['--verbose', '--effort', 'low']"));
-    let pane = bed.idle_agent("claude --effort high --permission-mode plan");
+    let env =
+        TestEnv::installed(&manual("[agents.claude]\nargs = ['--verbose', '--effort', 'low']"));
+    let pane = env.idle_agent("claude --effort high --permission-mode plan");
     for _ in 0..2 {
         assert_eq!(cycle(&pane), "--resume ID --permission-mode plan --verbose --effort low");
     }
@@ -117,8 +118,8 @@ fn config_adds_resume_arguments_once() {
 #[test]
 fn config_replaces_the_command() {
     let command = "[agents.claude]\ncommand = 'env VIA=config claude -r {session_id} --verbose'";
-    let bed = Bed::installed(&manual(command));
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(&manual(command));
+    let pane = env.idle_agent("claude");
     assert_eq!(cycle(&pane), "-r ID --verbose");
     assert_eq!(pane.job().environment()["VIA"], "config");
     pane.assert_remembers();
@@ -126,10 +127,10 @@ fn config_replaces_the_command() {
 
 #[test]
 fn a_flag_that_may_take_a_value_is_not_guessed_at() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.agent("claude --brand-new 'first turn'");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.agent("claude --brand-new 'first turn'");
     assert_refused(&pane, "not-resumable", r#"flags = ["--brand-new"]"#);
-    bed.configure(&manual("[agents.claude]\nflags = ['--brand-new']"));
+    env.configure(&manual("[agents.claude]\nflags = ['--brand-new']"));
     assert!(cycle(&pane).starts_with("--resume ID --brand-new --permission-mode"));
 }
 
@@ -138,15 +139,15 @@ fn odd_bytes_survive_in(shell: Shell) {
         return skip("the shell is not installed");
     }
     let options = Options { shell, stand_in_agents: true, ..Options::default() };
-    let bed = Bed::start(options).with_plugin(MANUAL);
+    let env = TestEnv::start(options).with_plugin(MANUAL);
     let odd = b"a b'c\"d$e\nf\xff";
-    let folder = bed.project().join(OsStr::from_bytes(odd));
+    let folder = env.project().join(OsStr::from_bytes(odd));
     fs::create_dir(&folder).unwrap();
-    bed.write("odd", odd);
+    env.write("odd", odd);
     let start =
         r#"odd=$(cat ../odd); cd "$odd"; ODD=$odd exec claude --append-system-prompt "$odd""#;
-    super::script(&bed, "start", start);
-    let pane = bed.idle_agent("start");
+    super::script(&env, "start", start);
+    let pane = env.idle_agent("start");
     cycle(&pane);
 
     let holds = |file: &str, before: &[u8]| {
@@ -180,13 +181,13 @@ fn odd_bytes_survive_in_dash() {
 
 #[test]
 fn a_directory_that_is_gone_is_named_and_nothing_starts() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.sleeper("cd sub; claude");
-    let folder = bed.project().join("sub");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("cd sub; claude");
+    let folder = env.project().join("sub");
     fs::remove_dir_all(&folder).unwrap();
-    assert!(bed.hibernate(&["wake", &pane.id]).exits(1).contains("directory is gone"));
+    assert!(env.hibernate(&["wake", &pane.id]).exits(1).contains("directory is gone"));
     pane.wait_for_text(&format!("its directory is gone: {}", folder.display()));
-    assert_eq!((bed.agents(), pane.state()), (vec![], Some(State::Asleep)));
+    assert_eq!((env.agents(), pane.state()), (vec![], Some(State::Asleep)));
 
     fs::create_dir(&folder).unwrap();
     pane.wake();
@@ -195,9 +196,9 @@ fn a_directory_that_is_gone_is_named_and_nothing_starts() {
 
 #[test]
 fn an_agent_with_no_shell_behind_it_or_in_a_pipeline_stays_awake() {
-    let bed = Bed::scripted(MANUAL);
-    assert_refused(&bed.idle_agent("exec claude"), "not-resumable", "no shell would be left");
-    let piped = bed.tab("piped");
+    let env = TestEnv::scripted(MANUAL);
+    assert_refused(&env.idle_agent("exec claude"), "not-resumable", "no shell would be left");
+    let piped = env.tab("piped");
     piped.enter("claude 'first turn' | cat");
     assert_refused(&piped, "not-resumable", "pipeline");
 }

@@ -16,7 +16,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use hibernate_tests::{Bed, MANUAL, Pane, State};
+use hibernate_tests::{MANUAL, Pane, State, TestEnv};
 
 /// Asserts that not even the person's own `sleep` stops it, and returns what that printed.
 #[track_caller]
@@ -26,7 +26,7 @@ fn assert_refused(pane: &Pane, code: &str, words: &str) -> String {
             && status.reasons.iter().any(|reason| reason.contains(words))
     });
     let agent = pane.foreground().expect("an agent in front");
-    let refusal = pane.bed.hibernate(&["sleep", &pane.id]).exits(1);
+    let refusal = pane.env.hibernate(&["sleep", &pane.id]).exits(1);
     assert!(agent.is_alive() && !pane.has_sleeper(), "{refusal}");
     refusal
 }
@@ -48,7 +48,7 @@ fn command(pane: &Pane, text: &str) {
     let shown = |screen: String| screen.matches(text).count();
     let earlier = shown(pane.screen());
     pane.paste(text);
-    pane.bed.wait_until(&format!("{text} to show"), || shown(pane.screen()) > earlier);
+    pane.env.wait_until(&format!("{text} to show"), || shown(pane.screen()) > earlier);
     pane.press("enter");
 }
 
@@ -61,8 +61,8 @@ fn call(pane: &Pane, tool: &str, input: &str) {
 /// An idle agent whose last turn was long enough to be seen. For an agent whose draft cannot be
 /// read, only that shows that what was typed has been sent.
 #[track_caller]
-fn seen_idle<'bed>(bed: &'bed Bed, start: &str) -> Pane<'bed> {
-    let pane = bed.idle_agent(start);
+fn seen_idle<'env>(env: &'env TestEnv, start: &str) -> Pane<'env> {
+    let pane = env.idle_agent(start);
     pane.submit("HOLD");
     see_turn(&pane);
     pane
@@ -72,7 +72,7 @@ fn seen_idle<'bed>(bed: &'bed Bed, start: &str) -> Pane<'bed> {
 #[track_caller]
 fn see_turn(pane: &Pane) {
     pane.wait_for_reason("working");
-    pane.bed.model().release();
+    pane.env.model().release();
     pane.wait_for_status("at rest", |status| status.idle_ms.is_some());
 }
 
@@ -88,8 +88,8 @@ fn press_until(pane: &Pane, key: &str, text: &str) {
         pane.send(key);
         // A real agent drops a key that comes just as a turn ends, or acts on it further up.
         let sent = Instant::now();
-        let is_overdue = || pane.bed.is_live() && sent.elapsed() > Duration::from_secs(10);
-        pane.bed.wait_until("the key to act", || {
+        let is_overdue = || pane.env.is_live() && sent.elapsed() > Duration::from_secs(10);
+        pane.env.wait_until("the key to act", || {
             footer(&pane.screen()) != footer(&before) || is_overdue()
         });
     }
@@ -102,8 +102,8 @@ fn manual(more: &str) -> String {
 }
 
 /// A shell script on the `PATH`.
-fn script(bed: &Bed, name: &str, body: &str) -> PathBuf {
-    let path = bed.write(Path::new("bin").join(name), format!("#!/bin/sh\n{body}\n"));
+fn script(env: &TestEnv, name: &str, body: &str) -> PathBuf {
+    let path = env.write(Path::new("bin").join(name), format!("#!/bin/sh\n{body}\n"));
     fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
     path
 }
@@ -114,15 +114,15 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The files of the plugin's session that hold `text`.
-fn files_holding(bed: &Bed, text: &str) -> Vec<PathBuf> {
+fn files_holding(env: &TestEnv, text: &str) -> Vec<PathBuf> {
     let holds = |file: &PathBuf| {
         fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
     };
-    files_under(&bed.session_dir()).into_iter().filter(holds).collect()
+    files_under(&env.session_dir()).into_iter().filter(holds).collect()
 }
 
 /// The turns whose newest prompt holds `text`.
-fn times_sent(bed: &Bed, text: &str) -> usize {
-    let turns = bed.model().turns();
+fn times_sent(env: &TestEnv, text: &str) -> usize {
+    let turns = env.model().turns();
     turns.iter().filter(|turn| turn.prompts.last().is_some_and(|last| last.contains(text))).count()
 }

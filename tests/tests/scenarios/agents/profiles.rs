@@ -3,21 +3,21 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use hibernate_tests::{Bed, MANUAL, State, programs, skip};
+use hibernate_tests::{MANUAL, Need, State, TestEnv, programs, skip, skip_without};
 
 use super::{assert_refused, cycle, script, see_turn, seen_idle, times_sent};
 
 fn each_comes_back(forms: &[(&str, &str)]) {
-    let bed = Bed::scripted(MANUAL);
+    let env = TestEnv::scripted(MANUAL);
     let forms = forms.iter().filter(|(program, _)| {
-        let is_known = *program != "letta" || !bed.is_real_herdr();
+        let is_known = *program != "letta" || !env.is_real_herdr();
         if !is_known {
-            skip("letta needs a herdr that detects it");
+            skip_without(Need::RealHerdr, "this herdr does not detect letta");
         }
         is_known
     });
     let panes: Vec<_> = forms
-        .map(|(program, form)| (seen_idle(&bed, &format!("{program} --model m")), form))
+        .map(|(program, form)| (seen_idle(&env, &format!("{program} --model m")), form))
         .collect();
     for (pane, form) in &panes {
         let arguments = cycle(pane);
@@ -54,18 +54,18 @@ fn agents_with_other_forms_come_back() {
 
 #[test]
 fn a_profile_is_added_or_changed_while_the_daemon_runs() {
-    let bed = Bed::scripted(MANUAL);
-    let gemini = bed.idle_agent("gemini");
+    let env = TestEnv::scripted(MANUAL);
+    let gemini = env.idle_agent("gemini");
     assert_refused(&gemini, "no-profile", "gemini");
-    let grok = seen_idle(&bed, "grok -x");
+    let grok = seen_idle(&env, "grok -x");
     assert_refused(&grok, "not-resumable", "its flag -x is not known");
 
-    let folder = bed.config_dir().join("agents");
-    bed.write(
+    let folder = env.config_dir().join("agents");
+    env.write(
         folder.join("gemini.toml"),
         "format = 1\nprograms = ['gemini']\nresume = '-r {session_id}'",
     );
-    bed.write(folder.join("grok.toml"), "resume = '-r {session_id}'\n[arguments]\nkeep = ['-x']");
+    env.write(folder.join("grok.toml"), "resume = '-r {session_id}'\n[arguments]\nkeep = ['-x']");
     assert_eq!(cycle(&grok), "-r ID -x");
     gemini.wait_for_status("past its profile", |status| {
         !status.reason_codes.contains(&"no-profile".into())
@@ -74,17 +74,17 @@ fn a_profile_is_added_or_changed_while_the_daemon_runs() {
 
 #[test]
 fn a_permission_that_may_have_been_taken_back_returns_only_if_the_config_says_so() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = seen_idle(&bed, "qwen --yolo");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = seen_idle(&env, "qwen --yolo");
     assert_refused(&pane, "not-resumable", r#"[agents.qwen], add flags = ["--yolo"]"#);
-    bed.configure(&format!("{MANUAL}[agents.qwen]\nflags = ['--yolo']\n"));
+    env.configure(&format!("{MANUAL}[agents.qwen]\nflags = ['--yolo']\n"));
     assert_eq!(cycle(&pane), "--resume ID --yolo");
 }
 
 #[test]
 fn an_agent_whose_draft_cannot_be_seen_stays_awake_after_typing() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = seen_idle(&bed, "droid");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = seen_idle(&env, "droid");
     pane.wait_until_stoppable();
     pane.send("HOLD on");
     pane.wait_for_text("HOLD on");
@@ -96,25 +96,25 @@ fn an_agent_whose_draft_cannot_be_seen_stays_awake_after_typing() {
 
 #[test]
 fn input_for_an_agent_whose_composer_cannot_be_seen_is_delivered_once_it_shows() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = seen_idle(&bed, "droid");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = seen_idle(&env, "droid");
     pane.sleep();
     pane.paste("held back");
     pane.press("enter");
     pane.wait_for_state(State::Awake);
     pane.wait_for_text("REPLY-3");
-    assert_eq!(bed.model().turns().pop().unwrap().prompts, ["first turn", "HOLD", "held back"]);
-    assert_eq!(times_sent(&bed, "held back"), 1);
+    assert_eq!(env.model().turns().pop().unwrap().prompts, ["first turn", "HOLD", "held back"]);
+    assert_eq!(times_sent(&env, "held back"), 1);
 }
 
 #[test]
 fn under_a_relay_any_key_keeps_such_an_agent_awake_and_a_visit_does_not() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = seen_idle(&bed, "droid");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = seen_idle(&env, "droid");
     pane.sleep();
     pane.wake();
     pane.show();
-    bed.look_away();
+    env.look_away();
     pane.sleep();
     pane.wake();
     pane.send("a");
@@ -123,8 +123,8 @@ fn under_a_relay_any_key_keeps_such_an_agent_awake_and_a_visit_does_not() {
 
 #[test]
 fn claudes_own_word_on_its_session_outranks_herdrs() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     let session = pane.wait_until_stoppable().session_id;
     // As a `claude -p` that it ran would.
     let report = hibernate_tests::json!({
@@ -132,7 +132,7 @@ fn claudes_own_word_on_its_session_outranks_herdrs() {
         "agent_session_id": "another", "session_start_source": "resume",
     });
     pane.call("pane.report_agent_session", report);
-    bed.wait_until("herdr to be wrong", || pane.info()["agent_session"]["value"] == "another");
+    env.wait_until("herdr to be wrong", || pane.info()["agent_session"]["value"] == "another");
     assert_eq!(pane.sleep().session_id, session);
     pane.wake();
     pane.assert_remembers();
@@ -140,8 +140,8 @@ fn claudes_own_word_on_its_session_outranks_herdrs() {
 
 #[test]
 fn a_session_that_is_reported_late_does_not_pass_for_a_turn() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = seen_idle(&bed, "STAND_IN_NO_INTEGRATION=1 droid");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = seen_idle(&env, "STAND_IN_NO_INTEGRATION=1 droid");
     pane.send("half a thought");
     pane.wait_for_reason("draft");
     let report = hibernate_tests::json!({"source": "herdr:droid", "agent": "droid", "agent_session_id": "late"});
@@ -153,20 +153,20 @@ fn a_session_that_is_reported_late_does_not_pass_for_a_turn() {
 /// As Pi does.
 #[test]
 fn an_agent_that_overwrites_its_arguments_sleeps_only_if_it_had_none() {
-    let bed = Bed::scripted(MANUAL);
+    let env = TestEnv::scripted(MANUAL);
     let Some(node) = programs::installed("node") else { return skip("node is not installed") };
-    symlink(node, bed.path("bin/node")).unwrap();
-    fs::rename(bed.path("bin/grok"), bed.path("grok")).unwrap();
+    symlink(node, env.path("bin/node")).unwrap();
+    fs::rename(env.path("bin/grok"), env.path("grok")).unwrap();
     let titled = format!(
         "#!/usr/bin/env node\nprocess.title = 'grok';\n\
          require('child_process').spawn({:?}, process.argv.slice(2), {{stdio: 'inherit'}});",
-        bed.path("grok")
+        env.path("grok")
     );
-    fs::write(script(&bed, "grok", ""), titled).unwrap();
+    fs::write(script(&env, "grok", ""), titled).unwrap();
 
-    let plain = seen_idle(&bed, "grok");
+    let plain = seen_idle(&env, "grok");
     cycle(&plain);
     cycle(&plain);
     plain.assert_remembers();
-    assert_refused(&seen_idle(&bed, "grok --model m"), "not-resumable", "overwritten");
+    assert_refused(&seen_idle(&env, "grok --model m"), "not-resumable", "overwritten");
 }

@@ -1,6 +1,6 @@
 //! The model and the permission mode that were in force when it slept.
 
-use hibernate_tests::{Bed, MANUAL, Pane};
+use hibernate_tests::{MANUAL, Pane, TestEnv};
 
 use super::{assert_refused, command, cycle, press_until};
 
@@ -8,12 +8,12 @@ const SHIFT_TAB: &str = "\x1b[Z";
 
 /// The real Claude Code asks first, and ignores keys for a moment after it has asked.
 fn confirm(pane: &Pane, outcome: &str) {
-    pane.bed.wait_until(outcome, || {
+    pane.env.wait_until(outcome, || {
         let screen = pane.screen();
         if screen.contains("enter to confirm") {
             pane.press("enter");
         }
-        !pane.bed.is_live() || screen.contains(outcome)
+        !pane.env.is_live() || screen.contains(outcome)
     });
 }
 
@@ -31,8 +31,8 @@ fn choose_sonnet(pane: &Pane) {
 
 #[test]
 fn claude_comes_back_with_the_model_and_mode_chosen_since_its_last_turn() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude --model haiku --permission-mode acceptEdits");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude --model haiku --permission-mode acceptEdits");
     choose_sonnet(&pane);
     press_until(&pane, SHIFT_TAB, "plan mode on");
     for _ in 0..2 {
@@ -44,8 +44,8 @@ fn claude_comes_back_with_the_model_and_mode_chosen_since_its_last_turn() {
 
 #[test]
 fn claude_does_not_come_back_bypassing_permissions_that_it_had_turned_on_again() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("IS_SANDBOX=1 claude --dangerously-skip-permissions");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("IS_SANDBOX=1 claude --dangerously-skip-permissions");
     press_until(&pane, SHIFT_TAB, "manual mode on");
     assert!(!cycle(&pane).contains(" --dangerously-skip-permissions"));
     pane.wait_for_text("manual mode on");
@@ -53,15 +53,15 @@ fn claude_does_not_come_back_bypassing_permissions_that_it_had_turned_on_again()
 
 #[test]
 fn claude_keeps_them_after_clear_with_no_turn_since() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude --model haiku");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude --model haiku");
     choose_sonnet(&pane);
     press_until(&pane, SHIFT_TAB, "plan mode on");
     let first = pane.wait_until_stoppable().session_id;
     command(&pane, "/clear");
     pane.wait_for_status("in a new session", |status| status.session_id != first);
     // A daemon that did not see the change must find it too.
-    bed.kill_daemon();
+    env.kill_daemon();
     cycle(&pane);
     pane.wait_for_text("plan mode on");
     let turn = pane.say("which model?");
@@ -73,13 +73,13 @@ fn claude_keeps_them_after_clear_with_no_turn_since() {
 
 #[test]
 fn claude_keeps_an_effort_and_a_directory_from_the_conversation() {
-    let bed = Bed::installed(MANUAL);
-    if bed.is_live() {
+    let env = TestEnv::installed(MANUAL);
+    if env.is_live() {
         let trusted = r#""projects":{"/usr/share":{"hasTrustDialogAccepted":true},"#;
-        let state = std::fs::read_to_string(bed.home().join(".claude.json")).unwrap();
-        bed.write("h/.claude.json", state.replace(r#""projects":{"#, trusted));
+        let state = std::fs::read_to_string(env.home().join(".claude.json")).unwrap();
+        env.write("h/.claude.json", state.replace(r#""projects":{"#, trusted));
     }
-    let pane = bed.idle_agent("claude --effort low --permission-mode plan");
+    let pane = env.idle_agent("claude --effort low --permission-mode plan");
     command(&pane, "/effort high");
     confirm(&pane, "Set effort level");
     pane.wait_for_text("high effort");
@@ -93,11 +93,11 @@ fn claude_keeps_an_effort_and_a_directory_from_the_conversation() {
 }
 
 fn codex_is_no_more_permissive_than_it_slept(flags: &str) {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent(&format!("codex {flags} -s workspace-write -a never"));
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent(&format!("codex {flags} -s workspace-write -a never"));
     assert_eq!(cycle(&pane), format!("resume ID {flags} -s workspace-write -a never"));
     command(&pane, "/permissions");
-    if bed.is_live() {
+    if env.is_live() {
         pane.wait_for_text("Update Model Permissions");
         press_until(&pane, "\x1b[A", "› 4. Read Only");
         press_until(&pane, "\r", "Permission selection requested");
@@ -120,8 +120,8 @@ fn codex_is_no_more_permissive_under_the_daemon() {
 
 #[test]
 fn opencode_comes_back_as_the_agent_that_was_chosen() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("opencode");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("opencode");
     press_until(&pane, "\t", "Plan ·");
     assert_eq!(cycle(&pane), "--session ID --agent plan");
     pane.wait_for_text("Plan ·");
@@ -129,8 +129,8 @@ fn opencode_comes_back_as_the_agent_that_was_chosen() {
 
 #[test]
 fn opencode_stays_awake_while_a_resume_would_undo_its_choice_of_model() {
-    let bed = Bed::scripted(MANUAL);
-    let pane = bed.idle_agent("opencode");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("opencode");
     command(&pane, "/model other");
     assert_refused(&pane, "not-resumable", "its model was changed after its last turn");
     pane.say("second turn");
@@ -139,8 +139,8 @@ fn opencode_stays_awake_while_a_resume_would_undo_its_choice_of_model() {
 }
 
 fn codex_keeps_plan_mode(start: &str) {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent(&format!("{start} -m other -s read-only -C sub"));
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent(&format!("{start} -m other -s read-only -C sub"));
     press_until(&pane, SHIFT_TAB, "Plan mode");
     for _ in 0..2 {
         assert!(cycle(&pane).contains("-s read-only -C sub"));

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use hibernate_tests::{Bed, MANUAL, Pane, State};
+use hibernate_tests::{MANUAL, Pane, State, TestEnv};
 
 use super::{files_holding, files_under, manual};
 
@@ -12,14 +12,14 @@ use super::{files_holding, files_under, manual};
 fn transcript_of(pane: &Pane) -> PathBuf {
     let name = format!("{}.jsonl", pane.sleep().session_id.unwrap());
     let folders =
-        [".claude/projects", ".codex/sessions"].map(|folder| pane.bed.home().join(folder));
+        [".claude/projects", ".codex/sessions"].map(|folder| pane.env.home().join(folder));
     let mut files = folders.iter().flat_map(|folder| files_under(folder));
     files.find(|file| file.to_string_lossy().ends_with(&name)).unwrap()
 }
 
 fn is_put_back(start: &str) {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent(start);
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent(start);
     fs::remove_file(transcript_of(&pane)).unwrap();
     pane.wake();
     pane.assert_remembers();
@@ -40,21 +40,21 @@ fn codexs_transcript_is_put_back_if_deleted_or_cut() {
 
 #[test]
 fn a_shared_database_is_not_copied() {
-    let bed = Bed::installed(MANUAL);
-    assert!(!bed.sleeper("opencode").record_dir().join("transcript").exists());
+    let env = TestEnv::installed(MANUAL);
+    assert!(!env.sleeper("opencode").record_dir().join("transcript").exists());
 }
 
 fn runs_elsewhere(start: &str, resume: &str) {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent(start);
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent(start);
     let session = pane.sleep().session_id.unwrap();
-    let other = bed.agent(&format!("{resume} {session}"));
+    let other = env.agent(&format!("{resume} {session}"));
     other.wait_for_text("REPLY-1");
     other.say("said elsewhere");
 
     pane.press("enter");
     pane.wait_for_text(&format!("already running in pane {}", other.id));
-    assert_eq!(bed.agents(), [other.job()]);
+    assert_eq!(env.agents(), [other.job()]);
 
     // What was said there is newer than our copy, and stays.
     other.quit();
@@ -80,8 +80,8 @@ fn opencode_is_not_started_while_its_session_runs_elsewhere() {
 
 #[test]
 fn the_screen_the_draft_and_the_copy_are_private_and_go_on_wake() {
-    let bed = Bed::installed(MANUAL);
-    let pane = bed.idle_agent("claude");
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("claude");
     pane.paste("unsent words");
     pane.wait_for_text("unsent words");
     pane.sleep();
@@ -91,17 +91,17 @@ fn the_screen_the_draft_and_the_copy_are_private_and_go_on_wake() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
     }
     pane.wake();
-    bed.wait_until("all three to go", || {
-        ["first turn", "unsent words"].iter().all(|text| files_holding(&bed, text).is_empty())
+    env.wait_until("all three to go", || {
+        ["first turn", "unsent words"].iter().all(|text| files_holding(&env, text).is_empty())
     });
 }
 
 #[test]
 fn the_screen_and_the_copy_can_each_be_turned_off() {
     for (setting, left) in [("screens", "transcript"), ("transcripts", "screen")] {
-        let bed = Bed::installed(&manual(&format!("[save]\n{setting} = false")));
-        let pane = bed.sleeper("claude");
-        assert_eq!(files_holding(&bed, "first turn"), [pane.record_dir().join(left)]);
+        let env = TestEnv::installed(&manual(&format!("[save]\n{setting} = false")));
+        let pane = env.sleeper("claude");
+        assert_eq!(files_holding(&env, "first turn"), [pane.record_dir().join(left)]);
         pane.wake();
         pane.assert_remembers();
     }

@@ -4,17 +4,17 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use hibernate_tests::process::Process;
-use hibernate_tests::{Bed, MANUAL, Pane, programs, skip};
+use hibernate_tests::{MANUAL, Need, Pane, TestEnv, programs, skip, skip_without};
 
 use super::{assert_refused, cycle, manual, press_until, script};
 
 const BWRAP: &str = "bwrap --dev-bind / / --tmpfs /mnt";
 
 /// Whether this command, with `true` after it, works on this machine.
-fn can_run(bed: &Bed, wrapper: &str) -> bool {
-    let works = bed.run("sh", &["-c", &format!("{wrapper} true")]).code == Some(0);
+fn can_run(env: &TestEnv, wrapper: &str) -> bool {
+    let works = env.run("sh", &["-c", &format!("{wrapper} true")]).code == Some(0);
     if !works {
-        skip(&format!("`{wrapper}` does not work here"));
+        skip_without(Need::Root, &format!("`{wrapper}` does not work here"));
     }
     works
 }
@@ -29,11 +29,11 @@ fn namespace(process: Process, kind: &str) -> std::path::PathBuf {
 }
 
 fn comes_back_inside(sandbox: &str, program: &str, flags: &str) {
-    let bed = Bed::installed(MANUAL);
-    if !can_run(&bed, sandbox) {
+    let env = TestEnv::installed(MANUAL);
+    if !can_run(&env, sandbox) {
         return;
     }
-    let pane = bed.idle_agent(&format!("{sandbox} --setenv INSIDE yes {program} {flags}"));
+    let pane = env.idle_agent(&format!("{sandbox} --setenv INSIDE yes {program} {flags}"));
     for _ in 0..2 {
         let earlier = pane.job().tree();
         let arguments = cycle(&pane);
@@ -72,25 +72,25 @@ fn opencode_comes_back_inside_bwrap() {
 
 #[test]
 fn a_conversation_that_would_end_with_its_sandbox_keeps_it_awake() {
-    let bed = Bed::installed(MANUAL);
-    if !can_run(&bed, BWRAP) {
+    let env = TestEnv::installed(MANUAL);
+    if !can_run(&env, BWRAP) {
         return;
     }
-    let lost = bed.idle_agent(&format!("{BWRAP} --tmpfs ~/.claude claude"));
+    let lost = env.idle_agent(&format!("{BWRAP} --tmpfs ~/.claude claude"));
     assert_refused(&lost, "not-resumable", "stored only in its sandbox");
 
-    fs::create_dir(bed.home().join("boxed")).unwrap();
-    let bound = bed.sleeper(&format!("{BWRAP} --bind ~/boxed ~/.claude claude"));
-    fs::remove_dir_all(bed.home().join("boxed/projects")).unwrap();
+    fs::create_dir(env.home().join("boxed")).unwrap();
+    let bound = env.sleeper(&format!("{BWRAP} --bind ~/boxed ~/.claude claude"));
+    fs::remove_dir_all(env.home().join("boxed/projects")).unwrap();
     bound.wake();
     bound.assert_remembers();
 }
 
 #[test]
 fn a_bwrap_that_was_handed_a_descriptor_is_not_replayed() {
-    let bed = Bed::installed(MANUAL);
-    if can_run(&bed, BWRAP) {
-        let pane = bed.idle_agent(&format!("{BWRAP} --file 9 /mnt/copy claude 9<~/.bashrc"));
+    let env = TestEnv::installed(MANUAL);
+    if can_run(&env, BWRAP) {
+        let pane = env.idle_agent(&format!("{BWRAP} --file 9 /mnt/copy claude 9<~/.bashrc"));
         assert_refused(&pane, "not-resumable", r#""bwrap" = "#);
     }
 }
@@ -98,10 +98,10 @@ fn a_bwrap_that_was_handed_a_descriptor_is_not_replayed() {
 /// A shell under another name stands in for firejail, which needs to be installed setuid.
 #[test]
 fn it_comes_back_inside_firejail() {
-    let bed = Bed::scripted(MANUAL);
-    symlink(programs::installed("bash").unwrap(), bed.path("bin/firejail")).unwrap();
-    let jail = bed.write("jail", "shift; JAILED=yes \"$@\"; exit");
-    let pane = bed
+    let env = TestEnv::scripted(MANUAL);
+    symlink(programs::installed("bash").unwrap(), env.path("bin/firejail")).unwrap();
+    let jail = env.write("jail", "shift; JAILED=yes \"$@\"; exit");
+    let pane = env
         .idle_agent(&format!("firejail {} --quiet claude --permission-mode plan", jail.display()));
     assert!(cycle(&pane).ends_with("jail --quiet claude --resume ID --permission-mode plan"));
     assert_eq!(innermost(&pane, "claude").environment()["JAILED"], "yes");
@@ -109,15 +109,15 @@ fn it_comes_back_inside_firejail() {
 
 #[test]
 fn it_comes_back_through_npx() {
-    let bed = Bed::installed(MANUAL);
-    if bed.run("sh", &["-c", "command -v npx"]).code != Some(0) {
+    let env = TestEnv::installed(MANUAL);
+    if env.run("sh", &["-c", "command -v npx"]).code != Some(0) {
         return skip("npx is not installed");
     }
-    bed.write("project/package.json", "{}");
-    fs::create_dir_all(bed.project().join("node_modules/.bin")).unwrap();
-    symlink(bed.path("bin/claude"), bed.project().join("node_modules/.bin/claude")).unwrap();
+    env.write("project/package.json", "{}");
+    fs::create_dir_all(env.project().join("node_modules/.bin")).unwrap();
+    symlink(env.path("bin/claude"), env.project().join("node_modules/.bin/claude")).unwrap();
     let offline = "npm_config_offline=true npm_config_update_notifier=false";
-    let pane = bed.idle_agent(&format!("{offline} npx -y claude --append-system-prompt 'a b'"));
+    let pane = env.idle_agent(&format!("{offline} npx -y claude --append-system-prompt 'a b'"));
     for _ in 0..2 {
         cycle(&pane);
         assert!(pane.job().argv()[0].starts_with("npm exec claude"));
@@ -133,16 +133,17 @@ fn follow_advice(pane: &Pane, refusal: &str, wrapper: &str) {
     let advice = refusal.lines().find_map(|line| line.split_once("under [")).expect(refusal).1;
     let (table, line) = advice.split_once("], add ").expect(refusal);
     let line = &line[..=line.rfind('"').unwrap()];
-    pane.bed.configure(&manual(&format!("[{table}]\n{}", line.replace("YOUR-COMMAND", wrapper))));
+    pane.env.configure(&manual(&format!("[{table}]\n{}", line.replace("YOUR-COMMAND", wrapper))));
 }
 
 #[test]
 fn an_unknown_script_is_run_again_only_by_the_line_that_the_reason_gives() {
-    let bed = Bed::installed(&manual("[agents.claude]\ncommand = 'claude --resume {session_id}'"));
-    script(&bed, "my-wrapper", "echo ran >> ~/side-effects\nWRAPPED=yes claude \"$@\"\nexit");
-    let pane = bed.idle_agent("my-wrapper --effort low");
+    let env =
+        TestEnv::installed(&manual("[agents.claude]\ncommand = 'claude --resume {session_id}'"));
+    script(&env, "my-wrapper", "echo ran >> ~/side-effects\nWRAPPED=yes claude \"$@\"\nexit");
+    let pane = env.idle_agent("my-wrapper --effort low");
     let refusal = assert_refused(&pane, "not-resumable", "under my-wrapper");
-    let runs = || fs::read_to_string(bed.home().join("side-effects")).unwrap().lines().count();
+    let runs = || fs::read_to_string(env.home().join("side-effects")).unwrap().lines().count();
     assert_eq!(runs(), 1);
 
     follow_advice(&pane, &refusal, "my-wrapper");
@@ -154,18 +155,18 @@ fn an_unknown_script_is_run_again_only_by_the_line_that_the_reason_gives() {
 }
 
 fn a_sandbox_that_leaves_no_parent_is_noticed(sandbox: &str, confinement: &str) {
-    let bed = Bed::installed(MANUAL);
-    if !can_run(&bed, sandbox) {
+    let env = TestEnv::installed(MANUAL);
+    if !can_run(&env, sandbox) {
         return;
     }
-    let pane = bed.idle_agent(&format!("{sandbox} claude"));
+    let pane = env.idle_agent(&format!("{sandbox} claude"));
     let refusal = assert_refused(&pane, "not-resumable", confinement);
     follow_advice(&pane, &refusal, &format!("{sandbox} claude"));
     cycle(&pane);
     cycle(&pane);
     pane.assert_remembers();
     // With the line gone it is refused for the same reason, so it is confined as it was.
-    bed.configure(MANUAL);
+    env.configure(MANUAL);
     assert_refused(&pane, "not-resumable", confinement);
 }
 
@@ -188,20 +189,20 @@ fn a_seccomp_filter_is_noticed() {
     let filter = "import ctypes as c, os, sys; libc = c.CDLL(None); allow = c.c_uint64(0x7fff0000 << 32 | 6); \
         libc.prctl(38, 1, 0, 0, 0); assert not libc.prctl(22, 2, (c.c_uint64 * 2)(1, c.addressof(allow)), 0, 0); \
         os.execvp(sys.argv[1], sys.argv[1:])";
-    let bed = Bed::installed(MANUAL);
-    script(&bed, "filtered", &format!("exec python3 -c '{filter}' \"$@\""));
-    if can_run(&bed, "filtered") {
-        assert_refused(&bed.idle_agent("filtered claude"), "not-resumable", "seccomp");
+    let env = TestEnv::installed(MANUAL);
+    script(&env, "filtered", &format!("exec python3 -c '{filter}' \"$@\""));
+    if can_run(&env, "filtered") {
+        assert_refused(&env.idle_agent("filtered claude"), "not-resumable", "seccomp");
     }
 }
 
 #[test]
 fn a_sandbox_around_an_inner_shell_is_noticed() {
-    let bed = Bed::scripted(MANUAL);
-    if !can_run(&bed, "setpriv --no-new-privs") {
+    let env = TestEnv::scripted(MANUAL);
+    if !can_run(&env, "setpriv --no-new-privs") {
         return;
     }
-    let pane = bed.tab("agent");
+    let pane = env.tab("agent");
     pane.enter("PS1= setpriv --no-new-privs bash");
     pane.job();
     pane.start("claude");
@@ -211,36 +212,36 @@ fn a_sandbox_around_an_inner_shell_is_noticed() {
 
 #[test]
 fn the_resume_command_in_its_environment_is_used_at_every_wake() {
-    let bed = Bed::installed(MANUAL);
-    script(&bed, "wrapper", "printf '%s\\n' \"$@\" > ~/arguments\nclaude \"$@\"\nexit");
-    let pane = bed.idle_agent("HERDR_RESUME_COMMAND='wrapper --resume {session_id}' wrapper");
+    let env = TestEnv::installed(MANUAL);
+    script(&env, "wrapper", "printf '%s\\n' \"$@\" > ~/arguments\nclaude \"$@\"\nexit");
+    let pane = env.idle_agent("HERDR_RESUME_COMMAND='wrapper --resume {session_id}' wrapper");
     for _ in 0..2 {
         assert!(cycle(&pane).ends_with("wrapper --resume ID"));
-        assert_eq!(fs::read_to_string(bed.home().join("arguments")).unwrap().lines().count(), 2);
+        assert_eq!(fs::read_to_string(env.home().join("arguments")).unwrap().lines().count(), 2);
     }
     pane.assert_remembers();
 }
 
 #[test]
 fn an_id_is_never_shell_text() {
-    let bed = Bed::scripted(MANUAL);
+    let env = TestEnv::scripted(MANUAL);
     let id = "a b;touch pwned;$(touch pwned)";
     let start = format!("claude --session-id '{id}'");
     let pane =
-        bed.idle_agent(&format!("HERDR_RESUME_COMMAND='claude --resume {{session_id}}' {start}"));
+        env.idle_agent(&format!("HERDR_RESUME_COMMAND='claude --resume {{session_id}}' {start}"));
     cycle(&pane);
     assert_eq!(pane.job().argv(), ["claude", "--resume", id]);
-    assert!(!bed.project().join("pwned").exists());
+    assert!(!env.project().join("pwned").exists());
 
-    let pane = bed.idle_agent(r#"HERDR_RESUME_COMMAND='sh -c "claude -r {session_id}"' claude"#);
+    let pane = env.idle_agent(r#"HERDR_RESUME_COMMAND='sh -c "claude -r {session_id}"' claude"#);
     assert_refused(&pane, "not-resumable", "must be a word of its own");
 }
 
 #[test]
 fn a_fixed_command_may_not_undo_a_change_of_mode() {
-    let bed = Bed::scripted(MANUAL);
+    let env = TestEnv::scripted(MANUAL);
     let start = "claude --dangerously-skip-permissions";
-    let pane = bed.idle_agent(&format!("HERDR_RESUME_COMMAND='{start} -r {{session_id}}' {start}"));
+    let pane = env.idle_agent(&format!("HERDR_RESUME_COMMAND='{start} -r {{session_id}}' {start}"));
     pane.wait_until_stoppable();
     press_until(&pane, "\x1b[Z", "plan mode on");
     assert_refused(&pane, "not-resumable", "its permission mode was changed");
@@ -248,12 +249,12 @@ fn a_fixed_command_may_not_undo_a_change_of_mode() {
 
 #[test]
 fn an_agent_that_herdr_restarts_outside_an_unknown_wrapper_is_flagged() {
-    let bed = Bed::installed(MANUAL);
-    let config = fs::read_to_string(bed.herdr_config()).unwrap();
-    bed.write(bed.herdr_config(), config.replace("on_restore = false", "on_restore = true"));
-    script(&bed, "my-wrapper", "claude \"$@\"\nexit");
-    let pane = bed.idle_agent("my-wrapper");
+    let env = TestEnv::installed(MANUAL);
+    let config = fs::read_to_string(env.herdr_config()).unwrap();
+    env.write(env.herdr_config(), config.replace("on_restore = false", "on_restore = true"));
+    script(&env, "my-wrapper", "claude \"$@\"\nexit");
+    let pane = env.idle_agent("my-wrapper");
     assert_refused(&pane, "not-resumable", "under my-wrapper");
-    bed.restart_herdr();
+    env.restart_herdr();
     pane.wait_for_badge("restarted bare");
 }

@@ -8,7 +8,7 @@ mod rows;
 use std::process::{Child, Command, ExitStatus};
 
 use hibernate_tests::terminal::Terminal;
-use hibernate_tests::{Bed, MANUAL, Pane};
+use hibernate_tests::{MANUAL, Pane, TestEnv};
 
 /// The size for which the herdr stand-in lays its panes out.
 const ROWS: u16 = 40;
@@ -17,41 +17,41 @@ const ESCAPE: &str = "\x1b[27u";
 const PREFIX: &str = "\x02";
 
 /// A person's terminal window.
-struct Window<'bed> {
-    bed: &'bed Bed,
+struct Window<'env> {
+    env: &'env TestEnv,
     terminal: Terminal,
     process: Child,
 }
 
-impl<'bed> Window<'bed> {
-    fn run(bed: &'bed Bed, command: Command) -> Self {
+impl<'env> Window<'env> {
+    fn run(env: &'env TestEnv, command: Command) -> Self {
         let (terminal, process) = Terminal::spawn(command, ROWS, COLUMNS).unwrap();
-        Self { bed, terminal, process }
+        Self { env, terminal, process }
     }
 
     /// herdr's client, once it has drawn its first and last rows.
-    fn open(bed: &'bed Bed, program: &str, args: &[&str]) -> Self {
-        let mut command = bed.command(program);
+    fn open(env: &'env TestEnv, program: &str, args: &[&str]) -> Self {
+        let mut command = env.command(program);
         command.args(args);
-        let window = Self::run(bed, command);
+        let window = Self::run(env, command);
         window.find(" +");
         window.find("«│");
         window
     }
 
-    fn attach(bed: &'bed Bed) -> Self {
-        Self::open(bed, "herdr-hibernate", &["attach"])
+    fn attach(env: &'env TestEnv) -> Self {
+        Self::open(env, "herdr-hibernate", &["attach"])
     }
 
     /// Waits for `text`, and returns where it is.
     #[track_caller]
     fn find(&self, text: &str) -> (u16, u16) {
-        self.bed.wait_for(&format!("the window to show {text:?}"), || self.terminal.find(text))
+        self.env.wait_for(&format!("the window to show {text:?}"), || self.terminal.find(text))
     }
 
     #[track_caller]
     fn wait_until_gone(&self, text: &str) {
-        self.bed.wait_until(&format!("{text:?} to go"), || self.terminal.find(text).is_none());
+        self.env.wait_until(&format!("{text:?} to go"), || self.terminal.find(text).is_none());
     }
 
     #[track_caller]
@@ -67,7 +67,7 @@ impl<'bed> Window<'bed> {
     /// Where the tab bar, at the top or the bottom, has `label`.
     #[track_caller]
     fn tab(&self, label: &str) -> (u16, u16) {
-        self.bed.wait_for(&format!("the tab {label:?}"), || {
+        self.env.wait_for(&format!("the tab {label:?}"), || {
             let (column, row) = self.terminal.find(&format!("  {label} "))?;
             [0, ROWS - 1].contains(&row).then_some((column + 2, row))
         })
@@ -83,7 +83,7 @@ impl<'bed> Window<'bed> {
 
     #[track_caller]
     fn exit_status(&mut self) -> ExitStatus {
-        self.bed.wait_for("the program to exit", || self.process.try_wait().unwrap())
+        self.env.wait_for("the program to exit", || self.process.try_wait().unwrap())
     }
 }
 
@@ -98,8 +98,8 @@ impl Drop for Window<'_> {
 }
 
 /// An agent that can be stopped, in a new background tab.
-fn agent<'bed>(bed: &'bed Bed, label: &str) -> Pane<'bed> {
-    agent_in(bed.tab(label))
+fn agent<'env>(env: &'env TestEnv, label: &str) -> Pane<'env> {
+    agent_in(env.tab(label))
 }
 
 fn agent_in(pane: Pane) -> Pane {
@@ -110,8 +110,8 @@ fn agent_in(pane: Pane) -> Pane {
 }
 
 /// An agent whose only reason to stay awake is that it has no conversation yet.
-fn never_prompted<'bed>(bed: &'bed Bed, label: &str) -> Pane<'bed> {
-    let pane = bed.tab(label);
+fn never_prompted<'env>(env: &'env TestEnv, label: &str) -> Pane<'env> {
+    let pane = env.tab(label);
     pane.start("claude");
     pane.wait_for_status("never prompted", |status| status.reason_codes == ["never-prompted"]);
     pane

@@ -17,7 +17,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::input::Window;
 use super::overlay::Overlay;
-use crate::errand::Answer;
+use crate::request::Answer;
 
 const GENERATIONS: [&str; 2] = ["0.8.2", "0.9.5"];
 const WIDTH: u16 = 90;

@@ -1,0 +1,267 @@
+//! Claude Code: its file for each running process, its transcript, and its status line.
+
+use std::path::{Path, PathBuf};
+
+use hibernate_process::ProcessId;
+use hibernate_protocol::{Refusal, SessionId};
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+
+use super::claude_transcript::{Cron, LATENESS, TranscriptState, effort_in};
+use super::{Context, Findings, entries, read_json};
+use crate::arguments::Arguments;
+use crate::composer::{Composer, Reading};
+
+const BYPASS: &str = "bypassPermissions";
+const SKIP_FLAG: &str = "--dangerously-skip-permissions";
+
+/// What the status line says, and what `--permission-mode` calls it. Older versions name no default.
+const MODES: [(&str, &str); 7] = [
+    ("plan mode on", "plan"),
+    ("manual mode on", "default"),
+    ("don't ask on", "dontAsk"),
+    ("accept edits on", "acceptEdits"),
+    ("auto mode on", "auto"),
+    ("bypass permissions on", BYPASS),
+    ("? for shortcuts", "default"),
+];
+
+#[derive(Debug, Default)]
+pub struct Memory {
+    transcript: Option<(SessionId, PathBuf)>,
+    state: TranscriptState,
+    /// As last seen on screen.
+    mode: Option<&'static str>,
+}
+
+/// `sessions/PID.json`. One that SIGKILL left behind must not be taken for a live one.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PidFile {
+    pid: u32,
+    session_id: SessionId,
+    proc_start: Option<String>,
+    started_at: Option<i64>,
+    status: Option<String>,
+    bridge_session_id: Option<String>,
+}
+
+impl PidFile {
+    fn describes(&self, process: ProcessId) -> bool {
+        let ticks = self.proc_start.as_ref().and_then(|ticks| ticks.parse::<u64>().ok());
+        let is_its_time = match ticks.zip(process.start_ticks()) {
+            Some((written, actual)) => written == actual,
+            None => {
+                self.started_at
+                    >= Some((started(process) - SignedDuration::from_secs(2)).as_millisecond())
+            }
+        };
+        is_its_time && process.own_pid() == Some(self.pid)
+    }
+}
+
+fn started(process: ProcessId) -> Timestamp {
+    process.start_time().and_then(|time| time.try_into().ok()).unwrap_or_else(Timestamp::now)
+}
+
+/// The running process that has this session open.
+pub fn holder(home: &Path, session: &SessionId) -> Option<ProcessId> {
+    let files =
+        entries(&home.join("sessions")).filter(|file| file.extension() == Some("json".as_ref()));
+    let mut pid_files = files
+        .filter_map(|file| read_json::<PidFile>(&file))
+        .filter(|pid_file| pid_file.session_id == *session);
+    pid_files.find_map(|pid_file| {
+        // In a pid namespace it has another pid than the one that it wrote down.
+        let others = std::iter::once_with(hibernate_process::pids).flatten().flatten();
+        let mut processes = [pid_file.pid].into_iter().chain(others).filter_map(ProcessId::of);
+        processes.find(|&process| pid_file.describes(process))
+    })
+}
+
+pub fn inspect(
+    context: &Context,
+    home: &Path,
+    memory: &mut Memory,
+    arguments: &mut Arguments,
+) -> Findings {
+    let agent = context.job.agent.id;
+    let pid_file = agent
+        .own_pid()
+        .and_then(|pid| read_json::<PidFile>(&home.join(format!("sessions/{pid}.json"))));
+    let pid_file = pid_file.filter(|pid_file| pid_file.describes(agent));
+    let session = match (context.missing_integration(), &pid_file) {
+        (Some(refusal), _) => Err(refusal),
+        (None, Some(pid_file)) => Ok(pid_file.session_id.clone()),
+        (None, None) => context.reported(),
+    };
+    let directory = agent.directory().unwrap_or_default();
+    let session = session.and_then(|session| memory.follow(home, session, started(agent)));
+    let mut findings = Findings::of(session);
+    let Ok(session) = &findings.session else { return findings };
+    findings.transcript = memory.transcript.as_ref().map(|(_, path)| path.clone());
+
+    let refusals = &mut findings.refusals;
+    refusals.extend(match pid_file.as_ref().and_then(|pid_file| pid_file.status.as_deref()) {
+        None | Some("idle") => None,
+        Some("waiting") => Some(Refusal::Blocked),
+        Some("shell") => {
+            Some(Refusal::BackgroundWork("a background shell or monitor is running".into()))
+        }
+        Some("busy") => Some(Refusal::BackgroundWork("a turn or a subagent is running".into())),
+        Some(_) => Some(Refusal::Unknown("its own status is not one that we know".into())),
+    });
+    if arguments.has("--remote-control")
+        || pid_file.is_some_and(|pid_file| pid_file.bridge_session_id.is_some())
+    {
+        refusals.push(Refusal::BackgroundWork("Remote Control is on, and would end".into()));
+    }
+    if arguments.has("--worktree") || memory.state.in_worktree {
+        arguments.remove("--worktree");
+        refusals
+            .push(Refusal::BackgroundWork("it is in a worktree that it may delete on exit".into()));
+    }
+
+    let now = Timestamp::now();
+    if memory.state.wake_up.is_some_and(|due| due > now - LATENESS) {
+        refusals.push(Refusal::Timer("a /loop wake-up, which a resume would lose".into()));
+    }
+    let durable = durable_crons(&agent.view(&directory), session);
+    let crons = memory.state.crons.values().chain(&durable);
+    let pending: Vec<_> =
+        crons.filter_map(|cron| Some((cron.due(now)?, cron.is_carried))).collect();
+    if pending.iter().any(|&(_, is_carried)| is_carried) {
+        refusals.push(Refusal::Timer("a cron from before /clear, which a resume may lose".into()));
+    }
+    findings.next_cron = pending.iter().map(|&(due, _)| due).min();
+
+    let shown = mode_on_screen(context.reading);
+    memory.mode = shown.or(memory.mode);
+    if shown.is_none() && context.reading.composer != Composer::Absent {
+        refusals.push(Refusal::Unknown("its permission mode is not on screen".into()));
+    }
+    let recorded = memory.state.mode.as_deref();
+    findings.mode_moved =
+        memory.mode.or(recorded).is_some_and(|mode| keep_mode(mode, recorded, arguments));
+    keep_settings(&memory.state, context.reading, arguments);
+    findings
+}
+
+impl Memory {
+    pub fn is_behind(&self) -> bool {
+        self.transcript.is_some() && self.state.tail.is_behind()
+    }
+
+    /// Reads what is new in the session's transcript. It has none until its first turn.
+    fn follow(
+        &mut self,
+        home: &Path,
+        session: SessionId,
+        started: Timestamp,
+    ) -> Result<SessionId, Refusal> {
+        let is_stale =
+            |(known, path): &mut (SessionId, PathBuf)| *known != session || !path.exists();
+        if let Some((_, last)) = self.transcript.take_if(is_stale) {
+            // Its last rows may have changed a setting. If it is gone, they are not to be had.
+            let _ = self.state.follow(&last, started);
+            self.state.start_new_session();
+        }
+        if self.transcript.is_none() && !session.as_str().contains('/') {
+            let files = entries(&home.join("projects"))
+                .map(|project| project.join(format!("{session}.jsonl")));
+            let dated =
+                files.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file)));
+            self.transcript = dated.max().map(|(_, file)| (session.clone(), file));
+        }
+        let (_, path) = self.transcript.as_ref().ok_or(Refusal::NeverPrompted)?;
+        let unreadable =
+            |error| Refusal::NotResumable(format!("its transcript cannot be read: {error}"));
+        self.state.follow(path, started).map_err(unreadable)?;
+        Ok(session)
+    }
+}
+
+/// The project's saved crons that this session made, or that it runs because it holds their lock.
+fn durable_crons(project: &Path, session: &SessionId) -> Vec<Cron> {
+    #[derive(Deserialize)]
+    struct Saved {
+        tasks: Vec<serde_json::Value>,
+    }
+    let Some(Saved { tasks }) = read_json(&project.join(".claude/scheduled_tasks.json")) else {
+        return Vec::new();
+    };
+    let mut tasks: Vec<_> = tasks.iter().map(Cron::read).collect();
+    let lock = read_json::<serde_json::Value>(&project.join(".claude/scheduled_tasks.lock"));
+    if lock.is_some_and(|lock| lock["sessionId"] != session.as_str()) {
+        tasks.retain(|task| ["", session.as_str()].contains(&&*task.created_by_session_id));
+    }
+    tasks
+}
+
+/// The transcript has the mode only as of the last turn. A person's own status line comes first.
+fn mode_on_screen(reading: &Reading) -> Option<&'static str> {
+    let named =
+        |line: &String| MODES.iter().find(|(label, _)| line.contains(label)).map(|(_, mode)| *mode);
+    reading.footer.iter().rev().find_map(named)
+}
+
+/// Returns whether a resume with the arguments as they were would have come back in another mode.
+fn keep_mode(mode: &str, recorded: Option<&str>, arguments: &mut Arguments) -> bool {
+    let given =
+        if arguments.has(SKIP_FLAG) { Some(BYPASS) } else { arguments.value("--permission-mode") };
+    let given = given.map(|given| if given == "manual" { "default" } else { given });
+    if given == Some(mode) {
+        return false;
+    }
+    let moved = given.or(recorded).is_some_and(|earlier| earlier != mode);
+    // That flag would outrank the mode. Its milder form only keeps bypass within reach.
+    if given == Some(BYPASS) {
+        arguments.remove(SKIP_FLAG);
+        arguments.add("--allow-dangerously-skip-permissions", None);
+    }
+    arguments.set("--permission-mode", mode);
+    moved
+}
+
+fn keep_settings(state: &TranscriptState, reading: &Reading, arguments: &mut Arguments) {
+    let settings = &state.settings;
+    // After `/clear` the transcript names no model, but the banner is on screen again.
+    let mut banner =
+        reading.history.iter().skip_while(|line| !line.contains("Claude Code v")).skip(1);
+    let banner = banner.next().filter(|_| !state.has_turn).and_then(|line| {
+        let name = line.trim_start_matches(|c: char| !c.is_alphanumeric());
+        name.split(" · ").next()
+    });
+
+    let asked = settings.chosen_model.as_deref().or(arguments.value("--model"));
+    let seen = banner.and_then(|name| settings.model_named(name)).or(settings.used_model.clone());
+    let model = match (asked, &seen) {
+        (Some(asked), Some(seen)) if !stands_for(asked, seen) => Some(seen.clone()),
+        (None, Some(seen)) if !state.has_turn => Some(seen.clone()),
+        _ => asked.map(str::to_owned),
+    };
+    if let Some(model) = model {
+        arguments.set("--model", &model);
+    }
+
+    let chosen = settings.chosen_effort.as_deref();
+    let seen = banner.and_then(effort_in).or(settings.used_effort.as_deref());
+    match seen.filter(|_| chosen.is_some() || arguments.has("--effort")).or(chosen) {
+        Some("auto") => arguments.remove("--effort"),
+        Some(effort) => arguments.set("--effort", effort),
+        None => {}
+    }
+    for directory in &settings.directories {
+        arguments.add("--add-dir", Some(directory));
+    }
+}
+
+/// Whether asking for `alias` may give the model `id`. The alias is kept, as it can say more.
+fn stands_for(alias: &str, id: &str) -> bool {
+    let [alias, id] = [alias, id].map(|name| name.trim_end_matches("[1m]").to_lowercase());
+    let is_family = ["haiku", "sonnet", "opus", "fable"].iter().any(|family| id.contains(family));
+    ["default", "best", "opusplan"].contains(&&*alias)
+        || id.contains(&alias)
+        || alias.contains(&id)
+        || !is_family
+}

@@ -1,0 +1,341 @@
+//! Follows a Claude Code transcript for what was set or scheduled in the conversation.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use hibernate_protocol::screen::text_only;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::cron;
+use crate::transcript::Tail;
+
+/// Turns aside, only a row with one of these in it is worth parsing.
+const MARKS: [&str; 7] = [
+    "<command-name>/model",
+    "<local-command-stdout>",
+    r#""permissionMode""#,
+    r#""nextFireAt""#,
+    r#""scheduledFor""#,
+    r#""worktree-state""#,
+    r#""session_cron_carry""#,
+];
+
+/// A timer fires only between turns, so it may be a little late.
+pub const LATENESS: SignedDuration = SignedDuration::from_mins(1);
+/// Claude Code puts off each run of a recurring job by up to half an hour.
+const JITTER: SignedDuration = SignedDuration::from_mins(31);
+
+/// What this process was told to use. It carries over from one conversation to the next.
+#[derive(Debug, Default)]
+pub struct Settings {
+    /// As chosen with `/model`.
+    pub chosen_model: Option<String>,
+    /// Of the last turn, unless one was chosen since.
+    pub used_model: Option<String>,
+    pub chosen_effort: Option<String>,
+    pub used_effort: Option<String>,
+    pub directories: Vec<String>,
+    /// The words after the last `/model`.
+    model_argument: String,
+    /// Its models go by a cloud's own ids, which cannot be told from their names.
+    has_foreign_ids: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct TranscriptState {
+    pub tail: Tail,
+    pub settings: Settings,
+    pub has_turn: bool,
+    /// The permission mode that a resume with no flags would find.
+    pub mode: Option<String>,
+    pub in_worktree: bool,
+    /// A `/loop` wake-up.
+    pub wake_up: Option<Timestamp>,
+    pub crons: BTreeMap<String, Cron>,
+    /// The expression of each call to make a cron that has had no answer yet.
+    asked: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Cron {
+    pub id: String,
+    cron: String,
+    recurring: bool,
+    /// Times are JavaScript's milliseconds, and a jittered one has a fraction.
+    created_at: f64,
+    next_fire_at: Option<f64>,
+    max_age_ms: Option<f64>,
+    pub created_by_session_id: String,
+    /// It came over from before a `/clear`, and nothing says that a resume would bring it back.
+    #[serde(skip)]
+    pub is_carried: bool,
+}
+
+impl Cron {
+    /// One in a form that is not understood must still count, so it has no schedule and is due.
+    pub fn read(task: &Value) -> Self {
+        let id = text(&task["id"]).unwrap_or_default();
+        Self::deserialize(task).unwrap_or(Self { id, recurring: true, ..Self::default() })
+    }
+
+    /// When the agent must next be running for it. One that is not understood is due now.
+    pub fn due(&self, now: Timestamp) -> Option<Timestamp> {
+        let at = |ms: f64| Timestamp::from_millisecond(ms as i64).unwrap_or(now);
+        let after = |time| cron::next(&self.cron, time, &TimeZone::system()).unwrap_or(now);
+        if !self.recurring {
+            let due = self.next_fire_at.map_or_else(|| after(at(self.created_at)), at);
+            return (due > now - LATENESS).then_some(due);
+        }
+        let expires = self.max_age_ms.filter(|&age| age > 0.0).map(|age| at(self.created_at + age));
+        let due = after(at(self.created_at).max(now - JITTER));
+        expires.is_none_or(|expires| expires > now - JITTER).then_some(due)
+    }
+}
+
+impl TranscriptState {
+    /// Starts on another conversation of the same process.
+    pub fn start_new_session(&mut self) {
+        *self = Self { settings: std::mem::take(&mut self.settings), ..Self::default() };
+    }
+
+    /// What was set before `started` is in the process's arguments, or was undone by them.
+    pub fn follow(&mut self, transcript: &Path, started: Timestamp) -> std::io::Result<()> {
+        let mut tail = std::mem::take(&mut self.tail);
+        let result = tail.read_part(transcript, |row| {
+            if self.may_matter(row, started)
+                && let Ok(row) = serde_json::from_str(row)
+            {
+                self.note(&row, started);
+            }
+        });
+        self.tail = tail;
+        result
+    }
+
+    /// Most of a long transcript is earlier turns, of which only the calls about crons still count.
+    fn may_matter(&self, row: &str, started: Timestamp) -> bool {
+        if !row.contains(r#""type":"assistant""#) {
+            return MARKS.iter().any(|mark| row.contains(mark));
+        }
+        let time = row.rsplit_once(r#""timestamp":""#).and_then(|(_, rest)| rest.split('"').next());
+        let is_earlier =
+            time.and_then(|time| time.parse::<Timestamp>().ok()).is_some_and(|time| time < started);
+        !(self.has_turn && is_earlier) || row.contains(r#""name":"Cron"#)
+    }
+
+    fn note(&mut self, row: &Value, started: Timestamp) {
+        if row["isSidechain"] == true {
+            return;
+        }
+        let time = row["timestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+        let is_ours = time.is_none_or(|time| time >= started);
+        let content = &row["message"]["content"];
+        self.mode = text(&row["permissionMode"]).or(self.mode.take());
+        match row["type"].as_str() {
+            Some("assistant") => {
+                self.has_turn = true;
+                content.as_array().into_iter().flatten().for_each(|block| self.call(block));
+                self.settings.turn(row, is_ours);
+            }
+            Some("worktree-state") => self.in_worktree = !row["worktreeSession"].is_null(),
+            Some("attachment") if is_ours => self.carry(&row["attachment"]),
+            _ => match content.as_str().or(row["content"].as_str()) {
+                Some(output) if is_ours => self.settings.command(output),
+                Some(_) => {}
+                None => self.result(&content[0], &row["toolUseResult"], time, is_ours),
+            },
+        }
+    }
+
+    fn call(&mut self, block: &Value) {
+        match (block["name"].as_str(), text(&block["id"])) {
+            (Some("CronCreate"), Some(call)) => {
+                self.asked.insert(call, text(&block["input"]["cron"]).unwrap_or_default());
+            }
+            (Some("CronDelete"), _) => {
+                self.crons.remove(block["input"]["id"].as_str().unwrap_or_default());
+            }
+            _ => {}
+        }
+    }
+
+    fn result(&mut self, block: &Value, result: &Value, time: Option<Timestamp>, is_ours: bool) {
+        if let Some(due) = result["scheduledFor"].as_f64() {
+            self.wake_up = Timestamp::from_millisecond(due as i64).ok().filter(|_| is_ours);
+        }
+        // A durable one is read from the project's own file.
+        if !result["nextFireAt"].is_null() && result["durable"] != true {
+            let mut cron = Cron::read(result);
+            let call = block["tool_use_id"].as_str().unwrap_or_default();
+            cron.cron = self.asked.remove(call).unwrap_or_default();
+            cron.created_at = time.unwrap_or_else(Timestamp::now).as_millisecond() as f64;
+            self.crons.insert(cron.id.clone(), cron);
+        }
+    }
+
+    fn carry(&mut self, attachment: &Value) {
+        let lists =
+            ["tasks", "otherArmed"].into_iter().filter_map(|key| attachment[key].as_array());
+        for cron in lists.flatten().map(Cron::read) {
+            self.crons.entry(cron.id.clone()).or_insert(Cron { is_carried: true, ..cron });
+        }
+    }
+}
+
+impl Settings {
+    fn turn(&mut self, row: &Value, is_ours: bool) {
+        let model = text(&row["requestedModel"]).or_else(|| text(&row["message"]["model"]));
+        // Errors are written as turns of the model `<synthetic>`.
+        let Some(model) = model.filter(|model| !model.starts_with('<')) else { return };
+        self.has_foreign_ids = !model.starts_with("claude-") || model.contains('@');
+        if is_ours {
+            (self.used_model, self.used_effort) = (Some(model), text(&row["effort"]));
+        }
+    }
+
+    fn command(&mut self, output: &str) {
+        if output.starts_with("<command-name>/model") {
+            self.model_argument =
+                between(output, "<command-args>", "<").unwrap_or_default().trim().into();
+        }
+        let Some(output) = output.strip_prefix("<local-command-stdout>") else { return };
+        let output = &text_only(output.lines().next().unwrap_or_default());
+        if let Some(name) = output.strip_prefix("Set model to ") {
+            let typed =
+                Some(std::mem::take(&mut self.model_argument)).filter(|typed| !typed.is_empty());
+            self.chosen_model = typed.or_else(|| self.model_named(name));
+            self.used_model = None;
+        }
+        if let Some(added) = between(output, "Added ", " as a working directory") {
+            self.directories.push(added.trim_matches('`').to_owned());
+        }
+        let level = output.strip_prefix("Set effort level to ").map(first_word);
+        if let Some(level) =
+            level.or_else(|| effort_in(output).filter(|_| output.starts_with("Set model")))
+        {
+            (self.chosen_effort, self.used_effort) = (Some(level.to_owned()), None);
+        }
+    }
+
+    /// What `--model` takes for a name such as `Opus 5.6 (1M context)`.
+    pub fn model_named(&self, name: &str) -> Option<String> {
+        let words: Vec<_> =
+            name.split([' ', '`', '(', ')', '<']).filter(|word| !word.is_empty()).collect();
+        let is_version = |word: &str| word.chars().all(|c| c.is_ascii_digit() || c == '.');
+        let Some([family, version]) = words.array_windows().find(|[_, word]| is_version(word))
+        else {
+            return words.first().map(|name| name.replace("Default", "default"));
+        };
+        let family = family.to_lowercase();
+        let context = if name.contains("1M context") { "[1m]" } else { "" };
+        Some(match self.has_foreign_ids {
+            true => format!("{family}{context}"),
+            false => format!("claude-{family}-{}{context}", version.replace('.', "-")),
+        })
+    }
+}
+
+/// The level in `Opus 5.6 with high effort`.
+pub fn effort_in(text: &str) -> Option<&str> {
+    between(text, " with ", " effort")
+        .map(|level| level.trim_matches('`'))
+        .filter(|level| !level.contains(' '))
+}
+
+fn first_word(text: &str) -> &str {
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+        .find(|word| !word.is_empty())
+        .unwrap_or_default()
+}
+
+fn between<'a>(text: &'a str, before: &str, after: &str) -> Option<&'a str> {
+    Some(text.split_once(before)?.1.split_once(after)?.0)
+}
+
+fn text(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn at(time: &str) -> Timestamp {
+        format!("2026-12-25T{time}:00Z").parse().unwrap()
+    }
+
+    /// What a process that started at noon makes of these rows.
+    fn state(rows: &[(&str, Value)]) -> TranscriptState {
+        let dated = |(time, row): &(&str, Value)| {
+            let mut row = row.clone();
+            row["timestamp"] = json!(at(time));
+            format!("{row}\n")
+        };
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, rows.iter().map(dated).collect::<String>()).unwrap();
+        let mut state = TranscriptState::default();
+        state.follow(file.path(), at("12:00")).unwrap();
+        state
+    }
+
+    fn output(text: &str) -> Value {
+        let content = format!("<local-command-stdout>{text}</local-command-stdout>");
+        json!({"type": "user", "message": {"content": content}})
+    }
+
+    fn turn(model: &str, block: Value) -> Value {
+        json!({"type": "assistant", "message": {"model": model, "content": [block]}})
+    }
+
+    #[test]
+    fn a_model_from_the_picker_is_named_as_the_flag_takes_it() {
+        let picked = output("Set model to \x1b[1mOpus 5.6 (1M context)\x1b[22m with max effort");
+        let settings = state(&[("12:01", picked.clone())]).settings;
+        assert_eq!(settings.chosen_model.unwrap(), "claude-opus-5-6[1m]");
+        assert_eq!(settings.chosen_effort.unwrap(), "max");
+
+        let cloud = turn("us.anthropic.claude-haiku-5-5-v1:0", json!({}));
+        let settings = state(&[("12:01", cloud), ("12:02", picked)]).settings;
+        assert_eq!(settings.chosen_model.unwrap(), "opus[1m]");
+    }
+
+    #[test]
+    fn an_earlier_process_leaves_its_crons_but_not_its_settings_or_wake_ups() {
+        let create = json!({"name": "CronCreate", "id": "call", "input": {"cron": "* * * * *"}});
+        let made = json!({
+            "message": {"content": [{"tool_use_id": "call"}]},
+            "toolUseResult": {"id": "job", "recurring": true, "nextFireAt": 1.5},
+        });
+        let wake_up = json!({"toolUseResult": {"scheduledFor": at("13:00").as_millisecond()}});
+        let state = state(&[
+            ("11:00", turn("claude-haiku-5-5", json!({}))),
+            ("11:01", turn("claude-haiku-5-5", create)),
+            ("11:01", made),
+            ("11:02", wake_up),
+            ("11:03", output("Set model to `Sonnet 5.6`")),
+        ]);
+        assert_eq!(state.crons["job"].next_fire_at, Some(1.5));
+        assert_eq!(state.crons["job"].cron, "* * * * *");
+        assert_eq!((state.wake_up, state.settings.chosen_model), (None, None));
+    }
+
+    #[test]
+    fn a_cron_stays_due_for_as_long_as_it_may_be_put_off() {
+        let often = Cron { cron: "* * * * *".into(), recurring: true, ..Cron::default() };
+        assert_eq!(often.due(at("12:00")), Some(at("11:30")));
+        assert_eq!(Cron { max_age_ms: Some(1.0), ..often }.due(at("12:00")), None);
+
+        let odd = Cron::read(&json!({"nextFireAt": "soon"}));
+        assert_eq!(odd.due(at("12:00")), Some(at("12:00")));
+
+        let once =
+            Cron { next_fire_at: Some(at("12:00").as_millisecond() as f64), ..Cron::default() };
+        assert_eq!([once.due(at("12:00")), once.due(at("12:02"))], [Some(at("12:00")), None]);
+    }
+}

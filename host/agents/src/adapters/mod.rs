@@ -1,0 +1,167 @@
+//! What an agent's own files and screen say about it: the part that a profile cannot express.
+//!
+//! An adapter names the session, finds work that herdr cannot see, and changes the arguments to
+//! the model and mode that are in force.
+
+mod claude;
+mod claude_transcript;
+mod codex;
+mod codex_thread;
+mod cron;
+mod opencode;
+
+use jiff::Timestamp;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use hibernate_process::{ProcessId, Table};
+use hibernate_protocol::{Refusal, SessionId};
+use serde::{Deserialize, Serialize};
+
+use crate::Subject;
+use crate::arguments::Arguments;
+use crate::composer::Reading;
+use crate::job::{Job, program_length};
+use crate::profile::{Adapter, Profile};
+use crate::raw::Raw;
+
+/// What there is to go on.
+pub struct Context<'a> {
+    pub table: &'a Table,
+    pub subject: &'a Subject<'a>,
+    pub profile: &'a Profile,
+    pub job: &'a Job<'a>,
+    pub reading: &'a Reading,
+    /// The agent's own folder, unless that is only in its sandbox.
+    pub home: Option<&'a Path>,
+}
+
+pub struct Findings {
+    pub session: Result<SessionId, Refusal>,
+    pub transcript: Option<PathBuf>,
+    pub next_cron: Option<Timestamp>,
+    /// It has left the permission mode that it started in, so only arguments can bring that back.
+    pub mode_moved: bool,
+    pub refusals: Vec<Refusal>,
+}
+
+impl Findings {
+    fn of(session: Result<SessionId, Refusal>) -> Self {
+        Self { session, transcript: None, next_cron: None, mode_moved: false, refusals: Vec::new() }
+    }
+}
+
+/// What an adapter keeps of one agent process, so that nothing is read twice.
+#[derive(Debug, Default)]
+pub struct Memory {
+    claude: claude::Memory,
+    codex: codex::Memory,
+}
+
+impl Memory {
+    /// Whether a transcript has been read only in part, so that the findings cannot be used yet.
+    pub fn is_behind(&self) -> bool {
+        self.claude.is_behind() || self.codex.is_behind()
+    }
+}
+
+pub fn inspect(context: &Context, memory: &mut Memory, arguments: &mut Arguments) -> Findings {
+    // The folder is read as the agent sees it, even where it would not outlive the sandbox.
+    let inside =
+        || Some(context.job.agent.id.view(&context.profile.home(&context.job.environment)?));
+    let home = context.home.map(Path::to_owned).or_else(inside).unwrap_or_default();
+    let mut findings = match context.profile.adapter {
+        Some(Adapter::Claude) => claude::inspect(context, &home, &mut memory.claude, arguments),
+        Some(Adapter::Codex) => codex::inspect(context, &home, &mut memory.codex, arguments),
+        Some(Adapter::OpenCode) => opencode::inspect(context, arguments),
+        None => Findings::of(context.reported()),
+    };
+    if findings.session.as_ref().is_ok_and(|session| !is_usable(session)) {
+        findings.session = Err(Refusal::UncertainSession("the reported id is not one".into()));
+    }
+    findings
+}
+
+/// Whether an id is safe as an argument, where one that starts with a dash would be a flag.
+pub fn is_usable(session: &SessionId) -> bool {
+    let id = session.as_str();
+    (1..=4096).contains(&id.len()) && !id.starts_with('-') && !id.contains(char::is_control)
+}
+
+impl Context<'_> {
+    /// The session by herdr's word, or by ours where herdr has forgotten it.
+    fn reported(&self) -> Result<SessionId, Refusal> {
+        if let Some(session) = self.subject.herdr_session.or(self.subject.known_session) {
+            return Ok(session.clone());
+        }
+        let Some(integration) = &self.profile.integration else {
+            return Err(Refusal::UncertainSession("it has reported none to herdr".into()));
+        };
+        Err(match integration.is_installed(&self.job.environment) {
+            Some(true) => Refusal::NeverPrompted,
+            Some(false) => Refusal::NoIntegration(integration.name.clone()),
+            None => Refusal::UncertainSession(format!(
+                "it was never prompted, or it needs `herdr integration install {}`",
+                integration.name
+            )),
+        })
+    }
+
+    /// An adapter knows the session even so, but only herdr can say after a restart whose pane it is.
+    fn missing_integration(&self) -> Option<Refusal> {
+        let integration = self.profile.integration.as_ref()?;
+        let ours = || integration.is_installed(&std::env::vars_os().collect()) == Some(true);
+        self.reported()
+            .err()
+            .filter(|refusal| matches!(refusal, Refusal::NoIntegration(_)) && !ours())
+    }
+}
+
+/// How to find a process that has a session open. It is part of a stored [`crate::Launch`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SessionLocator {
+    /// By the files in Claude Code's folder, which follow `/clear` and `/resume`.
+    Claude { home: Raw },
+    /// By the id on an agent's command line.
+    Arguments { programs: Vec<String>, paths: Vec<String> },
+}
+
+impl SessionLocator {
+    pub fn new(profile: &Profile, home: Option<&Path>) -> Self {
+        match (profile.adapter, home) {
+            (Some(Adapter::Claude), Some(home)) => Self::Claude { home: Raw::new(home) },
+            _ => {
+                Self::Arguments { programs: profile.programs.clone(), paths: profile.paths.clone() }
+            }
+        }
+    }
+
+    pub fn find(&self, session: &SessionId) -> Option<ProcessId> {
+        let (programs, paths) = match self {
+            Self::Claude { home } => return claude::holder(Path::new(&home.0), session),
+            Self::Arguments { programs, paths } => (programs, paths),
+        };
+        let is_id = |word: &OsString| {
+            let head = word.to_str().and_then(|word| word.strip_suffix(session.as_str()));
+            head.is_some_and(|head| head.is_empty() || head.ends_with('='))
+        };
+        let holds = |&pid: &u32| {
+            let argv = hibernate_process::argv_of(pid).unwrap_or_default();
+            argv.iter().any(is_id) && program_length(programs, paths, &argv).is_some()
+        };
+        let pids = hibernate_process::pids().ok()?.into_iter();
+        pids.filter(|&pid| hibernate_process::is_ours(pid)).filter(holds).find_map(ProcessId::of)
+    }
+}
+
+/// A small JSON file that an agent wrote.
+fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    use std::io::{BufReader, Read};
+    serde_json::from_reader(BufReader::new(crate::transcript::open(path).ok()?.take(1 << 20))).ok()
+}
+
+/// What is in a folder, or nothing if it cannot be read.
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().filter_map(|entry| Some(entry.ok()?.path()))
+}

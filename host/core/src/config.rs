@@ -1,0 +1,68 @@
+//! The settings that the supervisor acts on.
+
+use std::time::Duration;
+
+use hibernate_protocol::units;
+use serde::Deserialize;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Settings {
+    pub host: Host,
+    pub save: Save,
+    /// Why nothing may be stopped automatically, if that is so.
+    pub off: Option<String>,
+    pub guests_read_screens: bool,
+}
+
+/// `[save]`: what may be kept on disk while an agent sleeps.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Save {
+    pub screens: bool,
+    pub drafts: bool,
+    pub transcripts: bool,
+}
+
+impl Default for Save {
+    fn default() -> Self {
+        Self { screens: true, drafts: true, transcripts: true }
+    }
+}
+
+/// `[host]`. docs/configuration.md describes each key.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Host {
+    #[serde(deserialize_with = "units::duration")]
+    pub survey: Duration,
+    #[serde(deserialize_with = "units::duration")]
+    pub exit_timeout: Duration,
+    #[serde(deserialize_with = "units::duration")]
+    pub start_timeout: Duration,
+    #[serde(deserialize_with = "units::duration")]
+    pub keep_closed_tabs: Duration,
+    pub sleep_with_cron: bool,
+    pub history: bool,
+    pub relay: bool,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self {
+            survey: Duration::from_secs(30),
+            exit_timeout: Duration::from_secs(45),
+            start_timeout: Duration::from_secs(60),
+            keep_closed_tabs: Duration::from_hours(30 * 24),
+            sleep_with_cron: false,
+            history: true,
+            relay: true,
+        }
+    }
+}
+
+impl Host {
+    /// The longest time between two periodic passes.
+    pub fn period(&self) -> Duration {
+        self.survey.clamp(Duration::from_millis(100), Duration::from_secs(600))
+    }
+}

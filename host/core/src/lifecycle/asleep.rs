@@ -1,0 +1,151 @@
+//! While no agent runs: keep a sleeper in the pane, and never type over anyone.
+
+use std::time::Duration;
+
+use hibernate_protocol::Moment;
+
+use super::entry::{Entry, Next, Stopwatch};
+use super::step::{Effect, Facts, LineCheck, PaneFacts, Typing};
+use crate::facts::Foreground;
+use crate::link::SleeperState;
+use crate::ports::LogKind;
+use crate::record::{Phase, SleeperReport, Stage};
+
+/// How long the pane may go without a sleeper before it no longer counts as ours.
+pub const VACANCY_TIMEOUT: Duration = Duration::from_secs(30);
+/// The same, when someone is waiting for an answer and the person has the shell.
+const IN_USE_TIMEOUT: Duration = Duration::from_secs(2);
+/// The least time between two tries at typing the line, or at sending a wake.
+const TRY_GAP: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub struct Asleep {
+    /// The time for which the pane has had no sleeper.
+    pub vacant: Stopwatch,
+    pub check: LineCheck,
+    line: Line,
+    tried_at: Option<Moment>,
+}
+
+/// How far the sleeper's line has come.
+#[derive(Default, PartialEq)]
+enum Line {
+    #[default]
+    Untyped,
+    /// The shell is asking something, and the person may take as long as they like.
+    Waiting,
+    /// It is never typed twice, as the second would land in whatever the first started.
+    Typed,
+}
+
+impl Asleep {
+    pub fn waiting_for(&self) -> Option<&'static str> {
+        (self.line == Line::Waiting).then_some("its shell is waiting for an answer in its pane")
+    }
+
+    pub fn step(&mut self, entry: &mut Entry, pane: &PaneFacts, facts: &Facts) -> Next {
+        let is_left = entry.record.phase == Phase::Left;
+        match (pane.sleeper, pane.foreground, &pane.agent) {
+            (
+                Some(SleeperState::Starting { leader, .. } | SleeperState::Relaying { leader }),
+                ..,
+            ) => entry.begin_wake(*leader),
+            (Some(SleeperState::Exiting { .. }), ..) => Next::Wait,
+            (_, Foreground::Sleeper(_), _) if is_left => Next::Enter(Phase::Asleep),
+            (_, Foreground::Sleeper(_), _) => {
+                if self.vacant.started_at().is_some() {
+                    *self = Self::default();
+                }
+                if entry.is_wanted { self.attempt(Effect::SendWake, facts.now) } else { Next::Wait }
+            }
+            _ if facts.is_handing_over() => {
+                self.vacant.reset();
+                self.vacant.run(facts.now);
+                Next::Wait
+            }
+            (.., Some(agent)) if agent.session().is_some() => entry.adopt_running(agent),
+            _ if is_left && !entry.is_wanted => {
+                self.vacant.reset();
+                Next::Wait
+            }
+            _ => self.fill_vacancy(entry, pane, facts.now),
+        }
+    }
+
+    fn fill_vacancy(&mut self, entry: &mut Entry, pane: &PaneFacts, now: Moment) -> Next {
+        let vacant_for = self.vacant.run(now);
+        if !matches!(pane.foreground, Foreground::Shell(_)) {
+            let is_the_persons = entry.record.phase == Phase::Left && self.line != Line::Typed;
+            let timeout = if is_the_persons { IN_USE_TIMEOUT } else { VACANCY_TIMEOUT };
+            if vacant_for >= timeout {
+                self.give_up(entry, "another program runs in its pane")
+            } else {
+                Next::Wait
+            }
+        } else if vacant_for >= VACANCY_TIMEOUT && self.line != Line::Waiting {
+            self.give_up(entry, "no sleeper would start in its pane")
+        } else if self.line == Line::Typed {
+            Next::Wait
+        } else {
+            self.attempt(Effect::StartSleeper(self.check.clone()), now)
+        }
+    }
+
+    /// Takes in what came of `Effect::StartSleeper`.
+    pub fn typed(&mut self, entry: &mut Entry, typing: Typing) -> Next {
+        if self.line == Line::Waiting && typing != Typing::Question {
+            self.line = Line::Untyped;
+            self.vacant.reset();
+        }
+        if self.check != LineCheck::None {
+            self.check = LineCheck::Verify;
+        }
+        match typing {
+            Typing::Done => self.line = Line::Typed,
+            Typing::NotYet => {}
+            Typing::Erased(line) => self.check = LineCheck::Erased(line),
+            Typing::Question if entry.record.phase != Phase::Left => self.line = Line::Waiting,
+            Typing::Question => return self.give_up(entry, "its shell is waiting for an answer"),
+            Typing::InUse => return self.give_up(entry, "someone is typing in its pane"),
+        }
+        Next::Wait
+    }
+
+    pub fn take_report(
+        &mut self,
+        entry: &mut Entry,
+        report: &SleeperReport,
+        facts: &Facts,
+    ) -> Next {
+        match report.stage {
+            Stage::Launched => return entry.begin_wake(report.sleeper),
+            Stage::Left => {
+                entry.log(LogKind::Asleep, "its sleeper was left for the shell");
+                return Next::Enter(Phase::Left);
+            }
+            // It was killed, and another takes its place.
+            Stage::Holding | Stage::Relaying { .. } if !facts.is_reporter_alive => {
+                *self = Self::default()
+            }
+            _ => {}
+        }
+        Next::Wait
+    }
+
+    fn give_up(&mut self, entry: &mut Entry, why: &str) -> Next {
+        if entry.record.phase != Phase::Left {
+            return entry.detach(why, None);
+        }
+        *self = Self::default();
+        entry.decline(why.to_owned());
+        Next::Wait
+    }
+
+    fn attempt(&mut self, effect: Effect, now: Moment) -> Next {
+        if self.tried_at.is_some_and(|at| now.since(at) < TRY_GAP) {
+            return Next::Wait;
+        }
+        self.tried_at = Some(now);
+        Next::Do(effect)
+    }
+}

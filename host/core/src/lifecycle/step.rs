@@ -1,0 +1,145 @@
+//! What goes into a step of the lifecycle, and what comes out.
+
+use std::task::Poll;
+
+use hibernate_process::ProcessId;
+use hibernate_protocol::Moment;
+use jiff::Timestamp;
+
+use crate::config::Host;
+use crate::facts::{AgentFacts, Foreground};
+use crate::link::SleeperState;
+use crate::record::{Place, SleeperReport, Stage};
+use crate::snapshot::Missing;
+
+/// The world as it concerns one record, at one moment.
+pub struct Facts<'a> {
+    pub now: Moment,
+    pub clock: Timestamp,
+    pub host: &'a Host,
+    pub saves_screens: bool,
+    /// The agent was inspected for this very step.
+    pub is_fresh: bool,
+    pub pane: Result<PaneFacts<'a>, Missing>,
+    /// Whether `Phase::process` is alive.
+    pub is_alive: bool,
+    /// The members of a stopping agent's tree that are alive.
+    pub survivors: Vec<ProcessId>,
+    pub report: Option<SleeperReport>,
+    /// The report's writer is still running as one of ours, so the report may yet change.
+    pub is_reporter_alive: bool,
+    pub transcript_copy: Poll<Result<(), String>>,
+    /// The conversation is running under another record.
+    pub is_superseded: bool,
+}
+
+impl Facts<'_> {
+    pub fn stage(&self) -> Option<Stage> {
+        self.report.as_ref().map(|report| report.stage)
+    }
+
+    /// An agent's last words, if the config lets them be kept.
+    pub fn keepable(&self, last_words: &str) -> String {
+        if self.saves_screens { last_words.to_owned() } else { String::new() }
+    }
+
+    pub fn is_handing_over(&self) -> bool {
+        self.is_reporter_alive && self.stage() == Some(Stage::HandingOver)
+    }
+}
+
+pub struct PaneFacts<'a> {
+    pub place: Place,
+    /// A sleeper here is the record's own.
+    pub foreground: &'a Foreground,
+    pub agent: Option<AgentFacts<'a>>,
+    /// The state of the record's sleeper, if it is in front and connected.
+    pub sleeper: Option<&'a SleeperState>,
+    /// herdr has the record's session for the pane.
+    pub has_session: bool,
+    pub herdr_resume: HerdrResume,
+    /// The end of the screen, if the record's agent has exited soon after a wake.
+    pub last_words: String,
+}
+
+impl PaneFacts<'_> {
+    pub fn agent_led_by(&self, leader: ProcessId) -> Option<&AgentFacts<'_>> {
+        self.agent.as_ref().filter(|agent| agent.inspection.leader == leader)
+    }
+}
+
+/// Whether herdr starts the agent in a restored pane by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HerdrResume {
+    No,
+    /// It means to. Newer herdrs first wait for a client, however long that takes.
+    Pending,
+    /// It has typed the command, which may have failed.
+    Typed,
+}
+
+/// One thing for the caller to do before it steps again, with fresh facts.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    /// Sync the record to disk, and call `Lifecycle::saved`.
+    Save,
+    /// Delete the record. If that fails, call `Lifecycle::saved` with the error.
+    Remove,
+    /// Have the agent's input held and the agent signalled, and call `Lifecycle::signalled`.
+    Stop {
+        leader: ProcessId,
+        agent: ProcessId,
+    },
+    Terminate(Vec<ProcessId>),
+    Kill(Vec<ProcessId>),
+    /// Dismiss any sleeper that the record has elsewhere, or else type the sleeper's line into the
+    /// shell. Then call `Lifecycle::typed`.
+    StartSleeper(LineCheck),
+    SendWake,
+    /// Write to the agent, as if at its keyboard.
+    Write(String),
+    PressEnter,
+}
+
+impl Effect {
+    /// A name for diagnostics, which must not hold the input that some effects carry.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Save => "save",
+            Self::Remove => "remove",
+            Self::Stop { .. } => "stop",
+            Self::Terminate(_) => "terminate",
+            Self::Kill(_) => "kill",
+            Self::StartSleeper(_) => "start sleeper",
+            Self::SendWake => "send wake",
+            Self::Write(_) => "write",
+            Self::PressEnter => "press Enter",
+        }
+    }
+}
+
+/// What must be made sure of before the sleeper's line is typed. No API says what is on a shell's line.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum LineCheck {
+    /// Nothing: the agent exited just now, so whatever is on the line was meant for it.
+    None,
+    /// That the person has typed nothing there.
+    #[default]
+    Verify,
+    /// The same, for a line that read so before it was erased, to see if that takes anything away.
+    Erased(String),
+}
+
+/// What came of `Effect::StartSleeper`.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Typing {
+    Done,
+    /// The shell shows no prompt yet, or herdr did not answer.
+    NotYet,
+    /// The line read so, and has been erased.
+    Erased(String),
+    /// The shell is waiting for the person's answer.
+    Question,
+    /// There is text on the shell's line.
+    InUse,
+}

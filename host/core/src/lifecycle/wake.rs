@@ -1,0 +1,137 @@
+//! From the agent's start to a running conversation.
+//!
+//! A relay delivers its own input, and is only awaited. For an agent that woke by `exec`, or that
+//! someone else started, the delivery is driven from here.
+
+use std::time::Duration;
+
+use hibernate_agents::{Composer, InputScreen};
+use hibernate_process::ProcessId;
+use hibernate_protocol::Refusal;
+
+use super::entry::{Entry, Next, Stopwatch};
+use super::step::{Effect, Facts, PaneFacts};
+use crate::facts::AgentFacts;
+use crate::input::delivery::{Action, Delivery};
+use crate::link::SleeperState;
+use crate::ports::LogKind;
+use crate::record::{Phase, Stage};
+
+/// How long past its own deadline a relay that is not connected is waited for.
+const RELAY_GRACE: Duration = Duration::from_secs(5);
+
+pub struct Waking {
+    leader: ProcessId,
+    /// The agent has been seen running with no relay, so this daemon will see it exit.
+    pub has_seen_agent: bool,
+    delivery: Option<Delivery>,
+    /// The time for which its relay has not been connected.
+    silent: Stopwatch,
+}
+
+impl Waking {
+    pub fn new(leader: ProcessId) -> Self {
+        Self { leader, has_seen_agent: false, delivery: None, silent: Stopwatch::default() }
+    }
+
+    pub fn is_delivering(&self) -> bool {
+        self.delivery.as_ref().is_some_and(|delivery| !delivery.is_idle())
+    }
+
+    pub fn waiting_for(&self) -> &'static str {
+        self.delivery.as_ref().map_or("it is starting", Delivery::reason)
+    }
+
+    pub fn step(&mut self, entry: &mut Entry, pane: &PaneFacts, facts: &Facts) -> Next {
+        let agent = pane.agent_led_by(self.leader);
+        let is_relayed = facts.stage() == Some(Stage::Relaying { leader: self.leader });
+        match pane.sleeper {
+            // The relay has started the agent again since this was last stepped.
+            Some(state) if state.leader().is_some_and(|leader| leader != self.leader) => {
+                Next::Enter(Phase::Asleep)
+            }
+            Some(SleeperState::Starting { .. }) => Next::Wait,
+            Some(SleeperState::Relaying { .. } | SleeperState::Exiting { .. }) => {
+                // If the relay could not save its report, the record still lists what it delivered.
+                entry.record.input.keep_all();
+                self.finish(entry, agent, true)
+            }
+            _ if !facts.is_alive && facts.stage() == Some(Stage::Quit) => {
+                self.finish(entry, agent, true)
+            }
+            _ if is_relayed && facts.is_reporter_alive => {
+                let silent_for = self.silent.run(facts.now);
+                if silent_for >= facts.host.start_timeout + RELAY_GRACE {
+                    self.finish(entry, agent, true)
+                } else {
+                    Next::Wait
+                }
+            }
+            _ if !facts.is_alive => entry.fail(facts.keepable(&pane.last_words)),
+            // Its relay was killed, and it is about to follow.
+            _ if is_relayed => Next::Wait,
+            _ => self.deliver(entry, agent, facts),
+        }
+    }
+
+    /// `is_confirmed`: an exit from now on is a quit, and not a resume that failed slowly.
+    fn finish(&self, entry: &mut Entry, agent: Option<&AgentFacts>, is_confirmed: bool) -> Next {
+        if is_astray(entry, agent) {
+            return entry.detach("its agent came back in another conversation", None);
+        }
+        (entry.record.sleep, entry.record.is_unconfirmed) = (None, !is_confirmed);
+        entry.log(LogKind::Awake, "");
+        Next::Enter(Phase::Awake { leader: self.leader })
+    }
+
+    fn deliver(&mut self, entry: &mut Entry, agent: Option<&AgentFacts>, facts: &Facts) -> Next {
+        let (now, mut input) = (facts.now, entry.record.input.clone());
+        let screen = match agent {
+            Some(agent) if agent.refusals.contains(&Refusal::Blocked) => {
+                InputScreen { composer: Composer::Absent, asks: true, ..agent.screen.clone() }
+            }
+            Some(agent) => agent.screen.clone(),
+            None => InputScreen::default(),
+        };
+        // An earlier daemon may have pasted it. Where that cannot be seen, more would be fused to it.
+        if self.delivery.is_none() && input.in_flight.is_some() {
+            match screen.composer {
+                Composer::Absent | Composer::Unknown => input.keep_all(),
+                Composer::Empty | Composer::Draft(_) | Composer::Unreadable => {
+                    input.keep_in_flight()
+                }
+            }
+        }
+        self.has_seen_agent = true;
+        let delivery = self
+            .delivery
+            .get_or_insert_with(|| Delivery::new(false, facts.host.start_timeout, now));
+        delivery.observe(screen, now);
+        let is_recognised = delivery.sees_composer();
+        let is_over = delivery.is_idle()
+            && delivery.is_ready(now)
+            && (input.waiting.is_empty() || is_astray(entry, agent));
+        let step = match entry.save_error() {
+            _ if is_over => Ok(None),
+            Some(_) if input.in_flight.is_some() => Err("its record could not be saved".to_owned()),
+            _ => delivery.step(&mut input, now).map_err(|why| why.to_string()),
+        };
+        if let Err(why) = &step {
+            if input.held().next().is_some() {
+                entry.log(LogKind::Problem, format!("input was kept, as {why}; `status` shows it"));
+            }
+            input.keep_all();
+        }
+        entry.set(|record| &mut record.input, &input);
+        match step {
+            Ok(Some(Action::Write(text))) => Next::Do(Effect::Write(text)),
+            Ok(Some(Action::Enter)) => Next::Do(Effect::PressEnter),
+            Ok(None) if !is_over => Next::Wait,
+            Ok(None) | Err(_) => self.finish(entry, agent, is_recognised),
+        }
+    }
+}
+
+fn is_astray(entry: &Entry, agent: Option<&AgentFacts>) -> bool {
+    agent.and_then(AgentFacts::session).is_some_and(|session| *session != entry.record.session)
+}

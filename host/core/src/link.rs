@@ -1,0 +1,136 @@
+//! The messages between a sleeper and the daemon.
+//!
+//! Sleepers outlive upgrades, so these messages only ever gain cases and optional fields.
+
+use std::time::Duration;
+
+use hibernate_agents::Secrets;
+use hibernate_process::ProcessId;
+use hibernate_protocol::RecordId;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// How old a check may be for a relay to obey a `Stop` that rests on it.
+pub const CHECK_LIFE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "sleeper", rename_all = "snake_case")]
+pub enum ToDaemon {
+    /// The first line. A daemon that has restarted gets the secrets back this way.
+    Hello {
+        record: RecordId,
+        process: ProcessId,
+        secrets: Option<Secrets>,
+        /// A sleeper of release 0.1.0 sends none, and is asleep for as long as it is connected.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        status: Option<SleeperStatus>,
+    },
+    Status(SleeperStatus),
+    /// The pane got the focus. `missed` if no daemon was there to see the tab come into view.
+    Focus {
+        missed: bool,
+    },
+    Blur,
+    /// It was told to wake, and will not.
+    Declined {
+        why: String,
+    },
+    /// It gave up on delivering its input.
+    Kept {
+        why: String,
+    },
+    /// The answer to `Stop`.
+    Stopped {
+        error: Option<StopError>,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "daemon", rename_all = "snake_case")]
+pub enum ToSleeper {
+    Welcome {
+        secrets: Option<Secrets>,
+    },
+    Wake,
+    /// Signal `agent`, unless it has had input that the check at `checked_at` may not have seen.
+    Stop {
+        record: RecordId,
+        agent: ProcessId,
+        checked_at: Timestamp,
+        secrets: Option<Secrets>,
+    },
+    /// The relay's agent has a new record.
+    Assign {
+        record: RecordId,
+    },
+    /// The daemon is leaving on purpose, so it is not to be restarted until it is needed.
+    Goodbye,
+    /// The record was forgotten or restored elsewhere, so the pane goes back to its shell.
+    Dismiss,
+    #[serde(other)]
+    Unknown,
+}
+
+/// A sleeper's state, sent whenever it changes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SleeperStatus {
+    pub record: RecordId,
+    pub state: SleeperState,
+    pub typed: Typed,
+}
+
+/// `leader` heads the job of the relay's agent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub enum SleeperState {
+    #[default]
+    Asleep,
+    /// Asleep after a failed resume. `attempt` tells one failure from the next.
+    Failed {
+        error: String,
+        attempt: u32,
+    },
+    /// It holds the input until the agent is ready, and says what it is waiting for.
+    Starting {
+        leader: ProcessId,
+        reason: String,
+    },
+    Relaying {
+        leader: ProcessId,
+    },
+    /// It has signalled the agent, and holds the input.
+    Exiting {
+        leader: ProcessId,
+    },
+}
+
+impl SleeperState {
+    pub fn leader(&self) -> Option<ProcessId> {
+        match *self {
+            Self::Starting { leader, .. }
+            | Self::Relaying { leader }
+            | Self::Exiting { leader } => Some(leader),
+            Self::Asleep | Self::Failed { .. } => None,
+        }
+    }
+}
+
+/// What a relay has passed to its agent since the wake. Focus and mouse reports do not count.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Typed {
+    /// Grows with each key and paste.
+    pub keys: u64,
+    /// Some text came after the last Enter.
+    pub unsent: bool,
+}
+
+/// Why an agent that was found safe to stop was not signalled.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopError {
+    /// It has had input that the check may not have seen, so it must be checked again.
+    Interrupted,
+    Failed(String),
+}

@@ -1,0 +1,273 @@
+//! What is known about one running agent, and when to find it out again.
+
+use std::time::Duration;
+
+use hibernate_agents::{Composer, InputScreen, Inspection, Subject};
+use hibernate_process::ProcessId;
+use hibernate_protocol::panes_view::Activity;
+use hibernate_protocol::{AgentKind, Moment, Refusal, SessionId};
+
+use super::terminal::Terminal;
+use super::{Need, Refresh};
+use crate::facts::{AgentFacts, TerminalTimes};
+use crate::herdr::Pane;
+use crate::link::Typed;
+use crate::pass::Pass;
+use crate::ports::System;
+use crate::record::Record;
+use crate::safety::{self, Circumstances};
+
+/// How old an inspection may grow while nothing is seen to change, and when a person is asking.
+const ROUTINE_INSPECTION_AGE: Duration = Duration::from_secs(300);
+const FULL_INSPECTION_AGE: Duration = Duration::from_millis(200);
+/// How long herdr takes to form an opinion of a new agent.
+const DETECTION_TIME: Duration = Duration::from_secs(6);
+const MEMORY_AGE: Duration = Duration::from_secs(5);
+
+/// A shell job that is an agent.
+pub struct TrackedAgent {
+    pub leader: ProcessId,
+    pub kind: AgentKind,
+    pub since: Moment,
+    pub inspection: Result<Inspection, Refusal>,
+    pub inspected_at: Option<Moment>,
+    pub is_reading_transcript: bool,
+    pub terminal: Terminal,
+    pub screen: InputScreen,
+    pub is_in_view: bool,
+    /// Its row had a name in the last pass.
+    pub was_named: bool,
+    pub activity: Activity,
+    pub idle_since: Option<Moment>,
+    pub quiet_since: Moment,
+    pub memory: u64,
+    measured_at: Option<Moment>,
+    /// herdr's count of the agent's changes of state, and its session, as of the last pass.
+    listed: (u64, Option<SessionId>),
+    pub marks: Marks,
+}
+
+/// What requests have noted on an agent, which may have no record to hold it.
+#[derive(Default)]
+pub struct Marks {
+    pub is_pinned: bool,
+    pub sleeps_when_done: bool,
+    /// It slept with a result unread, which herdr may have forgotten.
+    pub is_unread: bool,
+    /// A stop that was refused, and when.
+    pub refused: Option<(Refusal, Moment)>,
+}
+
+/// Where an agent is seen, and what else is known of it there.
+pub(super) struct Sighting<'a> {
+    pub pane: &'a Pane,
+    pub shell: ProcessId,
+    /// The session in its record.
+    pub session: Option<&'a SessionId>,
+    /// Its relay's count of input, if it has a relay.
+    pub typed: Option<Typed>,
+}
+
+impl TrackedAgent {
+    pub(super) fn new(leader: ProcessId, kind: AgentKind, now: Moment) -> Self {
+        Self {
+            leader,
+            kind,
+            since: now,
+            inspection: Err(Refusal::Unknown("it is starting".into())),
+            inspected_at: None,
+            is_reading_transcript: false,
+            terminal: Terminal::default(),
+            screen: InputScreen::default(),
+            is_in_view: false,
+            was_named: false,
+            activity: Activity::Unknown,
+            idle_since: None,
+            quiet_since: now,
+            memory: 0,
+            measured_at: None,
+            listed: (0, None),
+            marks: Marks::default(),
+        }
+    }
+
+    /// Drops the inspection, and restarts the idle clocks.
+    pub fn invalidate(&mut self, why: Refusal, now: Moment) {
+        (self.inspection, self.inspected_at) = (Err(why), None);
+        (self.idle_since, self.quiet_since) = (None, now);
+        self.is_reading_transcript = false;
+    }
+
+    /// Whether a reason to stay awake is about to pass by itself, so that a request should wait.
+    pub fn is_starting(&self, now: Moment) -> bool {
+        let is_undetected =
+            self.activity == Activity::Unknown && now.since(self.since) < DETECTION_TIME;
+        self.is_reading_transcript || (is_undetected && self.inspection.is_ok())
+    }
+
+    pub fn is_pinned(&self, record: Option<&Record>) -> bool {
+        record.map_or(self.marks.is_pinned, |record| record.pinned)
+    }
+
+    pub fn has_unread_result(&self) -> bool {
+        self.activity == Activity::Done || self.marks.is_unread
+    }
+
+    /// Every reason not to stop it, apart from being on screen.
+    pub fn refusals(&self, pass: &Pass, record: Option<&Record>) -> Vec<Refusal> {
+        safety::refusals(&Circumstances {
+            activity: self.activity,
+            is_starting: self.is_starting(pass.system.now()),
+            inspection: self.inspection.as_ref(),
+            is_pinned: self.is_pinned(record),
+            is_paused: pass.switches.is_paused,
+            is_enabled: pass.switches.is_enabled,
+            config: pass.config,
+            clock: pass.system.clock(),
+        })
+    }
+
+    pub fn facts(&self, pass: &Pass, record: Option<&Record>) -> Result<AgentFacts<'_>, Refusal> {
+        let inspection = self.inspection.as_ref().map_err(Refusal::clone)?;
+        let mut refusals = self.refusals(pass, record);
+        refusals.extend(self.is_in_view.then_some(Refusal::OnScreen));
+        Ok(AgentFacts { inspection, screen: &self.screen, refusals })
+    }
+
+    /// Measures what stopping it would free.
+    pub fn measure(&mut self, system: &dyn System) {
+        if let Ok(inspection) = &self.inspection {
+            (self.memory, self.measured_at) =
+                (system.memory_of(&inspection.tree), Some(system.now()));
+        }
+    }
+
+    /// Notes that the job is alive, and is not the one in front.
+    pub(super) fn note_absence(&mut self, system: &dyn System) {
+        let why = match system.process(self.leader.pid) {
+            Some(leader) if leader.stopped => Refusal::Suspended,
+            _ => Refusal::Unknown("it is not in its pane's foreground".into()),
+        };
+        self.invalidate(why, system.now());
+        self.activity = Activity::Unknown;
+    }
+
+    pub(super) fn refresh(&mut self, pass: &Pass, sighting: &Sighting, need: Need) {
+        let system = pass.system;
+        if need == Need::Everything && sighting.typed.is_none() {
+            self.terminal.watch_input(system, self.leader, self.since);
+        }
+        let now = system.now();
+        if self.terminal.count_keys(sighting.typed) {
+            (self.quiet_since, self.inspected_at) = (now, None);
+        }
+        let is_news = self.take_listing(pass, sighting, now) || self.inspected_at.is_none();
+        let times = system.terminal_times(self.leader);
+        let must_read = match need {
+            Need::Routine(Refresh::Changed) => is_news,
+            Need::Routine(_) => {
+                is_news || self.is_refused() || self.terminal.may_have_changed(times)
+            }
+            Need::Composer | Need::Everything => true,
+        };
+        let mut is_redrawn = false;
+        if must_read {
+            match pass.herdr.screen(&sighting.pane.pane_id) {
+                Ok(screen) => {
+                    is_redrawn =
+                        self.terminal.show(screen, times, !is_news && self.idle_since.is_some())
+                }
+                Err(error) => return self.invalidate(Refusal::Unknown(error.to_string()), now),
+            }
+        }
+        if is_redrawn {
+            self.quiet_since = now;
+        }
+        if is_news || is_redrawn {
+            self.screen = system.read_screen(&self.kind, &self.terminal.screen);
+        }
+        let is_due = match need {
+            Need::Routine(refresh) => is_news || is_redrawn || self.is_stale(refresh, now),
+            Need::Composer => self.screen.composer != Composer::Absent || self.inspection.is_ok(),
+            Need::Everything => true,
+        };
+        if is_due {
+            self.inspect(system, sighting, need, times, now);
+        }
+    }
+
+    fn inspect(
+        &mut self,
+        system: &dyn System,
+        sighting: &Sighting,
+        need: Need,
+        times: TerminalTimes,
+        now: Moment,
+    ) {
+        let subject = Subject {
+            kind: &self.kind,
+            pane_shell: sighting.shell.pid,
+            leader: self.leader.pid,
+            is_relayed: sighting.typed.is_some(),
+            herdr_session: sighting.pane.session(),
+            known_session: sighting.session,
+            screen: &self.terminal.screen,
+            typed: self.terminal.was_typed_in(times),
+        };
+        let finished = system.inspect(&subject, need == Need::Everything).transpose();
+        self.is_reading_transcript = finished.is_none();
+        self.inspected_at = finished.is_some().then_some(now);
+        self.inspection = finished
+            .unwrap_or_else(|| Err(Refusal::Unknown("its transcript is being read".into())));
+        if need != Need::Composer && self.measured_at.is_none_or(|at| now.since(at) >= MEMORY_AGE) {
+            self.measure(system);
+        }
+    }
+
+    /// Takes in what herdr says of the agent, and returns whether that is news.
+    fn take_listing(&mut self, pass: &Pass, sighting: &Sighting, now: Moment) -> bool {
+        let pane = sighting.pane;
+        let activity = if pane.agent.is_some() { pane.agent_status } else { Activity::Unknown };
+        let listed = (
+            pass.snapshot.row(pane).map_or(0, |row| row.state_change_seq),
+            pane.session().cloned(),
+        );
+        let has_changed = listed.0 != self.listed.0;
+        let is_idle = |activity| matches!(activity, Activity::Idle | Activity::Done);
+        // A turn that fell between two passes shows only in the count of changes.
+        let missed_turn = has_changed && is_idle(self.activity) && is_idle(activity);
+        if missed_turn || (activity == Activity::Working && self.activity != Activity::Working) {
+            self.terminal.begin_turn(pass.system.terminal_times(self.leader));
+            // Keys that are typed during the turn would show nowhere else.
+            if sighting.typed.is_none()
+                && matches!(self.screen.composer, Composer::Absent | Composer::Unknown)
+            {
+                self.terminal.watch_input(pass.system, self.leader, self.since);
+            }
+        }
+        if !is_idle(activity) {
+            self.idle_since = None;
+        } else if has_changed || self.idle_since.is_none() {
+            self.idle_since = Some(now);
+        }
+        self.is_in_view = pass.snapshot.is_in_view(pane);
+        let is_news = listed != self.listed || activity != self.activity;
+        (self.listed, self.activity) = (listed, activity);
+        is_news
+    }
+
+    fn is_stale(&self, refresh: Refresh, now: Moment) -> bool {
+        let age = self.inspected_at.map_or(Duration::MAX, |at| now.since(at));
+        match refresh {
+            Refresh::Changed => false,
+            Refresh::Periodic => self.is_refused() || age >= ROUTINE_INSPECTION_AGE,
+            Refresh::Full => age >= FULL_INSPECTION_AGE,
+        }
+    }
+
+    /// Whether the inspection found a reason to stay awake. One such as a busy child can end with
+    /// no sign on the screen.
+    fn is_refused(&self) -> bool {
+        !self.inspection.as_ref().is_ok_and(|found| found.refusals.is_empty())
+    }
+}

@@ -1,0 +1,129 @@
+//! Gathers the facts for one step of a lifecycle.
+
+use std::task::Poll;
+
+use hibernate_protocol::screen;
+
+use crate::NAME;
+use crate::facts::Foreground;
+use crate::herdr::Pane;
+use crate::lifecycle::{Facts, HerdrResume, Lifecycle, PaneFacts};
+use crate::panes::Panes;
+use crate::pass::Pass;
+use crate::record::{Phase, Record, SleeperReport};
+use crate::snapshot::Missing;
+
+/// Observes what the next step needs anew. Returns whether the agent was inspected for it.
+pub fn refresh(pass: &Pass, panes: &mut Panes, lifecycle: &Lifecycle, is_first_step: bool) -> bool {
+    let record = lifecycle.record();
+    let Some(pane) = pass.snapshot.pane_of(record) else { return false };
+    let needs_inspection = lifecycle.needs_fresh_facts(pass.system.now(), &pass.config.host);
+    if needs_inspection {
+        panes.inspect_afresh(pass, pane, Some(record));
+    } else if !is_first_step || panes.get(pane).is_none() {
+        panes.read_foreground(pass, pane);
+    }
+    needs_inspection
+}
+
+/// `None` if herdr cannot say just now who runs in the record's pane.
+pub fn gather<'a>(
+    pass: &Pass<'a>,
+    panes: &'a Panes,
+    lifecycle: &Lifecycle,
+    is_fresh: bool,
+    is_superseded: bool,
+) -> Option<Facts<'a>> {
+    let (system, record) = (pass.system, lifecycle.record());
+    // Whether the agent is alive is read first: a relay reports an exit only after it.
+    let is_alive = record.phase.process().is_some_and(|process| system.is_alive(process));
+    let mut report = pass.store.report(&record.id);
+    let writer = report.as_ref().and_then(|report| {
+        system.process(report.sleeper.pid).filter(|found| found.id == report.sleeper)
+    });
+    let is_reporter_alive = writer.is_some_and(|writer| writer.name == NAME);
+    if report.is_some() && !is_reporter_alive {
+        // It may have written once more between that read and its end.
+        report = pass.store.report(&record.id);
+    }
+    let pane = match pass.snapshot.locate(record) {
+        Ok(pane) if record.phase.has_pane() => {
+            Ok(pane_facts(pass, panes, pane, record, report.as_ref(), is_alive)?)
+        }
+        located => Err(located.err().unwrap_or(Missing::Unproven)),
+    };
+    let survivors = match &record.phase {
+        Phase::Stopping { tree, .. } => {
+            tree.iter().copied().filter(|&process| system.is_alive(process)).collect()
+        }
+        _ => Vec::new(),
+    };
+    let copies = pass.config.save.transcripts && lifecycle.is_saved();
+    Some(Facts {
+        now: system.now(),
+        clock: system.clock(),
+        host: &pass.config.host,
+        saves_screens: pass.config.save.screens,
+        transcript_copy: if copies { system.copy_transcript(record) } else { Poll::Ready(Ok(())) },
+        is_fresh,
+        pane,
+        is_alive,
+        survivors,
+        report,
+        is_reporter_alive,
+        is_superseded,
+    })
+}
+
+fn pane_facts<'a>(
+    pass: &Pass,
+    panes: &'a Panes,
+    pane: &Pane,
+    record: &Record,
+    report: Option<&SleeperReport>,
+    is_alive: bool,
+) -> Option<PaneFacts<'a>> {
+    let tracked = panes.get(pane)?;
+    let is_own = |sleeper| match tracked.sleeper_status() {
+        Some(status) => status.record == record.id,
+        None => report.is_some_and(|report| report.sleeper == sleeper),
+    };
+    let (foreground, agent) = match &tracked.foreground {
+        Foreground::Sleeper(sleeper) if !is_own(*sleeper) => (&Foreground::Unknown, None),
+        job @ Foreground::Job(leader) => {
+            (job, tracked.agent.as_ref().filter(|agent| agent.leader == *leader))
+        }
+        other => (other, None),
+    };
+    let read_screen = || pass.herdr.screen(&pane.pane_id).unwrap_or_default();
+    let may_have_failed =
+        !is_alive && (record.is_unconfirmed || matches!(record.phase, Phase::Waking { .. }));
+    let may_resume =
+        pass.switches.herdr_resumes && matches!(record.phase, Phase::Restoring | Phase::Left);
+    Some(PaneFacts {
+        place: pass.snapshot.place(pane, tracked.shell),
+        foreground,
+        agent: agent.and_then(|agent| agent.facts(pass, Some(record)).ok()),
+        sleeper: tracked
+            .sleeper_status()
+            .filter(|status| status.record == record.id)
+            .map(|status| &status.state),
+        has_session: pane.session() == Some(&record.session),
+        herdr_resume: match pane.session().filter(|_| may_resume) {
+            None => HerdrResume::No,
+            Some(session)
+                if screen::text_only(&read_screen())
+                    .replace('\n', "")
+                    .contains(session.as_str()) =>
+            {
+                HerdrResume::Typed
+            }
+            Some(_) => HerdrResume::Pending,
+        },
+        last_words: if may_have_failed {
+            screen::last_words(&read_screen())
+        } else {
+            String::new()
+        },
+    })
+}

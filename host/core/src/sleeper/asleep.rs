@@ -1,0 +1,101 @@
+//! A sleeper with no agent: what it has to say, and when it should wake.
+
+use std::mem;
+use std::time::Duration;
+
+use hibernate_protocol::Moment;
+
+use super::io::{Notice, SleeperIo};
+use crate::input::{Key, Queue, Token};
+use crate::record::{LaunchFidelity, Record};
+
+/// The pause after which typing counts as over. herdr sends a prompt's Enter 300 ms after its text.
+const PAUSE: Duration = Duration::from_secs(1);
+/// The same, with no text on the line.
+const SHORT_PAUSE: Duration = Duration::from_millis(50);
+
+#[derive(Debug, Default)]
+pub struct Asleep {
+    pub notice: Notice,
+    pub is_wanted: bool,
+    /// The person has said yes to the question.
+    pub has_consent: bool,
+    /// When the typing that is going on will count as over.
+    pause_at: Option<Moment>,
+    /// What has been typed since the question appeared, or since the last pause.
+    answer: String,
+}
+
+impl Asleep {
+    pub fn new(notice: Notice, is_wanted: bool) -> Self {
+        Self { notice, is_wanted, ..Self::default() }
+    }
+
+    /// Queues a key or a paste. `can_hold`: a wake goes on holding input, so it need not wait.
+    pub fn push(&mut self, token: &Token, queue: &mut Queue, can_hold: bool, now: Moment) {
+        let is_answer =
+            if *token == Token::Key(Key::Enter) { self.take_answer(queue, now) } else { false };
+        if is_answer {
+            return;
+        }
+        match token {
+            Token::Key(Key::Char(letter)) => self.answer.push(*letter),
+            // Not a letter of any answer.
+            _ => self.answer.push('\0'),
+        }
+        queue.push(token, now);
+        self.is_wanted = true;
+        let pause = if queue.has_line() { PAUSE } else { SHORT_PAUSE };
+        self.pause_at = (!can_hold || self.notice != Notice::None).then(|| now + pause);
+    }
+
+    pub fn deadline(&self) -> Option<Moment> {
+        self.pause_at
+    }
+
+    /// Ends a pause that is over. Returns whether that answered the question.
+    pub fn tick(&mut self, queue: &mut Queue, now: Moment) -> bool {
+        let has_paused = self.pause_at.take_if(|at| *at <= now).is_some();
+        if has_paused { self.take_answer(queue, now) } else { false }
+    }
+
+    /// Whether to try a wake now.
+    pub fn is_due(&self) -> bool {
+        self.is_wanted && self.pause_at.is_none()
+    }
+
+    /// Takes a typed yes or no off the line, if there is a question.
+    fn take_answer(&mut self, queue: &mut Queue, now: Moment) -> bool {
+        let typed = mem::take(&mut self.answer);
+        let is_yes = match typed.to_lowercase().as_str() {
+            _ if !matches!(self.notice, Notice::Asking(_)) => return false,
+            "y" | "yes" => true,
+            "n" | "no" => false,
+            _ => return false,
+        };
+        typed.chars().for_each(|_| queue.push(&Token::Key(Key::Backspace), now));
+        queue.release_line();
+        *self = Self { is_wanted: is_yes, has_consent: is_yes, ..Self::default() };
+        true
+    }
+}
+
+/// The last checks before a sleeper starts its agent.
+pub fn check(io: &mut impl SleeperIo, record: &Record, has_consent: bool) -> Result<(), Notice> {
+    let missing = io.missing_secrets(record).join(", ");
+    if !has_consent && record.fidelity == LaunchFidelity::Unknown {
+        return Err(Notice::Asking(format!(
+            "Its flags, environment or sandbox are not all known, so it may not come back as it was. \
+             It would run: {}",
+            record.launch.manual_command()
+        )));
+    } else if !has_consent && !missing.is_empty() {
+        return Err(Notice::Asking(format!(
+            "These were not saved, and this shell lacks them: {missing}"
+        )));
+    }
+    io.claim(record).map_err(|place| {
+        Notice::Declined(format!("its conversation is already running {place}"))
+    })?;
+    io.prepare(record).map_err(Notice::Declined)
+}

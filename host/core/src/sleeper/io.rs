@@ -1,0 +1,78 @@
+//! The sleeper's whole view of the outside world. The host implements it, and so does the simulation.
+
+use hibernate_agents::InputScreen;
+use hibernate_process::ProcessId;
+use hibernate_protocol::RecordId;
+
+use crate::input::Queue;
+use crate::link::ToDaemon;
+use crate::record::{Record, SleeperReport};
+
+pub trait SleeperIo {
+    fn write_agent(&mut self, bytes: &[u8]);
+    fn write_terminal(&mut self, bytes: &[u8]);
+    fn draw(&mut self, page: Page);
+    /// Resets the terminal's modes for a sleeper, and makes herdr forget the session if it must.
+    fn take_terminal(&mut self, record: &Record, stays_asleep: bool);
+    fn read_screen(&mut self, record: &Record) -> Option<InputScreen>;
+    /// Whether the agent has yet to read some of what was written to it.
+    fn has_unread_input(&mut self) -> bool;
+    fn send(&mut self, message: ToDaemon);
+
+    fn read_record(&mut self, id: &RecordId) -> Option<Record>;
+    fn save_report(
+        &mut self,
+        id: &RecordId,
+        report: &SleeperReport,
+        sync: bool,
+    ) -> Result<(), String>;
+    /// Takes, or with `None` gives up, the right to be a record's only sleeper.
+    fn lock(&mut self, id: Option<&RecordId>) -> Result<(), String>;
+
+    /// The names of the launch's secrets that are not to be had.
+    fn missing_secrets(&mut self, record: &Record) -> Vec<String>;
+    /// Claims the record's session for this sleeper. If it runs already, this says where.
+    fn claim(&mut self, record: &Record) -> Result<(), String>;
+    /// Makes sure that the agent's directory and conversation are there.
+    fn prepare(&mut self, record: &Record) -> Result<(), String>;
+    /// Starts the agent on a terminal of its own, and returns the leader of its job.
+    fn spawn(&mut self, record: &Record) -> Result<ProcessId, String>;
+    fn terminate(&mut self, agent: ProcessId) -> Result<(), String>;
+    /// A place at which a test may have the sleeper killed.
+    fn crash_point(&mut self, _name: &str) {}
+}
+
+/// What the sleeper shows. `background` is the SGR codes of a starting agent's blank screen.
+#[derive(Clone, Copy)]
+pub enum Page<'a> {
+    Asleep {
+        record: &'a Record,
+        notice: &'a Notice,
+        queue: &'a Queue,
+    },
+    /// The held input, over an agent that has drawn nothing yet.
+    Overlay {
+        record: &'a Record,
+        queue: &'a Queue,
+        background: &'a [u16],
+    },
+    NoOverlay {
+        background: &'a [u16],
+    },
+}
+
+/// Why a sleeper is still asleep after a try at waking.
+#[derive(Debug, Clone, Default, PartialEq, thiserror::Error)]
+pub enum Notice {
+    #[default]
+    #[error("")]
+    None,
+    /// The agent exited before it was ready, with these last words.
+    #[error("{0}")]
+    Failed(String),
+    #[error("{0}")]
+    Declined(String),
+    /// The person must agree first, for this reason.
+    #[error("it is asking in its pane. {0}")]
+    Asking(String),
+}

@@ -1,0 +1,556 @@
+//! The decisions of the sleeper, which holds a hibernated pane and relays its agent once woken.
+//!
+//! ```text
+//! Asleep -> Starting -> Relaying -> Exiting -> Asleep
+//!              |
+//!              Asleep, if the resume fails
+//! ```
+//!
+//! Input is held in every state but `Relaying`, and saved in the report as it arrives.
+#![cfg_attr(
+    not(test),
+    deny(
+        clippy::expect_used,
+        clippy::indexing_slicing,
+        clippy::panic,
+        clippy::string_slice,
+        clippy::unwrap_used
+    )
+)]
+
+mod asleep;
+mod gate;
+mod io;
+mod output;
+mod passage;
+mod reporter;
+#[cfg(test)]
+mod tests;
+
+use std::mem;
+use std::time::Duration;
+
+use asleep::Asleep;
+use gate::{Gate, Route, Step};
+use hibernate_process::ProcessId;
+use hibernate_protocol::{Moment, RecordId};
+pub use io::{Notice, Page, SleeperIo};
+use output::Output;
+use passage::Passage;
+use reporter::Reporter;
+
+use crate::input::delivery::Undeliverable;
+use crate::input::{Event, Key, PASTE_OFF, PASTE_ON, Queue, Scanner, Token};
+use crate::link::{CHECK_LIFE, SleeperState, SleeperStatus, StopError, ToDaemon, Typed};
+use crate::record::{PendingInput, Phase, Record, SleeperReport, Stage};
+
+/// How long a wake waits for the daemon to hand over the secrets.
+const WELCOME_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a hold goes on past its time, so that a prompt is not parted from its Enter.
+const ENTER_WAIT: Duration = Duration::from_millis(100);
+
+/// Why the sleeper's process ends.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Ending {
+    /// It is to become the agent.
+    Exec,
+    /// The person pressed Ctrl-C.
+    Left,
+    Dismissed,
+    /// The agent exited by itself, with this status.
+    Quit(u8),
+}
+
+enum State {
+    Asleep(Asleep),
+    Starting {
+        leader: ProcessId,
+        gate: Box<Gate>,
+    },
+    Relaying {
+        leader: ProcessId,
+        passage: Passage,
+    },
+    /// The agent has been signalled. `is_wanted`: it is to be started again at once.
+    Exiting {
+        leader: ProcessId,
+        output: Box<Output>,
+        give_up_at: Moment,
+        is_wanted: bool,
+    },
+    Ended(Ending),
+}
+
+pub struct Sleeper<Io> {
+    pub io: Io,
+    record: Record,
+    state: State,
+    scanner: Scanner,
+    queue: Queue,
+    reporter: Reporter,
+    /// Until when a wake waits for the daemon's welcome.
+    welcome_by: Option<Moment>,
+    failures: u32,
+}
+
+/// What drives it. Call `tick` after any `handle_`, and again at the `deadline`.
+impl<Io: SleeperIo> Sleeper<Io> {
+    /// `last` is the report of whoever held the pane before, read before `record` was.
+    pub fn new(
+        io: Io,
+        process: ProcessId,
+        record: Record,
+        last: Option<&SleeperReport>,
+        now: Moment,
+    ) -> Self {
+        let queue = Queue::new(record.input_with(last), last.is_some_and(|last| last.is_typed));
+        let asleep = match &record.phase {
+            Phase::Failed { error } => Asleep::new(Notice::Failed(error.clone()), false),
+            _ => Asleep::new(
+                Notice::None,
+                queue.has_line() || !queue.input.waiting.prompts.is_empty(),
+            ),
+        };
+        let mut sleeper = Self {
+            io,
+            record,
+            state: State::Asleep(Asleep::default()),
+            scanner: Scanner::default(),
+            reporter: Reporter::new(process, &queue.input),
+            queue,
+            welcome_by: Some(now + WELCOME_TIMEOUT),
+            failures: 0,
+        };
+        sleeper.fall_asleep(asleep);
+        sleeper
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    /// All that the agent has yet to get.
+    pub fn input(&self) -> PendingInput {
+        match &self.state {
+            State::Starting { gate, .. } => gate.with_deferred(&self.queue),
+            _ => self.queue.snapshot(),
+        }
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        if let State::Ended(ending) = self.state { Some(ending) } else { None }
+    }
+
+    pub fn leader(&self) -> Option<ProcessId> {
+        match self.state {
+            State::Starting { leader, .. }
+            | State::Relaying { leader, .. }
+            | State::Exiting { leader, .. } => Some(leader),
+            State::Asleep(_) | State::Ended(_) => None,
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Moment> {
+        let own = match &self.state {
+            State::Asleep(asleep) => {
+                asleep.deadline().or(self.welcome_by.filter(|_| asleep.is_wanted))
+            }
+            State::Starting { gate, .. } => Some(gate.next_read()),
+            State::Exiting { give_up_at, .. } => Some(*give_up_at),
+            State::Relaying { .. } | State::Ended(_) => return None,
+        };
+        own.into_iter().chain(self.scanner.deadline()).min()
+    }
+
+    /// Takes input from the pane's terminal.
+    pub fn handle_input(&mut self, bytes: &[u8], now: Moment) {
+        if !matches!(self.state, State::Relaying { .. }) {
+            let events = self.scanner.feed(bytes, now);
+            return self.hold(&events, now);
+        }
+        // The bytes go first, so that nothing below can delay or change them.
+        self.io.write_agent(bytes);
+        let events = self.scanner.feed(bytes, now);
+        let count = events.len();
+        for (number, event) in events.iter().enumerate() {
+            self.note_passed(
+                &event.token,
+                number + 1 == count && self.scanner.pending().is_empty(),
+                now,
+            );
+        }
+    }
+
+    /// Takes output from the agent.
+    pub fn handle_output(&mut self, bytes: &[u8], now: Moment) {
+        let output = match &mut self.state {
+            State::Starting { gate, .. } => {
+                if gate.output.takes_overlay() {
+                    self.io.draw(Page::NoOverlay { background: gate.output.background() });
+                }
+                gate.note_output(bytes, now);
+                &gate.output
+            }
+            State::Exiting { output, .. } => {
+                output.feed(bytes);
+                &**output
+            }
+            State::Relaying { passage, .. } => {
+                passage.note_output();
+                return self.io.write_terminal(bytes);
+            }
+            State::Asleep(_) | State::Ended(_) => return,
+        };
+        // herdr puts brackets around a prompt only while they are asked for.
+        let brackets = if output.can_interject() && !output.takes_pastes() { PASTE_ON } else { "" };
+        self.io.write_terminal(&[bytes, brackets.as_bytes()].concat());
+        self.draw();
+    }
+
+    /// Takes the end of the agent's job, once all its output has been handled.
+    pub fn handle_exit(&mut self, status: u8, now: Moment) {
+        let failure = match &mut self.state {
+            State::Exiting { is_wanted, .. } => {
+                let asleep = Asleep::new(Notice::None, *is_wanted);
+                return self.fall_asleep(asleep);
+            }
+            State::Starting { gate, .. } => {
+                gate.deferred.drain(..).for_each(|event| self.queue.push(&event.token, now));
+                let was_told_to = gate.delivery.has_submitted() && status == 0;
+                (!was_told_to).then(|| gate.output.last_words())
+            }
+            State::Relaying { passage, .. } => {
+                let is_early = now.since(passage.opened_at) < self.record.options.start_timeout();
+                let is_unasked = passage.typed.keys == 0 || (status != 0 && !passage.is_recognised);
+                self.scanner = Scanner::default();
+                (is_early && is_unasked)
+                    .then(|| format!("It exited by itself, with status {status}."))
+            }
+            State::Asleep(_) | State::Ended(_) => return,
+        };
+        match failure {
+            Some(last_words) if self.io.lock(Some(&self.record.id)).is_ok() => {
+                self.fail(last_words)
+            }
+            _ => self.end(Ending::Quit(status)),
+        }
+    }
+
+    pub fn handle_welcome(&mut self) {
+        self.welcome_by = None;
+    }
+
+    pub fn handle_wake(&mut self) {
+        if let State::Asleep(Asleep { is_wanted, .. }) | State::Exiting { is_wanted, .. } =
+            &mut self.state
+        {
+            *is_wanted = true;
+        }
+    }
+
+    pub fn handle_dismiss(&mut self) {
+        if matches!(self.state, State::Asleep(_)) {
+            self.state = State::Ended(Ending::Dismissed);
+        }
+    }
+
+    /// Takes the running agent's new record, as after `/clear`.
+    pub fn handle_assign(&mut self, id: &RecordId) {
+        if matches!(self.state, State::Relaying { .. })
+            && let Some(record) = self.io.read_record(id)
+        {
+            self.adopt(record);
+        }
+    }
+
+    /// Signals the agent, unless input has reached it that the daemon's check did not see. The
+    /// signal and the start of the hold are one step, so no input falls between them.
+    pub fn handle_stop(
+        &mut self,
+        id: &RecordId,
+        agent: ProcessId,
+        check_age: Duration,
+        now: Moment,
+    ) -> Result<(), StopError> {
+        let State::Relaying { leader, passage } = &self.state else {
+            return Err(StopError::Interrupted);
+        };
+        let leader = *leader;
+        let is_mid_sequence = self.scanner.deadline().is_some_and(|deadline| deadline > now);
+        if check_age > CHECK_LIFE
+            || !passage.had_settled_at(now - check_age)
+            || is_mid_sequence
+            || self.io.has_unread_input()
+        {
+            return Err(StopError::Interrupted);
+        }
+        let record = self.io.read_record(id).filter(|record| record.sleep.is_some());
+        let record = record.ok_or_else(|| StopError::Failed("its record cannot be read".into()))?;
+        self.io.lock(Some(id)).map_err(StopError::Failed)?;
+        self.io.terminate(agent).map_err(StopError::Failed)?;
+        let give_up_at = now + record.options.exit_hold();
+        self.state =
+            State::Exiting { leader, output: Box::default(), give_up_at, is_wanted: false };
+        self.scanner = Scanner::default();
+        self.adopt(record);
+        Ok(())
+    }
+
+    /// Does what is due, saves the held input, and tells the daemon.
+    pub fn tick(&mut self, now: Moment) {
+        if !matches!(self.state, State::Relaying { .. }) {
+            let cut_short = self.scanner.expire(now);
+            self.hold(cut_short.as_slice(), now);
+        }
+        self.welcome_by.take_if(|by| *by <= now);
+        match &mut self.state {
+            State::Asleep(asleep) => {
+                let is_answered = asleep.tick(&mut self.queue, now);
+                if asleep.is_due() && self.welcome_by.is_none() && self.scanner.deadline().is_none()
+                {
+                    self.wake(now);
+                } else if is_answered {
+                    self.draw();
+                }
+            }
+            State::Starting { gate, .. } if gate.next_read() <= now => {
+                let screen =
+                    if gate.output.has_drawn() { self.io.read_screen(&self.record) } else { None };
+                gate.observe(screen, now);
+                self.deliver(now);
+            }
+            State::Exiting { give_up_at, .. } if self.queue.expects_enter(now) => {
+                *give_up_at = (now + ENTER_WAIT).max(*give_up_at);
+            }
+            &mut State::Exiting { leader, give_up_at, .. } if give_up_at <= now => {
+                self.let_all_pass(leader, now)
+            }
+            _ => {}
+        }
+        // Input that cannot be saved is still delivered, and the next tick tries again.
+        let _ = self.save();
+        if let Some(status) = self.status() {
+            self.reporter.send(&mut self.io, status);
+        }
+    }
+
+    /// Keeps what is held, and relays from now on, whatever state the rest is in.
+    pub fn let_all_pass(&mut self, leader: ProcessId, now: Moment) {
+        self.scanner = Scanner::default();
+        self.state = State::Relaying { leader, passage: Passage::resumed(now) };
+        self.queue.keep_all();
+    }
+
+    pub fn draw(&mut self) {
+        let (record, queue) = (&self.record, &self.queue);
+        match &self.state {
+            State::Asleep(asleep) => {
+                self.io.draw(Page::Asleep { record, notice: &asleep.notice, queue })
+            }
+            State::Starting { gate, .. } if gate.output.takes_overlay() => {
+                self.io.draw(Page::Overlay { record, queue, background: gate.output.background() });
+            }
+            _ => {}
+        }
+    }
+}
+
+/// How it moves from one state to the next.
+impl<Io: SleeperIo> Sleeper<Io> {
+    fn hold(&mut self, events: &[Event], now: Moment) {
+        events.iter().for_each(|event| self.route(event, now));
+        if events.iter().any(|event| matches!(event.token, Token::Key(_) | Token::Paste(_))) {
+            // A daemon that crashed as it typed the sleeper's line may have typed it twice.
+            let own_line = format!("/{}", self.record.id);
+            let prompts = &mut self.queue.input.waiting.prompts;
+            prompts.retain(|prompt| !(prompt.ends_with(&own_line) && prompt.contains(" sleeper ")));
+            self.draw();
+        }
+    }
+
+    fn route(&mut self, event: &Event, now: Moment) {
+        match (&mut self.state, &event.token) {
+            (State::Ended(_), token) => self.queue.push(token, now),
+            (State::Relaying { .. }, token) => {
+                self.io.write_agent(&event.bytes);
+                self.note_passed(token, true, now);
+            }
+            (State::Starting { gate, .. }, token) => match gate.route(event, &self.queue, now) {
+                Route::Agent => self.io.write_agent(&event.bytes),
+                Route::Queue => self.queue.push(token, now),
+                Route::Nowhere => {}
+            },
+            (_, Token::Focus(true)) => self.io.send(ToDaemon::Focus { missed: false }),
+            (_, Token::Focus(false)) => self.io.send(ToDaemon::Blur),
+            (State::Exiting { .. }, Token::Reply) => self.io.write_agent(&event.bytes),
+            (_, Token::Reply | Token::Gesture) => {}
+            (State::Exiting { is_wanted, .. }, token) => {
+                *is_wanted = true;
+                self.queue.push(token, now);
+            }
+            (State::Asleep(_), Token::Key(Key::Interrupt)) if !self.queue.has_line() => {
+                self.end(Ending::Left)
+            }
+            (State::Asleep(asleep), token) => {
+                asleep.push(token, &mut self.queue, self.record.options.relay, now)
+            }
+        }
+    }
+
+    /// Accounts for input that has reached the agent. After a first Enter that it may have dropped,
+    /// the gate closes again until that is confirmed, if nothing has passed behind it.
+    fn note_passed(&mut self, token: &Token, is_last: bool, now: Moment) {
+        let State::Relaying { leader, passage } = &mut self.state else { return };
+        if let Some(line) = passage.note_input(token, now).filter(|_| is_last) {
+            let gate = Gate::after_enter(self.record.options.start_timeout(), now);
+            self.state = State::Starting { leader: *leader, gate: Box::new(gate) };
+            self.queue.input.in_flight = Some(line);
+        }
+    }
+
+    fn wake(&mut self, now: Moment) {
+        let State::Asleep(Asleep { has_consent, .. }) = self.state else { return };
+        let _ = self.save();
+        if let Some(record) = self.io.read_record(&self.record.id) {
+            self.record = record;
+        }
+        if let Err(notice) = asleep::check(&mut self.io, &self.record, has_consent) {
+            return self.decline(notice);
+        }
+        self.io.crash_point("before-note");
+        if !self.record.options.relay {
+            return self.exec(has_consent);
+        }
+        self.io.crash_point("before-exec");
+        match self.io.spawn(&self.record) {
+            Ok(leader) => {
+                let gate = Gate::new(self.record.options.start_timeout(), &self.queue, now);
+                self.state = State::Starting { leader, gate: Box::new(gate) };
+                self.draw();
+            }
+            Err(why) => self.fail(why),
+        }
+    }
+
+    /// Leaves the input to the daemon, which finds it in the report.
+    fn exec(&mut self, has_consent: bool) {
+        self.state = State::Ended(Ending::Exec);
+        let would_lose_input = self.queue.snapshot() != self.record.input && !has_consent;
+        if let Err(error) = self.save()
+            && would_lose_input
+        {
+            self.decline(Notice::Asking(format!(
+                "Your input cannot be saved ({error}), so copy it first."
+            )));
+        }
+    }
+
+    fn decline(&mut self, notice: Notice) {
+        self.io.send(ToDaemon::Declined { why: notice.to_string() });
+        self.state = State::Asleep(Asleep::new(notice, false));
+        self.draw();
+    }
+
+    fn deliver(&mut self, now: Moment) {
+        while let State::Starting { leader, gate } = &mut self.state {
+            match gate.step(&mut self.queue, now) {
+                Step::Wait => return,
+                // Saved as in flight first, so that a crash cannot make it go twice.
+                Step::Save => self.save_in_flight(),
+                Step::Write(text) => return self.io.write_agent(text.as_bytes()),
+                // Behind unread input it could land anywhere. It is pressed again later.
+                Step::Enter if self.io.has_unread_input() => return,
+                Step::Enter => {
+                    self.io.write_agent(b"\r");
+                    return self.io.crash_point("after-deliver");
+                }
+                Step::Open(trouble) => {
+                    if gate.output.takes_overlay() {
+                        self.io.draw(Page::NoOverlay { background: gate.output.background() });
+                    }
+                    if !gate.output.takes_pastes() {
+                        self.io.write_terminal(PASTE_OFF.as_bytes());
+                    }
+                    let deferred = mem::take(&mut gate.deferred);
+                    self.state = State::Relaying { leader: *leader, passage: gate.passage(now) };
+                    deferred.iter().for_each(|event| self.route(event, now));
+                    if matches!(self.state, State::Relaying { .. }) {
+                        self.io.write_agent(self.scanner.pending());
+                    }
+                    let _ = self.io.lock(None);
+                    trouble
+                        .into_iter()
+                        .for_each(|why| self.io.send(ToDaemon::Kept { why: why.to_string() }));
+                    return;
+                }
+            }
+        }
+    }
+
+    /// With a full disk, input still goes to the agent, unless the disk lists it as yet to be sent.
+    fn save_in_flight(&mut self) {
+        let would_repeat = self.save().is_err() && self.reporter.lists_prompts;
+        if let (State::Starting { gate, .. }, true) = (&mut self.state, would_repeat) {
+            gate.trouble = Some(Undeliverable::NotSaved);
+        }
+        self.io.crash_point("before-deliver");
+    }
+
+    fn fail(&mut self, last_words: String) {
+        self.failures += 1;
+        self.queue.input.keep_in_flight();
+        self.fall_asleep(Asleep::new(Notice::Failed(last_words), false));
+    }
+
+    fn fall_asleep(&mut self, asleep: Asleep) {
+        let stays_asleep = !asleep.is_wanted;
+        self.state = State::Asleep(asleep);
+        let _ = self.save();
+        self.io.take_terminal(&self.record, stays_asleep);
+        self.draw();
+    }
+
+    fn end(&mut self, ending: Ending) {
+        self.state = State::Ended(ending);
+        let _ = self.save();
+    }
+
+    fn adopt(&mut self, record: Record) {
+        self.queue = Queue::new(record.input.clone(), false);
+        self.record = record;
+        self.reporter.invalidate();
+    }
+
+    fn save(&mut self) -> Result<(), String> {
+        let stage = match (self.ending(), self.leader()) {
+            (Some(Ending::Exec), _) => Stage::Launched,
+            (Some(Ending::Left), _) => Stage::Left,
+            (Some(Ending::Quit(_)), _) => Stage::Quit,
+            (_, Some(leader)) => Stage::Relaying { leader },
+            (Some(Ending::Dismissed) | None, None) => Stage::Holding,
+        };
+        let input = self.input();
+        self.reporter.save(&mut self.io, &self.record.id, stage, input)
+    }
+
+    fn status(&self) -> Option<SleeperStatus> {
+        let mut typed = Typed::default();
+        let state = match &self.state {
+            State::Asleep(Asleep { notice: Notice::Failed(error), .. }) if self.failures > 0 => {
+                SleeperState::Failed { error: error.clone(), attempt: self.failures }
+            }
+            State::Asleep(_) => SleeperState::Asleep,
+            State::Starting { leader, gate } => SleeperState::Starting {
+                leader: *leader,
+                reason: gate.delivery.reason().to_owned(),
+            },
+            State::Relaying { leader, passage } => {
+                typed = passage.typed;
+                SleeperState::Relaying { leader: *leader }
+            }
+            State::Exiting { leader, .. } => SleeperState::Exiting { leader: *leader },
+            State::Ended(_) => return None,
+        };
+        Some(SleeperStatus { record: self.record.id.clone(), state, typed })
+    }
+}

@@ -1,0 +1,282 @@
+//! The sleeper in virtual time, with an agent that is only a composer.
+
+use hibernate_agents::{Composer, InputScreen};
+
+use super::*;
+
+const PROCESS: ProcessId = ProcessId { pid: 7, started: 1 };
+
+#[derive(Default)]
+struct Fake {
+    record: Option<Record>,
+    report: Option<SleeperReport>,
+    is_disk_full: bool,
+    /// What the agent shows in place of its composer.
+    dialog: Option<&'static str>,
+    /// How many reads of the screen fall in the middle of a redraw.
+    flickers: u32,
+    answers: Vec<Key>,
+    composer: String,
+    turns: Vec<String>,
+    enters_to_drop: u32,
+    pastes_to_take: Option<u32>,
+    is_working: bool,
+    signals: u32,
+}
+
+impl SleeperIo for Fake {
+    fn write_agent(&mut self, bytes: &[u8]) {
+        for event in Scanner::default().feed(bytes, Moment(0)) {
+            match event.token {
+                Token::Key(key) if self.dialog.is_some() => self.answers.push(key),
+                Token::Key(Key::Enter) if self.enters_to_drop > 0 => self.enters_to_drop -= 1,
+                Token::Key(Key::Enter) => self.turns.push(mem::take(&mut self.composer)),
+                Token::Key(Key::Char(letter)) => self.composer.push(letter),
+                Token::Paste(_) if self.pastes_to_take == Some(0) => {}
+                Token::Paste(text) => {
+                    self.pastes_to_take = self.pastes_to_take.map(|left| left - 1);
+                    self.composer += &text.replace('\t', "    ").replace("é", "e");
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn read_screen(&mut self, _: &Record) -> Option<InputScreen> {
+        if let Some(left) = self.flickers.checked_sub(1) {
+            self.flickers = left;
+            return Some(InputScreen { text: "half a frame".into(), ..InputScreen::default() });
+        }
+        let composer = match (self.dialog, self.composer.as_str()) {
+            (Some(_), _) => Composer::Absent,
+            (None, "") => Composer::Empty,
+            (None, text) => Composer::Draft(text.into()),
+        };
+        let text = self.dialog.map_or(format!("{:?} > {}", self.turns, self.composer), Into::into);
+        let (asks, working) = (text.ends_with('?'), self.is_working);
+        Some(InputScreen { composer, text, asks, working, longest_paste: Some(100) })
+    }
+
+    fn save_report(&mut self, _: &RecordId, report: &SleeperReport, _: bool) -> Result<(), String> {
+        if self.is_disk_full {
+            return Err("no space".into());
+        }
+        self.report = Some(report.clone());
+        Ok(())
+    }
+
+    fn terminate(&mut self, _: ProcessId) -> Result<(), String> {
+        self.signals += 1;
+        Ok(())
+    }
+
+    fn read_record(&mut self, _: &RecordId) -> Option<Record> {
+        self.record.clone()
+    }
+
+    fn spawn(&mut self, _: &Record) -> Result<ProcessId, String> {
+        Ok(PROCESS)
+    }
+
+    fn write_terminal(&mut self, _: &[u8]) {}
+    fn send(&mut self, _: ToDaemon) {}
+    fn draw(&mut self, _: Page) {}
+    fn take_terminal(&mut self, _: &Record, _: bool) {}
+    fn lock(&mut self, _: Option<&RecordId>) -> Result<(), String> {
+        Ok(())
+    }
+    fn missing_secrets(&mut self, _: &Record) -> Vec<String> {
+        Vec::new()
+    }
+    fn claim(&mut self, _: &Record) -> Result<(), String> {
+        Ok(())
+    }
+    fn prepare(&mut self, _: &Record) -> Result<(), String> {
+        Ok(())
+    }
+    fn has_unread_input(&mut self) -> bool {
+        false
+    }
+}
+
+struct Run {
+    sleeper: Sleeper<Fake>,
+    now: Moment,
+}
+
+impl Run {
+    fn new(change: impl FnOnce(&mut Record, &mut Fake)) -> Self {
+        let mut record = Record::example(Phase::Asleep);
+        let mut fake = Fake::default();
+        change(&mut record, &mut fake);
+        fake.record = Some(record.clone());
+        let mut sleeper = Sleeper::new(fake, PROCESS, record, None, Moment(0));
+        sleeper.handle_welcome();
+        Self { sleeper, now: Moment(0) }
+    }
+
+    fn agent(&mut self) -> &mut Fake {
+        &mut self.sleeper.io
+    }
+
+    fn wait(&mut self, milliseconds: u64) -> &mut Self {
+        let end = self.now + Duration::from_millis(milliseconds);
+        self.sleeper.tick(self.now);
+        while let Some(at) = self.sleeper.deadline().filter(|&at| at <= end) {
+            self.now = at;
+            self.sleeper.tick(at);
+        }
+        self.now = end;
+        self
+    }
+
+    fn send(&mut self, bytes: &str) -> &mut Self {
+        self.sleeper.handle_input(bytes.as_bytes(), self.now);
+        self.wait(0)
+    }
+
+    fn prompt(&mut self, text: &str) -> &mut Self {
+        self.send(&format!("\x1b[200~{text}\x1b[201~")).wait(300).send("\r")
+    }
+
+    fn draws(&mut self) -> &mut Self {
+        self.sleeper.handle_output(b"\x1b[?2004hx", self.now);
+        self
+    }
+
+    fn is_open(&self) -> bool {
+        matches!(self.sleeper.state, State::Relaying { .. })
+    }
+
+    fn stop(&mut self) -> Result<(), StopError> {
+        self.sleeper.handle_stop(&"id".into(), PROCESS, Duration::from_millis(20), self.now)
+    }
+}
+
+#[test]
+fn input_at_any_moment_of_a_start_arrives_in_order_and_apart() {
+    for delay in (0..3000).step_by(70) {
+        let mut run = Run::new(|_, _| {});
+        run.prompt("one\té").wait(500).draws().wait(delay).prompt("two").wait(100).send("three\r");
+        run.send("f").wait(80).send("our").wait(5000);
+        assert_eq!(run.agent().turns, ["one    e", "two", "three"], "{delay}");
+        assert_eq!(run.agent().composer, "four", "{delay}");
+        assert!(run.is_open() && run.sleeper.input().is_empty());
+    }
+}
+
+#[test]
+fn a_prompt_waits_for_the_turn_before_it_unless_someone_types() {
+    let mut run = Run::new(|_, agent| agent.is_working = true);
+    run.prompt("one").prompt("two").draws().wait(20_000);
+    assert_eq!(run.agent().turns, ["one"]);
+    run.send("a").wait(2000);
+    assert_eq!((run.agent().turns.len(), run.agent().composer.as_str()), (2, "a"));
+}
+
+#[test]
+fn a_dropped_enter_is_pressed_again_whether_it_was_held_or_passed() {
+    for typed_after in [0, 1000] {
+        let mut run = Run::new(|_, agent| agent.enters_to_drop = 2);
+        run.send("yes")
+            .draws()
+            .wait(typed_after)
+            .send("\r")
+            .wait(450)
+            .prompt("and then")
+            .wait(10_000);
+        assert_eq!(run.agent().turns, ["yes", "and then"]);
+    }
+}
+
+#[test]
+fn a_dialog_gets_only_keys_that_were_typed_at_it() {
+    let mut run = Run::new(|_, agent| agent.dialog = Some("Trust this folder?"));
+    run.send("fix").draws();
+    for key in [" ", "i", "t", "\r"] {
+        run.wait(600).send(key);
+    }
+    run.wait(2000).prompt("go").wait(2000).send("y");
+    assert_eq!(run.agent().answers, [Key::Char('y')]);
+    run.agent().dialog = None;
+    assert_eq!(run.wait(5000).agent().turns, ["fix it", "go"]);
+}
+
+#[test]
+fn a_wake_with_no_composer_ends_at_its_deadline_with_the_input_kept() {
+    let mut run = Run::new(|_, agent| agent.dialog = Some("a composer of a new kind"));
+    run.prompt("go").draws().wait(59_000);
+    assert!(!run.is_open());
+    assert!(run.wait(2000).is_open());
+    assert_eq!(run.agent().report.as_ref().unwrap().kept, ["go"]);
+}
+
+#[test]
+fn a_draft_that_arrives_in_part_is_kept_whole() {
+    let mut run = Run::new(|record, agent| {
+        record.input.waiting.unsent = "one\ntwo\nthree".into();
+        agent.pastes_to_take = Some(2);
+    });
+    assert!(run.send(" ").draws().wait(20_000).is_open());
+    assert_eq!(run.sleeper.input().kept, ["one\ntwo\nthree"]);
+}
+
+#[test]
+fn a_stop_is_refused_until_the_last_input_has_settled_and_then_holds_all_input() {
+    let mut run = Run::new(|_, _| {});
+    run.send(" ").draws().wait(10_000).send("\x1b[D").draws().wait(400);
+    assert_eq!((run.stop(), run.agent().signals), (Err(StopError::Interrupted), 0));
+    assert_eq!((run.wait(200).stop(), run.agent().signals), (Ok(()), 1));
+    run.prompt("late");
+    assert_eq!(run.agent().composer, "");
+    run.sleeper.handle_exit(0, run.now);
+    assert_eq!(run.wait(0).draws().wait(2000).agent().turns, ["late"]);
+}
+
+#[test]
+fn a_full_disk_costs_a_relay_no_input_and_makes_a_wake_by_exec_ask_first() {
+    let mut run = Run::new(|_, agent| agent.is_disk_full = true);
+    assert_eq!(run.prompt("go").draws().wait(2000).agent().turns, ["go"]);
+
+    let mut run =
+        Run::new(|record, agent| (record.options.relay, agent.is_disk_full) = (false, true));
+    run.prompt("go").wait(2000).sleeper.handle_wake();
+    assert_eq!(run.wait(2000).sleeper.ending(), None, "a click is no consent");
+    assert_eq!(run.send("y").wait(2000).sleeper.ending(), Some(Ending::Exec));
+}
+
+#[test]
+fn a_prompt_that_the_disk_lists_as_unsent_is_kept_and_not_sent_once_the_disk_is_full() {
+    let mut run = Run::new(|_, _| {});
+    run.prompt("go").agent().is_disk_full = true;
+    assert!(run.draws().wait(2000).is_open());
+    assert_eq!((run.sleeper.input().kept, run.agent().turns.len()), (vec!["go".to_owned()], 0));
+}
+
+#[test]
+fn input_that_comes_behind_a_draft_on_its_way_is_on_disk() {
+    let mut run = Run::new(|record, agent| {
+        (record.input.waiting.unsent, agent.pastes_to_take) = ("draft".into(), Some(0))
+    });
+    run.send(" ").draws().wait(1000).prompt("go");
+    assert_eq!(run.agent().report.as_ref().unwrap().waiting.prompts, ["go"]);
+}
+
+#[test]
+fn the_enter_of_a_line_that_was_begun_during_the_start_is_confirmed_even_after_a_prompt() {
+    let mut run = Run::new(|_, _| {});
+    assert!(run.prompt("one").send("tw").draws().wait(2000).is_open());
+    run.agent().enters_to_drop = 1;
+    run.send("o").send("\r").prompt("three").wait(10_000);
+    assert_eq!(run.agent().turns, ["one", "two", "three"]);
+}
+
+#[test]
+fn keys_keep_their_order_when_the_composer_flickers_as_their_line_is_pasted() {
+    for delay in (0..400).step_by(10) {
+        let mut run = Run::new(|_, _| {});
+        run.send("ab").draws().wait(delay).send("c").agent().flickers = 1;
+        run.wait(30).send("d").wait(3000);
+        assert_eq!(run.agent().composer, "abcd", "{delay}");
+    }
+}

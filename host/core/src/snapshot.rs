@@ -1,0 +1,153 @@
+//! One snapshot of herdr, indexed so that a pass over every pane takes linear time.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use hibernate_process::ProcessId;
+use hibernate_protocol::layout::{Layout, TabLayout};
+use hibernate_protocol::{Moment, PaneId, TabId, TerminalId, WorkspaceId};
+
+use crate::herdr::{self, AgentRow, Pane, Snapshot};
+use crate::labels::tag_of;
+use crate::ports::Herdr;
+use crate::record::{Place, Record};
+
+/// What became of a pane that is not in the snapshot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    /// The pane was closed, and its tab is still there.
+    PaneClosed,
+    TabClosed,
+    /// herdr restarted, and no pane is proven to be the record's.
+    Unproven,
+}
+
+pub struct IndexedSnapshot {
+    snapshot: Snapshot,
+    pub server: ProcessId,
+    /// When herdr was asked.
+    pub at: Moment,
+    panes: Index<PaneId>,
+    terminals: Index<TerminalId>,
+    tab_panes: Index<TabId>,
+    rows: Index<PaneId>,
+    tabs: Index<TabId>,
+    layouts: Index<TabId>,
+    workspaces: Index<WorkspaceId>,
+}
+
+/// The positions in a list at which each key stands.
+struct Index<K>(HashMap<K, Vec<usize>>);
+
+impl<K: Clone + Eq + Hash> Index<K> {
+    fn of<T>(list: &[T], key: impl Fn(&T) -> &K) -> Self {
+        let mut positions = HashMap::<_, Vec<_>>::new();
+        for (at, item) in list.iter().enumerate() {
+            positions.entry(key(item).clone()).or_default().push(at);
+        }
+        Self(positions)
+    }
+
+    fn find<'a, T>(
+        &'a self,
+        list: &'a [T],
+        key: &K,
+    ) -> impl Iterator<Item = &'a T> + use<'a, K, T> {
+        self.0.get(key).into_iter().flatten().map(|&at| &list[at])
+    }
+}
+
+impl IndexedSnapshot {
+    pub fn read(herdr: &dyn Herdr, at: Moment) -> herdr::Result<Self> {
+        let (snapshot, server) = herdr.snapshot()?;
+        let layout = &snapshot.layout;
+        Ok(Self {
+            panes: Index::of(&snapshot.panes, |pane| &pane.pane_id),
+            terminals: Index::of(&snapshot.panes, |pane| &pane.terminal_id),
+            tab_panes: Index::of(&snapshot.panes, |pane| &pane.tab_id),
+            rows: Index::of(&snapshot.agents, |row| &row.pane_id),
+            tabs: Index::of(&layout.tabs, |tab| &tab.tab_id),
+            layouts: Index::of(&layout.layouts, |tab| &tab.tab_id),
+            workspaces: Index::of(&layout.workspaces, |workspace| &workspace.workspace_id),
+            snapshot,
+            server,
+            at,
+        })
+    }
+
+    pub fn panes(&self) -> &[Pane] {
+        &self.snapshot.panes
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.snapshot.layout
+    }
+
+    /// The record's pane, by one of the proofs that `labels` describes.
+    pub fn locate(&self, record: &Record) -> Result<&Pane, Missing> {
+        let place = &record.place;
+        if self.server == place.server {
+            let has_tab = self.panes_in(&place.tab).next().is_some();
+            return self.terminal(&place.terminal).ok_or(if has_tab {
+                Missing::PaneClosed
+            } else {
+                Missing::TabClosed
+            });
+        }
+        let tagged = self.panes().iter().find(|pane| tag_of(pane) == Some(record.id.as_str()));
+        let is_remembered =
+            |pane: &&Pane| pane.session() == Some(&record.session) && tag_of(pane).is_none();
+        tagged.or(self.pane(&place.pane).filter(is_remembered)).ok_or(Missing::Unproven)
+    }
+
+    pub fn pane_of(&self, record: &Record) -> Option<&Pane> {
+        if record.phase.has_pane() { self.locate(record).ok() } else { None }
+    }
+
+    pub fn terminal(&self, id: &TerminalId) -> Option<&Pane> {
+        self.terminals.find(&self.snapshot.panes, id).next()
+    }
+
+    pub fn pane(&self, id: &PaneId) -> Option<&Pane> {
+        self.panes.find(&self.snapshot.panes, id).next()
+    }
+
+    pub fn panes_in<'a>(&'a self, tab: &TabId) -> impl Iterator<Item = &'a Pane> + use<'a> {
+        self.tab_panes.find(&self.snapshot.panes, tab)
+    }
+
+    pub fn layout_of(&self, tab: &TabId) -> Option<&TabLayout> {
+        self.layouts.find(&self.snapshot.layout.layouts, tab).next()
+    }
+
+    pub fn row(&self, pane: &Pane) -> Option<&AgentRow> {
+        self.rows.find(&self.snapshot.agents, &pane.pane_id).next()
+    }
+
+    pub fn name_in(&self, pane: &Pane) -> Option<&String> {
+        self.row(pane)?.name.as_ref()
+    }
+
+    /// The labels of the pane's tab and workspace.
+    pub fn labels(&self, pane: &Pane) -> (&str, &str) {
+        let layout = &self.snapshot.layout;
+        let tab = self.tabs.find(&layout.tabs, &pane.tab_id).next();
+        let workspace = self.workspaces.find(&layout.workspaces, &pane.workspace_id).next();
+        (tab.map_or("", |tab| &tab.label), workspace.map_or("", |workspace| &workspace.label))
+    }
+
+    pub fn is_in_view(&self, pane: &Pane) -> bool {
+        self.snapshot.layout.focused_tab_id.as_ref() == Some(&pane.tab_id)
+    }
+
+    pub fn place(&self, pane: &Pane, shell: ProcessId) -> Place {
+        Place {
+            pane: pane.pane_id.clone(),
+            tab: pane.tab_id.clone(),
+            workspace: pane.workspace_id.clone(),
+            terminal: pane.terminal_id.clone(),
+            server: self.server,
+            shell,
+        }
+    }
+}

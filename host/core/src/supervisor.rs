@@ -1,0 +1,307 @@
+//! The daemon's state, and the order in which a pass works on it.
+//!
+//! herdr's events, sleepers' news and timers only ever cause a pass, which starts from a snapshot.
+//! So lost, late and repeated ones are harmless.
+
+use std::collections::HashMap;
+use std::time::Duration;
+use std::{io, mem};
+
+use hibernate_protocol::advice::Advice;
+use hibernate_protocol::control::{Reply, Report, Status};
+use hibernate_protocol::panes_view::{PanesView, State};
+use hibernate_protocol::{Moment, PaneId, RecordId, Refusal};
+
+use crate::config::Settings;
+use crate::lifecycle::Lifecycle;
+use crate::panes::{Panes, Refresh};
+use crate::pass::Pass;
+use crate::ports::{LogKind, Ports};
+use crate::record::Phase;
+use crate::records::{self, Records};
+use crate::requests::{Command, GuestActions, Requests, Ticket};
+use crate::session::Session;
+use crate::sidebar::Sidebar;
+use crate::snapshot::IndexedSnapshot;
+use crate::{herdr, overview};
+
+/// How often a pass runs while something is awaited of which no event will tell.
+const POLL: Duration = Duration::from_millis(100);
+/// The same, while herdr does not answer or the plugin is disabled.
+const SLOW_POLL: Duration = Duration::from_millis(500);
+
+pub enum Message {
+    Refresh(Refresh),
+    Query(Ticket, Query),
+    Command(Ticket, Command),
+    Pause(Ticket, bool),
+    Apply(GuestActions),
+    Advise(Advice),
+    Configure(Settings),
+    /// A sleeper was told to wake, and has a reason not to.
+    Declined(RecordId, String),
+    /// The state folder was deleted, and is there again, empty.
+    StoreLost,
+}
+
+/// A request that changes nothing, and is answered after a pass.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Query {
+    Status,
+    PanesView,
+    Layout,
+    /// Only the pass itself is wanted.
+    Done,
+}
+
+/// What the supervisor publishes after a pass.
+#[derive(Default)]
+pub struct Update {
+    /// The panes, and when herdr was asked. `None` until herdr has answered once.
+    pub view: Option<(PanesView, Moment)>,
+    pub records: HashMap<PaneId, RecordId>,
+    /// The sleepers that are back after a restart or a restore.
+    pub restored: Vec<PaneId>,
+    pub answers: Vec<(Ticket, Reply)>,
+}
+
+pub struct Supervisor {
+    config: Settings,
+    session: Session,
+    panes: Panes,
+    records: Records,
+    requests: Requests,
+    sidebar: Sidebar,
+    queries: Vec<(Ticket, Query)>,
+    /// The last snapshot, and why there is no newer one if herdr failed to give it.
+    snapshot: Option<IndexedSnapshot>,
+    trouble: Option<herdr::Error>,
+    periodic_at: Moment,
+}
+
+impl Supervisor {
+    pub fn new(ports: Ports, config: Settings) -> io::Result<Self> {
+        let (contents, now) = (ports.store.load()?, ports.system.now());
+        contents
+            .problems
+            .iter()
+            .for_each(|problem| ports.system.log(LogKind::Problem, None, problem));
+        Ok(Self {
+            config,
+            session: Session::new(ports.store.session()),
+            panes: Panes::default(),
+            records: Records::new(contents, now),
+            requests: Requests::default(),
+            sidebar: Sidebar::default(),
+            queries: Vec::new(),
+            snapshot: None,
+            trouble: None,
+            periodic_at: now,
+        })
+    }
+
+    /// Takes in the messages that came together, and runs a pass if any of them needs one.
+    pub fn handle(
+        &mut self,
+        ports: Ports,
+        messages: impl IntoIterator<Item = Message>,
+    ) -> Option<Update> {
+        let mut refresh =
+            messages.into_iter().filter_map(|message| self.receive(ports, message)).max();
+        let now = ports.system.now();
+        if now >= self.periodic_at || refresh >= Some(Refresh::Periodic) {
+            refresh = refresh.max(Some(Refresh::Periodic));
+            self.periodic_at = now + self.config.host.period();
+        }
+        if let Some(refresh) = refresh {
+            self.trouble = self.reconcile(ports, refresh).err();
+            tracing::debug!(?refresh, took = ?ports.system.now().since(now), trouble = ?self.trouble, "pass");
+        }
+        match (&self.trouble, &self.snapshot) {
+            (None, Some(snapshot)) => self.sidebar.sync_badges(
+                &Pass::new(ports, &self.config, snapshot, self.session.switches()),
+                &self.records,
+            ),
+            (None, None) => {}
+            (Some(error), _) => {
+                self.panes.agents_mut().for_each(|agent| {
+                    agent.invalidate(Refusal::Unknown("herdr does not answer".into()), now)
+                });
+                self.requests.fail(&error.to_string(), &self.records, ports.system.now());
+            }
+        }
+        refresh.map(|_| self.publish(ports))
+    }
+
+    /// One pass. Each step relies on those before it.
+    fn reconcile(&mut self, ports: Ports, refresh: Refresh) -> herdr::Result<()> {
+        let snapshot = self.read_snapshot(ports, refresh)?;
+        let pass = &Pass::new(ports, &self.config, &snapshot, self.session.switches());
+        let Self { session, panes, records, requests, .. } = self;
+
+        // Observe, and let each record catch up with what happened.
+        panes.update(pass, &records.by_pane(&snapshot), refresh);
+        records.step_all(pass, panes, |_| true);
+        // Only a pane that no record claims by now gets a new one.
+        records::adopt_all(records, pass, panes, &mut session.unrecorded);
+        session.update(ports, &snapshot, panes);
+        // Requests see current records, and what they begin is taken up at once.
+        requests.serve(pass, panes, records);
+        records.step_all(pass, panes, Lifecycle::has_orders);
+        // A pane has its tag and name before anyone is told that its agent is asleep.
+        Sidebar::sync_labels_and_names(pass, panes, records);
+        requests.settle(pass, panes, records);
+
+        self.snapshot = Some(snapshot);
+        Ok(())
+    }
+
+    /// How long to wait for a message before `Refresh::Changed` is due anyway.
+    pub fn next_pass(&self, ports: Ports) -> Duration {
+        if self.trouble.is_some() {
+            return SLOW_POLL;
+        }
+        let (now, clock) = (ports.system.now(), ports.system.clock());
+        let is_awaiting = self.is_awaiting(now) || !self.session.unrecorded.is_empty();
+        let polls = [
+            is_awaiting.then_some(POLL),
+            (!self.session.switches().is_enabled).then_some(SLOW_POLL),
+        ];
+        let steps = self.records.lifecycles().map(|lifecycle| lifecycle.next_step(now, clock));
+        steps.chain(polls).flatten().fold(self.periodic_at.since(now), Duration::min)
+    }
+
+    /// Whether there is anything to serve. With the plugin disabled, only what is under way counts.
+    pub fn is_needed(&self, now: Moment) -> bool {
+        let is_under_way = |lifecycle: &Lifecycle| {
+            lifecycle.is_wanted()
+                || matches!(lifecycle.record().phase, Phase::Stopping { .. } | Phase::Waking { .. })
+        };
+        let is_busy = self.is_awaiting(now) || self.records.lifecycles().any(is_under_way);
+        !matches!(self.trouble, Some(herdr::Error::Gone(_)))
+            && (self.session.switches().is_enabled || is_busy)
+    }
+
+    /// Whether the server of the last snapshot still runs. No event tells of its end.
+    pub fn is_herdr_alive(&self, ports: Ports) -> bool {
+        self.snapshot.as_ref().is_some_and(|snapshot| ports.system.is_alive(snapshot.server))
+    }
+
+    /// Takes away every badge, and the tags of panes whose agents are awake.
+    pub fn shut_down(mut self, ports: Ports) -> herdr::Result<()> {
+        let snapshot = IndexedSnapshot::read(ports.herdr, ports.system.now())?;
+        let pass = &Pass::new(ports, &self.config, &snapshot, self.session.switches());
+        self.records.release_awake();
+        self.sidebar.advice = Some(Advice::default());
+        self.sidebar.sync_badges(pass, &self.records);
+        Sidebar::sync_labels_and_names(pass, &self.panes, &self.records);
+        Ok(())
+    }
+
+    /// Returns the pass that the message needs, if any.
+    fn receive(&mut self, ports: Ports, message: Message) -> Option<Refresh> {
+        match message {
+            Message::Refresh(refresh) => return Some(refresh),
+            Message::Query(ticket, query) => {
+                self.queries.push((ticket, query));
+                if matches!(query, Query::Status | Query::PanesView) {
+                    return Some(Refresh::Full);
+                }
+            }
+            Message::Command(ticket, command) => self.requests.commands.push((ticket, command)),
+            Message::Pause(ticket, is_paused) => {
+                self.requests.answers.push((ticket, self.session.pause(ports, is_paused)))
+            }
+            Message::Apply(actions) => self.requests.actions.push(actions),
+            Message::Advise(advice) => {
+                self.sidebar.advice = Some(advice);
+                return None;
+            }
+            Message::Configure(config) => {
+                self.config = config;
+                self.panes.agents_mut().for_each(|agent| agent.inspected_at = None);
+                return Some(Refresh::Periodic);
+            }
+            Message::Declined(id, why) => self.records.get_mut(&id)?.declined(why),
+            Message::StoreLost => {
+                self.session.save(ports);
+                self.records.lifecycles_mut().for_each(Lifecycle::mark_unsaved);
+            }
+        }
+        Some(Refresh::Changed)
+    }
+
+    fn read_snapshot(&mut self, ports: Ports, refresh: Refresh) -> herdr::Result<IndexedSnapshot> {
+        let snapshot = IndexedSnapshot::read(ports.herdr, ports.system.now())?;
+        if refresh >= Refresh::Periodic || !self.session.switches().is_enabled {
+            self.session.check_enabled(ports)?;
+        }
+        if self.snapshot.as_ref().is_none_or(|last| last.server != snapshot.server) {
+            self.session.begin_run(ports, &snapshot);
+            self.sidebar.reset();
+        }
+        Ok(snapshot)
+    }
+
+    fn is_awaiting(&self, now: Moment) -> bool {
+        let mut panes = self.snapshot.iter().flat_map(IndexedSnapshot::panes);
+        !self.requests.is_empty() || panes.any(|pane| self.panes.needs_polling(pane, now))
+    }
+
+    fn publish(&mut self, ports: Ports) -> Update {
+        let mut update =
+            Update { answers: mem::take(&mut self.requests.answers), ..Update::default() };
+        let pass = self
+            .snapshot
+            .as_ref()
+            .map(|snapshot| Pass::new(ports, &self.config, snapshot, self.session.switches()));
+        for (ticket, query) in mem::take(&mut self.queries) {
+            update.answers.push((ticket, self.answer(pass.as_ref(), query)));
+        }
+        let Some(pass) = &pass else { return update };
+        let view =
+            overview::panes_view(pass, &self.panes, &self.records, self.config.guests_read_screens);
+        if view.panes.iter().any(|pane| pane.state == State::Asleep) {
+            ports.system.crash_point("after-sleeper");
+        }
+        update.view = Some((view, pass.snapshot.at));
+        for lifecycle in self.records.lifecycles_mut() {
+            let Some(pane) = pass.snapshot.pane_of(lifecycle.record()) else { continue };
+            update.records.insert(pane.pane_id.clone(), lifecycle.record().id.clone());
+            let state = overview::state_of(pass, &self.panes, lifecycle);
+            if lifecycle.is_restored() && state != State::Stopping {
+                lifecycle.announced();
+                update.restored.extend((state == State::Asleep).then(|| pane.pane_id.clone()));
+            }
+        }
+        update
+    }
+
+    /// What is known of the records can be told even while herdr does not answer.
+    fn answer(&self, pass: Option<&Pass>, query: Query) -> Reply {
+        match (query, pass, &self.trouble) {
+            (Query::Status, ..) => Reply::Status(Status {
+                paused: self.session.switches().is_paused,
+                problems: self
+                    .records
+                    .problems
+                    .iter()
+                    .cloned()
+                    .chain(self.trouble.iter().map(ToString::to_string))
+                    .collect(),
+                panes: match pass {
+                    Some(pass) => overview::status_rows(pass, &self.panes, &self.records),
+                    None => self.records.iter().map(overview::row_of).collect(),
+                },
+                ..Status::default()
+            }),
+            (.., Some(error)) => Reply::Error(error.to_string()),
+            (Query::PanesView, Some(pass), None) => Reply::Board {
+                panes_view: overview::panes_view(pass, &self.panes, &self.records, true),
+                now: pass.system.now(),
+            },
+            (Query::Layout, Some(pass), None) => Reply::Layout(pass.snapshot.layout().clone()),
+            (Query::Done, ..) | (_, None, None) => Reply::Done(Report::default()),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! What the guests ask of the host, and want it to show.
+
+use std::collections::BTreeMap;
+
+use crate::{Moment, PaneId, Refusal, TabId, WorkspaceId};
+
+/// The whole of what the guests want shown, not a difference from last time.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Advice {
+    pub pane_badges: BTreeMap<PaneId, String>,
+    pub workspace_badges: BTreeMap<WorkspaceId, String>,
+    /// Why rules, or a broken guest, keep a pane awake.
+    pub kept: BTreeMap<PaneId, Vec<Refusal>>,
+    pub plans: BTreeMap<PaneId, Plan>,
+}
+
+/// What the policy means to do with an awake agent.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Plan {
+    pub sleeps_at: Option<Moment>,
+    pub reason: String,
+}
+
+/// What a guest asked for and the panes view allows. The daemon checks the real pane again.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Intent {
+    Stop { pane: PaneId, manual: bool, reason: String },
+    StopWhenDone(PaneId),
+    Start(PaneId),
+    Pin { pane: PaneId, pinned: bool },
+    Park(TabId),
+}

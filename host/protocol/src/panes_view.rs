@@ -1,0 +1,143 @@
+//! All that the host knows about the agent panes at one moment. Guests decide from this.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AgentKind, Moment, PaneId, Refusal, TabId, Target, WorkspaceId};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PanesView {
+    /// The tab in view.
+    pub view: Option<TabId>,
+    /// Every pane that holds an agent or a sleeper, in herdr's order.
+    pub panes: Vec<Pane>,
+    pub memory: SystemMemory,
+}
+
+/// A pane with an agent, awake or not.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pane {
+    pub id: PaneId,
+    pub tab: TabId,
+    pub tab_label: String,
+    pub workspace: WorkspaceId,
+    pub workspace_label: String,
+    pub directory: String,
+    pub agent: AgentKind,
+    /// The name given with `herdr agent rename`.
+    pub name: Option<String>,
+    pub state: State,
+    /// When `state` last changed, or the daemon first saw the pane.
+    pub state_since: Moment,
+    pub activity: Activity,
+    pub pinned: bool,
+    /// The agent finished a turn that the person has not looked at. Sleep keeps this.
+    pub unread: bool,
+    /// The person asked for it to hibernate as soon as it is done.
+    pub sleeps_when_done: bool,
+    /// Since when it has been idle or done without a break.
+    pub idle_since: Option<Moment>,
+    /// Since when its screen has not changed.
+    pub quiet_since: Moment,
+    /// When its tab last left the view, or the daemon first saw the pane.
+    pub last_seen: Moment,
+    /// When its tab came into view, oldest first. The last 32 are kept.
+    pub visits: Vec<Moment>,
+    /// Bytes that stopping it would free or, asleep, did free.
+    pub memory: u64,
+    /// When the agent's own next timer is due.
+    pub next_timer: Option<Moment>,
+    /// The host's reasons not to stop it, apart from being on screen, which follows `PanesView::view`.
+    pub refusals: Vec<Refusal>,
+    /// An awake pane's visible text, with or without SGR codes. It is there only while a guest has
+    /// the grant to read it, and in the reply to `Request::Board`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screen: Option<String>,
+}
+
+impl Pane {
+    pub fn is_in(&self, target: &Target) -> bool {
+        match target {
+            Target::Pane(id) => self.id == *id,
+            Target::Tab(id) => self.tab == *id,
+            Target::Workspace(id) => self.workspace == *id,
+        }
+    }
+}
+
+impl PanesView {
+    pub fn pane(&self, id: &PaneId) -> Option<&Pane> {
+        self.panes.iter().find(|pane| pane.id == *id)
+    }
+
+    /// Every pane of the tab in view is on screen.
+    pub fn on_screen(&self, pane: &Pane) -> bool {
+        self.view.as_ref() == Some(&pane.tab)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Awake,
+    Stopping,
+    Asleep,
+    Waking,
+    /// The resume failed. Only the person retries it.
+    Failed,
+    /// The record's pane is gone or doubtful. Never on the panes view.
+    Detached,
+    /// The record's tab was saved and closed. Never on the panes view.
+    Parked,
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Awake => "awake",
+            Self::Stopping => "stopping",
+            Self::Asleep => "asleep",
+            Self::Waking => "waking",
+            Self::Failed => "failed",
+            Self::Detached => "detached",
+            Self::Parked => "parked",
+        }
+    }
+}
+
+/// What herdr says that the agent is doing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Idle,
+    /// Idle, with a result that nobody has looked at.
+    Done,
+    Working,
+    Blocked,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// The machine's memory, or the cgroup's where that is tighter. `None` means "could not tell".
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SystemMemory {
+    pub total: Option<u64>,
+    pub available: Option<u64>,
+    pub pressure: Pressure,
+}
+
+/// The system's own word on memory pressure: PSI on Linux, the pressure level on macOS.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pressure {
+    Normal,
+    Warning,
+    Critical,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}

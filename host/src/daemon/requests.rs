@@ -1,0 +1,100 @@
+//! Routes each client's request, and finds the way back for its answer.
+
+use std::collections::HashMap;
+
+use hibernate_core::{Command, Query, Ticket};
+use hibernate_protocol::control::{Reply, Report, Request};
+use hibernate_protocol::{RecordId, Target};
+use tokio::sync::oneshot;
+
+pub type Responder = oneshot::Sender<Reply>;
+
+pub struct ClientRequest {
+    pub request: Request,
+    pub responder: Responder,
+}
+
+/// Who serves a request.
+pub enum Route {
+    /// The main thread, at once.
+    Local(Local),
+    /// The supervisor. The main thread may have something to add.
+    Query(Query, FollowUp),
+    Command(Command),
+    Pause(bool),
+    Quit,
+}
+
+pub enum Local {
+    Ping,
+    Reload,
+    Samples,
+    Screen(RecordId),
+    Hover(Option<Target>),
+}
+
+/// What the main thread does with the supervisor's answer.
+pub enum FollowUp {
+    Forward,
+    AddAdvice,
+    Menu(Target),
+    Choose { item: String, target: Target },
+}
+
+impl From<Request> for Route {
+    /// There is no wildcard here, so a new request does not compile until it is routed.
+    fn from(request: Request) -> Self {
+        match request {
+            Request::Ping => Self::Local(Local::Ping),
+            Request::Reload => Self::Local(Local::Reload),
+            Request::Samples => Self::Local(Local::Samples),
+            Request::Screen { record } => Self::Local(Local::Screen(record)),
+            Request::Hover { target } => Self::Local(Local::Hover(target)),
+            Request::Status => Self::Query(Query::Status, FollowUp::AddAdvice),
+            Request::Board => Self::Query(Query::PanesView, FollowUp::Forward),
+            Request::Layout => Self::Query(Query::Layout, FollowUp::Forward),
+            Request::Refresh => Self::Query(Query::Done, FollowUp::Forward),
+            Request::Menu { target } => Self::Query(Query::Done, FollowUp::Menu(target)),
+            Request::Choose { item, target } => {
+                Self::Query(Query::Done, FollowUp::Choose { item, target })
+            }
+            Request::Sleep { targets } => Self::Command(Command::Sleep(targets)),
+            Request::Wake { targets } => Self::Command(Command::Wake(targets)),
+            Request::Pin { targets, pinned } => Self::Command(Command::Pin(targets, pinned)),
+            Request::Park { tab } => Self::Command(Command::Park(tab)),
+            Request::Restore { id } => Self::Command(Command::Restore(id)),
+            Request::Forget { id } => Self::Command(Command::Forget(id)),
+            Request::Jump { pane } => Self::Command(Command::Jump(pane)),
+            Request::Pause { paused } => Self::Pause(paused),
+            Request::Quit => Self::Quit,
+        }
+    }
+}
+
+/// The requests that are with the supervisor.
+#[derive(Default)]
+pub struct Tickets {
+    issued: u64,
+    open: HashMap<Ticket, (FollowUp, Responder)>,
+}
+
+impl Tickets {
+    pub fn issue(&mut self, follow_up: FollowUp, responder: Responder) -> Ticket {
+        self.issued += 1;
+        self.open.insert(Ticket(self.issued), (follow_up, responder));
+        Ticket(self.issued)
+    }
+
+    pub fn redeem(&mut self, ticket: Ticket) -> Option<(FollowUp, Responder)> {
+        self.open.remove(&ticket)
+    }
+}
+
+/// Sends an answer. The client may have stopped waiting.
+pub fn respond(responder: Responder, reply: Reply) {
+    let _ = responder.send(reply);
+}
+
+pub fn done() -> Reply {
+    Reply::Done(Report::default())
+}

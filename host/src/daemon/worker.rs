@@ -1,0 +1,115 @@
+//! The supervisor's thread. It blocks on herdr and the disk, and publishes an update after each pass.
+
+use std::iter;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use hibernate_agents::Agents;
+use hibernate_core::config::Settings;
+use hibernate_core::ports::Ports;
+use hibernate_core::{Message, Refresh, Supervisor, Ticket, Update};
+use hibernate_protocol::Moment;
+use hibernate_protocol::control::{Reply, Report};
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::lock::SessionLock;
+use super::system::LocalSystem;
+use crate::herdr::HerdrClient;
+use crate::paths::Paths;
+use crate::store::{self, Store};
+
+/// How long the daemon stays with nothing to serve. A live handoff fits in this.
+const LINGER: Duration = Duration::from_secs(5);
+/// How often a waiting worker checks that herdr and the state folder are still there.
+const PULSE: Duration = Duration::from_secs(3);
+
+pub enum ToWorker {
+    Supervisor(Message),
+    Profiles(Box<Agents>),
+    Quit(Ticket),
+}
+
+pub struct Worker {
+    paths: Paths,
+    herdr: HerdrClient,
+    system: LocalSystem,
+    store: Store,
+}
+
+impl Worker {
+    pub fn new(paths: Paths, system: LocalSystem) -> Self {
+        Self { herdr: paths.herdr(), store: store::open(&paths.session()), system, paths }
+    }
+
+    /// Runs until herdr is gone, the plugin is disabled, or a client says `Quit`.
+    pub fn run(
+        &self,
+        config: Settings,
+        lock: &mut SessionLock,
+        inbox: &Receiver<ToWorker>,
+        updates: &UnboundedSender<Update>,
+    ) -> Result<()> {
+        let ports = Ports { herdr: &self.herdr, system: &self.system, store: &self.store };
+        let mut supervisor = Supervisor::new(ports, config).context("cannot list the records")?;
+        let (mut pause, mut needless_since) = (Duration::ZERO, None);
+        while let Some(received) =
+            wait(inbox, pause, || supervisor.is_herdr_alive(ports) && lock.has_folder())
+        {
+            let mut messages = Vec::new();
+            if !lock.has_folder() {
+                lock.renew_folder()
+                    .context("the state folder was deleted, and cannot be made again")?;
+                self.paths.install_binary()?;
+                messages.push(Message::StoreLost);
+            }
+            for message in received {
+                match message {
+                    ToWorker::Supervisor(message) => messages.push(message),
+                    ToWorker::Profiles(agents) => self.system.replace_profiles(*agents),
+                    ToWorker::Quit(ticket) => {
+                        // With herdr gone there is no sidebar to clear.
+                        let _ = supervisor.shut_down(ports);
+                        let answers = vec![(ticket, Reply::Done(Report::default()))];
+                        return Ok(updates.send(Update { answers, ..Update::default() })?);
+                    }
+                }
+            }
+            let update = supervisor.handle(ports, messages);
+            self.system.end_pass();
+            let has_answered = update.as_ref().is_some_and(|update| !update.answers.is_empty());
+            if update.is_some_and(|update| updates.send(update).is_err()) {
+                break;
+            }
+            let now = Moment::now();
+            needless_since = (!has_answered && !supervisor.is_needed(now))
+                .then(|| needless_since.unwrap_or(now));
+            if needless_since.is_some_and(|since| now.since(since) >= LINGER) {
+                break;
+            }
+            pause = supervisor.next_pass(ports);
+        }
+        Ok(())
+    }
+}
+
+/// All that has come within `pause`, or else a call for a pass. That comes early if `is_calm` ceases
+/// to hold. `None` if the main thread has gone.
+fn wait(
+    inbox: &Receiver<ToWorker>,
+    pause: Duration,
+    is_calm: impl Fn() -> bool,
+) -> Option<Vec<ToWorker>> {
+    let end = Moment::now() + pause;
+    loop {
+        let left = end.since(Moment::now());
+        match inbox.recv_timeout(left.min(PULSE)) {
+            Ok(first) => return Some(iter::once(first).chain(inbox.try_iter()).collect()),
+            Err(RecvTimeoutError::Timeout) if left > PULSE && is_calm() => {}
+            Err(RecvTimeoutError::Timeout) => {
+                return Some(vec![ToWorker::Supervisor(Message::Refresh(Refresh::Changed))]);
+            }
+            Err(RecvTimeoutError::Disconnected) => return None,
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! The real world behind the sleeper's decisions: the pane's terminal, the agent, the disk, herdr.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hibernate_agents::{InputScreen, ScreenReader};
+use hibernate_process::ProcessId;
+use hibernate_protocol::RecordId;
+use nix::sys::signal::{SigSet, Signal};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use rustix::process::{self, Pid};
+use rustix::stdio::{stdin, stdout};
+use rustix::termios::{self, Termios};
+
+use super::child::Child;
+use super::connection::DaemonConnection;
+use super::{claims, draw};
+use crate::herdr::{self, HerdrClient};
+use crate::paths::Paths;
+use crate::store::{self, Store};
+use crate::tty::{self, CLEAR, RESET, SLEEPER_MODES};
+use crate::{NAME, crash};
+use hibernate_core::herdr::Pane;
+use hibernate_core::input::PASTE_ON;
+use hibernate_core::link::ToDaemon;
+use hibernate_core::ports::Herdr;
+use hibernate_core::record::{Record, SleeperReport};
+use hibernate_core::sleeper::{Page, SleeperIo};
+
+/// How long herdr gets to answer. Input and output wait meanwhile.
+const HERDR_TIMEOUT: Duration = Duration::from_millis(500);
+/// How long herdr gets to drop a row once its agent is out of sight.
+const ROW_TIMEOUT: Duration = Duration::from_secs(6);
+
+pub struct PaneIo {
+    pub paths: Paths,
+    pub connection: DaemonConnection,
+    pub child: Option<Child>,
+    /// Input that the agent's terminal has had no room for yet.
+    pub unwritten: Vec<u8>,
+    /// The terminal's settings as the shell gave them.
+    pub canonical: Termios,
+    store: Store,
+    herdr: HerdrClient,
+    process: ProcessId,
+    lock: Option<(RecordId, File)>,
+    /// The agent's profile, and its pane as herdr last confirmed it.
+    reader: Option<ScreenReader>,
+    located: Option<Pane>,
+}
+
+impl PaneIo {
+    pub fn new(paths: Paths, store: Store, process: ProcessId, canonical: Termios) -> Self {
+        Self {
+            connection: DaemonConnection::new(paths.clone(), process),
+            child: None,
+            unwritten: Vec::new(),
+            herdr: paths.herdr().within(HERDR_TIMEOUT),
+            lock: None,
+            reader: None,
+            located: None,
+            canonical,
+            paths,
+            store,
+            process,
+        }
+    }
+
+    /// Writes as much of the waiting input as the agent's terminal takes.
+    pub fn flush_input(&mut self) {
+        let Some(child) = &self.child else { return self.unwritten.clear() };
+        match rustix::io::write(&child.pty.master, &self.unwritten) {
+            Ok(count) if count < self.unwritten.len() => drop(self.unwritten.drain(..count)),
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            // With any other error the agent has gone, which its monitor is about to say.
+            _ => self.unwritten = Vec::new(),
+        }
+    }
+
+    /// Gives the terminal back as a shell expects it.
+    pub fn restore_settings(&self) {
+        let _ = tty::set(stdin(), &self.canonical);
+    }
+
+    /// Makes herdr forget the session, lest it start the agent after a restart. herdr does so only
+    /// once something else has been in front for a while. Input waits in the terminal meanwhile.
+    fn drop_row(&mut self, record: &Record) -> io::Result<()> {
+        let has_session =
+            || self.herdr.find_pane(&record.place).is_none_or(|pane| pane.session().is_some());
+        if !has_session() {
+            return Ok(());
+        }
+        // It ends with its input, so it cannot outlive us.
+        let mut stand_in = Command::new("cat");
+        stand_in.env_remove("HERDR_AGENT").stdin(Stdio::piped()).process_group(0);
+        let mut stand_in = stand_in.spawn()?;
+        let background_write = SigSet::from(Signal::SIGTTOU);
+        background_write.thread_block()?;
+        let started = Instant::now();
+        if termios::tcsetpgrp(stdin(), Pid::from_child(&stand_in)).is_ok() {
+            while has_session() && started.elapsed() < ROW_TIMEOUT {
+                thread::sleep(Duration::from_millis(50));
+            }
+        }
+        let taken_back = termios::tcsetpgrp(stdin(), process::getpgrp());
+        background_write.thread_unblock()?;
+        stand_in.wait()?;
+        Ok(taken_back?)
+    }
+}
+
+impl SleeperIo for PaneIo {
+    fn write_agent(&mut self, bytes: &[u8]) {
+        self.unwritten.extend(bytes);
+        if !self.unwritten.is_empty() {
+            self.flush_input();
+        }
+    }
+
+    /// A terminal that cannot be written to has been closed, which the next read finds.
+    fn write_terminal(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            match rustix::io::write(stdout(), bytes) {
+                Ok(count) => bytes = bytes.get(count..).unwrap_or_default(),
+                Err(Errno::INTR) => {}
+                Err(Errno::AGAIN) => _ = poll(&mut [PollFd::new(&stdout(), PollFlags::OUT)], None),
+                Err(_) => return,
+            }
+        }
+    }
+
+    fn send(&mut self, message: ToDaemon) {
+        self.connection.send(message);
+    }
+
+    fn draw(&mut self, page: Page) {
+        let Ok(size) = termios::tcgetwinsize(stdin()) else { return };
+        // Read for each drawing, so that it takes no memory in between.
+        let last_screen = |record: &Record| self.store.screen(&record.id).unwrap_or_default();
+        self.write_terminal(
+            draw::render(page, last_screen, size.ws_col.into(), size.ws_row.into()).as_bytes(),
+        );
+    }
+
+    fn take_terminal(&mut self, record: &Record, stays_asleep: bool) {
+        self.write_terminal([RESET, SLEEPER_MODES].concat().as_bytes());
+        (self.reader, self.located) = (None, None);
+        if stays_asleep && herdr::settings::resumes_agents(&self.paths.herdr_config) {
+            // If herdr does start the agent, the daemon starts it again with its flags.
+            let _ = self.drop_row(record);
+        }
+    }
+
+    fn read_record(&mut self, id: &RecordId) -> Option<Record> {
+        self.store.record(id).ok()
+    }
+
+    fn save_report(
+        &mut self,
+        id: &RecordId,
+        report: &SleeperReport,
+        sync: bool,
+    ) -> Result<(), String> {
+        self.store.save_report(id, report, sync).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => format!("its record is gone; `{NAME} status` may say why"),
+            _ => error.to_string(),
+        })
+    }
+
+    fn lock(&mut self, id: Option<&RecordId>) -> Result<(), String> {
+        self.lock.take_if(|(held, _)| Some(&*held) != id);
+        if let (Some(id), None) = (id, &self.lock) {
+            let file =
+                store::lock(&self.paths.session(), id).map_err(|error| match error.kind() {
+                    io::ErrorKind::WouldBlock => "it has a sleeper already".to_owned(),
+                    _ => format!("its record cannot be locked: {error}"),
+                })?;
+            self.lock = Some((id.clone(), file));
+        }
+        Ok(())
+    }
+
+    fn missing_secrets(&mut self, record: &Record) -> Vec<String> {
+        record.launch.missing(&self.connection.secrets.clone().unwrap_or_default())
+    }
+
+    fn claim(&mut self, record: &Record) -> Result<(), String> {
+        claims::claim(&self.paths, record, self.process)
+    }
+
+    fn prepare(&mut self, record: &Record) -> Result<(), String> {
+        let directory = record.launch.directory();
+        if !directory.is_dir() {
+            return Err(format!("its directory is gone: {}", directory.display()));
+        }
+        let put_back = store::put_back_transcript(&self.paths.session(), record);
+        put_back.map_err(|error| format!("its transcript cannot be put back: {error}"))
+    }
+
+    fn spawn(&mut self, record: &Record) -> Result<ProcessId, String> {
+        // The screen is cleared, lest the old composer on it be taken for the new agent's.
+        self.write_terminal([RESET, CLEAR, PASTE_ON].concat().as_bytes());
+        let command = record.launch.command(&self.connection.secrets.clone().unwrap_or_default());
+        let child = Child::spawn(command, &self.canonical);
+        let child = child.map_err(|error| format!("cannot start {}: {error}", record.agent))?;
+        self.connection.retry_now();
+        Ok(self.child.insert(child).leader)
+    }
+
+    fn read_screen(&mut self, record: &Record) -> Option<InputScreen> {
+        let pane = self.located.take().or_else(|| self.herdr.find_pane(&record.place))?;
+        let screen = self.herdr.screen(&pane.pane_id).ok()?;
+        self.located = Some(pane);
+        let load = || ScreenReader::load(&self.paths.profiles(), &record.agent);
+        Some(self.reader.get_or_insert_with(load).read(&screen))
+    }
+
+    fn has_unread_input(&mut self) -> bool {
+        let waiting = |child: &Child| rustix::io::ioctl_fionread(&child.pty.slave).unwrap_or(0);
+        !self.unwritten.is_empty() || self.child.as_ref().is_some_and(|child| waiting(child) > 0)
+    }
+
+    fn terminate(&mut self, agent: ProcessId) -> Result<(), String> {
+        agent
+            .signal(process::Signal::TERM)
+            .map_err(|error| format!("it cannot be signalled: {error}"))
+    }
+
+    fn crash_point(&mut self, name: &str) {
+        crash::point(&self.paths, name);
+    }
+}

@@ -1,0 +1,224 @@
+//! `policy try`.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail, ensure};
+use clap::Args;
+use hibernate_protocol::client::Error;
+use hibernate_protocol::control::{Reply, Request};
+use hibernate_protocol::panes_view::{Pane, PanesView, State};
+use hibernate_protocol::{Moment, Refusal, Target, text, units};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{Context, Options};
+use crate::History;
+use crate::replay::{Decider, Replay, Score, matching_timer, synthetic};
+use crate::timeline::Step;
+use hibernate_sandbox::WallClock;
+use hibernate_sandbox::{DEFAULT, Role};
+use hibernate_sandbox::{Event, Guests, Intent, Outcome, Setup};
+
+const SCENARIO_SIZE: u64 = 4 << 20;
+const MOST_DAYS: u64 = 10_000;
+
+#[derive(Debug, Args)]
+pub struct Trial {
+    /// A name or a path [default: the active policy]
+    guest: Option<String>,
+    #[command(flatten)]
+    options: Options,
+    /// Replay a scenario file, instead of looking at the running herdr
+    #[arg(long, value_name = "FILE", group = "replay")]
+    scenario: Option<PathBuf>,
+    /// Replay your own recorded use
+    #[arg(long, group = "replay")]
+    history: bool,
+    /// Replay made-up working days, one for each seed, such as 0..20
+    #[arg(long, value_name = "SEEDS", group = "replay", value_parser = seeds)]
+    synthetic: Option<Range<u64>>,
+    /// List each decision of a replay, as is always done for a scenario
+    #[arg(long, requires = "replay")]
+    explain: bool,
+    /// Print a replay's figures as JSON
+    #[arg(long, requires = "replay", conflicts_with = "explain")]
+    json: bool,
+}
+
+fn seeds(text: &str) -> anyhow::Result<Range<u64>> {
+    let seeds = match text.split_once("..") {
+        Some((first, end)) => first.parse()?..end.parse()?,
+        None => text.parse().map(|seed: u64| seed..seed.saturating_add(1))?,
+    };
+    let days = seeds.end.saturating_sub(seeds.start);
+    ensure!((1..=MOST_DAYS).contains(&days), "give 1 to {MOST_DAYS} seeds, such as 0..20");
+    Ok(seeds)
+}
+
+impl Trial {
+    pub async fn run(&self, context: &Context) -> anyhow::Result<()> {
+        let setup = self.setup(context).await?;
+        let (label, timelines) = if let Some(file) = &self.scenario {
+            let steps = scenario(file).with_context(|| format!("scenario {}", file.display()))?;
+            ("the scenario".to_owned(), vec![steps])
+        } else if let Some(seeds) = &self.synthetic {
+            let label = format!("synthetic days (seeds {seeds:?})");
+            (label, seeds.clone().map(synthetic::day).collect())
+        } else if self.history {
+            let steps = History::read(&context.folders.session)?;
+            ensure!(
+                !steps.is_empty(),
+                "there is no history yet; the daemon records it as you work"
+            );
+            ("your history".to_owned(), vec![steps])
+        } else {
+            return live(&setup, context).await;
+        };
+        self.replay(&label, &timelines, &setup, context).await
+    }
+
+    /// The configured guests, with the named one in its place among them.
+    async fn setup(&self, context: &Context) -> anyhow::Result<Setup> {
+        let (guest, mut setup) =
+            (context.find(self.guest.as_deref()).await?, context.setup.clone());
+        if guest.abilities.role == Role::Policy {
+            let is_active = setup.policy.find(DEFAULT, &context.folders) == guest.source;
+            setup.policy = self.options.apply(&guest, is_active.then_some(&setup.policy));
+        } else {
+            let same =
+                setup.rules.iter().find(|(n, rule)| rule.find(n, &context.folders) == guest.source);
+            let name = same.map_or_else(|| guest.source.name(), |(name, _)| name.clone());
+            let rule = self.options.apply(&guest, setup.rules.get(&name));
+            setup.rules.insert(name, rule);
+        }
+        Ok(setup)
+    }
+
+    async fn replay(
+        &self,
+        label: &str,
+        timelines: &[Vec<Step>],
+        setup: &Setup,
+        context: &Context,
+    ) -> anyhow::Result<()> {
+        let explain = !self.json && (self.explain || self.scenario.is_some());
+        if timelines.iter().map(Vec::len).sum::<usize>() > 5000 {
+            warn!("Replaying {label}…");
+        }
+        let (mut score, mut problems) = (Score::default(), Vec::new());
+        for steps in timelines {
+            let clock = WallClock::Virtual(Timestamp::now());
+            let mut guests = Guests::trial(setup, &context.folders, clock).await?;
+            let replay = Replay::run(Decider::Guests(&mut guests), steps).await?;
+            score += replay.score;
+            for (at, line) in replay.story.iter().filter(|_| explain) {
+                say!("{:>7}  {}", units::span(at.since(Moment(0))), text::plain(line));
+            }
+            problems = problems.max(guests.problems());
+        }
+        let (window, timer) = matching_timer(timelines, score.gigabyte_hours_saved).await?;
+        if self.json {
+            let minutes = window.as_secs() / 60;
+            say!(
+                "{}",
+                serde_json::json!({ "guests": score, "timer": timer, "timer_minutes": minutes })
+            );
+        } else {
+            let Score { hours, gigabyte_hours: all, .. } = score;
+            say!(
+                "Replayed {hours:.1} hours of {label}. Awake throughout, agents use {all:.1} GB-hours.\n"
+            );
+            say!("{:22}{:>16}{:>8}{:>14}", "", "GB-hours saved", "stops", "cold returns");
+            let yardstick = format!("fixed timer of {}", units::span(window));
+            for (who, score) in [("these guests", score), (&yardstick, timer)] {
+                let Score { gigabyte_hours_saved: saved, stops, cold_returns, .. } = score;
+                say!("{who:22}{saved:>16.1}{stops:>8}{cold_returns:>14}");
+            }
+        }
+        ensure!(problems.is_empty(), problems.join("\n"));
+        Ok(())
+    }
+}
+
+fn scenario(file: &Path) -> anyhow::Result<Vec<Step>> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Scenario {
+        step: Vec<Step>,
+    }
+    let mut text = String::new();
+    std::fs::File::open(file)?.take(SCENARIO_SIZE + 1).read_to_string(&mut text)?;
+    ensure!(
+        text.len() as u64 <= SCENARIO_SIZE,
+        "it is over the limit of {} MiB",
+        SCENARIO_SIZE >> 20
+    );
+    let steps = toml::from_str::<Scenario>(&text)?.step;
+    if let Some(index) = steps.windows(2).position(|pair| pair[1].at.0 < pair[0].at.0) {
+        bail!("step {} is earlier than the one before it; `at` counts from the start", index + 2);
+    }
+    Ok(steps)
+}
+
+async fn live(setup: &Setup, context: &Context) -> anyhow::Result<()> {
+    let daemon = context.daemon.as_ref().context(
+        "herdr is not running; start it, or replay with `--history`, `--scenario` or `--synthetic`",
+    )?;
+    let mut guests = Guests::trial(setup, &context.folders, WallClock::Real).await?;
+    let Reply::Board { panes_view, now } = daemon.ask(&Request::Board)? else {
+        bail!(Error::Unexpected)
+    };
+    let panes_view = Arc::new(panes_view);
+    let outcome = guests.dispatch(panes_view.clone(), now, Event::Changed).await;
+    if panes_view.panes.is_empty() {
+        say!("No pane holds an agent.");
+    }
+    for pane in &panes_view.panes {
+        let label = pane.name.as_deref().unwrap_or(pane.agent.as_str());
+        let fate = fate(pane, &panes_view, &outcome, now);
+        say!("{}", text::plain(&format!("{} {label}: {fate}", pane.id)));
+    }
+    if let Some(pane) = panes_view.panes.first() {
+        let items = guests.menu(panes_view.clone(), now, &Target::Tab(pane.tab.clone())).await;
+        let titles: Vec<_> = items.into_iter().map(|item| item.title).collect();
+        say!("The menu of tab {} would add: {}", pane.tab, titles.join(", "));
+    }
+    for line in outcome.log.iter().chain(&outcome.notices) {
+        say!("{line}");
+    }
+    for problem in guests.problems() {
+        say!("! {problem}");
+    }
+    let is_broken = |refusal| matches!(refusal, &Refusal::BrokenGuest(_));
+    ensure!(!outcome.advice.kept.values().flatten().any(is_broken), "a guest faulted");
+    say!("Nothing was changed.");
+    Ok(())
+}
+
+fn fate(pane: &Pane, panes_view: &PanesView, outcome: &Outcome, now: Moment) -> String {
+    for intent in &outcome.intents {
+        match intent {
+            Intent::Stop { pane: id, reason, .. } if *id == pane.id => {
+                return format!("would sleep now: {reason}");
+            }
+            Intent::Start(id) if *id == pane.id => return "would wake now".to_owned(),
+            _ => {}
+        }
+    }
+    if pane.state != State::Awake {
+        return format!("is {}", pane.state.as_str());
+    }
+    let on_screen = panes_view.on_screen(pane).then_some(&Refusal::OnScreen);
+    let kept = outcome.advice.kept.get(&pane.id).into_iter().flatten();
+    let refusals = pane.refusals.iter().chain(on_screen).chain(kept);
+    let reasons: Vec<_> = refusals.map(ToString::to_string).collect();
+    match outcome.advice.plans.get(&pane.id).map(|plan| (plan.sleeps_at, &plan.reason)) {
+        _ if !reasons.is_empty() => format!("would stay awake: {}", reasons.join("; ")),
+        Some((Some(at), why)) => format!("would sleep in {}: {why}", units::span(at.since(now))),
+        Some((None, why)) => format!("would stay awake: {why}"),
+        None => "would stay awake: the policy has no plan for it".to_owned(),
+    }
+}

@@ -1,0 +1,108 @@
+//! What the person and their agents did, apart from what any policy did about it. Scenario files,
+//! the recorded history and synthetic days all take this form.
+
+use std::time::Duration;
+
+use hibernate_protocol::panes_view::{Activity, Pressure};
+use hibernate_protocol::{AgentKind, PaneId, TabId, WorkspaceId, units};
+use serde::{Deserialize, Serialize};
+
+/// What changed at one time. Whatever is left out stays as it was.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Step {
+    /// The history's version. A step that has it starts afresh: it lists every pane, and its `at`
+    /// is on a new clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<u32>,
+    pub at: Offset,
+    /// The date and time, with an offset or in the local zone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clock: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub view: Option<TabId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_memory: Option<Bytes>,
+    /// With the agents that are not marked `asleep` all running.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub available_memory: Option<Bytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pressure: Option<Pressure>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub panes: Vec<Patch>,
+}
+
+macro_rules! patch {
+    ($($(#[$doc:meta])* $field:ident: $type:ty,)*) => {
+        /// What changed in one pane. The first mention of an id opens it.
+        #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct Patch {
+            pub id: PaneId,
+            $(
+                $(#[$doc])*
+                #[serde(default, skip_serializing_if = "Option::is_none")]
+                pub $field: Option<$type>,
+            )*
+        }
+
+        impl Patch {
+            pub fn of(id: PaneId) -> Self {
+                Self { id, ..Self::default() }
+            }
+
+            /// Takes on what `newer` says, and returns the part of it that is news.
+            pub fn update(&mut self, newer: Self) -> Self {
+                let mut news = Self::of(newer.id);
+                $(if newer.$field.is_some() && newer.$field != self.$field {
+                    self.$field.clone_from(&newer.$field);
+                    news.$field = newer.$field;
+                })*
+                news
+            }
+        }
+    };
+}
+
+patch! {
+    tab: TabId,
+    tab_label: String,
+    workspace: WorkspaceId,
+    workspace_label: String,
+    directory: String,
+    agent: AgentKind,
+    name: String,
+    activity: Activity,
+    unread: bool,
+    pinned: bool,
+    memory: Bytes,
+    /// The host has a reason of its own not to stop it, such as work in the background.
+    busy: bool,
+    /// Whether it really slept. A replay follows this only when the pane opens.
+    asleep: bool,
+    /// Its screen changed while it was idle.
+    output: bool,
+    /// Only in a scenario file.
+    screen: String,
+    closed: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String")]
+pub struct Offset(#[serde(deserialize_with = "units::duration")] pub Duration);
+
+impl From<Offset> for String {
+    fn from(offset: Offset) -> Self {
+        format!("{}ms", offset.0.as_millis())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String")]
+pub struct Bytes(#[serde(deserialize_with = "units::bytes")] pub u64);
+
+impl From<Bytes> for String {
+    fn from(bytes: Bytes) -> Self {
+        format!("{}MB", bytes.0 / 1_000_000)
+    }
+}

@@ -1,0 +1,147 @@
+//! herdr-hibernate, as installed in an environment.
+
+use std::fs;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use hibernate_protocol::client::Client;
+use hibernate_protocol::control::{PaneStatus, Status};
+use hibernate_protocol::panes_view::State;
+use serde_json::Value;
+
+use super::{Ran, TestEnv};
+use crate::process::{Process, Signal};
+use crate::programs;
+
+impl TestEnv {
+    /// Writes the config and runs `install --yes`.
+    pub fn install(&self, config: &str) {
+        self.configure(config);
+        self.borrow_compiled_guests();
+        self.hibernate(&["install", "--yes"]).exits(0);
+    }
+
+    pub fn with_plugin(self, config: &str) -> Self {
+        self.install(config);
+        self
+    }
+
+    /// A dev build takes seconds to compile a guest, so envs pass the results on.
+    pub fn borrow_compiled_guests(&self) {
+        link_files(&shared_cache(), &self.state_dir().join("cache"));
+    }
+
+    pub(super) fn lend_compiled_guests(&self) {
+        link_files(&self.state_dir().join("cache"), &shared_cache());
+    }
+
+    /// Writes the plugin's config.toml. Unless it says otherwise, the daemon looks often.
+    pub fn configure(&self, config: &str) {
+        let quick = "[host]\nsurvey = \"300ms\"\n";
+        let config = match (config.contains("survey"), config.contains("[host]\n")) {
+            (true, _) => config.to_owned(),
+            (false, true) => config.replace("[host]\n", quick),
+            (false, false) => format!("{config}\n{quick}"),
+        };
+        // In one step, so that the daemon never reads half of it.
+        let draft = self.write(self.config_dir().join("draft"), config);
+        fs::rename(draft, self.config_dir().join("config.toml"))
+            .expect("a rename in the environment");
+    }
+
+    /// Runs `herdr-hibernate ARGS`.
+    #[track_caller]
+    pub fn hibernate(&self, args: &[&str]) -> Ran {
+        self.run("herdr-hibernate", args)
+    }
+
+    /// `status --json`. Like any command, it starts the daemon.
+    #[track_caller]
+    pub fn status(&self) -> Status {
+        self.hibernate(&["status", "--json"]).parse()
+    }
+
+    /// The event log, oldest first. It does not start the daemon.
+    pub fn events(&self) -> Vec<Value> {
+        let log = fs::read_to_string(self.session_dir().join("events.jsonl")).unwrap_or_default();
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// How often the event log has `event`.
+    pub fn count_of(&self, event: &str) -> usize {
+        self.events().iter().filter(|entry| entry["event"] == event).count()
+    }
+
+    /// Waits until some record is in `state`: the way to find one that has no pane.
+    #[track_caller]
+    pub fn wait_for_record(&self, state: State) -> PaneStatus {
+        self.wait_for(&format!("a record that is {}", state.as_str()), || {
+            self.status().panes.into_iter().find(|pane| pane.state == state)
+        })
+    }
+
+    /// Waits until `status` names a problem that contains `text`, and returns it.
+    #[track_caller]
+    pub fn wait_for_problem(&self, text: &str) -> String {
+        self.wait_for(&format!("a problem about {text:?}"), || {
+            self.status().problems.into_iter().find(|problem| problem.contains(text))
+        })
+    }
+
+    /// The control socket. It does not start the daemon.
+    pub fn daemon_client(&self) -> Client {
+        Client::new(self.daemon_socket())
+    }
+
+    pub fn daemon_socket(&self) -> PathBuf {
+        self.session_dir().join("daemon.sock")
+    }
+
+    /// The daemon, if one is listening.
+    pub fn daemon(&self) -> Option<Process> {
+        super::herdr::peer(&UnixStream::connect(self.daemon_socket()).ok()?)
+    }
+
+    /// SIGKILL.
+    pub fn kill_daemon(&self) {
+        let daemon = self.wait_for("a daemon to kill", || self.daemon());
+        daemon.signal(Signal::KILL);
+        self.wait_until("the daemon to die", || !daemon.is_alive());
+    }
+
+    pub fn config_dir(&self) -> PathBuf {
+        self.home().join(".config/herdr/plugins/config/herdr-hibernate")
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.home().join(".local/state/herdr/plugins/herdr-hibernate")
+    }
+
+    pub fn session_dir(&self) -> PathBuf {
+        self.state_dir().join("sessions").join(self.session.as_deref().unwrap_or("default"))
+    }
+}
+
+/// One for each build of the host.
+fn shared_cache() -> PathBuf {
+    let built = fs::metadata(programs::host()).map_or(0, |host| host.mtime());
+    programs::built("env-cache").join(built.to_string())
+}
+
+fn link_files(from: &Path, to: &Path) {
+    let files = fs::read_dir(from).into_iter().flatten().flatten();
+    for file in files.filter(|file| file.path().extension().is_some_and(|end| end == "cwasm")) {
+        let _ = fs::DirBuilder::new().recursive(true).mode(0o700).create(to);
+        let _ = fs::hard_link(file.path(), to.join(file.file_name()));
+    }
+}
+
+impl Ran {
+    /// Asserts that it succeeded, and reads its output as JSON.
+    #[track_caller]
+    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> T {
+        self.exits(0);
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+}
