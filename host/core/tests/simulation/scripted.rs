@@ -1,0 +1,152 @@
+//! Single stories in the simulated machine, with no random faults.
+
+use hibernate_core::Command;
+use hibernate_core::record::{Phase, Record};
+use hibernate_protocol::advice::Intent;
+use hibernate_protocol::control::Selection;
+
+use crate::agent::{Habits, KNOWN, PLAIN};
+use crate::pane::tab_id;
+use crate::run::Run;
+use crate::world::World;
+
+const TAB: u32 = 100;
+
+impl Run {
+    /// One tab, with an idle agent of each of these kinds.
+    fn with(kinds: &[&str]) -> Self {
+        let mut world = World::new(0);
+        for (number, kind) in kinds.iter().enumerate() {
+            let at = world.open_pane(TAB);
+            world.start_by_hand(at, (*kind).into(), format!("session-{number}").into(), true);
+        }
+        let mut run = Self::new(world);
+        run.wait(1000);
+        for at in 0..kinds.len() {
+            run.machine.world().prompt(at);
+        }
+        run.wait(10_000);
+        run
+    }
+
+    fn order(&mut self, command: Command) {
+        self.machine.world().order(command);
+        self.wait(15_000);
+    }
+
+    fn sleep(&mut self) {
+        self.order(Command::Sleep(Selection::All));
+    }
+
+    fn wake_with(&mut self, habits: Habits) {
+        self.machine.world().next_habits = Some(habits);
+        self.order(Command::Wake(Selection::All));
+    }
+
+    /// The records, once it is sure that no promise was broken.
+    fn records(&self) -> Vec<Record> {
+        let world = self.machine.world();
+        assert_eq!(world.promises.broken, None);
+        world.store().peek().unwrap()
+    }
+
+    fn phase(&self) -> Phase {
+        self.records().remove(0).phase
+    }
+}
+
+#[test]
+fn a_resume_that_fails_slowly_keeps_its_record_with_or_without_a_relay() {
+    for relay in [true, false] {
+        let mut run = Run::with(&[PLAIN]);
+        run.configure(|settings| settings.host.relay = relay);
+        run.sleep();
+        run.wake_with(Habits { start_ms: 9000, fails_to_start: true, ..Habits::default() });
+        assert!(matches!(run.phase(), Phase::Failed { .. }), "{:?}", run.phase());
+    }
+}
+
+#[test]
+fn a_failed_resume_stores_no_screen_if_screens_are_not_to_be_saved() {
+    let error_with = |screens| {
+        let mut run = Run::with(&[KNOWN]);
+        run.configure(|settings| settings.save.screens = screens);
+        run.sleep();
+        run.wake_with(Habits { start_ms: 500, fails_to_start: true, ..Habits::default() });
+        let Phase::Failed { error } = run.phase() else { panic!("{:?}", run.phase()) };
+        error
+    };
+    assert_eq!(error_with(true), "x");
+    assert_ne!(error_with(false), "x");
+}
+
+#[test]
+fn a_parked_tab_comes_back_whole_when_its_panes_swap_ids() {
+    let mut run = Run::with(&[KNOWN, KNOWN]);
+    run.order(Command::Park(tab_id(TAB).to_string()));
+    assert!(run.records().iter().all(|record| !record.phase.has_pane()));
+    // p1 is taken, so the first agent moves to p2, which was the second's.
+    run.machine.world().open_pane(TAB + 1);
+    run.order(Command::Restore(run.records()[0].id.to_string()));
+    let records = run.records();
+    assert!(records.iter().all(|record| matches!(record.phase, Phase::Awake { .. })));
+    assert_ne!(records[0].place.pane, records[1].place.pane);
+}
+
+#[test]
+fn with_a_broken_config_only_the_person_can_stop_an_agent() {
+    let mut run = Run::with(&[KNOWN]);
+    run.configure(|settings| settings.off = Some("config.toml has a mistake".into()));
+    let pane = run.machine.world().panes[0].id();
+    run.machine.world().advise(Intent::Stop { pane, manual: false, reason: String::new() });
+    run.wait(15_000);
+    assert!(matches!(run.phase(), Phase::Awake { .. }));
+    run.sleep();
+    assert_eq!(run.phase(), Phase::Asleep);
+}
+
+#[test]
+fn a_tab_that_comes_into_view_before_the_signal_is_not_stopped() {
+    let mut run = Run::with(&[KNOWN]);
+    let pane = run.machine.world().panes[0].id();
+    run.machine.world().advise(Intent::Stop { pane, manual: false, reason: String::new() });
+    run.machine.world().focus_after_snapshot = Some(TAB);
+    run.wait(15_000);
+    assert!(matches!(run.phase(), Phase::Awake { .. }));
+    assert_eq!(run.machine.world().promises.stops, 0);
+}
+
+#[test]
+fn text_typed_just_after_a_wake_keeps_an_agent_with_no_composer_awake() {
+    let mut run = Run::with(&[PLAIN]);
+    run.sleep();
+    run.machine.world().write(0, "unsent");
+    run.wait(60_000);
+    run.sleep();
+    assert!(matches!(run.phase(), Phase::Awake { .. }));
+    assert_eq!(run.machine.world().panes[0].agent.as_ref().unwrap().composer, "unsent");
+}
+
+#[test]
+fn a_sleeper_that_was_left_is_not_started_again_until_someone_asks() {
+    let mut run = Run::with(&[KNOWN]);
+    run.sleep();
+    run.machine.world().write(0, "\x03");
+    run.wait(600_000);
+    assert_eq!((run.phase(), run.machine.world().promises.lines_typed), (Phase::Left, 0));
+    run.order(Command::Wake(Selection::All));
+    assert!(matches!(run.phase(), Phase::Awake { .. }));
+    assert_eq!(run.machine.world().promises.lines_typed, 1);
+}
+
+#[test]
+fn a_question_in_a_start_up_file_is_waited_for_however_long_it_takes() {
+    let mut run = Run::with(&[KNOWN]);
+    run.machine.world().restart_herdr();
+    run.machine.world().panes[0].shell.is_asking = true;
+    run.wait(600_000);
+    assert_eq!((run.phase(), run.machine.world().promises.lines_typed), (Phase::Asleep, 0));
+    run.machine.world().panes[0].shell.is_asking = false;
+    run.wait(5000);
+    assert!(run.machine.world().panes[0].sleeper.is_some());
+}
