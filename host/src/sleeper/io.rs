@@ -2,8 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,7 +11,7 @@ use hibernate_protocol::RecordId;
 use nix::sys::signal::{SigSet, Signal};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use rustix::process::{self, Pid};
+use rustix::process;
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{self, Termios};
 
@@ -88,28 +86,25 @@ impl PaneIo {
     }
 
     /// Makes herdr forget the session, lest it start the agent after a restart. herdr does so only
-    /// once something else has been in front for a while. Input waits in the terminal meanwhile.
+    /// once it has seen the pane's shell in front. That shell is waiting for our job and reads
+    /// nothing, so input waits in the terminal meanwhile.
     fn drop_row(&mut self, record: &Record) -> io::Result<()> {
         let has_session =
             || self.herdr.find_pane(&record.place).is_none_or(|pane| pane.session().is_some());
         if !has_session() {
             return Ok(());
         }
-        // It ends with its input, so it cannot outlive us.
-        let mut stand_in = Command::new("cat");
-        stand_in.env_remove("HERDR_AGENT").stdin(Stdio::piped()).process_group(0);
-        let mut stand_in = stand_in.spawn()?;
+        let shell = process::getsid(None)?;
         let background_write = SigSet::from(Signal::SIGTTOU);
         background_write.thread_block()?;
         let started = Instant::now();
-        if termios::tcsetpgrp(stdin(), Pid::from_child(&stand_in)).is_ok() {
+        if termios::tcsetpgrp(stdin(), shell).is_ok() {
             while has_session() && started.elapsed() < ROW_TIMEOUT {
                 thread::sleep(Duration::from_millis(50));
             }
         }
         let taken_back = termios::tcsetpgrp(stdin(), process::getpgrp());
         background_write.thread_unblock()?;
-        stand_in.wait()?;
         Ok(taken_back?)
     }
 }

@@ -19,6 +19,11 @@ pub fn start_sleeper(
     record: &RecordId,
     check: &LineCheck,
 ) -> Typing {
+    // A sleeper puts its shell in front for a moment, to make herdr forget the session.
+    let below = panes.get(pane).and_then(|tracked| pass.system.descendants(tracked.shell).ok());
+    if below.iter().flatten().any(|process| process.name == crate::NAME && !process.stopped) {
+        return Typing::NotYet;
+    }
     if !pass.system.sleepers_of(record).is_empty() {
         // It holds the pane that the record was detached from, and there can be only one.
         super::tell_sleepers(pass.system, record, &ToSleeper::Dismiss);
