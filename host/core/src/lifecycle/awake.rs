@@ -62,7 +62,7 @@ impl Awake {
             Next::Enter(Phase::Asleep)
         } else if entry.record.is_unconfirmed {
             entry.fail(facts.keepable(&pane.last_words))
-        } else if pane.agent.is_some() {
+        } else if pane.agent.is_some() && pane.agent_led_by(self.leader).is_none() {
             retire(entry, "another agent took its pane")
         } else if gone_for >= BENEFIT_OF_DOUBT && !facts.is_reporter_alive {
             retire(entry, "it exited")
