@@ -29,7 +29,7 @@ fn commands<'a>(job: &'a Job) -> impl Iterator<Item = &'a Process> {
     })
 }
 
-/// Watches the processor time of an agent's children from one look to the next.
+/// Watches the processor time of an agent's children from one inspection to the next.
 #[derive(Debug, Default)]
 pub struct CpuWatch {
     since: Option<Instant>,
@@ -42,7 +42,7 @@ pub enum Verdict {
     Idle,
     /// With what is going on, in words.
     Busy(String),
-    /// It takes another look.
+    /// It takes another inspection.
     #[default]
     Unsettled,
 }
@@ -105,8 +105,8 @@ impl CpuWatch {
 mod tests {
     use super::*;
 
-    /// The verdict on one child after each look: its time, the child's time, and whether it runs.
-    fn verdicts(looks: &[(u64, u64, bool)]) -> String {
+    /// The verdict on one child after each sample: its time, the child's time, and whether it runs.
+    fn verdicts(samples: &[(u64, u64, bool)]) -> String {
         let (start, mut watch) = (Instant::now(), CpuWatch::default());
         let mut child = Process::read(std::process::id()).unwrap();
         let verdict = |&(at, cpu, running): &(u64, u64, bool)| {
@@ -117,13 +117,13 @@ mod tests {
                 Verdict::Unsettled => '?',
             }
         };
-        looks.iter().map(verdict).collect()
+        samples.iter().map(verdict).collect()
     }
 
     #[test]
     fn a_server_that_waits_is_idle_from_the_second_look() {
-        let looks = [(0, 900, false), (50, 900, false), (200, 900, false), (30_000, 900, false)];
-        assert_eq!(verdicts(&looks), "??ii");
+        let samples = [(0, 900, false), (50, 900, false), (200, 900, false), (30_000, 900, false)];
+        assert_eq!(verdicts(&samples), "??ii");
     }
 
     #[test]
@@ -133,9 +133,9 @@ mod tests {
 
     #[test]
     fn work_that_has_just_begun_is_not_lost_in_the_average() {
-        let looks =
+        let samples =
             [(0, 0, false), (30_000, 100, false), (30_200, 300, false), (31_000, 300, false)];
-        assert_eq!(verdicts(&looks), "??bi");
+        assert_eq!(verdicts(&samples), "??bi");
     }
 
     #[test]

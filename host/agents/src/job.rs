@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use hibernate_process::{Environment, Process, ProcessId, Table};
 use hibernate_protocol::{Refusal, text};
 
-use crate::Subject;
 use crate::arguments::is_flag;
 use crate::profile::Profile;
 use crate::shell::{base_name, is_shell};
+use crate::subject::Subject;
 
 /// One command that a shell started, with an agent in it.
 pub struct Job<'a> {

@@ -18,6 +18,7 @@ mod resume;
 mod screen;
 mod secrecy;
 mod shell;
+mod subject;
 mod transcript;
 
 use jiff::Timestamp;
@@ -39,27 +40,10 @@ use crate::profile::Profile;
 pub use crate::raw::Raw;
 use crate::resume::Route;
 pub use crate::shell::is_shell;
+pub use crate::subject::Subject;
 pub use crate::transcript::restore_transcript;
 
-/// An agent's pane, as herdr and the daemon know it.
-#[derive(Debug, Clone, Copy)]
-pub struct Subject<'a> {
-    pub kind: &'a AgentKind,
-    pub pane_shell: u32,
-    /// The group leader of the foreground job, or of a suspended one.
-    pub leader: u32,
-    /// Whether the job runs under a relay, which takes the place of a shell when it stops.
-    pub is_relayed: bool,
-    pub herdr_session: Option<&'a SessionId>,
-    /// What we last knew of, or resumed in, this very job.
-    pub known_session: Option<&'a SessionId>,
-    /// The visible screen, with its styles.
-    pub screen: &'a str,
-    /// The person may have typed since the last turn began.
-    pub typed: bool,
-}
-
-/// What one look at an agent found.
+/// What one inspection of an agent found.
 #[derive(Debug, Clone)]
 pub struct Inspection {
     pub leader: ProcessId,
@@ -77,7 +61,7 @@ pub struct Inspection {
     pub transcript: Option<PathBuf>,
     /// When it must be running for a cron. A past time means now. This is not a refusal.
     pub next_cron: Option<Timestamp>,
-    /// If not, its children need another look, 150 ms or more later, before it may be stopped.
+    /// If not, its children need another inspection, 150 ms or more later, before it may be stopped.
     pub settled: bool,
     pub refusals: Vec<Refusal>,
 }
@@ -102,7 +86,7 @@ impl Inspection {
     }
 }
 
-/// The profiles, and what is remembered of each running agent from one look to the next.
+/// The profiles, and what is remembered of each running agent from one inspection to the next.
 #[derive(Debug)]
 pub struct Agents {
     profiles: BTreeMap<AgentKind, Profile>,

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use hibernate_process::{Environment, Process, Table};
 use hibernate_protocol::{Refusal, SessionId, text};
 
-use crate::Subject;
 use crate::adapters::{Context, SessionLocator};
 use crate::arguments::{Arguments, Obstacle, is_flag};
 use crate::capture::Sorter;
@@ -15,6 +14,7 @@ use crate::job::{Job, is_interpreter};
 use crate::launch::{COMMAND_VARIABLE, Launch, Secrets, WRAPPER_VARIABLE};
 use crate::profile::Profile;
 use crate::shell::{base_name, is_shell, is_shell_name};
+use crate::subject::Subject;
 
 /// These options of bwrap name a descriptor, which only its first caller had.
 const BWRAP_DESCRIPTORS: [&str; 8] = [
@@ -115,7 +115,7 @@ impl Route {
 }
 
 impl Start {
-    /// Notes in `environment` what the next look will need in order to choose the same.
+    /// Notes in `environment` what the next inspection will need in order to choose the same.
     fn choose(
         table: &Table,
         subject: &Subject,

@@ -66,7 +66,7 @@ pub struct AgentSession {
 pub struct AgentRow {
     pub pane_id: PaneId,
     pub name: Option<String>,
-    /// Grows with each change of state, so it shows a turn that fell between two looks.
+    /// Grows with each change of state, so it shows a turn that fell between two passes.
     #[serde(default)]
     pub state_change_seq: u64,
 }

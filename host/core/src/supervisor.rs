@@ -63,6 +63,8 @@ pub struct Update {
     /// The sleepers that are back after a restart or a restore.
     pub restored: Vec<PaneId>,
     pub answers: Vec<(Ticket, Reply)>,
+    /// How many `Message::Apply` the view takes into account.
+    pub applies_served: u64,
 }
 
 pub struct Supervisor {
@@ -77,6 +79,7 @@ pub struct Supervisor {
     snapshot: Option<IndexedSnapshot>,
     trouble: Option<herdr::Error>,
     periodic_at: Moment,
+    applies_served: u64,
 }
 
 impl Supervisor {
@@ -97,6 +100,7 @@ impl Supervisor {
             snapshot: None,
             trouble: None,
             periodic_at: now,
+            applies_served: 0,
         })
     }
 
@@ -212,7 +216,10 @@ impl Supervisor {
             Message::Pause(ticket, is_paused) => {
                 self.requests.answers.push((ticket, self.session.pause(ports, is_paused)))
             }
-            Message::Apply(actions) => self.requests.actions.push(actions),
+            Message::Apply(actions) => {
+                self.applies_served += 1;
+                self.requests.actions.push(actions);
+            }
             Message::Advise(advice) => {
                 self.sidebar.advice = Some(advice);
                 return None;
@@ -249,8 +256,11 @@ impl Supervisor {
     }
 
     fn publish(&mut self, ports: Ports) -> Update {
-        let mut update =
-            Update { answers: mem::take(&mut self.requests.answers), ..Update::default() };
+        let mut update = Update {
+            answers: mem::take(&mut self.requests.answers),
+            applies_served: self.applies_served,
+            ..Update::default()
+        };
         let pass = self
             .snapshot
             .as_ref()
@@ -296,7 +306,7 @@ impl Supervisor {
                 ..Status::default()
             }),
             (.., Some(error)) => Reply::Error(error.to_string()),
-            (Query::PanesView, Some(pass), None) => Reply::Board {
+            (Query::PanesView, Some(pass), None) => Reply::PanesView {
                 panes_view: overview::panes_view(pass, &self.panes, &self.records, true),
                 now: pass.system.now(),
             },

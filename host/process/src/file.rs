@@ -49,12 +49,14 @@ pub fn read_toml(file: &Path) -> io::Result<Option<String>> {
     let Ok(text) = String::from_utf8(bytes) else {
         return refuse("it is not UTF-8; save it as that".into());
     };
-    match first_line_too_deep(&text) {
-        Some(line) => {
-            refuse(format!("line {line}: it nests deeper than the limit of {DEEPEST_TOML} levels"))
-        }
-        None => Ok(Some(text)),
-    }
+    check_nesting(&text).map(|()| Some(text))
+}
+
+/// Refuses TOML that nests too deep to be parsed safely.
+pub fn check_nesting(text: &str) -> io::Result<()> {
+    let Some(line) = first_line_too_deep(text) else { return Ok(()) };
+    let why = format!("line {line}: it nests deeper than the limit of {DEEPEST_TOML} levels");
+    Err(io::Error::new(io::ErrorKind::InvalidData, why))
 }
 
 /// Each dot of a key and each bracket is a level.

@@ -19,8 +19,9 @@ pub const MAX_REPLY: u64 = 16 << 20;
 pub enum Request {
     /// Answered with `Status`, after a full pass.
     Status,
-    /// Answered with `Board`, after a full pass.
-    Board,
+    /// Answered with `PanesView`, after a full pass.
+    #[serde(rename = "board")]
+    PanesView,
     /// Answered with `Layout`, fresh from herdr.
     Layout,
     /// Answered with `Screen`: a sleeper's last screen, without waking it.
@@ -92,7 +93,8 @@ pub enum Selection {
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
     Status(Status),
-    Board {
+    #[serde(rename = "board")]
+    PanesView {
         #[serde(rename = "board")]
         panes_view: PanesView,
         now: Moment,

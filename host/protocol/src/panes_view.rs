@@ -51,7 +51,7 @@ pub struct Pane {
     /// The host's reasons not to stop it, apart from being on screen, which follows `PanesView::view`.
     pub refusals: Vec<Refusal>,
     /// An awake pane's visible text, with or without SGR codes. It is there only while a guest has
-    /// the grant to read it, and in the reply to `Request::Board`.
+    /// the grant to read it, and in the reply to `Request::PanesView`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub screen: Option<String>,
 }

@@ -23,7 +23,7 @@ const KEY_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Subcommand)]
 pub enum Hook {
-    /// Starts the daemon if need be, and has it look.
+    /// Starts the daemon if need be, and has it run a pass.
     #[command(hide = true)]
     Stir,
     /// Chooses one of the policy's menu items.

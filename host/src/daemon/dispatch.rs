@@ -20,6 +20,13 @@ use crate::journal::Journal;
 /// The shortest timer of a guest, since each firing costs a pass over every pane.
 const SHORTEST_TIMER: Duration = Duration::from_millis(100);
 
+struct Foreseen {
+    /// The number of the `Message::Apply` that asked for it.
+    apply: u64,
+    pane: PaneId,
+    state: State,
+}
+
 pub struct Dispatcher {
     sleepers: SleeperRegistry,
     worker: mpsc::Sender<ToWorker>,
@@ -27,6 +34,10 @@ pub struct Dispatcher {
     /// The supervisor's last view, with what has been heard since.
     view: Option<Arc<PanesView>>,
     records: HashMap<PaneId, RecordId>,
+    /// How many `Message::Apply` were sent, and the states that those not yet served will bring.
+    /// They are shown ahead of time, so that a guest neither asks twice nor miscounts.
+    applies_sent: u64,
+    foreseen: Vec<Foreseen>,
     advice: Option<Advice>,
     pub call_at: Option<Moment>,
     /// When a sleeper last said that it is in view. That outranks any older snapshot.
@@ -50,6 +61,8 @@ impl Dispatcher {
             journal,
             view,
             records,
+            applies_sent: 0,
+            foreseen: Vec::new(),
             advice,
             call_at,
             focused_at,
@@ -90,8 +103,20 @@ impl Dispatcher {
         }
         (self.view, self.records) = (Some(Arc::new(view)), update.records);
         self.restored.extend(update.restored);
+        self.foreseen.retain(|foreseen| foreseen.apply > update.applies_served);
+        self.show_foreseen();
         self.share_news(loader).await;
         self.dispatch(loader, Event::Changed, None).await;
+    }
+
+    fn show_foreseen(&mut self) {
+        let Some(view) = &mut self.view else { return };
+        for foreseen in &self.foreseen {
+            let mut panes = Arc::make_mut(view).panes.iter_mut();
+            if let Some(pane) = panes.find(|pane| pane.id == foreseen.pane) {
+                pane.state = foreseen.state;
+            }
+        }
     }
 
     async fn share_news(&mut self, loader: &mut Loader) {
@@ -108,7 +133,7 @@ impl Dispatcher {
     }
 
     pub async fn dispatch(&mut self, loader: &mut Loader, event: Event, ticket: Option<Ticket>) {
-        let (Some(guests), Some(view)) = (&mut loader.guests, &mut self.view) else { return };
+        let (Some(guests), Some(view)) = (&mut loader.guests, &self.view) else { return };
         let now = Moment::now();
         let Outcome { intents, call_at, advice, log, notices } =
             guests.dispatch(view.clone(), now, event).await;
@@ -121,16 +146,16 @@ impl Dispatcher {
             if let Some(record) = self.records.get(id).filter(|_| state == State::Waking) {
                 self.sleepers.wake(record);
             }
-            // The new state is shown ahead of the next update, so that the guest does not ask twice.
-            let panes = Arc::make_mut(view).panes.iter_mut();
-            panes.filter(|pane| pane.id == *id).for_each(|pane| pane.state = state);
+            self.foreseen.push(Foreseen { apply: self.applies_sent + 1, pane: id.clone(), state });
         }
+        self.show_foreseen();
         // The wakes are sent before anything below takes its time.
         tokio::task::yield_now().await;
 
         self.call_at = call_at.map(|at| at.max(now + SHORTEST_TIMER));
         log.iter().chain(&notices).for_each(|line| self.journal.write(LogKind::Guest, None, line));
         if ticket.is_some() || !intents.is_empty() || !notices.is_empty() {
+            self.applies_sent += 1;
             self.tell(Message::Apply(GuestActions { intents, notices, ticket }));
         }
         let has_same_badges = |last: &Advice| {

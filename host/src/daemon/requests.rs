@@ -51,7 +51,7 @@ impl From<Request> for Route {
             Request::Screen { record } => Self::Local(Local::Screen(record)),
             Request::Hover { target } => Self::Local(Local::Hover(target)),
             Request::Status => Self::Query(Query::Status, FollowUp::AddAdvice),
-            Request::Board => Self::Query(Query::PanesView, FollowUp::Forward),
+            Request::PanesView => Self::Query(Query::PanesView, FollowUp::Forward),
             Request::Layout => Self::Query(Query::Layout, FollowUp::Forward),
             Request::Refresh => Self::Query(Query::Done, FollowUp::Forward),
             Request::Menu { target } => Self::Query(Query::Done, FollowUp::Menu(target)),

@@ -194,6 +194,7 @@ impl EventLoop {
 
     /// Stops as the agent did, so that the shell takes over, and continues it after `fg`.
     fn suspend(&mut self) {
+        self.sleeper.drop_brackets();
         self.sleeper.io.restore_settings();
         let _ = process::kill_current_process_group(Signal::TSTP);
         // After `bg`, this stops the relay again until it is in front.

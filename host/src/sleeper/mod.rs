@@ -39,7 +39,8 @@ use crate::tty::{self, CLEAR, RESET};
 use crate::{NAME, crash};
 use hibernate_core::input::PASTE_ON;
 
-const SEATED: &str = "--seated";
+/// Marks the second start, which has the variable that gives it a row.
+const HAS_ROW: &str = "--seated";
 /// Wakes as soon as it has started.
 pub(crate) const WAKE: &str = "--wake";
 
@@ -56,11 +57,11 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     let record = store.record(&id).with_context(|| format!("record {id} cannot be used"))?;
     ensure!(record.sleep.is_some(), "{record} gets no sleeper, as it is not asleep");
     let has = |flag| arguments.iter().any(|argument| argument == flag);
-    if !has(SEATED) {
+    if !has(HAS_ROW) {
         rustix::io::write(rustix::stdio::stdout(), PASTE_ON.as_bytes())?;
         // herdr gives a sidebar row, and prompts, to a process that starts with this variable.
         let mut again = Command::new(paths.binary());
-        again.arg("sleeper").args(arguments).arg(SEATED).env("HERDR_AGENT", record.agent.as_str());
+        again.arg("sleeper").args(arguments).arg(HAS_ROW).env("HERDR_AGENT", record.agent.as_str());
         return Err(again.exec().into());
     }
 

@@ -93,24 +93,25 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
     entries.flat_map(with_contents).collect()
 }
 
-/// Changes one of two sleepers' records while no daemon runs. Returns its path and its new bytes.
+/// Changes one of two sleepers' records while no daemon runs. Returns its path, its new bytes,
+/// and the two panes, its own first.
 fn tamper<'env>(
     env: &'env TestEnv,
     change: impl FnOnce(String) -> String,
-) -> (PathBuf, String, Pane<'env>) {
+) -> (PathBuf, String, [Pane<'env>; 2]) {
     let [victim, bystander] = [(); 2].map(|()| env.sleeper("claude"));
     let file = victim.record_dir().join("record.json");
     env.daemon().unwrap().signal(Signal::STOP);
     let changed = change(fs::read_to_string(&file).unwrap());
     fs::write(&file, &changed).unwrap();
     env.kill_daemon();
-    (file, changed, bystander)
+    (file, changed, [victim, bystander])
 }
 
 #[test]
 fn a_damaged_record_is_set_aside_and_costs_only_its_pane() {
     let env = TestEnv::installed(MANUAL);
-    let (_, torn, bystander) = tamper(&env, |record| record[..record.len() / 2].to_owned());
+    let (_, torn, [_, bystander]) = tamper(&env, |record| record[..record.len() / 2].to_owned());
     env.wait_for_problem("damaged");
     bystander.show();
     bystander.assert_remembers();
@@ -121,9 +122,18 @@ fn a_damaged_record_is_set_aside_and_costs_only_its_pane() {
 }
 
 #[test]
+fn a_sleeper_whose_record_was_set_aside_says_so_and_does_not_blame_the_disk() {
+    let env = TestEnv::installed(&format!("{MANUAL}[host]\nrelay = false\n"));
+    let (_, _, [victim, _]) = tamper(&env, |record| record[..record.len() / 2].to_owned());
+    env.wait_for_problem("damaged");
+    victim.prompt("ping");
+    victim.wait_for_text("its record is gone");
+}
+
+#[test]
 fn a_record_from_a_newer_version_is_left_alone() {
     let env = TestEnv::installed(MANUAL);
-    let (file, newer, bystander) = tamper(&env, |record| {
+    let (file, newer, [_, bystander]) = tamper(&env, |record| {
         let mut record: Value = serde_json::from_str(&record).unwrap();
         record["format"] = json!(999);
         record.to_string()

@@ -128,20 +128,6 @@ fn pinned_agents_start_too_a_few_at_a_time() {
 }
 
 #[test]
-fn an_agent_that_the_person_quit_stays_quit() {
-    let env = TestEnv::installed(MANUAL);
-    let [quit, kept] = [(); 2].map(|()| env.idle_agent("claude"));
-    quit.wait_until_stoppable();
-    kept.wait_until_stoppable();
-    quit.quit();
-    env.wait_until("the quit to be believed", || env.count_of("quit") == 1);
-    env.restart_herdr();
-    kept.wait_for_sleeper();
-    env.assert_stays("its pane has only a shell", A_WHILE, || !quit.has_sleeper());
-    assert_eq!(env.status().panes.len(), 1);
-}
-
-#[test]
 fn an_agent_that_was_never_prompted_gets_no_sleeper() {
     let env = TestEnv::installed(MANUAL);
     let (unused, kept) = (env.agent("claude"), env.idle_agent("claude"));

@@ -18,12 +18,12 @@ use hibernate_process::{ProcessId, Table};
 use hibernate_protocol::{Refusal, SessionId};
 use serde::{Deserialize, Serialize};
 
-use crate::Subject;
 use crate::arguments::Arguments;
 use crate::composer::Reading;
 use crate::job::{Job, program_length};
 use crate::profile::{Adapter, Profile};
 use crate::raw::Raw;
+use crate::subject::Subject;
 
 /// What there is to go on.
 pub struct Context<'a> {

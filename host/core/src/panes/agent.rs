@@ -43,7 +43,7 @@ pub struct TrackedAgent {
     pub memory: u64,
     measured_at: Option<Moment>,
     /// herdr's count of the agent's changes of state, and its session, as of the last pass.
-    listed: (u64, Option<SessionId>),
+    listed: Option<(u64, Option<SessionId>)>,
     pub marks: Marks,
 }
 
@@ -86,7 +86,7 @@ impl TrackedAgent {
             quiet_since: now,
             memory: 0,
             measured_at: None,
-            listed: (0, None),
+            listed: None,
             marks: Marks::default(),
         }
     }
@@ -232,11 +232,15 @@ impl TrackedAgent {
             pass.snapshot.row(pane).map_or(0, |row| row.state_change_seq),
             pane.session().cloned(),
         );
-        let has_changed = listed.0 != self.listed.0;
+        let has_changed = self.listed.as_ref().is_none_or(|last| last.0 != listed.0);
         let is_idle = |activity| matches!(activity, Activity::Idle | Activity::Done);
         // A turn that fell between two passes shows only in the count of changes.
         let missed_turn = has_changed && is_idle(self.activity) && is_idle(activity);
-        if missed_turn || (activity == Activity::Working && self.activity != Activity::Working) {
+        // A turn that was running at first sight may have had any keys since it began.
+        let begins_turn = activity == Activity::Working
+            && self.activity != Activity::Working
+            && self.listed.is_some();
+        if missed_turn || begins_turn {
             self.terminal.begin_turn(pass.system.terminal_times(self.leader));
             // Keys that are typed during the turn would show nowhere else.
             if sighting.typed.is_none()
@@ -251,8 +255,8 @@ impl TrackedAgent {
             self.idle_since = Some(now);
         }
         self.is_in_view = pass.snapshot.is_in_view(pane);
-        let is_news = listed != self.listed || activity != self.activity;
-        (self.listed, self.activity) = (listed, activity);
+        let is_news = self.listed.as_ref() != Some(&listed) || activity != self.activity;
+        (self.listed, self.activity) = (Some(listed), activity);
         is_news
     }
 

@@ -21,7 +21,8 @@ pub fn start_sleeper(
 ) -> Typing {
     // A sleeper puts its shell in front for a moment, to make herdr forget the session.
     let below = panes.get(pane).and_then(|tracked| pass.system.descendants(tracked.shell).ok());
-    if below.iter().flatten().any(|process| process.name == crate::NAME && !process.stopped) {
+    let is_sleeper = |process: &Process| process.name == crate::NAME && !process.stopped;
+    if below.is_none_or(|below| below.iter().any(is_sleeper)) {
         return Typing::NotYet;
     }
     if !pass.system.sleepers_of(record).is_empty() {

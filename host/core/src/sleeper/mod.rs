@@ -24,6 +24,7 @@ mod io;
 mod output;
 mod passage;
 mod reporter;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -35,51 +36,20 @@ use gate::{Gate, Route, Step};
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, RecordId};
 pub use io::{Notice, Page, SleeperIo};
-use output::Output;
 use passage::Passage;
 use reporter::Reporter;
+pub use state::Ending;
+use state::State;
 
 use crate::input::delivery::Undeliverable;
 use crate::input::{Event, Key, PASTE_OFF, PASTE_ON, Queue, Scanner, Token};
-use crate::link::{CHECK_LIFE, SleeperState, SleeperStatus, StopError, ToDaemon, Typed};
-use crate::record::{PendingInput, Phase, Record, SleeperReport, Stage};
+use crate::link::{CHECK_LIFE, SleeperStatus, StopError, ToDaemon};
+use crate::record::{PendingInput, Phase, Record, SleeperReport};
 
 /// How long a wake waits for the daemon to hand over the secrets.
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a hold goes on past its time, so that a prompt is not parted from its Enter.
 const ENTER_WAIT: Duration = Duration::from_millis(100);
-
-/// Why the sleeper's process ends.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Ending {
-    /// It is to become the agent.
-    Exec,
-    /// The person pressed Ctrl-C.
-    Left,
-    Dismissed,
-    /// The agent exited by itself, with this status.
-    Quit(u8),
-}
-
-enum State {
-    Asleep(Asleep),
-    Starting {
-        leader: ProcessId,
-        gate: Box<Gate>,
-    },
-    Relaying {
-        leader: ProcessId,
-        passage: Passage,
-    },
-    /// The agent has been signalled. `is_wanted`: it is to be started again at once.
-    Exiting {
-        leader: ProcessId,
-        output: Box<Output>,
-        give_up_at: Moment,
-        is_wanted: bool,
-    },
-    Ended(Ending),
-}
 
 pub struct Sleeper<Io> {
     pub io: Io,
@@ -142,12 +112,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     pub fn leader(&self) -> Option<ProcessId> {
-        match self.state {
-            State::Starting { leader, .. }
-            | State::Relaying { leader, .. }
-            | State::Exiting { leader, .. } => Some(leader),
-            State::Asleep(_) | State::Ended(_) => None,
-        }
+        self.state.leader()
     }
 
     pub fn deadline(&self) -> Option<Moment> {
@@ -232,7 +197,18 @@ impl<Io: SleeperIo> Sleeper<Io> {
             Some(last_words) if self.io.lock(Some(&self.record.id)).is_ok() => {
                 self.fail(last_words)
             }
-            _ => self.end(Ending::Quit(status)),
+            _ => {
+                self.drop_brackets();
+                self.end(Ending::Quit(status));
+            }
+        }
+    }
+
+    /// Leaves pastes as the agent set them. Call it before the shell has the terminal back, since
+    /// one such as dash would take brackets for a part of the command.
+    pub fn drop_brackets(&mut self) {
+        if self.state.forces_brackets() {
+            self.io.write_terminal(PASTE_OFF.as_bytes());
         }
     }
 
@@ -329,13 +305,15 @@ impl<Io: SleeperIo> Sleeper<Io> {
         }
         // Input that cannot be saved is still delivered, and the next tick tries again.
         let _ = self.save();
-        if let Some(status) = self.status() {
-            self.reporter.send(&mut self.io, status);
+        if let Some(state) = self.state.summary(self.failures) {
+            let (record, typed) = (self.record.id.clone(), self.state.typed());
+            self.reporter.send(&mut self.io, SleeperStatus { record, state, typed });
         }
     }
 
     /// Keeps what is held, and relays from now on, whatever state the rest is in.
     pub fn let_all_pass(&mut self, leader: ProcessId, now: Moment) {
+        self.drop_brackets();
         self.scanner = Scanner::default();
         self.state = State::Relaying { leader, passage: Passage::resumed(now) };
         self.queue.keep_all();
@@ -468,11 +446,10 @@ impl<Io: SleeperIo> Sleeper<Io> {
                     if gate.output.takes_overlay() {
                         self.io.draw(Page::NoOverlay { background: gate.output.background() });
                     }
-                    if !gate.output.takes_pastes() {
-                        self.io.write_terminal(PASTE_OFF.as_bytes());
-                    }
                     let deferred = mem::take(&mut gate.deferred);
-                    self.state = State::Relaying { leader: *leader, passage: gate.passage(now) };
+                    let open = State::Relaying { leader: *leader, passage: gate.passage(now) };
+                    self.drop_brackets();
+                    self.state = open;
                     deferred.iter().for_each(|event| self.route(event, now));
                     if matches!(self.state, State::Relaying { .. }) {
                         self.io.write_agent(self.scanner.pending());
@@ -522,35 +499,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     fn save(&mut self) -> Result<(), String> {
-        let stage = match (self.ending(), self.leader()) {
-            (Some(Ending::Exec), _) => Stage::Launched,
-            (Some(Ending::Left), _) => Stage::Left,
-            (Some(Ending::Quit(_)), _) => Stage::Quit,
-            (_, Some(leader)) => Stage::Relaying { leader },
-            (Some(Ending::Dismissed) | None, None) => Stage::Holding,
-        };
         let input = self.input();
-        self.reporter.save(&mut self.io, &self.record.id, stage, input)
-    }
-
-    fn status(&self) -> Option<SleeperStatus> {
-        let mut typed = Typed::default();
-        let state = match &self.state {
-            State::Asleep(Asleep { notice: Notice::Failed(error), .. }) if self.failures > 0 => {
-                SleeperState::Failed { error: error.clone(), attempt: self.failures }
-            }
-            State::Asleep(_) => SleeperState::Asleep,
-            State::Starting { leader, gate } => SleeperState::Starting {
-                leader: *leader,
-                reason: gate.delivery.reason().to_owned(),
-            },
-            State::Relaying { leader, passage } => {
-                typed = passage.typed;
-                SleeperState::Relaying { leader: *leader }
-            }
-            State::Exiting { leader, .. } => SleeperState::Exiting { leader: *leader },
-            State::Ended(_) => return None,
-        };
-        Some(SleeperStatus { record: self.record.id.clone(), state, typed })
+        self.reporter.save(&mut self.io, &self.record.id, self.state.stage(), input)
     }
 }

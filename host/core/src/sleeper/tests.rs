@@ -22,6 +22,7 @@ struct Fake {
     pastes_to_take: Option<u32>,
     is_working: bool,
     signals: u32,
+    terminal: String,
 }
 
 impl SleeperIo for Fake {
@@ -78,7 +79,10 @@ impl SleeperIo for Fake {
         Ok(PROCESS)
     }
 
-    fn write_terminal(&mut self, _: &[u8]) {}
+    fn write_terminal(&mut self, bytes: &[u8]) {
+        self.terminal += str::from_utf8(bytes).unwrap();
+    }
+
     fn send(&mut self, _: ToDaemon) {}
     fn draw(&mut self, _: Page) {}
     fn take_terminal(&mut self, _: &Record, _: bool) {}
@@ -278,5 +282,19 @@ fn keys_keep_their_order_when_the_composer_flickers_as_their_line_is_pasted() {
         run.send("ab").draws().wait(delay).send("c").agent().flickers = 1;
         run.wait(30).send("d").wait(3000);
         assert_eq!(run.agent().composer, "abcd", "{delay}");
+    }
+}
+
+#[test]
+fn the_shell_gets_no_brackets_from_an_agent_that_stops_or_quits_while_input_is_held() {
+    let leave: [fn(&mut Run); 2] =
+        [|run| run.sleeper.drop_brackets(), |run| run.sleeper.handle_exit(0, run.now)];
+    for leave in leave {
+        let mut run = Run::new(|_, _| {});
+        run.send(" ").draws().wait(1000).send("go\r");
+        run.sleeper.handle_output(PASTE_OFF.as_bytes(), run.now);
+        assert!(run.agent().terminal.ends_with(PASTE_ON));
+        leave(&mut run);
+        assert!(run.agent().terminal.ends_with(PASTE_OFF));
     }
 }

@@ -22,6 +22,7 @@ pub struct Pane {
     pub housed: Option<Vec<SessionId>>,
     /// The terminal's access time.
     pub accessed: i64,
+    pub written_at: Option<Moment>,
     /// The text of the last `herdr agent prompt`, and when its Enter comes.
     pub prompt: String,
     pub enter_at: Option<Moment>,

@@ -218,7 +218,10 @@ impl World {
         } else if pane.enter_at.is_some() {
             return false;
         } else if pane.sleeper.as_ref().is_some_and(|sleeper| sleeper.is_asking) {
-            self.write(at, "y\r");
+            // With no pause before it, a yes would be the end of a sentence.
+            if pane.written_at.is_none_or(|at| self.now.since(at) > millis(1100)) {
+                self.write(at, "y\r");
+            }
         } else if let Some(agent) = &mut pane.agent {
             if agent.stage == Stage::Asking {
                 self.write(at, "y");

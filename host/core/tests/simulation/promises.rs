@@ -138,6 +138,12 @@ impl Promises {
         self.unentered.extend(texts_in(text).map(Into::into));
     }
 
+    /// Takes in a new sleeper's draft. A full disk may have kept there what has since been sent.
+    pub fn restored_draft(&mut self, draft: &str) {
+        let stale = texts_in(draft).filter(|text| self.unsaved.contains(*text));
+        self.unentered.extend(stale.map(Into::into));
+    }
+
     /// Whether anything has become owed since the last call.
     pub fn take_changed(&mut self) -> bool {
         std::mem::take(&mut self.has_changed)

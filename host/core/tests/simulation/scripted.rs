@@ -11,6 +11,7 @@ use crate::run::Run;
 use crate::world::World;
 
 const TAB: u32 = 100;
+const DAY: u64 = 24 * 3600 * 1000;
 
 impl Run {
     /// One tab, with an idle agent of each of these kinds.
@@ -149,4 +150,58 @@ fn a_question_in_a_start_up_file_is_waited_for_however_long_it_takes() {
     run.machine.world().panes[0].shell.is_asking = false;
     run.wait(5000);
     assert!(run.machine.world().panes[0].sleeper.is_some());
+}
+
+#[test]
+fn keys_typed_during_a_turn_count_for_a_daemon_that_first_sees_the_agent_in_that_turn() {
+    let mut run = Run::with(&[PLAIN]);
+    run.machine.world().prompt(0);
+    run.wait(400);
+    run.machine.world().write(0, "unsent");
+    run.machine.world().hand_off();
+    run.wait(60_000);
+    run.sleep();
+    assert_eq!(run.machine.world().promises.stops, 0);
+}
+
+#[test]
+fn an_agent_that_the_person_quit_stays_quit_after_a_restart() {
+    let mut run = Run::with(&[KNOWN, KNOWN]);
+    run.machine.world().end_agent(0, 0);
+    run.wait(5000);
+    run.machine.world().restart_herdr();
+    run.wait(DAY);
+    let has_sleeper = |at: usize| run.machine.world().panes[at].sleeper.is_some();
+    assert_eq!((run.records().len(), has_sleeper(0), has_sleeper(1)), (1, false, true));
+}
+
+#[test]
+fn a_failed_resume_is_not_tried_again_until_someone_asks() {
+    let mut run = Run::with(&[KNOWN]);
+    run.sleep();
+    run.wake_with(Habits { start_ms: 500, fails_to_start: true, ..Habits::default() });
+    run.wait(DAY);
+    assert_eq!(run.machine.world().promises.resumes, 1);
+    run.wake_with(Habits::default());
+    assert!(matches!(run.phase(), Phase::Awake { .. }));
+}
+
+#[test]
+fn no_guest_can_stop_an_agent_that_is_busy_pinned_or_in_view() {
+    let reasons: [fn(&mut World); 3] = [
+        |world| world.panes[0].agent.as_mut().unwrap().has_job = true,
+        |world| world.order(Command::Pin(Selection::All, true)),
+        |world| world.focus(0),
+    ];
+    for give_reason in reasons {
+        let mut run = Run::with(&[KNOWN]);
+        give_reason(&mut run.machine.world());
+        let pane = run.machine.world().panes[0].id();
+        for _ in 0..100 {
+            run.wait(60_000);
+            let stop = Intent::Stop { pane: pane.clone(), manual: false, reason: String::new() };
+            run.machine.world().advise(stop);
+        }
+        assert_eq!((run.records().len(), run.machine.world().promises.stops), (1, 0));
+    }
 }

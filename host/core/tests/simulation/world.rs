@@ -301,6 +301,7 @@ impl World {
         self.trace(format_args!("{} gets {text:?}", self.panes[at].id()));
         let (seconds, store) = (self.seconds(), self.store());
         let pane = &mut self.panes[at];
+        pane.written_at = Some(self.now);
         // The kernel notes a read only once in eight seconds.
         if seconds / 8 != pane.accessed / 8 {
             pane.accessed = seconds;

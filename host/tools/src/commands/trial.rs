@@ -156,6 +156,7 @@ fn scenario(file: &Path) -> anyhow::Result<Vec<Step>> {
         "it is over the limit of {} MiB",
         SCENARIO_SIZE >> 20
     );
+    hibernate_process::file::check_nesting(&text)?;
     let steps = toml::from_str::<Scenario>(&text)?.step;
     if let Some(index) = steps.windows(2).position(|pair| pair[1].at.0 < pair[0].at.0) {
         bail!("step {} is earlier than the one before it; `at` counts from the start", index + 2);
@@ -168,7 +169,7 @@ async fn live(setup: &Setup, context: &Context) -> anyhow::Result<()> {
         "herdr is not running; start it, or replay with `--history`, `--scenario` or `--synthetic`",
     )?;
     let mut guests = Guests::trial(setup, &context.folders, WallClock::Real).await?;
-    let Reply::Board { panes_view, now } = daemon.ask(&Request::Board)? else {
+    let Reply::PanesView { panes_view, now } = daemon.ask(&Request::PanesView)? else {
         bail!(Error::Unexpected)
     };
     let panes_view = Arc::new(panes_view);

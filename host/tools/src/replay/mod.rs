@@ -92,7 +92,7 @@ impl<'a> Replay<'a> {
             self.score.gigabyte_hours_saved += self.world.freed() as f64 / 1e9 * hours;
             self.now = next;
             if next < end {
-                self.look().await;
+                self.pass().await;
             }
         }
     }
@@ -108,11 +108,11 @@ impl<'a> Replay<'a> {
         if step.view.is_some() {
             self.send(Event::Focused).await;
         }
-        self.look().await;
+        self.pass().await;
         Ok(())
     }
 
-    async fn look(&mut self) {
+    async fn pass(&mut self) {
         for _ in 0..TURNS {
             if !self.send(Event::Changed).await {
                 break;

@@ -131,17 +131,17 @@ impl Menu {
     }
 
     pub fn panel(&self) -> Panel {
-        let look = self.stock.look;
+        let theme = self.stock.theme;
         let shown = self.rows.iter().enumerate().skip(self.top).take(self.inner().height.into());
         let lines = shown.map(|(index, row)| {
             let pen = match row.choice {
-                _ if self.selected == Some(index) => look.selected,
-                Some(_) => look.row,
-                None => look.row.with(Modifier::DIM),
+                _ if self.selected == Some(index) => theme.selected,
+                Some(_) => theme.row,
+                None => theme.row.with(Modifier::DIM),
             };
-            (pen, " ".repeat(look.indent.into()) + &row.label)
+            (pen, " ".repeat(theme.indent.into()) + &row.label)
         });
-        Panel { area: self.area, border: look.border, lines: lines.collect() }
+        Panel { area: self.area, border: theme.border, lines: lines.collect() }
     }
 
     fn inner(&self) -> Rect {

@@ -320,9 +320,9 @@ impl Overlay {
         if changed {
             self.follow_stock_menu();
         }
-        let (at, look) = self.last_menu;
+        let (at, theme) = self.last_menu;
         let notice = self.notice.as_ref();
-        let notice = notice.map(|n| Panel::notice(&n.sentences, at, look, self.window.cells));
+        let notice = notice.map(|n| Panel::notice(&n.sentences, at, theme, self.window.cells));
         let menu = self.click.as_ref().and_then(|click| click.menu.as_ref()).map(Menu::panel);
         let panels: Vec<Panel> = notice.into_iter().chain(menu).collect();
         if panels != self.painted || (changed && !panels.is_empty()) {
@@ -339,7 +339,7 @@ impl Overlay {
             Some(Change::None) | None => {}
         }
         if let Some(stock) = self.stock_menu() {
-            self.last_menu = (stock.cell_of(0), stock.look);
+            self.last_menu = (stock.cell_of(0), stock.theme);
         }
     }
 }

@@ -22,15 +22,15 @@ pub struct Panel {
 
 impl Panel {
     /// `sentences`, wrapped, as near to `at` as the screen allows.
-    pub fn notice(sentences: &[String], at: Position, look: Theme, screen: Size) -> Self {
+    pub fn notice(sentences: &[String], at: Position, theme: Theme, screen: Size) -> Self {
         let room = NOTICE_WIDTH.min(screen.width).saturating_sub(4).into();
         let wrapped = sentences.iter().flat_map(|sentence| wrap(sentence, room));
-        let mut lines: Vec<_> = wrapped.map(|line| (look.row, format!(" {line}"))).collect();
+        let mut lines: Vec<_> = wrapped.map(|line| (theme.row, format!(" {line}"))).collect();
         lines.truncate(screen.height.saturating_sub(3).into());
-        lines.push((look.border, " esc closes this".to_owned()));
+        lines.push((theme.border, " esc closes this".to_owned()));
         let widest = lines.iter().map(|(_, line)| line.width()).max().unwrap_or(0);
         let area = Rect::new(at.x, at.y, widest as u16 + 3, lines.len() as u16 + 2);
-        Self { area: area.clamp(screen.into()), border: look.border, lines }
+        Self { area: area.clamp(screen.into()), border: theme.border, lines }
     }
 
     fn draw(&self, out: &mut String) {

@@ -28,7 +28,7 @@ pub struct StockMenu {
     pub area: Rect,
     pub labels: Vec<String>,
     pub selected: Option<usize>,
-    pub look: Theme,
+    pub theme: Theme,
 }
 
 impl StockMenu {
@@ -65,13 +65,13 @@ impl StockMenu {
             Ink::Default => border.with(Modifier::REVERSED),
             panel => Pen { fg: panel, bg: border.fg, ..border },
         };
-        let look = Theme {
+        let theme = Theme {
             border,
             row: *pens.iter().find(|pen| pen.bg == border.bg)?,
             selected: selected.map_or(inverse, |row| pens[row]).with(Modifier::BOLD),
             indent: u16::from(grid.glyph(area.x + 1, area.y + 1) == Some(' ')),
         };
-        Some(Self { kind, area, labels, selected, look })
+        Some(Self { kind, area, labels, selected, theme })
     }
 
     /// A cell of the row with this index.

@@ -7,6 +7,7 @@ mod footprint;
 mod measure;
 mod policy;
 mod relay;
+mod slow;
 mod stop;
 mod wake;
 
@@ -19,11 +20,12 @@ use crate::measure::Effort;
 
 type Section = fn(Effort);
 
-const SECTIONS: [(&str, Section); 10] = [
+const SECTIONS: [(&str, Section); 11] = [
     ("exec", wake::focus_to_exec),
     ("composer", wake::focus_to_composer),
     ("stop", stop::choice_to_badge),
     ("relay", relay::overhead),
+    ("slow", slow::hold_up),
     ("returned", stop::memory_returned),
     ("daemon", footprint::daemon),
     ("idle", footprint::idle_cpu),

@@ -92,6 +92,20 @@ fn claude_keeps_an_effort_and_a_directory_from_the_conversation() {
     );
 }
 
+#[test]
+fn claude_keeps_a_directory_from_before_clear_when_the_config_is_read_again() {
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("claude");
+    command(&pane, "/add-dir /usr/share");
+    wait_for_argument(&pane, "--add-dir");
+    let first = pane.wait_until_stoppable().session_id;
+    command(&pane, "/clear");
+    pane.wait_for_status("in a new session", |status| status.session_id != first);
+    env.configure(&format!("{MANUAL}[agents.claude]\nargs = [\"--verbose\"]\n"));
+    wait_for_argument(&pane, "--verbose");
+    assert!(cycle(&pane).contains("--add-dir /usr/share"));
+}
+
 fn codex_is_no_more_permissive_than_it_slept(flags: &str) {
     let env = TestEnv::installed(MANUAL);
     let pane = env.idle_agent(&format!("codex {flags} -s workspace-write -a never"));

@@ -34,11 +34,11 @@ pub struct Candidate {
 
 /// What `menu` was opened on, by a click at `at` on the screen `grid`.
 pub fn clicked(grid: &Grid, layout: &Layout, menu: &StockMenu, at: Position) -> Located {
-    let Some(view) = View::read(grid, layout, Some(menu.look.border.fg)) else {
+    let Some(view) = View::read(grid, layout, Some(menu.theme.border.fg)) else {
         return Located::NotOurs;
     };
     // A program that is sent right clicks can draw a menu too, but herdr's has the theme's accent.
-    if view.bars.iter().any(|bar| bar.disowns(grid, menu.look.border.fg)) {
+    if view.bars.iter().any(|bar| bar.disowns(grid, menu.theme.border.fg)) {
         return Located::NotOurs;
     }
     let (mut candidates, proven) = match (menu.kind, at.x < view.sidebar.width) {

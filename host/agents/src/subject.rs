@@ -1,0 +1,21 @@
+//! What the caller of an inspection knows.
+
+use hibernate_protocol::{AgentKind, SessionId};
+
+/// An agent's pane, as herdr and the daemon know it.
+#[derive(Debug, Clone, Copy)]
+pub struct Subject<'a> {
+    pub kind: &'a AgentKind,
+    pub pane_shell: u32,
+    /// The group leader of the foreground job, or of a suspended one.
+    pub leader: u32,
+    /// Whether the job runs under a relay, which takes the place of a shell when it stops.
+    pub is_relayed: bool,
+    pub herdr_session: Option<&'a SessionId>,
+    /// What we last knew of, or resumed in, this very job.
+    pub known_session: Option<&'a SessionId>,
+    /// The visible screen, with its styles.
+    pub screen: &'a str,
+    /// The person may have typed since the last turn began.
+    pub typed: bool,
+}
