@@ -174,7 +174,8 @@ impl<'a> Handover<'a> {
     fn await_exit(&mut self) -> Result<()> {
         let deadline = Moment::now() + self.record.options.exit_hold();
         while self.order.agent.is_alive() || self.order.leader.is_alive() || self.is_mid_prompt() {
-            if Moment::now() >= deadline {
+            // An Enter that came after the hold would submit the agent's draft.
+            if Moment::now() >= deadline && !self.is_mid_prompt() {
                 self.queue.keep_all();
                 self.save()?;
                 bail!("it did not exit");

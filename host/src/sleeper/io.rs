@@ -155,6 +155,10 @@ impl SleeperIo for PaneIo {
         self.store.record(id).ok()
     }
 
+    fn read_report(&mut self, id: &RecordId) -> Option<SleeperReport> {
+        self.store.report(id)
+    }
+
     fn save_report(
         &mut self,
         id: &RecordId,

@@ -255,6 +255,7 @@ fn a_bad_scenario_is_refused_with_the_cause() {
         ("[[step]]\nat = '1h'\n[[step]]\nat = '1m'", "step 2 is earlier"),
         ("[[step]]\nclock = 'noon'", "is not a time such as"),
         ("[[step]]\nat = '99 years'", "400 days"),
+        (&format!("step = {}", "[".repeat(9000)), "nests deeper"),
     ] {
         env.write("project/s.toml", text);
         let said = env.hibernate(&["policy", "try", "--scenario", "s.toml"]).exits(1);

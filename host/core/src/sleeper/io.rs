@@ -20,6 +20,7 @@ pub trait SleeperIo {
     fn send(&mut self, message: ToDaemon);
 
     fn read_record(&mut self, id: &RecordId) -> Option<Record>;
+    fn read_report(&mut self, id: &RecordId) -> Option<SleeperReport>;
     fn save_report(
         &mut self,
         id: &RecordId,

@@ -48,6 +48,7 @@ use crate::record::{PendingInput, Phase, Record, SleeperReport};
 
 /// How long a wake waits for the daemon to hand over the secrets.
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(1);
+const SAVE_RETRY: Duration = Duration::from_secs(5);
 /// How long a hold goes on past its time, so that a prompt is not parted from its Enter.
 const ENTER_WAIT: Duration = Duration::from_millis(100);
 
@@ -61,6 +62,8 @@ pub struct Sleeper<Io> {
     /// Until when a wake waits for the daemon's welcome.
     welcome_by: Option<Moment>,
     failures: u32,
+    /// When a report that could not be saved is tried again.
+    save_at: Option<Moment>,
 }
 
 /// What drives it. Call `tick` after any `handle_`, and again at the `deadline`.
@@ -90,6 +93,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             queue,
             welcome_by: Some(now + WELCOME_TIMEOUT),
             failures: 0,
+            save_at: None,
         };
         sleeper.fall_asleep(asleep);
         sleeper
@@ -122,9 +126,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
             }
             State::Starting { gate, .. } => Some(gate.next_read()),
             State::Exiting { give_up_at, .. } => Some(*give_up_at),
-            State::Relaying { .. } | State::Ended(_) => return None,
+            State::Relaying { .. } | State::Ended(_) => return self.save_at,
         };
-        own.into_iter().chain(self.scanner.deadline()).min()
+        [own, self.scanner.deadline(), self.save_at].into_iter().flatten().min()
     }
 
     /// Takes input from the pane's terminal.
@@ -251,7 +255,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let State::Relaying { leader, passage } = &self.state else {
             return Err(StopError::Interrupted);
         };
-        let leader = *leader;
+        let (leader, typed) = (*leader, passage.typed);
         let is_mid_sequence = self.scanner.deadline().is_some_and(|deadline| deadline > now);
         if check_age > CHECK_LIFE
             || !passage.had_settled_at(now - check_age)
@@ -266,7 +270,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         self.io.terminate(agent).map_err(StopError::Failed)?;
         let give_up_at = now + record.options.exit_hold();
         self.state =
-            State::Exiting { leader, output: Box::default(), give_up_at, is_wanted: false };
+            State::Exiting { leader, typed, output: Box::default(), give_up_at, is_wanted: false };
         self.scanner = Scanner::default();
         self.adopt(record);
         Ok(())
@@ -303,8 +307,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
             }
             _ => {}
         }
-        // Input that cannot be saved is still delivered, and the next tick tries again.
-        let _ = self.save();
+        // Input that cannot be saved is still delivered.
+        self.save_at = self.save().is_err().then(|| now + SAVE_RETRY);
         if let Some(state) = self.state.summary(self.failures) {
             let (record, typed) = (self.record.id.clone(), self.state.typed());
             self.reporter.send(&mut self.io, SleeperStatus { record, state, typed });

@@ -44,7 +44,13 @@ impl Reporter {
         let sync = !input.is_empty() || last.is_none_or(|(_, last)| !last.is_empty());
         self.serial += 1;
         let report = SleeperReport::whole(self.process, self.serial, stage, input);
-        io.save_report(id, &report, sync)?;
+        if let Err(error) = io.save_report(id, &report, sync) {
+            // It may have failed only to sync, so what the disk holds is not known.
+            self.saved = None;
+            self.lists_prompts |=
+                io.read_report(id).is_some_and(|it| !it.waiting.prompts.is_empty());
+            return Err(error);
+        }
         self.lists_prompts = !report.waiting.prompts.is_empty();
         self.saved = Some(report);
         Ok(())

@@ -36,6 +36,7 @@ pub enum State {
     /// The agent has been signalled. `is_wanted`: it is to be started again at once.
     Exiting {
         leader: ProcessId,
+        typed: Typed,
         output: Box<Output>,
         give_up_at: Moment,
         is_wanted: bool,
@@ -80,7 +81,11 @@ impl State {
     }
 
     pub fn typed(&self) -> Typed {
-        if let Self::Relaying { passage, .. } = self { passage.typed } else { Typed::default() }
+        match self {
+            Self::Relaying { passage, .. } => passage.typed,
+            Self::Exiting { typed, .. } => *typed,
+            Self::Asleep(_) | Self::Starting { .. } | Self::Ended(_) => Typed::default(),
+        }
     }
 
     /// Whether the terminal brackets pastes only because the sleeper has asked it to.

@@ -11,6 +11,8 @@ struct Fake {
     record: Option<Record>,
     report: Option<SleeperReport>,
     is_disk_full: bool,
+    /// The next report is written, and the disk is full before it is synced.
+    fails_to_sync: bool,
     /// What the agent shows in place of its composer.
     dialog: Option<&'static str>,
     /// How many reads of the screen fall in the middle of a redraw.
@@ -58,11 +60,19 @@ impl SleeperIo for Fake {
         Some(InputScreen { composer, text, asks, working, longest_paste: Some(100) })
     }
 
+    fn read_report(&mut self, _: &RecordId) -> Option<SleeperReport> {
+        self.report.clone()
+    }
+
     fn save_report(&mut self, _: &RecordId, report: &SleeperReport, _: bool) -> Result<(), String> {
         if self.is_disk_full {
             return Err("no space".into());
         }
         self.report = Some(report.clone());
+        if mem::take(&mut self.fails_to_sync) {
+            self.is_disk_full = true;
+            return Err("no space".into());
+        }
         Ok(())
     }
 
@@ -297,4 +307,21 @@ fn the_shell_gets_no_brackets_from_an_agent_that_stops_or_quits_while_input_is_h
         leave(&mut run);
         assert!(run.agent().terminal.ends_with(PASTE_OFF));
     }
+}
+
+#[test]
+fn a_prompt_that_reached_the_disk_in_a_save_that_failed_is_not_sent_either() {
+    let mut run = Run::new(|_, _| {});
+    run.agent().fails_to_sync = true;
+    assert!(run.send("go\r").draws().wait(2000).is_open());
+    assert_eq!((run.sleeper.input().kept, run.agent().turns.len()), (vec!["go".to_owned()], 0));
+}
+
+#[test]
+fn a_report_that_could_not_be_saved_is_saved_once_it_can_be() {
+    let mut run = Run::new(|_, _| {});
+    run.prompt("go").agent().is_disk_full = true;
+    run.draws().wait(2000).agent().is_disk_full = false;
+    assert_eq!(run.wait(6000).agent().report.as_ref().unwrap().kept, ["go"]);
+    assert_eq!(run.sleeper.deadline(), None);
 }

@@ -52,7 +52,9 @@ impl Handover {
 
     pub fn step(&mut self, is_agent_alive: bool, now: Moment) -> Outcome {
         self.tick_at = now + millis(TICK);
-        if !is_agent_alive && !self.queue.expects_enter(now) {
+        if self.queue.expects_enter(now) {
+            Outcome::Waiting
+        } else if !is_agent_alive {
             Outcome::TypeLine
         } else if now >= self.give_up_at {
             self.queue.keep_all();

@@ -40,6 +40,8 @@ impl World {
         match self.random.u8(..100) {
             0 => {
                 self.trace(format_args!("{} is closed", self.panes[at].id()));
+                // To close the pane of a running agent is to quit it, however far it has started.
+                self.panes[at].agent.iter().for_each(|agent| self.promises.running(agent));
                 self.close_pane(at);
             }
             1..=20 => self.interject(),
@@ -108,7 +110,11 @@ impl World {
             let is_alone = pane.sleeper.is_some() || !self.promises.owes_input();
             agent.stage == Stage::Ready && is_sound && is_alone && !agent.composer.contains("<p")
         });
-        pane.enter_at.is_none() && (pane.holds_input() || is_free)
+        // What follows text in the composer is passed on as it came, so its loss is the agent's own.
+        let would_drop =
+            |agent: &Agent| agent.habits.loses_paste.is_some() && !agent.composer.is_empty();
+        let is_held = pane.holds_input() && !pane.agent.as_ref().is_some_and(would_drop);
+        pane.enter_at.is_none() && (is_held || is_free)
     }
 
     /// `herdr agent prompt`.

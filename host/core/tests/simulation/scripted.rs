@@ -205,3 +205,14 @@ fn no_guest_can_stop_an_agent_that_is_busy_pinned_or_in_view() {
         assert_eq!((run.records().len(), run.machine.world().promises.stops), (1, 0));
     }
 }
+
+#[test]
+fn a_relayed_agent_with_no_composer_is_killed_if_it_will_not_exit() {
+    let mut run = Run::with(&[PLAIN]);
+    run.sleep();
+    run.wake_with(Habits { exit_ms: None, ..Habits::default() });
+    run.machine.world().prompt(0);
+    run.wait(10_000);
+    run.sleep();
+    assert_eq!(run.phase(), Phase::Asleep);
+}

@@ -79,6 +79,10 @@ impl SleeperIo for SimulatedIo {
         self.world.borrow().store().record(id).ok()
     }
 
+    fn read_report(&mut self, id: &RecordId) -> Option<SleeperReport> {
+        self.world.borrow().store().report(id)
+    }
+
     fn save_report(
         &mut self,
         id: &RecordId,

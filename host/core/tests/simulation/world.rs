@@ -198,6 +198,9 @@ impl World {
     ) {
         let launch = agent::launch(&kind, &session, has_flags);
         self.promises.started_by_others(&session, &launch, self.serial);
+        for record in self.store().peek().unwrap().iter().filter(|own| own.session == session) {
+            self.promises.lost_its_enter(&record.input.waiting.unsent);
+        }
         self.panes[at].housed.iter_mut().for_each(|housed| housed.push(session.clone()));
         self.panes[at].shell.line.clear();
         let habits = Habits {
