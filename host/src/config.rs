@@ -41,7 +41,13 @@ impl Config {
     }
 
     pub fn agents(&self, paths: &Paths) -> Result<Agents> {
-        Agents::load(&paths.profiles(), &self.agents, &self.resume)
+        let mut agents = Agents::load(&paths.profiles(), &self.agents, &self.resume)?;
+        // The default policy's window for each kind of agent.
+        let windows = self.policy.settings.get("agents").and_then(toml::Value::as_table);
+        for kind in windows.into_iter().flat_map(toml::Table::keys) {
+            agents.opt_in(&kind.as_str().into());
+        }
+        Ok(agents)
     }
 
     /// The profiles that ship in the program, with none of the person's.

@@ -2,17 +2,20 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use serde::Deserialize;
 
 /// A flag or subcommand, written as `--help` would: `-m, --model NAME`, `--debug [FILTER]`,
 /// `--add-dir DIR...` or `exec`. `--config SETTING+` takes one value, and may be given again.
+/// A value that is called `FILE` or `DIR` must exist at a stop.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Flag {
     names: Vec<String>,
     takes: Takes,
     repeats: bool,
+    takes_path: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -41,7 +44,13 @@ impl TryFrom<String> for Flag {
             _ => Takes::One,
         };
         let repeats = takes == Takes::Many || value.ends_with('+');
-        Ok(Self { names: names.into_iter().map(str::to_owned).collect(), takes, repeats })
+        let takes_path = matches!(value.trim_matches(['[', ']', '.', '+']), "FILE" | "DIR");
+        Ok(Self {
+            names: names.into_iter().map(str::to_owned).collect(),
+            takes,
+            repeats,
+            takes_path,
+        })
     }
 }
 
@@ -77,6 +86,8 @@ pub struct Grammar {
     pub drop: Vec<Flag>,
     /// An agent that was started with one of these is not hibernated.
     pub refuse: Vec<Flag>,
+    /// The last names of the kept flags with which it listens for other programs.
+    pub listen: Vec<String>,
 }
 
 /// Why a command line cannot be given again. It names a flag at most, never a value.
@@ -171,12 +182,12 @@ impl Grammar {
         let value_follows = |rest: &[OsString]| rest.last().is_some_and(|next| !is_flag(next));
 
         let Some((flag, fate)) = self.find(&name) else {
-            // Whether a word after an unknown flag is its value or a prompt would be a guess.
-            let is_clear = attached.is_some() || !value_follows(rest);
+            // A value may be a prompt, or may not suit a resume, as a name or a relative path.
+            let is_switch = attached.is_none() && !value_follows(rest);
             let is_suspect = SUSPECT.iter().any(|hint| name.contains(hint));
             return match is_a_name(&name) {
-                true if is_long && is_clear && !is_suspect => {
-                    Ok(Some(Given { name, words: vec![word], values: Vec::from_iter(attached) }))
+                true if is_long && is_switch && !is_suspect => {
+                    Ok(Some(Given { name, words: vec![word], values: Vec::new() }))
                 }
                 true => Err(Obstacle::UnknownFlag(name)),
                 false => Err(Obstacle::UnknownWord),
@@ -245,9 +256,24 @@ impl Arguments {
     /// The flags that seem to grant permissions.
     pub fn lenient(&self) -> impl Iterator<Item = &str> {
         let names = self.flags.iter().map(|flag| flag.name.as_str());
-        names.filter(|name| {
-            LENIENT.iter().any(|hint| name.contains(hint))
-                && self.value(name).is_none_or(|mode| !STRICT_MODES.contains(&mode))
+        let suggests_grant = |word: &str| LENIENT.iter().any(|hint| word.contains(hint));
+        names.filter(move |&name| match (name, self.value(name)) {
+            ("--mode", Some(mode)) => suggests_grant(mode),
+            (_, Some(mode)) if STRICT_MODES.contains(&mode) => false,
+            _ => suggests_grant(name) && !name.starts_with("--no-"),
+        })
+    }
+
+    /// Each file or folder that a flag names, with the flag. Such a flag may take JSON instead.
+    pub fn paths(&self, grammar: &Grammar) -> impl Iterator<Item = (&str, &Path)> {
+        let takes_path =
+            |given: &&Given| grammar.find(&given.name).is_some_and(|(flag, _)| flag.takes_path);
+        self.flags.iter().filter(takes_path).flat_map(|given| {
+            let paths = given
+                .values
+                .iter()
+                .filter(|value| !value.as_bytes().trim_ascii().starts_with(b"{"));
+            paths.map(|value| (given.name.as_str(), Path::new(value)))
         })
     }
 

@@ -76,6 +76,8 @@ pub struct Reading {
     pub history: Vec<String>,
     /// The status lines under the draft.
     pub footer: Vec<String>,
+    /// Those, and any notice just above the composer, as one line.
+    pub status: String,
 }
 
 /// A composer, as found on a screen.
@@ -94,7 +96,8 @@ struct Found {
 
 impl Reading {
     fn without(composer: Composer) -> Self {
-        Self { composer, shows_background_work: false, history: Vec::new(), footer: Vec::new() }
+        let (shows_background_work, history, footer, status) = Default::default();
+        Self { composer, shows_background_work, history, footer, status }
     }
 
     pub fn of(layout: Option<&Layout>, ansi: &str) -> Self {
@@ -111,11 +114,10 @@ impl Reading {
         let notice = above.iter().rposition(|line| !line.text.trim().is_empty());
         let notice = notice.filter(|at| at + 3 >= found.top).unwrap_or(found.top);
 
-        let draft = found.rows.join("\n");
+        let draft = unwrap_rows(&found.rows, found.room);
         let composer = if found.is_special
             || shows(&layout.hidden, &lines[notice..])
             || layout.lines.is_some_and(|most| found.rows.len() >= most)
-            || found.rows.windows(2).any(|pair| may_have_wrapped(&pair[0], &pair[1], found.room))
         {
             Composer::Unreadable
         } else if draft.trim().is_empty() {
@@ -124,22 +126,37 @@ impl Reading {
             Composer::Draft(draft)
         };
         let texts = |lines: &[Line]| lines.iter().map(|line| line.text.trim().to_owned()).collect();
-        let (history, footer): (_, Vec<_>) = (texts(above), texts(below));
+        let (history, footer): (Vec<_>, Vec<_>) = (texts(above), texts(below));
         Self {
             composer,
             shows_background_work: shows(&layout.background, &above[notice..])
                 || shows(&layout.background, below),
+            status: [&history[notice..], &footer].concat().join(" "),
             history,
             footer: found.status.into_iter().chain(footer).collect(),
         }
     }
 }
 
-/// A line break looks like a wrap if the next word would not have fitted before it.
-fn may_have_wrapped(row: &str, next: &str, room: usize) -> bool {
-    let indent = next.len() - next.trim_start().len();
-    let word = next.split_whitespace().next().unwrap_or_default();
-    row.width() + 1 + indent + word.width() >= room
+fn unwrap_rows(rows: &[String], room: usize) -> String {
+    let joints = rows.array_windows().map(|[row, next]| joint(row, next, room));
+    rows.iter().zip(joints.chain([""])).flat_map(|(row, joint)| [row, joint]).collect()
+}
+
+/// What stood between two rows. If the next word would not have fitted, a line break looks the same
+/// as a wrap, and is taken for one.
+fn joint(row: &str, next: &str, room: usize) -> &'static str {
+    let last = row.rsplit(' ').next().unwrap_or_default();
+    let first = next.split(' ').next().unwrap_or_default();
+    let is_cut = row.width() + 1 >= room && last.width() + first.width() > room;
+    let ends_mid_word = last.len() > 1 && last.ends_with(['-', '/']);
+    if row.is_empty() || first.is_empty() || row.width() + 1 + first.width() < room {
+        "\n"
+    } else if is_cut || ends_mid_word {
+        ""
+    } else {
+        " "
+    }
 }
 
 /// Trailing blanks are padding, unless a drawn cursor stands after them.
@@ -155,11 +172,17 @@ fn typed(cells: &[Cell]) -> String {
 fn between_rules(lines: &[Line], marker: &str) -> Option<Found> {
     let is_rule = |line: &Line| line.text.starts_with("──");
     let bottom = lines.iter().rposition(is_rule)?;
-    let top = lines[..bottom].iter().rposition(is_rule)?;
+    let is_indented = |line: &Line| line.text.chars().take(2).all(|letter| letter == ' ');
+    // A session's name is written in the top rule, and may leave little of it.
+    let is_named_rule = |line: &Line| {
+        line.text.starts_with([' ', '─'])
+            && !is_indented(line)
+            && line.text.trim_end().ends_with(" ─")
+    };
+    let top = lines[..bottom].iter().rposition(|line| is_rule(line) || is_named_rule(line))?;
     let (first, others) = lines[top + 1..bottom].split_first()?;
     // Between the same rules, `!` takes a shell command. A draft can scroll its marker away.
     let is_special = first.text.starts_with('!') || lines[top].text.contains('↑');
-    let is_indented = |line: &Line| line.text.chars().take(2).all(|letter| letter == ' ');
     if !(is_special || first.text.starts_with(marker)) || !others.iter().all(is_indented) {
         return None;
     }

@@ -8,6 +8,7 @@ use hibernate_protocol::SessionId;
 use serde::Deserialize;
 
 use crate::arguments::Flag;
+use crate::volatile::Volatile;
 
 /// `[agents.KIND]`: how one kind of agent is resumed.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -21,6 +22,8 @@ pub struct AgentConfig {
     pub(crate) wrappers: BTreeMap<String, Template>,
     /// Flags to keep that the profile does not know.
     pub(crate) flags: Vec<Flag>,
+    /// What may be lost for the sake of a sleep.
+    pub(crate) waive: Vec<Volatile>,
 }
 
 /// `[resume]`: what becomes of environment variables.

@@ -27,6 +27,8 @@ pub struct InputScreen {
     pub composer: Composer,
     /// The text with no styles, and no blanks at either end.
     pub text: String,
+    /// The same without the composer and its status lines, in which a clock or a cost may tick.
+    pub conversation: String,
     /// It looks like a question or a menu. That matters only where no composer is recognised.
     pub asks: bool,
     /// It shows a turn in progress.
@@ -45,8 +47,11 @@ impl InputScreen {
             line.strip_prefix(['❯', '›', '>'])
                 .is_some_and(|rest| rest.trim_start().starts_with("1."))
         };
+        let Reading { composer, history, .. } = Reading::of(layout, ansi);
+        let is_framed = !matches!(composer, Composer::Absent | Composer::Unknown);
         Self {
-            composer: Reading::of(layout, ansi).composer,
+            composer,
+            conversation: if is_framed { history.join("\n") } else { text.clone() },
             asks: shows(&QUESTION_HINTS)
                 || last.iter().any(is_choice)
                 || last.first().is_some_and(|line| line.ends_with(['?', ':'])),

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::adapters::SessionLocator;
 use crate::raw::Raw;
+use crate::relocate::Invocation;
 
 /// A person or a wrapper sets this to say how the agent is resumed.
 pub const COMMAND_VARIABLE: &str = "HERDR_RESUME_COMMAND";
@@ -101,9 +102,18 @@ impl Launch {
         missing.iter().map(|name| text::plain(name)).collect()
     }
 
-    /// Ready to `exec`. The program is looked for on the agent's `PATH`, not on ours.
+    /// Ready to `exec`. The program is looked for on the agent's `PATH`, and on ours if it has gone.
     pub fn command(&self, secrets: &Secrets) -> Command {
-        let Filled { argv, environment, .. } = self.fill(secrets, env::vars_os().collect());
+        let Filled { mut argv, mut environment, .. } = self.fill(secrets, env::vars_os().collect());
+        if let (Some(path), Some(ours)) =
+            (environment.get_mut(OsStr::new("PATH")), env::var_os("PATH"))
+        {
+            // A wrapper must not give way to the bare agent.
+            let names = self.locator.as_ref().map_or(&[][..], |locator| locator.names_for(&argv));
+            let mut invocation = Invocation { argv, path: path.clone() };
+            invocation.relocate(self.directory(), &ours, names);
+            (argv, *path) = (invocation.argv, invocation.path);
+        }
         let mut argv = argv.into_iter();
         let mut command = Command::new(argv.next().unwrap_or_default());
         command.args(argv).current_dir(self.directory()).env_clear().envs(environment);

@@ -14,12 +14,14 @@ mod job;
 mod launch;
 mod profile;
 mod raw;
+mod relocate;
 mod resume;
 mod screen;
 mod secrecy;
 mod shell;
 mod subject;
 mod transcript;
+mod volatile;
 
 use jiff::Timestamp;
 use std::collections::BTreeMap;
@@ -42,6 +44,7 @@ use crate::resume::Route;
 pub use crate::shell::is_shell;
 pub use crate::subject::Subject;
 pub use crate::transcript::restore_transcript;
+use crate::volatile::Volatile;
 
 /// What one inspection of an agent found.
 #[derive(Debug, Clone)]
@@ -146,6 +149,9 @@ impl Agents {
         }
         let session = findings.session.map_err(|refusal| refusals.push(refusal)).ok();
         let route = route.map_err(|refusal| refusals.push(refusal)).ok();
+        refusals
+            .extend(route.as_ref().and_then(|route| route.check_files(&context, &arguments).err()));
+        let listens = profile.arguments.listen.iter().any(|flag| arguments.has(flag));
         let resumable = route.zip(session.as_ref()).and_then(|(route, session)| {
             let launch =
                 route.launch(&context, &self.resume, session, arguments, findings.mode_moved);
@@ -158,6 +164,10 @@ impl Agents {
         if !refusals.iter().any(|refusal| matches!(refusal, Refusal::BackgroundWork(_))) {
             refusals.extend(hidden_work(&reading, &verdict));
         }
+        let volatile = findings.volatile.into_iter().chain(listens.then_some(Volatile::Listener));
+        let volatile = volatile.filter(|kind| !profile.config.waive.contains(kind));
+        refusals.extend(volatile.map(|kind| kind.refusal(subject.kind)));
+        refusals.extend(profile.unproven.then(|| unproven(subject.kind)));
         let draft =
             draft(reading.composer, subject.typed).map_err(|refusal| refusals.push(refusal));
         Ok(Some(Inspection {
@@ -173,6 +183,13 @@ impl Agents {
             settled: verdict != Verdict::Unsettled,
             refusals,
         }))
+    }
+
+    /// Lets an agent with an unproven profile sleep by itself, as the person has configured it.
+    pub fn opt_in(&mut self, kind: &AgentKind) {
+        if let Some(profile) = self.profiles.get_mut(kind) {
+            profile.unproven = false;
+        }
     }
 
     /// Takes the profiles and settings of `newer`, and keeps what is remembered of running agents.
@@ -207,6 +224,13 @@ impl Agents {
     fn layout(&self, kind: &AgentKind) -> Option<&composer::Layout> {
         self.profiles.get(kind)?.composer.as_ref()
     }
+}
+
+fn unproven(kind: &AgentKind) -> Refusal {
+    Refusal::Off(format!(
+        "{kind} has not been shown to come back whole; `sleep` works, and a line [agents.{kind}] in \
+         config.toml opts in"
+    ))
 }
 
 fn hidden_work(reading: &Reading, children: &Verdict) -> Option<Refusal> {

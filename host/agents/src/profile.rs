@@ -56,6 +56,11 @@ pub struct Profile {
     #[serde(default)]
     pub arguments: Grammar,
     pub composer: Option<Layout>,
+    /// It has not been shown to come back whole, so it sleeps by itself only if it is configured.
+    #[serde(default)]
+    pub unproven: bool,
+    /// Why `resume` does not bring a conversation back. Only a configured command is used then.
+    pub unresumable: Option<String>,
     #[serde(skip)]
     pub config: AgentConfig,
     /// The `args` of `config`, parsed.
@@ -127,7 +132,7 @@ impl Profile {
     }
 
     fn configure(&mut self, config: &AgentConfig) -> Result<()> {
-        self.config = config.clone();
+        (self.config, self.unproven) = (config.clone(), false);
         self.arguments.keep.splice(..0, config.flags.iter().cloned());
         let args: Vec<_> = config.args.iter().map(OsString::from).collect();
         self.added = self.arguments.parse(&args).map_err(|obstacle| match obstacle {
@@ -188,7 +193,9 @@ fn read(bundled: &str, own: Option<PathBuf>) -> Result<Profile> {
     let Some(file) = own else { return Ok(toml::from_str(bundled)?) };
     let laid_over = || -> Result<Profile> {
         let text = read_toml(&file)?.context("it is missing")?;
-        let mut table = bundled.parse()?;
+        let mut table: toml::Table = bundled.parse()?;
+        // Whoever writes a file for an agent has configured it, and may have mended its resume.
+        table.retain(|key, _| !["unproven", "unresumable"].contains(&key));
         overlay(&mut table, text.trim_start_matches('\u{feff}').parse()?);
         let profile: Profile = table.try_into()?;
         ensure!(profile.format == FORMAT, "this version reads only `format = {FORMAT}`");

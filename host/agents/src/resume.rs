@@ -75,6 +75,23 @@ impl Route {
         Ok(Self { start, arguments, directory, environment })
     }
 
+    /// Refuses if a file that an argument names would not be there for the resumed agent.
+    pub fn check_files(&self, context: &Context, arguments: &Arguments) -> Result<(), Refusal> {
+        // A shell's `<(...)` is a descriptor that only the first start had.
+        let is_gone = |path: &Path| {
+            ["/dev/fd", "/proc/self"].iter().any(|folder| path.starts_with(folder))
+                || !context.job.agent.id.view(&self.directory.join(path)).exists()
+        };
+        let is_repeated = match &self.start {
+            Start::Replay(_) => true,
+            Start::Command(command) => command.takes_arguments(),
+        };
+        match arguments.paths(&context.profile.arguments).find(|(_, path)| is_gone(path)) {
+            Some((flag, _)) if is_repeated => Err(cannot(format!("what its {flag} names is gone"))),
+            _ => Ok(()),
+        }
+    }
+
     /// `mode_moved`: the conversation is no longer in the permission mode that it started in.
     pub fn launch(
         self,
@@ -149,6 +166,13 @@ impl Start {
             }
         }
 
+        if let Some(why) = &profile.unresumable {
+            return Err(cannot(format!(
+                "{}; a `command` under [agents.{}] would be used",
+                text::plain(why),
+                subject.kind
+            )));
+        }
         let words = match job.wrappers.first() {
             _ if !confined.is_empty() => None,
             None => Some(job.program.clone()),

@@ -252,8 +252,9 @@ impl Pane<'_> {
     /// Waits until nothing would refuse a manual stop.
     #[track_caller]
     pub fn wait_until_stoppable(&self) -> PaneStatus {
-        let yields =
-            |code: &String| ["on-screen", "pinned", "paused", "kept-by-rule"].contains(&&**code);
+        let yields = |code: &String| {
+            ["on-screen", "pinned", "paused", "off", "kept-by-rule"].contains(&&**code)
+        };
         self.wait_for_status("safe to stop", |status| {
             status.state == State::Awake && status.reason_codes.iter().all(yields)
         })

@@ -68,20 +68,34 @@ fn the_default_window_is_half_an_hour() {
     assert!((25..30).contains(&((status.sleeps_in_ms.unwrap() - 1) / 60_000)), "{status:?}");
 }
 
+/// An idle agent, over whose screen a loop of the shell's own keeps writing at this place.
+fn ticking_agent<'env>(env: &'env TestEnv, place: &str) -> Pane<'env> {
+    let pane = env.tab("agent");
+    pane.show();
+    pane.enter(&format!(
+        r"(n=0; while [ ! -e stop ]; do printf '\0337\033[{place}H%s\0338' $((n+=1)); sleep 0.1; done &)"
+    ));
+    pane.start("claude");
+    pane.say("first turn");
+    env.look_away();
+    pane
+}
+
 #[test]
 fn an_agent_whose_screen_keeps_changing_stays_awake() {
     let env = TestEnv::scripted(&HASTY.replace("idle = \"1s\"", "idle = \"4s\""));
-    let pane = env.tab("agent");
-    pane.show();
-    // A loop of the shell's own, and no child of the agent, writes in the top corner.
-    pane.enter(r"(n=0; while [ ! -e stop ]; do printf '\0337\033[1;70H%s\0338' $((n+=1)); sleep 0.1; done &)");
-    pane.start("claude");
-    pane.say("first turn");
-    let agent = pane.job();
-    env.look_away();
-    env.assert_stays("it is awake", Duration::from_secs(7), || agent.is_alive());
+    let pane = ticking_agent(&env, "1;70");
+    pane.wait_for_status("restless", |status| status.reasons.concat().contains("screen changed"));
+    assert_eq!(env.count_of("stopping"), 0);
     env.write("project/stop", "");
     pane.wait_for_state(State::Asleep);
+}
+
+#[test]
+fn a_clock_under_the_composer_is_not_activity() {
+    let env = TestEnv::scripted(HASTY);
+    let _pane = ticking_agent(&env, "15;70");
+    env.wait_until("it to be stopped", || env.count_of("stopping") == 1);
 }
 
 #[test]

@@ -1,19 +1,22 @@
-//! Claude Code: its file for each running process, its transcript, and its status line.
+//! Claude Code: what its files, its transcript and its status line say together.
 
 use std::path::{Path, PathBuf};
 
-use hibernate_process::ProcessId;
 use hibernate_protocol::{Refusal, SessionId};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::claude_process::{PidFile, has_teammate, started};
 use super::claude_transcript::{Cron, LATENESS, TranscriptState, effort_in};
 use super::{Context, Findings, entries, read_json};
 use crate::arguments::Arguments;
 use crate::composer::{Composer, Reading};
+use crate::volatile::Volatile;
 
 const BYPASS: &str = "bypassPermissions";
 const SKIP_FLAG: &str = "--dangerously-skip-permissions";
+const REMOTE_SIGNS: [&str; 3] =
+    ["Remote Control active", "Remote Control connecting", "Remote Control reconnecting"];
 
 /// What the status line says, and what `--permission-mode` calls it. Older versions name no default.
 const MODES: [(&str, &str); 7] = [
@@ -34,51 +37,6 @@ pub struct Memory {
     mode: Option<&'static str>,
 }
 
-/// `sessions/PID.json`. One that SIGKILL left behind must not be taken for a live one.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PidFile {
-    pid: u32,
-    session_id: SessionId,
-    proc_start: Option<String>,
-    started_at: Option<i64>,
-    status: Option<String>,
-    bridge_session_id: Option<String>,
-}
-
-impl PidFile {
-    fn describes(&self, process: ProcessId) -> bool {
-        let ticks = self.proc_start.as_ref().and_then(|ticks| ticks.parse::<u64>().ok());
-        let is_its_time = match ticks.zip(process.start_ticks()) {
-            Some((written, actual)) => written == actual,
-            None => {
-                self.started_at
-                    >= Some((started(process) - SignedDuration::from_secs(2)).as_millisecond())
-            }
-        };
-        is_its_time && process.own_pid() == Some(self.pid)
-    }
-}
-
-fn started(process: ProcessId) -> Timestamp {
-    process.start_time().and_then(|time| time.try_into().ok()).unwrap_or_else(Timestamp::now)
-}
-
-/// The running process that has this session open.
-pub fn holder(home: &Path, session: &SessionId) -> Option<ProcessId> {
-    let files =
-        entries(&home.join("sessions")).filter(|file| file.extension() == Some("json".as_ref()));
-    let mut pid_files = files
-        .filter_map(|file| read_json::<PidFile>(&file))
-        .filter(|pid_file| pid_file.session_id == *session);
-    pid_files.find_map(|pid_file| {
-        // In a pid namespace it has another pid than the one that it wrote down.
-        let others = std::iter::once_with(hibernate_process::pids).flatten().flatten();
-        let mut processes = [pid_file.pid].into_iter().chain(others).filter_map(ProcessId::of);
-        processes.find(|&process| pid_file.describes(process))
-    })
-}
-
 pub fn inspect(
     context: &Context,
     home: &Path,
@@ -86,46 +44,40 @@ pub fn inspect(
     arguments: &mut Arguments,
 ) -> Findings {
     let agent = context.job.agent.id;
-    let pid_file = agent
-        .own_pid()
-        .and_then(|pid| read_json::<PidFile>(&home.join(format!("sessions/{pid}.json"))));
-    let pid_file = pid_file.filter(|pid_file| pid_file.describes(agent));
+    let pid_file = PidFile::of(home, agent);
     let session = match (context.missing_integration(), &pid_file) {
         (Some(refusal), _) => Err(refusal),
-        (None, Some(pid_file)) => Ok(pid_file.session_id.clone()),
+        (None, Some(pid_file)) => pid_file.session(home),
         (None, None) => context.reported(),
     };
     let directory = agent.directory().unwrap_or_default();
     let session = session.and_then(|session| memory.follow(home, session, started(agent)));
     let mut findings = Findings::of(session);
+    findings.refusals.extend(pid_file.as_ref().and_then(PidFile::refusal));
     let Ok(session) = &findings.session else { return findings };
     findings.transcript = memory.transcript.as_ref().map(|(_, path)| path.clone());
 
+    let (now, status) = (Timestamp::now(), &context.reading.status);
+    let is_remote = arguments.has("--remote-control")
+        || pid_file.is_some_and(|pid_file| pid_file.is_remote())
+        || REMOTE_SIGNS.iter().any(|sign| status.contains(sign));
+    let volatile = [
+        (Volatile::RemoteControl, is_remote),
+        (Volatile::Teammate, has_teammate(home, agent, session)),
+        (Volatile::UsageLimit, status.contains("Continuing automatically")),
+        (Volatile::WakeUp, memory.state.wake_up.is_some_and(|due| due > now - LATENESS)),
+    ];
+    findings
+        .volatile
+        .extend(volatile.into_iter().filter_map(|(kind, is_on)| is_on.then_some(kind)));
+
     let refusals = &mut findings.refusals;
-    refusals.extend(match pid_file.as_ref().and_then(|pid_file| pid_file.status.as_deref()) {
-        None | Some("idle") => None,
-        Some("waiting") => Some(Refusal::Blocked),
-        Some("shell") => {
-            Some(Refusal::BackgroundWork("a background shell or monitor is running".into()))
-        }
-        Some("busy") => Some(Refusal::BackgroundWork("a turn or a subagent is running".into())),
-        Some(_) => Some(Refusal::Unknown("its own status is not one that we know".into())),
-    });
-    if arguments.has("--remote-control")
-        || pid_file.is_some_and(|pid_file| pid_file.bridge_session_id.is_some())
-    {
-        refusals.push(Refusal::BackgroundWork("Remote Control is on, and would end".into()));
-    }
     if arguments.has("--worktree") || memory.state.in_worktree {
         arguments.remove("--worktree");
         refusals
             .push(Refusal::BackgroundWork("it is in a worktree that it may delete on exit".into()));
     }
 
-    let now = Timestamp::now();
-    if memory.state.wake_up.is_some_and(|due| due > now - LATENESS) {
-        refusals.push(Refusal::Timer("a /loop wake-up, which a resume would lose".into()));
-    }
     let durable = durable_crons(&agent.view(&directory), session);
     let crons = memory.state.crons.values().chain(&durable);
     let pending: Vec<_> =

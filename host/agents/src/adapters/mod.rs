@@ -4,6 +4,7 @@
 //! the model and mode that are in force.
 
 mod claude;
+mod claude_process;
 mod claude_transcript;
 mod codex;
 mod codex_thread;
@@ -24,6 +25,7 @@ use crate::job::{Job, program_length};
 use crate::profile::{Adapter, Profile};
 use crate::raw::Raw;
 use crate::subject::Subject;
+use crate::volatile::Volatile;
 
 /// What there is to go on.
 pub struct Context<'a> {
@@ -42,12 +44,14 @@ pub struct Findings {
     pub next_cron: Option<Timestamp>,
     /// It has left the permission mode that it started in, so only arguments can bring that back.
     pub mode_moved: bool,
+    pub volatile: Vec<Volatile>,
     pub refusals: Vec<Refusal>,
 }
 
 impl Findings {
     fn of(session: Result<SessionId, Refusal>) -> Self {
-        Self { session, transcript: None, next_cron: None, mode_moved: false, refusals: Vec::new() }
+        let (transcript, next_cron, mode_moved, volatile, refusals) = Default::default();
+        Self { session, transcript, next_cron, mode_moved, volatile, refusals }
     }
 }
 
@@ -137,9 +141,21 @@ impl SessionLocator {
         }
     }
 
+    /// The names that the agent runs under, if `argv` starts it with no wrapper.
+    pub fn names_for(&self, argv: &[OsString]) -> &[String] {
+        match self {
+            Self::Arguments { programs, paths }
+                if program_length(programs, paths, argv).is_some() =>
+            {
+                programs
+            }
+            _ => &[],
+        }
+    }
+
     pub fn find(&self, session: &SessionId) -> Option<ProcessId> {
         let (programs, paths) = match self {
-            Self::Claude { home } => return claude::holder(Path::new(&home.0), session),
+            Self::Claude { home } => return claude_process::holder(Path::new(&home.0), session),
             Self::Arguments { programs, paths } => (programs, paths),
         };
         let is_id = |word: &OsString| {

@@ -35,7 +35,7 @@ fn flags_stay_and_prompts_and_selectors_go() {
         ("claude --add-dir=a hello", "--resume ID --add-dir=a"),
         ("claude --system-prompt --resume", "--resume ID --system-prompt --resume"),
         ("claude -cd api", "--resume ID -d api"),
-        ("claude --new-switch --new=1", "--resume ID --new-switch --new=1"),
+        ("claude --new-switch", "--resume ID --new-switch"),
         ("codex -c a=b resume OLD hello -sread-only", "resume ID -c a=b -sread-only"),
         ("codex -p work fork --last", "resume ID -p work"),
         (
@@ -43,7 +43,8 @@ fn flags_stay_and_prompts_and_selectors_go() {
             "--session ID sub --cors a --auto",
         ),
         ("hermes -m m chat", "chat --resume ID -m m"),
-        ("copilot --resume=OLD", "--resume=ID"),
+        ("copilot --resume=OLD --name=work", "--resume=ID"),
+        ("grok --cwd=sub hello", "--resume ID"),
     ] {
         assert_eq!(resumed(line).as_deref(), Ok(expected), "{line}");
     }
@@ -55,6 +56,8 @@ fn a_grant_that_no_witness_can_check_is_found() {
         ("qwen -y", Some("--yolo")),
         ("qwen --approval-mode auto-edit", Some("--approval-mode")),
         ("copilot --allow-all-tools", Some("--allow-all-tools")),
+        ("copilot --mode=autopilot", Some("--mode")),
+        ("copilot --no-auto-update --mode plan", None),
         ("cursor -f", Some("--force")),
         ("qwen --approval-mode plan --model m", None),
         ("claude --dangerously-skip-permissions", None),
@@ -72,11 +75,22 @@ fn what_would_take_a_guess_is_refused() {
     let unknown = |flag: &str| Err(Obstacle::UnknownFlag(flag.into()));
     assert_eq!(resumed("claude --new word"), unknown("--new"));
     assert_eq!(resumed("claude -X"), unknown("-X"));
-    assert_eq!(resumed("grok --first-prompt=hello"), unknown("--first-prompt"));
-    assert_eq!(resumed("grok hello"), Err(Obstacle::UnknownWord));
+    assert_eq!(resumed("claude --new=1"), unknown("--new"));
+    assert_eq!(resumed("claude --new-session"), unknown("--new-session"));
+    assert_eq!(resumed("kimi hello"), Err(Obstacle::UnknownWord));
     assert_eq!(resumed("claude --model"), Err(Obstacle::UnknownWord));
     assert_eq!(resumed("claude -p hello"), Err(Obstacle::Refused("-p".into())));
     assert_eq!(resumed("codex exec hello"), Err(Obstacle::Refused("exec".into())));
+}
+
+#[test]
+fn a_path_is_told_from_json_and_from_a_file_to_write() {
+    let words =
+        ["--settings", " {}", "--debug-file", "log", "--mcp-config", "a", "{}", "--add-dir=b"];
+    let grammar = &PROFILES[&"claude".into()].arguments;
+    let arguments = grammar.parse(&words.map(Into::into)).unwrap();
+    let expected = [("--mcp-config", Path::new("a")), ("--add-dir", Path::new("b"))];
+    assert_eq!(Vec::from_iter(arguments.paths(grammar)), expected);
 }
 
 #[test]

@@ -38,7 +38,10 @@ fn claude_with(line: &str) -> Composer {
 
 #[test]
 fn an_empty_composer_is_empty_whatever_it_suggests() {
-    assert_all("claude-empty codex-empty opencode-empty opencode-fresh", Composer::Empty);
+    assert_all(
+        "claude-empty claude-narrow codex-empty opencode-empty opencode-fresh",
+        Composer::Empty,
+    );
     assert_eq!(claude_with("\x1b[7mr\x1b[0m\x1b[2mun the tests\x1b[0m"), Composer::Empty);
     assert_eq!(claude_with("\x1b[7mI\x1b[0m\x1b[2m agree\x1b[0m"), Composer::Empty);
     assert_eq!(claude_with("\x1b[2mrun the tests\x1b[0m"), Composer::Empty);
@@ -55,8 +58,37 @@ fn a_draft_is_read_exactly() {
 }
 
 #[test]
+fn a_draft_that_wraps_is_joined_again() {
+    assert_all("claude-wrap", Composer::Draft("word ".repeat(40)));
+    for (rows, draft) in [
+        ("one two/three", "one two three"),
+        ("one/two", "one\ntwo"),
+        ("one two 34//five", "one two 34\n\nfive"),
+        ("one two 34/  five", "one two 34\n  five"),
+        ("a longlong/longword", "a longlonglongword"),
+        ("日本語日本/語", "日本語日本語"),
+        ("a well-/known", "a well-known"),
+        ("one two -/three", "one two - three"),
+    ] {
+        let rows: Vec<_> = rows.split('/').map(str::to_owned).collect();
+        assert_eq!(super::unwrap_rows(&rows, 10), draft);
+    }
+}
+
+#[test]
+fn a_status_line_is_no_part_of_the_conversation() {
+    let conversation = |from: &str, to: &str| {
+        let changed = screen("claude-limit").replace(from, to);
+        agents().read_screen(&"claude".into(), &changed).conversation
+    };
+    assert_eq!(conversation("manual", "12:00"), conversation("manual", "12:01"));
+    assert_ne!(conversation("REPLY", "12:00"), conversation("REPLY", "12:01"));
+    assert!(read("claude-limit").status.contains("Continuing automatically"));
+}
+
+#[test]
 fn a_draft_that_the_screen_does_not_show_exactly_is_unreadable() {
-    let names = "claude-stash claude-wrap claude-pasted claude-scrolled claude-bang \
+    let names = "claude-stash claude-pasted claude-scrolled claude-bang \
                  codex-pasted opencode-pasted";
     assert_all(names, Composer::Unreadable);
 }
@@ -93,6 +125,12 @@ proptest! {
         for piece in pieces.iter().map(|piece| piece.trim()) {
             prop_assert!((1..=longest).contains(&piece.chars().count()) && !piece.contains('\n'));
         }
+    }
+
+    #[test]
+    fn joining_rows_loses_no_character(rows in prop::collection::vec("[ab日/ -]{0,12}", 0..5)) {
+        let visible = |text: String| text.replace([' ', '\n'], "");
+        prop_assert_eq!(visible(super::unwrap_rows(&rows, 10)), visible(rows.concat()));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! What the supervisor knows, in words for people.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use hibernate_protocol::control::PaneStatus;
 use hibernate_protocol::panes_view::{self, State};
@@ -14,6 +15,9 @@ use crate::panes::Panes;
 use crate::pass::Pass;
 use crate::record::{LaunchFidelity, Phase, Record};
 use crate::records::Records;
+
+/// How long after a turn or a visit a change on the screen is taken for a part of that.
+const AFTERMATH: Duration = Duration::from_secs(5);
 
 /// Every agent pane, then every record that has none.
 pub fn status_rows(pass: &Pass, panes: &Panes, records: &Records) -> Vec<PaneStatus> {
@@ -37,6 +41,12 @@ fn row(
     for refusal in entry.refusals.iter().chain(is_on_screen.then_some(&Refusal::OnScreen)) {
         row.reasons.push(refusal.to_string());
         row.reason_codes.push(refusal.code().to_owned());
+    }
+    let other_activity = entry.idle_since.map(|idle_since| idle_since.max(entry.last_seen));
+    if row.reasons.is_empty() && other_activity.is_some_and(|at| entry.quiet_since > at + AFTERMATH)
+    {
+        let ago = units::span(pass.system.now().since(entry.quiet_since));
+        row.reasons.push(format!("its screen changed {ago} ago, which counts as activity"));
     }
     if let Some(LastFailure::NotWoken(why)) = lifecycle.and_then(Lifecycle::last_failure) {
         row.reasons.push(why.clone());

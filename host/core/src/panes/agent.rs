@@ -180,11 +180,14 @@ impl TrackedAgent {
                 Err(error) => return self.invalidate(Refusal::Unknown(error.to_string()), now),
             }
         }
-        if is_redrawn {
-            self.quiet_since = now;
-        }
         if is_news || is_redrawn {
-            self.screen = system.read_screen(&self.kind, &self.terminal.screen);
+            let screen = system.read_screen(&self.kind, &self.terminal.screen);
+            if screen.conversation != self.screen.conversation
+                || screen.composer != self.screen.composer
+            {
+                self.quiet_since = now;
+            }
+            self.screen = screen;
         }
         let is_due = match need {
             Need::Routine(refresh) => is_news || is_redrawn || self.is_stale(refresh, now),

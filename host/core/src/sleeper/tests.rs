@@ -57,7 +57,14 @@ impl SleeperIo for Fake {
         };
         let text = self.dialog.map_or(format!("{:?} > {}", self.turns, self.composer), Into::into);
         let (asks, working) = (text.ends_with('?'), self.is_working);
-        Some(InputScreen { composer, text, asks, working, longest_paste: Some(100) })
+        Some(InputScreen {
+            composer,
+            text,
+            asks,
+            working,
+            longest_paste: Some(100),
+            ..InputScreen::default()
+        })
     }
 
     fn read_report(&mut self, _: &RecordId) -> Option<SleeperReport> {

@@ -218,7 +218,8 @@ pub fn read_screen(kind: &AgentKind, text: &str) -> InputScreen {
         None => Composer::Absent,
     };
     let (asks, working) = (text.ends_with('?'), text.contains(WORKING));
-    InputScreen { composer, text: text.trim().to_owned(), asks, working, longest_paste: Some(100) }
+    let (conversation, text) = (text.to_owned(), text.trim().to_owned());
+    InputScreen { composer, text, conversation, asks, working, longest_paste: Some(100) }
 }
 
 /// The command that resumes a session, with or without the person's flags.

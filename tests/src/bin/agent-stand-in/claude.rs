@@ -42,6 +42,8 @@ pub struct Claude {
     may_bypass: bool,
     effort: String,
     is_remote: bool,
+    /// It waits for a usage limit to reset.
+    is_limited: bool,
     started: u64,
 }
 
@@ -56,6 +58,7 @@ impl Claude {
                 || flags.has("--allow-dangerously-skip-permissions"),
             effort: flags.value("--effort").unwrap_or("medium").into(),
             is_remote: flags.has("--remote-control"),
+            is_limited: false,
             started: now().as_millis() as u64,
         };
         claude.begin(flags.value("--session-id").map_or_else(new_id, str::to_owned))?;
@@ -165,6 +168,7 @@ impl Persona for Claude {
     fn look(&self, activity: Activity) -> Decor {
         let name = model(&self.conversation.model)[2];
         let tasks = if activity == Activity::Shell { " · 1 background task" } else { "" };
+        let limit = if self.is_limited { "Continuing automatically at 5pm\r\n  " } else { "" };
         Decor {
             style: Style::Claude,
             banner: vec![
@@ -172,7 +176,7 @@ impl Persona for Claude {
                 format!("▝▜██████▀  {name} with {} effort · API Usage Billing", self.effort),
             ],
             notice: String::new(),
-            footer: format!("{}{tasks}", MODES[self.mode].1),
+            footer: format!("{limit}{}{tasks}", MODES[self.mode].1),
         }
     }
 
@@ -182,6 +186,7 @@ impl Persona for Claude {
 
     fn begin_turn(&mut self, prompt: &str) -> Result<()> {
         self.conversation.prompts.push(prompt.into());
+        self.is_limited = prompt == "LIMIT";
         self.note(json!({"type": "user", "message": {"content": prompt}, "permissionMode": MODES[self.mode].0}))
     }
 

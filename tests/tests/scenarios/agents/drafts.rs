@@ -46,7 +46,7 @@ fn assert_kept_by_it(pane: &Pane) {
     pane.wait_until_stoppable();
 }
 
-fn one_that_cannot_be_read_keeps_it_awake(start: &str) {
+fn only_one_that_is_all_on_screen_sleeps(start: &str) {
     let env = TestEnv::installed(MANUAL);
     let pane = env.idle_agent(start);
     pane.paste(&"a collapsed paste\n".repeat(80));
@@ -56,26 +56,36 @@ fn one_that_cannot_be_read_keeps_it_awake(start: &str) {
         pane.wait_for_text(&format!("scrolled {number}"));
     }
     assert_kept_by_it(&pane);
-    for number in 0..4 {
-        pane.paste(&format!(" these words wrap at the pane's edge, part {number}"));
+
+    let parts =
+        [0, 1, 2, 3].map(|number| format!(" these words wrap at the pane's edge, part {number}"));
+    pane.paste("Now");
+    for (number, part) in parts.iter().enumerate() {
+        pane.paste(part);
         pane.wait_for_text(&format!("{number}"));
     }
-    assert_kept_by_it(&pane);
+    pane.paste(". Done");
+    pane.wait_for_text("Done");
+    cycle(&pane);
+    pane.wait_for_text("Done");
+    pane.press("enter");
+    let turn = env.wait_for("the draft to be sent", || env.model().turns().into_iter().nth(1));
+    assert_eq!(turn.prompts[1], format!("Now{}. Done", parts.concat()));
 }
 
 #[test]
-fn claudes_collapsed_scrolled_or_wrapped_draft_keeps_it_awake() {
-    one_that_cannot_be_read_keeps_it_awake("claude");
+fn claudes_wrapped_draft_comes_back_and_a_collapsed_or_scrolled_one_keeps_it_awake() {
+    only_one_that_is_all_on_screen_sleeps("claude");
 }
 
 #[test]
-fn codexs_collapsed_scrolled_or_wrapped_draft_keeps_it_awake() {
-    one_that_cannot_be_read_keeps_it_awake("codex --no-daemon");
+fn codexs_wrapped_draft_comes_back_and_a_collapsed_or_scrolled_one_keeps_it_awake() {
+    only_one_that_is_all_on_screen_sleeps("codex --no-daemon");
 }
 
 #[test]
-fn opencodes_collapsed_scrolled_or_wrapped_draft_keeps_it_awake() {
-    one_that_cannot_be_read_keeps_it_awake("opencode");
+fn opencodes_wrapped_draft_comes_back_and_a_collapsed_or_scrolled_one_keeps_it_awake() {
+    only_one_that_is_all_on_screen_sleeps("opencode");
 }
 
 #[test]

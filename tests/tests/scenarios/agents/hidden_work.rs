@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use hibernate_tests::{MANUAL, Pane, State, TestEnv};
+use hibernate_tests::{MANUAL, Pane, State, TestEnv, Value, json};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
@@ -148,6 +148,64 @@ fn remote_control_keeps_it_awake() {
     command(&pane, "/remote-control");
     assert_refused(&pane, "background-work", "Remote Control");
     assert_refused(&env.idle_agent("claude --remote-control"), "background-work", "Remote Control");
+}
+
+#[test]
+fn a_kind_of_work_that_the_person_waives_no_longer_keeps_it_awake() {
+    let env = TestEnv::scripted(MANUAL);
+    let [remote, limited] =
+        ["claude --remote-control", "claude"].map(|start| env.idle_agent(start));
+    limited.say("LIMIT");
+    assert_refused(
+        &remote,
+        "background-work",
+        r#"waive = ["remote-control"] under [agents.claude]"#,
+    );
+    env.configure(&manual("[agents.claude]\nwaive = ['remote-control']"));
+    remote.sleep();
+    assert_refused(&limited, "timer", "usage limit");
+    limited.say("go on");
+    limited.sleep();
+}
+
+#[test]
+fn an_agent_that_listens_for_other_programs_stays_awake() {
+    let env = TestEnv::scripted(MANUAL);
+    assert_refused(&env.idle_agent("opencode --port=4096"), "background-work", "listens");
+}
+
+/// The files are as Claude Code 2.1.358 writes them.
+#[test]
+fn a_teammate_keeps_its_lead_awake_and_no_other() {
+    let env = TestEnv::scripted(MANUAL);
+    let [lead, alone] = [(); 2].map(|()| env.idle_agent("claude"));
+    for (pane, members) in [(&lead, &["team-lead", "mate"][..]), (&alone, &["team-lead"])] {
+        let session = pane.wait_until_stoppable().session_id.unwrap();
+        let members: Vec<_> = members.iter().map(|name| json!({"name": name})).collect();
+        let team = json!({"leadSessionId": session, "members": members});
+        env.write(format!("h/.claude/teams/session-{session}/config.json"), team.to_string());
+    }
+    assert_refused(&lead, "background-work", "teammate");
+    alone.sleep();
+}
+
+/// The files are as Claude Code 2.1.358 writes them.
+#[test]
+fn a_conversation_that_the_agents_view_has_moved_is_followed_and_stays_awake() {
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("claude");
+    pane.wait_until_stoppable();
+    let [file] = &files_under(&env.home().join(".claude/sessions"))[..] else { panic!() };
+    let mut own: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    own["parkedJobId"] = json!("c545722d");
+    env.write(file, own.to_string());
+    assert_refused(&pane, "uncertain-session", "agents view");
+
+    let job = json!({"pid": 1, "sessionId": "moved", "kind": "bg", "jobId": "c545722d"});
+    env.write("h/.claude/projects/project/moved.jsonl", "{}\n");
+    env.write("h/.claude/sessions/1.json", job.to_string());
+    pane.wait_for_status("in the new session", |status| status.session_id == Some("moved".into()));
+    assert_refused(&pane, "background-work", "agents view");
 }
 
 #[test]

@@ -195,6 +195,37 @@ fn a_directory_that_is_gone_is_named_and_nothing_starts() {
 }
 
 #[test]
+fn a_file_that_an_argument_names_must_be_there() {
+    let env = TestEnv::installed(MANUAL);
+    let file = env.write("project/temporary.json", "{}");
+    let pane = env.idle_agent("claude --settings temporary.json");
+    fs::remove_file(&file).unwrap();
+    assert_refused(&pane, "not-resumable", "what its --settings names is gone");
+    env.write(file, "{}");
+    assert!(cycle(&pane).contains("--settings temporary.json"));
+}
+
+/// As with fnm, where each shell gets a link of its own in a folder that a reboot empties.
+#[test]
+fn a_program_whose_folder_has_gone_is_found_as_the_new_shell_would() {
+    let env = TestEnv::installed(MANUAL);
+    let [installed, links] = ["installed", "links"].map(|name| env.path(name));
+    [&installed, &links].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+    fs::rename(env.path("bin/claude"), installed.join("claude")).unwrap();
+    let (installed, own) = (installed.display(), format!("{}/$$", links.display()));
+    let start_up = fs::read_to_string(env.path("h/.bashrc")).unwrap();
+    env.write("h/.bashrc", format!("{start_up}ln -s {installed} {own}\nPATH={own}:$PATH\n"));
+    let pane = env.sleeper("claude");
+    env.wait_until_herdr_saved();
+    env.stop_herdr();
+    fs::read_dir(&links).unwrap().for_each(|link| fs::remove_file(link.unwrap().path()).unwrap());
+    env.start_herdr();
+    pane.wait_for_sleeper();
+    pane.wake();
+    pane.assert_remembers();
+}
+
+#[test]
 fn an_agent_with_no_shell_behind_it_or_in_a_pipeline_stays_awake() {
     let env = TestEnv::scripted(MANUAL);
     assert_refused(&env.idle_agent("exec claude"), "not-resumable", "no shell would be left");

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use hibernate_tests::{MANUAL, Need, State, TestEnv, programs, skip, skip_without};
+use hibernate_tests::{HASTY, MANUAL, Need, State, TestEnv, programs, skip, skip_without};
 
 use super::{assert_refused, cycle, script, see_turn, seen_idle, times_sent};
 
@@ -47,9 +47,25 @@ fn agents_with_other_forms_come_back() {
         ("copilot", "--resume=ID"),
         ("omp", "--resume=ID"),
         ("agy", "--conversation ID"),
-        ("mastracode", "--thread ID"),
         ("letta", "--conversation default --agent agent-"),
     ]);
+}
+
+#[test]
+fn an_agent_whose_resume_form_does_not_work_stays_awake() {
+    let env = TestEnv::scripted(MANUAL);
+    assert_refused(&seen_idle(&env, "mastracode"), "not-resumable", "ignores --thread");
+}
+
+#[test]
+fn an_unproven_agent_sleeps_by_itself_only_once_it_is_configured() {
+    let env = TestEnv::scripted(MANUAL);
+    let [droid, devin, qwen] = ["droid", "devin", "qwen"].map(|start| seen_idle(&env, start));
+    env.configure(&format!("{HASTY}agents.devin = '1s'\n[agents.droid]\n"));
+    droid.wait_for_state(State::Asleep);
+    devin.wait_for_state(State::Asleep);
+    assert!(qwen.wait_for_reason("off").reasons.concat().contains("[agents.qwen]"));
+    qwen.sleep();
 }
 
 #[test]

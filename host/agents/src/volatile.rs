@@ -1,0 +1,36 @@
+//! The kinds of state that live only in an agent's process, and that a person may give up.
+
+use hibernate_protocol::{AgentKind, Refusal};
+use serde::Deserialize;
+
+/// An entry of `waive` in `[agents.KIND]`.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Volatile {
+    Listener,
+    RemoteControl,
+    Teammate,
+    UsageLimit,
+    WakeUp,
+}
+
+impl Volatile {
+    pub fn refusal(self, agent: &AgentKind) -> Refusal {
+        let (refusal, name, what): (fn(String) -> Refusal, _, _) = match self {
+            Self::Listener => {
+                (Refusal::BackgroundWork, "listener", "it listens for other programs")
+            }
+            Self::RemoteControl => {
+                (Refusal::BackgroundWork, "remote-control", "Remote Control is on, and would end")
+            }
+            Self::Teammate => (Refusal::BackgroundWork, "teammate", "a teammate would be lost"),
+            Self::UsageLimit => {
+                (Refusal::Timer, "usage-limit", "it waits for a usage limit to reset")
+            }
+            Self::WakeUp => {
+                (Refusal::Timer, "wake-up", "a /loop wake-up, which a resume would lose")
+            }
+        };
+        refusal(format!("{what}; waive = [\"{name}\"] under [agents.{agent}] would let it sleep"))
+    }
+}
