@@ -421,9 +421,8 @@ impl Lifecycle {
 
     /// Ends a record that has expired, or that another has replaced. `None` if it lives on.
     fn retire(&mut self, facts: &Facts) -> Option<Next> {
-        // A sleeper that still runs may hold input. A relay's belongs to its agent's new record.
-        let is_reporting =
-            facts.is_reporter_alive && !matches!(facts.stage(), Some(Stage::Relaying { .. }));
+        // A sleeper that still runs may hold input, or get some.
+        let is_reporting = facts.is_reporter_alive && !facts.has_reporter_moved_on;
         let holds_nothing = self.record().input.is_empty() && !is_reporting;
         let expires = match self.record().phase {
             Phase::Detached { expires, .. } if holds_nothing => expires,

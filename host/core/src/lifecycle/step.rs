@@ -28,6 +28,8 @@ pub struct Facts<'a> {
     pub report: Option<SleeperReport>,
     /// The report's writer is still running as one of ours, so the report may yet change.
     pub is_reporter_alive: bool,
+    /// The report's writer is a relay that serves another record by now.
+    pub has_reporter_moved_on: bool,
     pub transcript_copy: Poll<Result<(), String>>,
     /// The conversation is running under another record.
     pub is_superseded: bool,

@@ -44,6 +44,8 @@ pub struct TrackedAgent {
     measured_at: Option<Moment>,
     /// herdr's count of the agent's changes of state, and its session, as of the last pass.
     listed: Option<(u64, Option<SessionId>)>,
+    /// Its state in the snapshot that had that count. `activity` may be newer.
+    listed_activity: Activity,
     pub marks: Marks,
 }
 
@@ -87,6 +89,7 @@ impl TrackedAgent {
             memory: 0,
             measured_at: None,
             listed: None,
+            listed_activity: Activity::Unknown,
             marks: Marks::default(),
         }
     }
@@ -155,7 +158,7 @@ impl TrackedAgent {
     pub(super) fn refresh(&mut self, pass: &Pass, sighting: &Sighting, need: Need) {
         let system = pass.system;
         if need == Need::Everything && sighting.typed.is_none() {
-            self.terminal.watch_input(system, self.leader, self.since);
+            self.terminal.watch_input(system, self.leader);
         }
         let now = system.now();
         if self.terminal.count_keys(sighting.typed) {
@@ -163,6 +166,7 @@ impl TrackedAgent {
         }
         let is_news = self.take_listing(pass, sighting, now) || self.inspected_at.is_none();
         let times = system.terminal_times(self.leader);
+        self.terminal.note_clock(times, system.now());
         let must_read = match need {
             Need::Routine(Refresh::Changed) => is_news,
             Need::Routine(_) => {
@@ -238,7 +242,10 @@ impl TrackedAgent {
         let has_changed = self.listed.as_ref().is_none_or(|last| last.0 != listed.0);
         let is_idle = |activity| matches!(activity, Activity::Idle | Activity::Done);
         // A turn that fell between two passes shows only in the count of changes.
-        let missed_turn = has_changed && is_idle(self.activity) && is_idle(activity);
+        let missed_turn =
+            has_changed && [self.listed_activity, self.activity, activity].into_iter().all(is_idle);
+        self.listed_activity =
+            pass.snapshot.pane(&pane.pane_id).map_or(activity, |listed| listed.agent_status);
         // A turn that was running at first sight may have had any keys since it began.
         let begins_turn = activity == Activity::Working
             && self.activity != Activity::Working
@@ -249,7 +256,7 @@ impl TrackedAgent {
             if sighting.typed.is_none()
                 && matches!(self.screen.composer, Composer::Absent | Composer::Unknown)
             {
-                self.terminal.watch_input(pass.system, self.leader, self.since);
+                self.terminal.watch_input(pass.system, self.leader);
             }
         }
         if !is_idle(activity) {

@@ -30,6 +30,8 @@ pub struct Terminal {
     turn_keys: u64,
     /// An access time that any read would change, and since when the terminal has had it.
     watched: Option<(i64, Moment)>,
+    /// How far the wall clock is ahead of ours, in seconds, and since when that is known to be so.
+    clock_offset: Option<(i64, Moment)>,
 }
 
 impl Terminal {
@@ -61,11 +63,19 @@ impl Terminal {
         before.is_some() && before != typed
     }
 
+    /// Takes in the two clocks, and returns since when the wall clock is known not to have jumped.
+    pub fn note_clock(&mut self, times: TerminalTimes, now: Moment) -> Moment {
+        let offset = times.now - (now.0 / 1000).cast_signed();
+        self.clock_offset.take_if(|(last, _)| last.abs_diff(offset) > 1);
+        self.clock_offset.get_or_insert((offset, now)).1
+    }
+
     /// Makes the next read of a terminal with no relay show in its access time. A read within the
     /// kernel's grain of the last one would not, so a recent time is set back. An earlier daemon may
-    /// have done that, so an old time proves nothing about what came before `known_since`.
-    pub fn watch_input(&mut self, system: &dyn System, process: ProcessId, known_since: Moment) {
+    /// have done that, or the clock may have jumped, so an old time proves only so much.
+    pub fn watch_input(&mut self, system: &dyn System, process: ProcessId) {
         let (times, now) = (system.terminal_times(process), system.now());
+        let known_since = self.note_clock(times, now);
         let Some(accessed) = times.input else { return };
         if self.watched.is_some_and(|(watched, _)| watched == accessed) {
             return;

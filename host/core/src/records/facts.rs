@@ -46,6 +46,9 @@ pub fn gather<'a>(
         // It may have written once more between that read and its end.
         report = pass.store.report(&record.id);
     }
+    let may_end = is_superseded || !record.phase.has_pane();
+    let reporter = report.as_ref().filter(|_| may_end && is_reporter_alive);
+    let status = reporter.and_then(|report| system.sleeper_status(report.sleeper));
     let pane = match pass.snapshot.locate(record) {
         Ok(pane) if record.phase.has_pane() => {
             Ok(pane_facts(pass, panes, pane, record, report.as_ref(), is_alive)?)
@@ -71,6 +74,7 @@ pub fn gather<'a>(
         survivors,
         report,
         is_reporter_alive,
+        has_reporter_moved_on: status.is_some_and(|status| status.record != record.id),
         is_superseded,
     })
 }

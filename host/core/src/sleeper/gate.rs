@@ -132,6 +132,11 @@ impl Gate {
         queue.snapshot()
     }
 
+    /// Whether a dialog may have closed since the screen was read, so that a key is no answer.
+    pub fn may_have_left_dialog(&self, now: Moment) -> bool {
+        self.shows_dialog(now) && self.active_at >= self.read_at
+    }
+
     fn shows_dialog(&self, now: Moment) -> bool {
         let is_seen = self.question_since.is_some_and(|since| now.since(since) >= QUESTION_SEEN);
         is_seen

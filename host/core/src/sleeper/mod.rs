@@ -133,6 +133,11 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     /// Takes input from the pane's terminal.
     pub fn handle_input(&mut self, bytes: &[u8], now: Moment) {
+        if let State::Starting { gate, .. } = &mut self.state
+            && gate.may_have_left_dialog(now)
+        {
+            gate.observe(self.io.read_screen(&self.record), now);
+        }
         if !matches!(self.state, State::Relaying { .. }) {
             let events = self.scanner.feed(bytes, now);
             return self.hold(&events, now);

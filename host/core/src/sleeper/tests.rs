@@ -332,3 +332,10 @@ fn a_report_that_could_not_be_saved_is_saved_once_it_can_be() {
     assert_eq!(run.wait(6000).agent().report.as_ref().unwrap().kept, ["go"]);
     assert_eq!(run.sleeper.deadline(), None);
 }
+
+#[test]
+fn keys_that_come_right_behind_an_answer_do_not_overtake_a_held_prompt() {
+    let mut run = Run::new(|_, agent| agent.dialog = Some("Trust this folder?"));
+    run.prompt("one").draws().wait(2000).send("y").agent().dialog = None;
+    assert_eq!(run.draws().send("two\r").wait(5000).agent().turns, ["one", "two"]);
+}

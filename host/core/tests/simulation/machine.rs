@@ -134,6 +134,7 @@ impl Machine {
             return self.world().end_sleeper(at);
         };
         let mut world = self.world();
+        world.promises.lost_its_enter(&record.input.waiting.unsent);
         world.promises.restored_draft(&record.input_with(last.as_ref()).waiting.unsent);
         let (now, pane) = (world.now, &mut world.panes[at]);
         pane.sleeper

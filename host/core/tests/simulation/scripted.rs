@@ -216,3 +216,12 @@ fn a_relayed_agent_with_no_composer_is_killed_if_it_will_not_exit() {
     run.sleep();
     assert_eq!(run.phase(), Phase::Asleep);
 }
+
+#[test]
+fn a_jump_of_the_clock_does_not_make_a_prompt_look_old() {
+    let mut run = Run::with(&[KNOWN]);
+    run.machine.world().prompt(0);
+    run.machine.world().skew += 3600;
+    run.sleep();
+    assert_eq!((run.records().len(), run.machine.world().promises.prompts), (1, 2));
+}
