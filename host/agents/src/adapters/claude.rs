@@ -64,7 +64,7 @@ pub fn inspect(
     let volatile = [
         (Volatile::RemoteControl, is_remote),
         (Volatile::Teammate, has_teammate(home, agent, session)),
-        (Volatile::UsageLimit, status.contains("Continuing automatically")),
+        (Volatile::UsageLimit, waits_for_limit(context.reading)),
         (Volatile::WakeUp, memory.state.wake_up.is_some_and(|due| due > now - LATENESS)),
     ];
     findings
@@ -148,6 +148,11 @@ fn durable_crons(project: &Path, session: &SessionId) -> Vec<Cron> {
         tasks.retain(|task| ["", session.as_str()].contains(&&*task.created_by_session_id));
     }
     tasks
+}
+
+/// It says `Continuing automatically at 5pm`, and from then until it does, `Continuing shortly`.
+fn waits_for_limit(reading: &Reading) -> bool {
+    reading.footer.iter().any(|line| line.contains("Continuing "))
 }
 
 /// The transcript has the mode only as of the last turn. A person's own status line comes first.

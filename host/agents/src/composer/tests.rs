@@ -83,7 +83,6 @@ fn a_status_line_is_no_part_of_the_conversation() {
     };
     assert_eq!(conversation("manual", "12:00"), conversation("manual", "12:01"));
     assert_ne!(conversation("REPLY", "12:00"), conversation("REPLY", "12:01"));
-    assert!(read("claude-limit").status.contains("Continuing automatically"));
 }
 
 #[test]

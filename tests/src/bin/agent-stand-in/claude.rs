@@ -168,7 +168,7 @@ impl Persona for Claude {
     fn look(&self, activity: Activity) -> Decor {
         let name = model(&self.conversation.model)[2];
         let tasks = if activity == Activity::Shell { " · 1 background task" } else { "" };
-        let limit = if self.is_limited { "Continuing automatically at 5pm\r\n  " } else { "" };
+        let limit = if self.is_limited { "Continuing shortly · esc to cancel\r\n  " } else { "" };
         Decor {
             style: Style::Claude,
             banner: vec![
