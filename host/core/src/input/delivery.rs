@@ -20,6 +20,9 @@ const STILL_UNRECOGNISED: Duration = Duration::from_millis(1500);
 const LONGEST_UNRECOGNISED: Duration = Duration::from_secs(8);
 /// How long the screen must stand still before a turn counts as over.
 const TURN_OVER: Duration = Duration::from_millis(400);
+/// The same, if no turn was seen to begin. OpenCode can take seconds to show one, and makes a single
+/// turn of all the prompts that come meanwhile.
+const UNSEEN_TURN_OVER: Duration = Duration::from_secs(4);
 /// Agents merge pastes that come closer together than this.
 const PASTE_GAP: Duration = Duration::from_millis(60);
 /// Some agents take an Enter that comes right after a paste as part of it.
@@ -59,6 +62,8 @@ pub struct Delivery {
     /// When the last piece was delivered, or this began.
     progressed_at: Moment,
     has_submitted: bool,
+    /// The screen has shown a turn since the last prompt was submitted.
+    has_shown_turn: bool,
     /// Whether a prompt may go to an agent that is still in a turn, which then queues it itself.
     is_hurried: bool,
 }
@@ -97,6 +102,7 @@ impl Delivery {
             composer_since: None,
             progressed_at: now,
             has_submitted: false,
+            has_shown_turn: false,
             is_hurried: false,
         }
     }
@@ -113,6 +119,7 @@ impl Delivery {
         }
         let has_composer = safety::may_type_at_agent(&screen);
         self.composer_since = has_composer.then(|| self.composer_since.unwrap_or(now));
+        self.has_shown_turn |= screen.working;
         self.screen = screen;
     }
 
@@ -206,8 +213,9 @@ impl Delivery {
             let is_stuck = is_overdue || (self.is_exclusive && self.still_for(now) >= ECHO_TIMEOUT);
             return if is_stuck { Err(Undeliverable::NoComposer) } else { Ok(()) };
         }
+        let turn_over = if self.has_shown_turn { TURN_OVER } else { UNSEEN_TURN_OVER };
         let is_in_turn =
-            self.has_submitted && (self.screen.working || self.still_for(now) < TURN_OVER);
+            self.has_submitted && (self.screen.working || self.still_for(now) < turn_over);
         if submit && is_in_turn && !self.is_hurried && !is_overdue {
             return Ok(());
         }
@@ -252,7 +260,7 @@ impl Delivery {
             (true, true) if waited >= ENTER_DELAY => {
                 let before = self.screen.text.clone();
                 self.step = Step::Submitting { first_at: now, retries: 0, before };
-                self.has_submitted = true;
+                (self.has_submitted, self.has_shown_turn) = (true, false);
                 return Ok(Some(Action::Enter));
             }
             (false, _) if waited >= ECHO_TIMEOUT => return Err(Undeliverable::NotTaken),
