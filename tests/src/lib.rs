@@ -6,6 +6,7 @@
 pub mod model;
 pub mod process;
 pub mod programs;
+pub mod recording;
 pub mod terminal;
 mod test_env;
 

@@ -131,7 +131,7 @@ const SUSPECT: [&str; 9] =
 /// is one of the strict modes.
 const LENIENT: [&str; 8] =
     ["allow-all", "approv", "auto", "bypass", "danger", "force", "permission", "yolo"];
-const STRICT_MODES: [&str; 2] = ["default", "plan"];
+const STRICT_MODES: [&str; 3] = ["always-ask", "default", "plan"];
 
 pub fn is_flag(word: &OsStr) -> bool {
     word.len() > 1 && word.as_bytes().starts_with(b"-")
@@ -246,7 +246,29 @@ impl Arguments {
     pub fn overrule(&mut self, more: &Self, grammar: &Grammar) {
         let is_single = |name: &str| grammar.find(name).is_some_and(|(flag, _)| !flag.repeats);
         self.flags.retain(|flag| !(more.has(&flag.name) && is_single(&flag.name)));
-        more.flags.iter().for_each(|flag| self.push(flag.clone()));
+        self.extend([more]);
+    }
+
+    pub fn extend<'a>(&mut self, more: impl IntoIterator<Item = &'a Self>) {
+        more.into_iter().flat_map(|more| &more.flags).for_each(|flag| self.push(flag.clone()));
+    }
+
+    /// Takes out the flags with these names.
+    pub fn take(&mut self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        let flags = self.flags.extract_if(.., |flag| is_wanted(&flag.name)).collect();
+        Self { flags, ..Self::default() }
+    }
+
+    /// Whether the two have the same flags and values, however they are spelled and ordered.
+    pub fn asks_the_same(&self, other: &Self) -> bool {
+        let is_in_other = |flag: &Given| {
+            other.flags.iter().any(|it| (&it.name, &it.values) == (&flag.name, &flag.values))
+        };
+        self.flags.len() == other.flags.len() && self.flags.iter().all(is_in_other)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.flags.iter().map(|flag| flag.name.as_str())
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -255,9 +277,8 @@ impl Arguments {
 
     /// The flags that seem to grant permissions.
     pub fn lenient(&self) -> impl Iterator<Item = &str> {
-        let names = self.flags.iter().map(|flag| flag.name.as_str());
         let suggests_grant = |word: &str| LENIENT.iter().any(|hint| word.contains(hint));
-        names.filter(move |&name| match (name, self.value(name)) {
+        self.names().filter(move |&name| match (name, self.value(name)) {
             ("--mode", Some(mode)) => suggests_grant(mode),
             (_, Some(mode)) if STRICT_MODES.contains(&mode) => false,
             _ => suggests_grant(name) && !name.starts_with("--no-"),

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::text;
+use serde::Deserialize;
 
 use crate::job::Job;
+use crate::pattern::{Pattern, shows};
 use crate::shell::is_shell;
 
 /// Processor time is counted in ticks of 10 ms, so a shorter watch says nothing.
@@ -17,16 +19,33 @@ const LONGEST_WATCH: Duration = Duration::from_secs(2);
 /// Agents run short commands of their own: `git status`, a hook, a status line.
 const SHORT_COMMAND: Duration = Duration::from_secs(5);
 
-/// The commands that the agent started and left running.
-///
-/// A server talks to the agent over its standard input. A command is given a process session of
-/// its own, or is a shell with its input from elsewhere.
-fn commands<'a>(job: &'a Job) -> impl Iterator<Item = &'a Process> {
-    job.helpers.iter().copied().filter(|child| {
-        let has_input = || child.id.open_files().is_some_and(|files| files.contains_key(&0));
-        child.parent == job.agent.id.pid
-            && (child.session != job.agent.session || is_shell(child) && has_input())
-    })
+/// `[children]` in a profile.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Children {
+    /// A command never has a pipe from the agent for its input, or else shows in the status line.
+    /// So a child with such a pipe is a server, even in a process session of its own.
+    pipe_means_server: bool,
+    /// The command line of a child that holds state which a resume would lose.
+    stateful: Option<Pattern>,
+}
+
+impl Children {
+    /// A server talks to the agent over its standard input. A command is given a process session of
+    /// its own, or is a shell with its input from elsewhere.
+    fn is_command(&self, child: &Process, agent: &Process) -> bool {
+        let argv = child.id.argv().unwrap_or_default();
+        let words: Vec<_> = argv.iter().map(|word| word.to_string_lossy()).collect();
+        let reads_file = || child.id.open_files().is_none_or(|files| files.contains_key(&0));
+        let is_inline = || words.iter().any(|word| word.starts_with('-') && word.ends_with('c'));
+        if shows(&self.stateful, &[words.join(" ")]) {
+            true
+        } else if child.session == agent.session {
+            is_shell(child) && reads_file()
+        } else {
+            !self.pipe_means_server || reads_file() || is_shell(child) && is_inline()
+        }
+    }
 }
 
 /// Watches the processor time of an agent's children from one inspection to the next.
@@ -48,9 +67,12 @@ pub enum Verdict {
 }
 
 impl CpuWatch {
-    pub fn check(&mut self, job: &Job) -> Verdict {
+    pub fn check(&mut self, job: &Job, children: &Children) -> Verdict {
         let age = |child: &Process| child.id.start_time().and_then(|time| time.elapsed().ok());
-        match commands(job).map(|command| (age(command), &command.name)).max() {
+        let commands = job.helpers.iter().filter(|child| {
+            child.parent == job.agent.id.pid && children.is_command(child, job.agent)
+        });
+        match commands.map(|command| (age(command), &command.name)).max() {
             None => self.weigh(&job.helpers, Instant::now()),
             Some((age, _)) if age < Some(SHORT_COMMAND) => Verdict::Unsettled,
             Some((_, name)) => {

@@ -47,7 +47,7 @@ impl InputScreen {
             line.strip_prefix(['❯', '›', '>'])
                 .is_some_and(|rest| rest.trim_start().starts_with("1."))
         };
-        let Reading { composer, history, .. } = Reading::of(layout, ansi);
+        let Reading { composer, history, shows_turn, .. } = Reading::of(layout, ansi);
         let is_framed = !matches!(composer, Composer::Absent | Composer::Unknown);
         Self {
             composer,
@@ -55,7 +55,7 @@ impl InputScreen {
             asks: shows(&QUESTION_HINTS)
                 || last.iter().any(is_choice)
                 || last.first().is_some_and(|line| line.ends_with(['?', ':'])),
-            working: shows(&WORK_HINTS),
+            working: shows_turn || shows(&WORK_HINTS),
             longest_paste: layout.and_then(|layout| layout.paste),
             text,
         }

@@ -26,6 +26,8 @@ pub struct Job<'a> {
     /// The launcher's command line, cut after the program and its script.
     pub program: Vec<OsString>,
     pub arguments: Vec<OsString>,
+    /// It has written a title over those two, and what they were is not known.
+    pub has_lost_arguments: bool,
     /// The agent's own, which a wrapper may have changed.
     pub environment: Environment,
 }
@@ -114,16 +116,9 @@ impl<'a> Job<'a> {
             tree,
             program,
             arguments,
+            has_lost_arguments: false,
             environment,
         })
-    }
-
-    /// Whether a script's interpreter has written a title over its command line.
-    pub fn has_title(&self) -> bool {
-        let runs = self.launcher.id.executable().unwrap_or_default();
-        self.program.len() == 1
-            && is_interpreter(base_name(runs.as_os_str()))
-            && self.arguments.last().is_some_and(|last| last.is_empty())
     }
 
     /// Whether a sleeper can follow, and nothing else hangs on the agent.

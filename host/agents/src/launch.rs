@@ -96,6 +96,15 @@ impl Launch {
         Path::new(&self.directory.0)
     }
 
+    /// The command line, unless a part of it is a secret.
+    pub(crate) fn plain_argv(&self) -> Option<Vec<OsString>> {
+        let plain = |word: &Word| match word {
+            Word::Plain(word) => Some(word.0.clone()),
+            Word::Withheld { .. } => None,
+        };
+        self.argv.iter().map(plain).collect()
+    }
+
     /// The names of the secrets that are in neither `secrets` nor this process's environment.
     pub fn missing(&self, secrets: &Secrets) -> Vec<String> {
         let missing = self.fill(secrets, env::vars_os().collect()).missing;

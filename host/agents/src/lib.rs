@@ -12,14 +12,18 @@ mod config;
 mod input_screen;
 mod job;
 mod launch;
+mod modes;
+mod pattern;
 mod profile;
 mod raw;
 mod relocate;
 mod resume;
 mod screen;
 mod secrecy;
+mod session;
 mod shell;
 mod subject;
+mod title;
 mod transcript;
 mod volatile;
 
@@ -56,6 +60,10 @@ pub struct Inspection {
     pub tree: Vec<ProcessId>,
     /// It may differ from herdr's, and is then the better one.
     pub session: Option<SessionId>,
+    /// Where the session was looked for, in words.
+    pub evidence: &'static str,
+    /// What its resume did not bring back, for the person.
+    pub notice: Option<String>,
     /// There whenever it could be resumed faithfully, even while it is busy.
     pub launch: Option<Launch>,
     pub secrets: Secrets,
@@ -78,6 +86,8 @@ impl Inspection {
             agent,
             tree: vec![agent],
             settled: true,
+            evidence: "",
+            notice: None,
             session,
             launch,
             secrets,
@@ -100,6 +110,7 @@ pub struct Agents {
 #[derive(Debug, Default)]
 struct Memory {
     children: children::CpuWatch,
+    command_line: title::CommandLine,
     adapter: adapters::Memory,
 }
 
@@ -123,8 +134,9 @@ impl Agents {
     ) -> Result<Option<Inspection>, Refusal> {
         let no_profile = || Refusal::NoProfile(subject.kind.clone());
         let profile = self.profiles.get(subject.kind).ok_or_else(no_profile)?;
-        let job = Job::find(table, subject, profile)?;
+        let mut job = Job::find(table, subject, profile)?;
         let memory = self.memories.entry(job.agent.id).or_default();
+        job.has_lost_arguments = !memory.command_line.restore(&mut job, subject, profile);
         let reading = Reading::of(profile.composer.as_ref(), subject.screen);
 
         let route = Route::find(table, subject, profile, &job);
@@ -147,6 +159,7 @@ impl Agents {
         if job.agent.stopped {
             refusals.push(Refusal::Suspended);
         }
+        refusals.extend(reading.shows_turn.then_some(Refusal::Working));
         let session = findings.session.map_err(|refusal| refusals.push(refusal)).ok();
         let route = route.map_err(|refusal| refusals.push(refusal)).ok();
         refusals
@@ -160,13 +173,16 @@ impl Agents {
         let (launch, secrets) = resumable.unzip();
 
         refusals.extend(findings.refusals);
-        let verdict = memory.children.check(&job);
+        let verdict = memory.children.check(&job, &profile.children);
         if !refusals.iter().any(|refusal| matches!(refusal, Refusal::BackgroundWork(_))) {
             refusals.extend(hidden_work(&reading, &verdict));
         }
-        let volatile = findings.volatile.into_iter().chain(listens.then_some(Volatile::Listener));
-        let volatile = volatile.filter(|kind| !profile.config.waive.contains(kind));
-        refusals.extend(volatile.map(|kind| kind.refusal(subject.kind)));
+        let mut volatile = findings.volatile;
+        volatile.extend(reading.shows_timer.then_some(Volatile::WakeUp));
+        volatile.extend(listens.then_some(Volatile::Listener));
+        volatile.dedup();
+        volatile.retain(|kind| !profile.config.waive.contains(kind));
+        refusals.extend(volatile.iter().map(|kind| kind.refusal(subject.kind)));
         refusals.extend(profile.unproven.then(|| unproven(subject.kind)));
         let draft =
             draft(reading.composer, subject.typed).map_err(|refusal| refusals.push(refusal));
@@ -175,6 +191,8 @@ impl Agents {
             agent: job.agent.id,
             tree: job.tree,
             session,
+            evidence: findings.evidence,
+            notice: findings.notice,
             launch,
             secrets: secrets.unwrap_or_default(),
             draft: draft.ok().flatten(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{fs, io, mem};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use hibernate_process::Environment;
@@ -12,8 +12,11 @@ use hibernate_protocol::{AgentKind, SessionId};
 use serde::Deserialize;
 
 use crate::arguments::{Arguments, Grammar, Obstacle};
+use crate::children::Children;
 use crate::composer::Layout;
 use crate::config::{AgentConfig, Names, Template};
+use crate::modes::Setting;
+use crate::session::Sessions;
 
 const FORMAT: u32 = 1;
 
@@ -23,9 +26,9 @@ macro_rules! bundled {
     };
 }
 
-const BUNDLED: [(&str, &str); 18] = bundled!(
-    "agy" "claude" "codex" "copilot" "cursor" "devin" "droid" "grok" "hermes" "kilo" "kimi" "letta"
-    "mastracode" "omp" "opencode" "pi" "qodercli" "qwen"
+const BUNDLED: [(&str, &str); 19] = bundled!(
+    "agy" "claude" "codex" "copilot" "cursor" "devin" "droid" "gemini" "grok" "hermes" "kilo"
+    "kimi" "letta" "mastracode" "omp" "opencode" "pi" "qodercli" "qwen"
 );
 
 /// One file of `profiles/`. docs/agents.md describes each key.
@@ -56,6 +59,11 @@ pub struct Profile {
     #[serde(default)]
     pub arguments: Grammar,
     pub composer: Option<Layout>,
+    pub session: Option<Sessions>,
+    #[serde(default)]
+    pub modes: BTreeMap<String, Setting>,
+    #[serde(default)]
+    pub children: Children,
     /// It has not been shown to come back whole, so it sleeps by itself only if it is configured.
     #[serde(default)]
     pub unproven: bool,
@@ -122,13 +130,28 @@ impl Profile {
         arguments.command.iter().cloned().chain(selector).chain(arguments.words()).collect()
     }
 
-    /// A flag whose permissions may have been taken back in the conversation, with no adapter to
-    /// say so. One that the person names in config.toml is theirs to answer for.
+    /// A flag whose permissions may have been taken back in the conversation, with nothing on the
+    /// screen to say so. One that the person names in config.toml is theirs to answer for.
     pub fn unverifiable_grant<'a>(&self, arguments: &'a Arguments) -> Option<&'a str> {
         let is_wanted = |name: &str| {
             self.added.has(name) || self.config.flags.iter().any(|flag| flag.is_called(name))
         };
-        arguments.lenient().find(|name| self.adapter.is_none() && !is_wanted(name))
+        let is_shown = |name: &str| {
+            self.adapter.is_some() || self.modes.values().any(|setting| setting.is_set_by(name))
+        };
+        arguments.lenient().find(|name| !is_shown(name) && !is_wanted(name))
+    }
+
+    /// A person's own `[arguments]` or `composer = false` may leave a bundled mode no use.
+    fn parse_modes(mut self, own: &toml::Table) -> Result<Self> {
+        for (name, mut setting) in mem::take(&mut self.modes) {
+            match setting.parse_flags(&self.arguments) {
+                Ok(()) if self.composer.is_some() => drop(self.modes.insert(name, setting)),
+                Err(error) if own.contains_key("modes") => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(self)
     }
 
     fn configure(&mut self, config: &AgentConfig) -> Result<()> {
@@ -190,17 +213,20 @@ fn own_files(folder: &Path) -> io::Result<BTreeMap<String, PathBuf>> {
 }
 
 fn read(bundled: &str, own: Option<PathBuf>) -> Result<Profile> {
-    let Some(file) = own else { return Ok(toml::from_str(bundled)?) };
+    let Some(file) = own else {
+        return toml::from_str::<Profile>(bundled)?.parse_modes(&toml::Table::new());
+    };
     let laid_over = || -> Result<Profile> {
         let text = read_toml(&file)?.context("it is missing")?;
         let mut table: toml::Table = bundled.parse()?;
         // Whoever writes a file for an agent has configured it, and may have mended its resume.
         table.retain(|key, _| !["unproven", "unresumable"].contains(&key));
-        overlay(&mut table, text.trim_start_matches('\u{feff}').parse()?);
+        let own: toml::Table = text.trim_start_matches('\u{feff}').parse()?;
+        overlay(&mut table, own.clone());
         let profile: Profile = table.try_into()?;
         ensure!(profile.format == FORMAT, "this version reads only `format = {FORMAT}`");
         ensure!(!profile.programs.is_empty(), "`programs` must name the agent's program");
-        Ok(profile)
+        profile.parse_modes(&own)
     };
     laid_over().with_context(|| format!("the profile {}", file.display()))
 }

@@ -281,11 +281,8 @@ fn npx(title: &str, job: &Job) -> Option<Vec<OsString>> {
 fn own_arguments(subject: &Subject, profile: &Profile, job: &Job) -> Result<Arguments, Refusal> {
     let table = format!("in config.toml, under [agents.{}],", subject.kind);
     let by_command = format!("{table} set command = \"… {{session_id}}\" to hibernate it anyway");
-    if job.has_title() {
-        return match is_as_long_as_a_plain_start(subject, profile, job) {
-            true => Ok(Arguments::default()),
-            false => Err(cannot(format!("it has overwritten its own arguments; {by_command}"))),
-        };
+    if job.has_lost_arguments {
+        return Err(cannot(format!("it has overwritten its own arguments; {by_command}")));
     }
     let arguments = profile.arguments.parse(&job.arguments).map_err(|obstacle| match obstacle {
         Obstacle::Refused(flag) => {
@@ -305,19 +302,6 @@ fn own_arguments(subject: &Subject, profile: &Profile, job: &Job) -> Result<Argu
         "whether its {flag} is still in force cannot be seen; to resume it with that flag even \
          so, {table} add flags = [\"{flag}{value}\"]"
     )))
-}
-
-/// A title leaves the length of the command line as it was, which shows whether it had flags.
-fn is_as_long_as_a_plain_start(subject: &Subject, profile: &Profile, job: &Job) -> bool {
-    let length = |words: &[OsString]| words.iter().map(|word| word.len() + 1).sum::<usize>();
-    let path = job.environment.get(OsStr::new("PATH")).cloned().unwrap_or_default();
-    let mut scripts = std::env::split_paths(&path).map(|folder| folder.join(&job.program[0]));
-    let Some(script) = scripts.find(|script| script.is_file()) else { return false };
-    let bare = length(&["node".into(), script.into()]);
-    let resumed =
-        subject.known_session.map(|session| length(&profile.resuming(session, &profile.added)));
-    let had = (length(&job.program) + length(&job.arguments)).checked_sub(bare);
-    had == Some(0) || had.is_some() && had == resumed
 }
 
 /// The word that will run `program` from `directory`. A bare name stays bare, so that an agent

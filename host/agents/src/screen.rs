@@ -6,6 +6,7 @@ use unicode_width::UnicodeWidthChar;
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Style {
     pub dim: bool,
+    pub italic: bool,
     pub inverse: bool,
     /// The numbers that set the colour of the text.
     pub colour: [u16; 5],
@@ -29,6 +30,10 @@ impl Line {
     /// The cells in a range of columns.
     pub fn between(&self, left: usize, right: usize) -> Vec<Cell> {
         self.cells.iter().filter(|cell| (left..right).contains(&cell.column)).copied().collect()
+    }
+
+    pub fn column_of(&self, letter: char) -> Option<usize> {
+        self.cells.iter().find(|cell| cell.letter == letter).map(|cell| cell.column)
     }
 
     pub fn at(&self, column: usize) -> Option<char> {
@@ -72,6 +77,7 @@ impl Reader {
             match code {
                 0 => self.style = Style::default(),
                 2 | 22 => self.style.dim = code == 2,
+                3 | 23 => self.style.italic = code == 3,
                 7 | 27 => self.style.inverse = code == 7,
                 30..=38 | 90..=97 => self.style.colour = colour,
                 39 => self.style.colour = Style::default().colour,

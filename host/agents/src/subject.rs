@@ -2,6 +2,8 @@
 
 use hibernate_protocol::{AgentKind, SessionId};
 
+use crate::launch::Launch;
+
 /// An agent's pane, as herdr and the daemon know it.
 #[derive(Debug, Clone, Copy)]
 pub struct Subject<'a> {
@@ -14,6 +16,8 @@ pub struct Subject<'a> {
     pub herdr_session: Option<&'a SessionId>,
     /// What we last knew of, or resumed in, this very job.
     pub known_session: Option<&'a SessionId>,
+    /// The command that resumes this very job, as far as we knew it exactly.
+    pub known_launch: Option<&'a Launch>,
     /// The visible screen, with its styles.
     pub screen: &'a str,
     /// The person may have typed since the last turn began.

@@ -28,7 +28,7 @@ impl Volatile {
                 (Refusal::Timer, "usage-limit", "it waits for a usage limit to reset")
             }
             Self::WakeUp => {
-                (Refusal::Timer, "wake-up", "a /loop wake-up, which a resume would lose")
+                (Refusal::Timer, "wake-up", "a /loop or a wake-up, which it would sleep through")
             }
         };
         refusal(format!("{what}; waive = [\"{name}\"] under [agents.{agent}] would let it sleep"))

@@ -9,6 +9,7 @@
 //! machines against a model of herdr, agents and people.
 
 pub mod config;
+mod explain;
 pub mod facts;
 pub mod herdr;
 pub mod input;

@@ -13,6 +13,7 @@ use hibernate_protocol::panes_view::{PanesView, State};
 use hibernate_protocol::{Moment, PaneId, RecordId, Refusal};
 
 use crate::config::Settings;
+use crate::explain::explain;
 use crate::lifecycle::Lifecycle;
 use crate::panes::{Panes, Refresh};
 use crate::pass::Pass;
@@ -45,9 +46,10 @@ pub enum Message {
 }
 
 /// A request that changes nothing, and is answered after a pass.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Query {
     Status,
+    Explain(String),
     PanesView,
     Layout,
     /// Only the pass itself is wanted.
@@ -207,8 +209,9 @@ impl Supervisor {
         match message {
             Message::Refresh(refresh) => return Some(refresh),
             Message::Query(ticket, query) => {
+                let needs_all = !matches!(query, Query::Layout | Query::Done);
                 self.queries.push((ticket, query));
-                if matches!(query, Query::Status | Query::PanesView) {
+                if needs_all {
                     return Some(Refresh::Full);
                 }
             }
@@ -310,6 +313,10 @@ impl Supervisor {
                 panes_view: overview::panes_view(pass, &self.panes, &self.records, true),
                 now: pass.system.now(),
             },
+            (Query::Explain(target), Some(pass), None) => {
+                explain(pass, &self.panes, &self.records, &target)
+                    .map_or_else(|error| Reply::Error(format!("{error:#}")), Reply::Explanations)
+            }
             (Query::Layout, Some(pass), None) => Reply::Layout(pass.snapshot.layout().clone()),
             (Query::Done, ..) | (_, None, None) => Reply::Done(Report::default()),
         }

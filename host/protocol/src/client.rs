@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::control::{MAX_REPLY, Reply, Report, Request, Status};
+use crate::explanation::Explanation;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -59,6 +60,13 @@ impl Client {
     pub fn status(&self) -> Result<Status, Error> {
         match self.ask(&Request::Status)? {
             Reply::Status(status) => Ok(status),
+            _ => Err(Error::Unexpected),
+        }
+    }
+
+    pub fn explain(&self, target: String) -> Result<Vec<Explanation>, Error> {
+        match self.ask(&Request::Explain { target })? {
+            Reply::Explanations(explanations) => Ok(explanations),
             _ => Err(Error::Unexpected),
         }
     }

@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::explanation::Explanation;
 use crate::layout::Layout;
 use crate::panes_view::{Activity, PanesView, State};
 use crate::{AgentKind, Moment, PaneId, RecordId, SessionId, TabId, Target, WorkspaceId};
@@ -22,6 +23,10 @@ pub enum Request {
     /// Answered with `PanesView`, after a full pass.
     #[serde(rename = "board")]
     PanesView,
+    /// Answered with `Explanations`, after a full pass.
+    Explain {
+        target: String,
+    },
     /// Answered with `Layout`, fresh from herdr.
     Layout,
     /// Answered with `Screen`: a sleeper's last screen, without waking it.
@@ -93,6 +98,7 @@ pub enum Selection {
 #[serde(rename_all = "snake_case")]
 pub enum Reply {
     Status(Status),
+    Explanations(Vec<Explanation>),
     #[serde(rename = "board")]
     PanesView {
         #[serde(rename = "board")]

@@ -8,6 +8,7 @@ pub mod advice;
 #[cfg(unix)]
 pub mod client;
 pub mod control;
+pub mod explanation;
 mod ids;
 pub mod layout;
 pub mod panes_view;

@@ -50,6 +50,11 @@ pub fn shell_word(word: &str) -> Option<String> {
     }
 }
 
+/// The letters and digits of a text, which survive however an agent lays it out.
+pub fn letters(text: &str) -> String {
+    text.chars().filter(|letter| letter.is_alphanumeric()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

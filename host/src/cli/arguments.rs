@@ -48,6 +48,14 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Show what is known of an agent, and each check that a sleep needs. Secrets are left out
+    #[command(after_help = "Example:\n  herdr-hibernate explain reviewer")]
+    Explain {
+        target: String,
+        /// Print a JSON array, with an object for each agent
+        #[arg(long)]
+        json: bool,
+    },
     /// Hibernate agents now. Exits 1, with the reason, if one must stay awake
     #[command(
         after_help = "Examples:\n  herdr-hibernate sleep w1:p2 reviewer\n  herdr-hibernate sleep --all"

@@ -3,6 +3,7 @@
 mod arguments;
 mod doctor;
 mod edits;
+mod explain;
 mod hooks;
 mod install;
 mod log;
@@ -49,6 +50,7 @@ pub fn main() -> Result<ExitCode> {
         Command::Install { yes } => install::run(&paths, yes),
         Command::Uninstall { yes } => uninstall::run(&paths, yes),
         Command::Status { json } => succeed(status::run(&paths, json)),
+        Command::Explain { target, json } => succeed(explain::run(&paths, target, json)),
         Command::Sleep(which) => {
             act(Request::Sleep { targets: which.into() }, "Waiting for the agents to exit")
         }

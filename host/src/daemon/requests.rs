@@ -51,6 +51,7 @@ impl From<Request> for Route {
             Request::Screen { record } => Self::Local(Local::Screen(record)),
             Request::Hover { target } => Self::Local(Local::Hover(target)),
             Request::Status => Self::Query(Query::Status, FollowUp::AddAdvice),
+            Request::Explain { target } => Self::Query(Query::Explain(target), FollowUp::Forward),
             Request::PanesView => Self::Query(Query::PanesView, FollowUp::Forward),
             Request::Layout => Self::Query(Query::Layout, FollowUp::Forward),
             Request::Refresh => Self::Query(Query::Done, FollowUp::Forward),

@@ -197,7 +197,9 @@ impl TempHome {
              [analytics]\nenabled = false\n\
              [model_providers.mock]\nname = 'mock'\nbase_url = '{api}'\n\
              env_key = 'MOCK_KEY'\nwire_api = 'responses'\n\
-             [projects.'{project}']\ntrust_level = 'trusted'\n"
+             [projects.'{project}']\ntrust_level = 'trusted'\n\
+             [mcp_servers.env]\ncommand = 'sh'\nargs = ['{}']\n",
+            self.path("mcp.sh").display()
         );
         self.write("h/.codex/config.toml", codex);
         let options = json!({"baseURL": api, "apiKey": "made-up"});

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use hibernate_protocol::{Refusal, SessionId};
+use hibernate_protocol::{Refusal, SessionId, text};
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::claude_process::{PidFile, has_teammate, started};
 use super::claude_transcript::{Cron, LATENESS, TranscriptState, effort_in};
-use super::{Context, Findings, entries, read_json};
+use super::{BY_HERDR, Context, Findings, entries, read_json};
 use crate::arguments::Arguments;
 use crate::composer::{Composer, Reading};
 use crate::volatile::Volatile;
@@ -52,10 +52,12 @@ pub fn inspect(
     };
     let directory = agent.directory().unwrap_or_default();
     let session = session.and_then(|session| memory.follow(home, session, started(agent)));
-    let mut findings = Findings::of(session);
+    let evidence = pid_file.as_ref().map_or(BY_HERDR, |_| "its own file for this process");
+    let mut findings = Findings::of(session, evidence);
     findings.refusals.extend(pid_file.as_ref().and_then(PidFile::refusal));
     let Ok(session) = &findings.session else { return findings };
     findings.transcript = memory.transcript.as_ref().map(|(_, path)| path.clone());
+    findings.notice = left_directory(&memory.state, &directory);
 
     let (now, status) = (Timestamp::now(), &context.reading.status);
     let is_remote = arguments.has("--remote-control")
@@ -148,6 +150,13 @@ fn durable_crons(project: &Path, session: &SessionId) -> Vec<Cron> {
         tasks.retain(|task| ["", session.as_str()].contains(&&*task.created_by_session_id));
     }
     tasks
+}
+
+/// A resume puts the shell tool back in the project's root. Claude Code tells the model so itself.
+fn left_directory(state: &TranscriptState, root: &Path) -> Option<String> {
+    let earlier = state.earlier_directory.as_ref().filter(|earlier| *earlier != root)?;
+    let earlier = text::plain(&earlier.strip_prefix(root).unwrap_or(earlier).to_string_lossy());
+    Some(format!("its commands ran in {earlier}, and now start in the project's root again"))
 }
 
 /// It says `Continuing automatically at 5pm`, and from then until it does, `Continuing shortly`.

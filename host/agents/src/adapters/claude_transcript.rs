@@ -1,7 +1,7 @@
 //! Follows a Claude Code transcript for what was set or scheduled in the conversation.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hibernate_protocol::screen::text_only;
 use jiff::tz::TimeZone;
@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::cron;
 use crate::transcript::Tail;
 
+const TURN: &str = r#""type":"assistant""#;
 /// Turns aside, only a row with one of these in it is worth parsing.
 const MARKS: [&str; 7] = [
     "<command-name>/model",
@@ -51,6 +52,8 @@ pub struct TranscriptState {
     pub has_turn: bool,
     /// The permission mode that a resume with no flags would find.
     pub mode: Option<String>,
+    /// Where the shell tool of an earlier process was, until this one has a turn.
+    pub earlier_directory: Option<PathBuf>,
     pub in_worktree: bool,
     /// A `/loop` wake-up.
     pub wake_up: Option<Timestamp>,
@@ -105,20 +108,28 @@ impl TranscriptState {
     /// What was set before `started` is in the process's arguments, or was undone by them.
     pub fn follow(&mut self, transcript: &Path, started: Timestamp) -> std::io::Result<()> {
         let mut tail = std::mem::take(&mut self.tail);
+        let mut last_turn = String::new();
         let result = tail.read_part(transcript, |row| {
             if self.may_matter(row, started)
                 && let Ok(row) = serde_json::from_str(row)
             {
                 self.note(&row, started);
             }
+            if row.contains(TURN) {
+                row.clone_into(&mut last_turn);
+            }
         });
+        if let Ok(row) = serde_json::from_str::<Value>(&last_turn) {
+            let is_earlier = time_of(&row).is_some_and(|time| time < started);
+            self.earlier_directory = text(&row["cwd"]).filter(|_| is_earlier).map(PathBuf::from);
+        }
         self.tail = tail;
         result
     }
 
     /// Most of a long transcript is earlier turns, of which only the calls about crons still count.
     fn may_matter(&self, row: &str, started: Timestamp) -> bool {
-        if !row.contains(r#""type":"assistant""#) {
+        if !row.contains(TURN) {
             return MARKS.iter().any(|mark| row.contains(mark));
         }
         let time = row.rsplit_once(r#""timestamp":""#).and_then(|(_, rest)| rest.split('"').next());
@@ -131,7 +142,7 @@ impl TranscriptState {
         if row["isSidechain"] == true {
             return;
         }
-        let time = row["timestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+        let time = time_of(row);
         let is_ours = time.is_none_or(|time| time >= started);
         let content = &row["message"]["content"];
         self.mode = text(&row["permissionMode"]).or(self.mode.take());
@@ -184,6 +195,10 @@ impl TranscriptState {
             self.crons.entry(cron.id.clone()).or_insert(Cron { is_carried: true, ..cron });
         }
     }
+}
+
+fn time_of(row: &Value) -> Option<Timestamp> {
+    row["timestamp"].as_str()?.parse().ok()
 }
 
 impl Settings {

@@ -11,6 +11,8 @@ use super::{Context, Findings};
 use crate::arguments::Arguments;
 use crate::transcript::Tail;
 
+const EVIDENCE: &str = "its thread locks and its status line";
+
 const FULL_ACCESS: &str = "danger-full-access";
 const BYPASS_FLAG: &str = "--dangerously-bypass-approvals-and-sandbox";
 
@@ -49,22 +51,22 @@ pub fn inspect(
     let own = own_threads(context.job.agent.id);
     let candidates = memory.finder.candidates(context, home, &own);
     memory.rollouts.retain(|id, _| own.contains(id) || candidates.first() == Some(id));
-    let Some(thread) = candidates.first() else { return Findings::of(Err(uncertain())) };
+    let Some(thread) = candidates.first() else { return Findings::of(Err(uncertain()), EVIDENCE) };
 
     let started = context.job.agent.id.start_time().and_then(|time| time.try_into().ok());
     let mut others = own.iter().filter(|other| *other != thread);
     let others_work =
         others.any(|other| memory.follow(home, other, started).is_some_and(|other| other.in_turn));
     let Some(rollout) = memory.follow(home, thread, started) else {
-        return Findings::of(Err(Refusal::NeverPrompted));
+        return Findings::of(Err(Refusal::NeverPrompted), EVIDENCE);
     };
     if let Some(refusal) =
         context.missing_integration().or_else(|| (candidates.len() > 1).then(uncertain))
     {
-        return Findings::of(Err(refusal));
+        return Findings::of(Err(refusal), EVIDENCE);
     }
 
-    let mut findings = Findings::of(Ok(thread.clone()));
+    let mut findings = Findings::of(Ok(thread.clone()), EVIDENCE);
     findings.transcript = Some(rollout.path.clone());
     if rollout.in_turn || others_work {
         findings.refusals.push(Refusal::BackgroundWork("a turn or a subagent is running".into()));

@@ -11,19 +11,21 @@ mod codex_thread;
 mod cron;
 mod opencode;
 
-use jiff::Timestamp;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use hibernate_process::{ProcessId, Table};
 use hibernate_protocol::{Refusal, SessionId};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::arguments::Arguments;
-use crate::composer::Reading;
+use crate::composer::{Composer, Reading};
 use crate::job::{Job, program_length};
 use crate::profile::{Adapter, Profile};
 use crate::raw::Raw;
+use crate::session;
 use crate::subject::Subject;
 use crate::volatile::Volatile;
 
@@ -38,8 +40,16 @@ pub struct Context<'a> {
     pub home: Option<&'a Path>,
 }
 
+/// The evidence for a session that only herdr names.
+pub const BY_HERDR: &str = "its own report to herdr";
+/// A process's start time by the wall clock is only this exact.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(1);
+
 pub struct Findings {
     pub session: Result<SessionId, Refusal>,
+    /// Where the session was looked for, in words.
+    pub evidence: &'static str,
+    pub notice: Option<String>,
     pub transcript: Option<PathBuf>,
     pub next_cron: Option<Timestamp>,
     /// It has left the permission mode that it started in, so only arguments can bring that back.
@@ -49,9 +59,9 @@ pub struct Findings {
 }
 
 impl Findings {
-    fn of(session: Result<SessionId, Refusal>) -> Self {
-        let (transcript, next_cron, mode_moved, volatile, refusals) = Default::default();
-        Self { session, transcript, next_cron, mode_moved, volatile, refusals }
+    pub fn of(session: Result<SessionId, Refusal>, evidence: &'static str) -> Self {
+        let (notice, transcript, next_cron, mode_moved, volatile, refusals) = Default::default();
+        Self { session, evidence, notice, transcript, next_cron, mode_moved, volatile, refusals }
     }
 }
 
@@ -60,12 +70,15 @@ impl Findings {
 pub struct Memory {
     claude: claude::Memory,
     codex: codex::Memory,
+    session: session::Memory,
+    /// The first mode that was seen for each of the profile's settings.
+    modes: BTreeMap<String, usize>,
 }
 
 impl Memory {
     /// Whether a transcript has been read only in part, so that the findings cannot be used yet.
     pub fn is_behind(&self) -> bool {
-        self.claude.is_behind() || self.codex.is_behind()
+        self.claude.is_behind() || self.codex.is_behind() || self.session.is_behind()
     }
 }
 
@@ -74,16 +87,42 @@ pub fn inspect(context: &Context, memory: &mut Memory, arguments: &mut Arguments
     let inside =
         || Some(context.job.agent.id.view(&context.profile.home(&context.job.environment)?));
     let home = context.home.map(Path::to_owned).or_else(inside).unwrap_or_default();
+    let mut described = || match &context.profile.session {
+        Some(sessions) => sessions.inspect(context, &home, &mut memory.session),
+        None => Findings::of(context.reported(), BY_HERDR),
+    };
     let mut findings = match context.profile.adapter {
         Some(Adapter::Claude) => claude::inspect(context, &home, &mut memory.claude, arguments),
         Some(Adapter::Codex) => codex::inspect(context, &home, &mut memory.codex, arguments),
-        Some(Adapter::OpenCode) => opencode::inspect(context, arguments),
-        None => Findings::of(context.reported()),
+        Some(Adapter::OpenCode) => opencode::inspect(context, described(), arguments),
+        None => described(),
     };
+    keep_modes(context, &mut memory.modes, arguments, &mut findings);
     if findings.session.as_ref().is_ok_and(|session| !is_usable(session)) {
         findings.session = Err(Refusal::UncertainSession("the reported id is not one".into()));
     }
     findings
+}
+
+fn keep_modes(
+    context: &Context,
+    first_modes: &mut BTreeMap<String, usize>,
+    arguments: &mut Arguments,
+    findings: &mut Findings,
+) {
+    let Context { profile, reading, .. } = context;
+    for (name, setting) in &profile.modes {
+        // The person's own `args` outrank the conversation.
+        if profile.added.names().any(|flag| setting.is_set_by(flag)) {
+            arguments.take(|flag| setting.is_set_by(flag));
+        } else if let Some(shown) = setting.keep(&reading.labels, arguments) {
+            let first = *first_modes.entry(name.clone()).or_insert(shown.mode);
+            findings.mode_moved |= shown.overrules_flags || shown.mode != first;
+        } else if reading.composer != Composer::Absent {
+            findings.refusals.push(Refusal::Unknown("its permission mode is not on screen".into()));
+        }
+    }
+    findings.refusals.dedup();
 }
 
 /// Whether an id is safe as an argument, where one that starts with a dash would be a flag.
@@ -93,8 +132,22 @@ pub fn is_usable(session: &SessionId) -> bool {
 }
 
 impl Context<'_> {
+    /// The earliest time at which the agent's process can have started.
+    pub fn started(&self) -> Timestamp {
+        claude_process::started(self.job.agent.id) - CLOCK_SLACK
+    }
+
+    pub fn was_written_since_start(&self, file: &Path) -> bool {
+        let written = file.metadata().and_then(|found| found.modified());
+        written.ok().and_then(|time| Timestamp::try_from(time).ok()) >= Some(self.started())
+    }
+
+    pub fn open_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.job.agent.id.open_files().unwrap_or_default().into_values()
+    }
+
     /// The session by herdr's word, or by ours where herdr has forgotten it.
-    fn reported(&self) -> Result<SessionId, Refusal> {
+    pub fn reported(&self) -> Result<SessionId, Refusal> {
         if let Some(session) = self.subject.herdr_session.or(self.subject.known_session) {
             return Ok(session.clone());
         }
@@ -172,7 +225,7 @@ impl SessionLocator {
 }
 
 /// A small JSON file that an agent wrote.
-fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     use std::io::{BufReader, Read};
     serde_json::from_reader(BufReader::new(crate::transcript::open(path).ok()?.take(1 << 20))).ok()
 }

@@ -1,18 +1,19 @@
-//! OpenCode. All its sessions share one database, so the screen is the only source.
+//! OpenCode, and Kilo, which is built on it. Their sessions share one database, so the screen is
+//! the only source of their settings.
 
 use hibernate_protocol::Refusal;
 
 use super::{Context, Findings};
 use crate::arguments::Arguments;
 
-/// The first row of the logo on its home screen.
-const LOGO: &str = "█▀▀█ █▀▀█ █▀▀█ █▀▀▄";
+/// How a row of each logo on the home screen starts.
+const LOGOS: [&str; 2] = ["█▀▀█ █▀▀█ █▀▀█ █▀▀▄", "████🬺🬏 ▀▀██"];
 
-pub fn inspect(context: &Context, arguments: &mut Arguments) -> Findings {
+pub fn inspect(context: &Context, mut findings: Findings, arguments: &mut Arguments) -> Findings {
     let history = &context.reading.history;
-    let mut findings = Findings::of(context.reported());
+    let is_logo = |line: &String| LOGOS.iter().any(|logo| line.starts_with(logo));
     // After `/new`, herdr has the old session until the next prompt.
-    if findings.session.is_ok() && history.iter().any(|line| line.starts_with(LOGO)) {
+    if findings.session.is_ok() && history.iter().any(is_logo) {
         findings.session = Err(Refusal::NeverPrompted);
     }
     // The status line reads `Build auto · MODEL PROVIDER`, and a turn ends in `▣ Build · MODEL · 2s`.
@@ -24,7 +25,7 @@ pub fn inspect(context: &Context, arguments: &mut Arguments) -> Findings {
     });
 
     let (agent, is_auto) =
-        agent.strip_suffix(" auto").map_or((agent, false), |agent| (agent, true));
+        agent.strip_suffix(" auto").map_or((agent, false), |agent| (agent.trim_end(), true));
     findings.mode_moved = arguments.has("--auto") && !is_auto;
     match is_auto {
         true => arguments.add("--auto", None),

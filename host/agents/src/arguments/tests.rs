@@ -53,13 +53,12 @@ fn flags_stay_and_prompts_and_selectors_go() {
 #[test]
 fn a_grant_that_no_witness_can_check_is_found() {
     for (line, grant) in [
-        ("qwen -y", Some("--yolo")),
-        ("qwen --approval-mode auto-edit", Some("--approval-mode")),
-        ("copilot --allow-all-tools", Some("--allow-all-tools")),
-        ("copilot --mode=autopilot", Some("--mode")),
-        ("copilot --no-auto-update --mode plan", None),
         ("cursor -f", Some("--force")),
-        ("qwen --approval-mode plan --model m", None),
+        ("omp --approval-mode write", Some("--approval-mode")),
+        ("omp --approval-mode always-ask --model m", None),
+        ("copilot --allow-all-urls", Some("--allow-all-urls")),
+        ("copilot --no-auto-update --mode autopilot", None),
+        ("qwen -y", None),
         ("claude --dangerously-skip-permissions", None),
     ] {
         let (kind, words) = line.split_once(' ').unwrap();

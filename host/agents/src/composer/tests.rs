@@ -8,6 +8,8 @@ use proptest::prelude::*;
 use super::{Composer, Reading};
 use crate::{Agents, quick};
 
+thread_local!(static AGENTS: Agents = agents());
+
 fn agents() -> Agents {
     Agents::load(Path::new("/nonexistent"), &BTreeMap::new(), &Default::default()).unwrap()
 }
@@ -27,6 +29,11 @@ fn assert_all(names: &str, expected: Composer) {
     for name in names.split_whitespace() {
         assert_eq!(read(name).composer, expected, "{name}");
     }
+}
+
+/// In a composer whose first row holds ten columns.
+fn join(kind: &str, rows: &[String]) -> String {
+    AGENTS.with(|agents| super::wrap::join(agents.layout(&kind.into()).unwrap(), rows, 10))
 }
 
 fn claude_with(line: &str) -> Composer {
@@ -71,8 +78,31 @@ fn a_draft_that_wraps_is_joined_again() {
         ("one two -/three", "one two - three"),
     ] {
         let rows: Vec<_> = rows.split('/').map(str::to_owned).collect();
-        assert_eq!(super::unwrap_rows(&rows, 10), draft);
+        assert_eq!(join("claude", &rows), draft);
     }
+}
+
+#[test]
+fn a_draft_that_is_cut_inside_words_is_joined_again() {
+    for (rows, draft) in [
+        ("one two th/ree four fiv/e", "one two three four five"),
+        ("one two 3/four", "one two 3 four"),
+        ("one two 3/日本", "one two 3日本"),
+        ("one two/three", "one two\nthree"),
+    ] {
+        let rows: Vec<_> = rows.split('/').map(str::to_owned).collect();
+        assert_eq!(join("hermes", &rows), draft);
+    }
+}
+
+#[test]
+fn an_earlier_prompt_in_the_same_frame_is_no_composer() {
+    let read = |status: &str| {
+        let screen = format!("{status}\r\n▄▄▄▄▄▄▄▄▄▄▄▄\r\n > hello\r\n▀▀▀▀▀▀▀▀▀▀▀▀\r\n");
+        agents().read_screen(&"gemini".into(), &screen).composer
+    };
+    assert_eq!(read(" Shift+Tab to accept edits"), Composer::Draft("hello".into()));
+    assert_eq!(read("✦ An earlier reply"), Composer::Absent);
 }
 
 #[test]
@@ -119,7 +149,7 @@ proptest! {
 
     #[test]
     fn the_pieces_of_a_paste_are_small_and_add_up(text in "[a-c日 \n]{0,60}x[ \n]{0,3}", longest in 1usize..9) {
-        let pieces = super::pieces(&text, longest);
+        let pieces = super::paste::pieces(&text, longest);
         prop_assert_eq!(pieces.concat(), &*text);
         for piece in pieces.iter().map(|piece| piece.trim()) {
             prop_assert!((1..=longest).contains(&piece.chars().count()) && !piece.contains('\n'));
@@ -129,13 +159,12 @@ proptest! {
     #[test]
     fn joining_rows_loses_no_character(rows in prop::collection::vec("[ab日/ -]{0,12}", 0..5)) {
         let visible = |text: String| text.replace([' ', '\n'], "");
-        prop_assert_eq!(visible(super::unwrap_rows(&rows, 10)), visible(rows.concat()));
+        prop_assert_eq!(visible(join("claude", &rows)), visible(rows.concat()));
     }
 
     #[test]
-    fn no_screen_causes_a_panic(screen in "(──|❯|›|!|┃|╹|▀|·|日| |a|\n|\x1b\\[(0|2|7|38;2|38;5;1|9C)m){0,40}") {
-        thread_local!(static AGENTS: Agents = agents());
-        for kind in ["claude", "codex", "opencode"] {
+    fn no_screen_causes_a_panic(screen in "(──|╭|│|╰|╰─|╯|▄▄|▀▀|>|❯|›|!|┃|╹|▀|·|日| |a|\n|\x1b\\[(0|2|7|38;2|38;5;1|9C)m){0,40}") {
+        for kind in ["claude", "codex", "opencode", "pi", "kimi", "gemini", "omp", "hermes"] {
             let composer = AGENTS.with(|agents| agents.read_screen(&kind.into(), &screen).composer);
             prop_assert_ne!(composer, Composer::Unknown);
         }

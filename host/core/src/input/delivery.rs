@@ -7,7 +7,8 @@ use std::mem;
 use std::time::Duration;
 
 use hibernate_agents::{Composer, InputScreen};
-use hibernate_protocol::{Moment, text};
+use hibernate_protocol::Moment;
+use hibernate_protocol::text::{self, letters};
 
 use crate::record::PendingInput;
 use crate::safety;
@@ -84,11 +85,6 @@ enum Step {
         retries: u32,
         before: String,
     },
-}
-
-/// The letters and digits of a text, which survive however an agent lays it out.
-fn letters(text: &str) -> String {
-    text.chars().filter(|letter| letter.is_alphanumeric()).collect()
 }
 
 impl Delivery {

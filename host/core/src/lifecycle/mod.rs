@@ -344,7 +344,7 @@ impl Lifecycle {
             Progress::Awake(awake) => awake.step(&mut self.entry, pane, facts, self.since),
             Progress::Stopping(stopping) => stopping.step(&mut self.entry, pane, facts, self.since),
             Progress::Asleep(asleep) => asleep.step(&mut self.entry, pane, facts),
-            Progress::Waking(waking) => waking.step(&mut self.entry, pane, facts),
+            Progress::Waking(waking) => waking.step(&mut self.entry, pane, facts, self.since),
             Progress::Restoring(restoring) => restoring.step(&mut self.entry, pane, facts),
             Progress::Paneless => Next::Wait,
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use hibernate_agents::{Composer, InputScreen};
 use hibernate_process::ProcessId;
-use hibernate_protocol::Refusal;
+use hibernate_protocol::{Moment, Refusal};
 
 use super::entry::{Entry, Next, Stopwatch};
 use super::step::{Effect, Facts, PaneFacts};
@@ -42,8 +42,21 @@ impl Waking {
         self.delivery.as_ref().map_or("it is starting", Delivery::reason)
     }
 
-    pub fn step(&mut self, entry: &mut Entry, pane: &PaneFacts, facts: &Facts) -> Next {
+    pub fn step(
+        &mut self,
+        entry: &mut Entry,
+        pane: &PaneFacts,
+        facts: &Facts,
+        since: Moment,
+    ) -> Next {
         let agent = pane.agent_led_by(self.leader);
+        // Where no composer can be recognised, a still screen may be that of a resume that is failing.
+        let is_unproven = !pane.has_session
+            && agent.is_some_and(|agent| {
+                agent.screen.composer == Composer::Unknown
+                    && !agent.refusals.contains(&Refusal::Working)
+            });
+        let awaits_proof = is_unproven && facts.now.since(since) < facts.host.start_timeout;
         let is_relayed = facts.stage() == Some(Stage::Relaying { leader: self.leader });
         match pane.sleeper {
             // The relay has started the agent again since this was last stepped.
@@ -51,6 +64,7 @@ impl Waking {
                 Next::Enter(Phase::Asleep)
             }
             Some(SleeperState::Starting { .. }) => Next::Wait,
+            Some(SleeperState::Relaying { .. }) if awaits_proof && facts.is_alive => Next::Wait,
             Some(SleeperState::Relaying { .. } | SleeperState::Exiting { .. }) => {
                 // If the relay could not save its report, the record still lists what it delivered.
                 entry.record.input.keep_all();
@@ -70,7 +84,7 @@ impl Waking {
             _ if !facts.is_alive => entry.fail(facts.keepable(&pane.last_words)),
             // Its relay was killed, and it is about to follow.
             _ if is_relayed => Next::Wait,
-            _ => self.deliver(entry, agent, facts),
+            _ => self.deliver(entry, agent, facts, awaits_proof),
         }
     }
 
@@ -84,7 +98,13 @@ impl Waking {
         Next::Enter(Phase::Awake { leader: self.leader })
     }
 
-    fn deliver(&mut self, entry: &mut Entry, agent: Option<&AgentFacts>, facts: &Facts) -> Next {
+    fn deliver(
+        &mut self,
+        entry: &mut Entry,
+        agent: Option<&AgentFacts>,
+        facts: &Facts,
+        awaits_proof: bool,
+    ) -> Next {
         let (now, mut input) = (facts.now, entry.record.input.clone());
         let screen = match agent {
             Some(agent) if agent.refusals.contains(&Refusal::Blocked) => {
@@ -126,7 +146,7 @@ impl Waking {
         match step {
             Ok(Some(Action::Write(text))) => Next::Do(Effect::Write(text)),
             Ok(Some(Action::Enter)) => Next::Do(Effect::PressEnter),
-            Ok(None) if !is_over => Next::Wait,
+            Ok(None) if !is_over || awaits_proof => Next::Wait,
             Ok(None) | Err(_) => self.finish(entry, agent, is_recognised),
         }
     }

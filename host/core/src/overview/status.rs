@@ -48,6 +48,7 @@ fn row(
         let ago = units::span(pass.system.now().since(entry.quiet_since));
         row.reasons.push(format!("its screen changed {ago} ago, which counts as activity"));
     }
+    row.reasons.extend(panes.agent(pane).and_then(|agent| agent.notice()).map(str::to_owned));
     if let Some(LastFailure::NotWoken(why)) = lifecycle.and_then(Lifecycle::last_failure) {
         row.reasons.push(why.clone());
     }

@@ -14,7 +14,7 @@ use crate::herdr::Pane;
 use crate::link::Typed;
 use crate::pass::Pass;
 use crate::ports::System;
-use crate::record::Record;
+use crate::record::{LaunchFidelity, Record};
 use crate::safety::{self, Circumstances};
 
 /// How old an inspection may grow while nothing is seen to change, and when a person is asking.
@@ -42,6 +42,7 @@ pub struct TrackedAgent {
     pub quiet_since: Moment,
     pub memory: u64,
     measured_at: Option<Moment>,
+    is_notice_announced: bool,
     /// herdr's count of the agent's changes of state, and its session, as of the last pass.
     listed: Option<(u64, Option<SessionId>)>,
     /// Its state in the snapshot that had that count. `activity` may be newer.
@@ -64,8 +65,8 @@ pub struct Marks {
 pub(super) struct Sighting<'a> {
     pub pane: &'a Pane,
     pub shell: ProcessId,
-    /// The session in its record.
-    pub session: Option<&'a SessionId>,
+    /// The record of this very job.
+    pub record: Option<&'a Record>,
     /// Its relay's count of input, if it has a relay.
     pub typed: Option<Typed>,
 }
@@ -88,6 +89,7 @@ impl TrackedAgent {
             quiet_since: now,
             memory: 0,
             measured_at: None,
+            is_notice_announced: false,
             listed: None,
             listed_activity: Activity::Unknown,
             marks: Marks::default(),
@@ -200,6 +202,20 @@ impl TrackedAgent {
         };
         if is_due {
             self.inspect(system, sighting, need, times, now);
+            self.announce_notice(pass, sighting);
+        }
+    }
+
+    /// What its resume did not bring back.
+    pub fn notice(&self) -> Option<&str> {
+        self.inspection.as_ref().ok()?.notice.as_deref()
+    }
+
+    fn announce_notice(&mut self, pass: &Pass, sighting: &Sighting) {
+        if let (Some(notice), Some(record), false) =
+            (self.notice(), sighting.record, self.is_notice_announced)
+        {
+            self.is_notice_announced = pass.herdr.notify(&format!("{record}: {notice}")).is_ok();
         }
     }
 
@@ -217,7 +233,11 @@ impl TrackedAgent {
             leader: self.leader.pid,
             is_relayed: sighting.typed.is_some(),
             herdr_session: sighting.pane.session(),
-            known_session: sighting.session,
+            known_session: sighting.record.map(|record| &record.session),
+            known_launch: sighting
+                .record
+                .filter(|record| record.fidelity == LaunchFidelity::Exact)
+                .map(|record| &record.launch),
             screen: &self.terminal.screen,
             typed: self.terminal.was_typed_in(times),
         };

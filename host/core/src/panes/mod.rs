@@ -241,15 +241,13 @@ impl TrackedPane {
         }
         let typed = self.relay().map(|(_, status)| status.typed);
         let Some(agent) = &mut self.agent else { return };
-        let session = recorded
-            .filter(|&(leader, _)| leader == agent.leader)
-            .map(|(_, record)| &record.session);
+        let record = recorded.filter(|&(leader, _)| leader == agent.leader).map(|(_, it)| it);
         if front != Some(agent.leader) {
             agent.note_absence(system);
-        } else if session.is_none() && pane.agent.as_ref() != Some(&agent.kind) {
+        } else if record.is_none() && pane.agent.as_ref() != Some(&agent.kind) {
             self.agent = None;
         } else {
-            agent.refresh(pass, &agent::Sighting { pane, shell: self.shell, session, typed }, need);
+            agent.refresh(pass, &agent::Sighting { pane, shell: self.shell, record, typed }, need);
         }
     }
 }

@@ -11,7 +11,7 @@ use hibernate_protocol::control::{Reply, Selection};
 use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId};
 use pending::{Condition, PendingRequest};
-use targets::{Found, Targets};
+pub use targets::{Found, Targets};
 
 use crate::facts::StopCause;
 use crate::herdr::Pane;

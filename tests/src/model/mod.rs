@@ -1,8 +1,10 @@
-//! A model server on loopback, speaking Anthropic Messages and OpenAI Responses.
+//! A model server on loopback, speaking Anthropic's, OpenAI's and Gemini's APIs.
 //!
 //! The last prompt chooses the answer. `CALL TOOL {JSON}` gets that tool call. Anything else gets
 //! `REPLY-N`, where N counts the prompts: `SLOW N` after N seconds, and `HOLD` after
 //! [`Model::release`].
+
+mod formats;
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
@@ -13,8 +15,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response, Server};
 
+use self::formats::{Answer, Api};
+
 /// How the text begins that agents add to a conversation in the person's name.
-const INJECTED: [&str; 3] = ["<system-rem", "<env", "# AGENTS"];
+const INJECTED: [&str; 4] = ["<system-rem", "<session_context", "<env", "# AGENTS"];
 
 /// One turn of a conversation, as the model received it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,11 +39,6 @@ struct Shared {
     /// How many turns had arrived at the last release.
     released: Mutex<usize>,
     release: Condvar,
-}
-
-enum Answer<'a> {
-    Text(String),
-    Call { tool: &'a str, input: &'a str },
 }
 
 impl Model {
@@ -86,33 +85,31 @@ impl Drop for Model {
 
 impl Shared {
     fn serve(&self, mut request: Request) -> io::Result<()> {
-        let path = request.url().split('?').next().unwrap_or_default();
-        let events = match path.rsplit('/').next() {
-            Some("messages") => messages_events,
-            Some("responses") => responses_events,
-            _ => return request.respond(Response::empty(404)),
-        };
+        let path = request.url().split('?').next().unwrap_or_default().to_owned();
+        if path.ends_with("/v1/models") {
+            let models = json!({"object": "list", "data": [{"id": "mock", "object": "model"}]});
+            return respond(request, ("application/json", models.to_string()));
+        }
+        let Some(api) = Api::at(&path) else { return request.respond(Response::empty(404)) };
         let body: Value = serde_json::from_reader(request.as_reader())?;
-        let model = body["model"].as_str().unwrap_or_default();
-        let items: Vec<&Value> = list(&body["messages"]).chain(list(&body["input"])).collect();
+        let model = body["model"].as_str().or(path.rsplit(['/', ':']).nth(1)).unwrap_or_default();
+        let items: Vec<&Value> =
+            ["messages", "input", "contents"].iter().flat_map(|key| list(&body[key])).collect();
         let said = items.iter().filter(|item| item["role"] == "user").flat_map(|item| texts(item));
         let prompts: Vec<String> = said.map(str::to_owned).collect();
 
         let mut answer = Answer::Text(format!("REPLY-{}", prompts.len()));
         // A request without tools is a side job of the agent's, such as naming the session.
         if items.iter().chain([&&body]).any(|item| list(&item["tools"]).next().is_some()) {
-            let is_talk = |item: &&&Value| item["role"] != "system" && item["role"] != "developer";
+            let is_talk = |item: &&&Value| {
+                let is_injected = all_texts(item).count() > 0 && texts(item).count() == 0;
+                item["role"] != "system" && item["role"] != "developer" && !is_injected
+            };
             let last = items.iter().rfind(is_talk).and_then(|item| texts(item).last());
             let turn = Turn { model: model.to_owned(), prompts };
             answer = self.take_turn(turn, last.unwrap_or_default()).unwrap_or(answer);
         }
-
-        let frame = |event: &Value| {
-            format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())
-        };
-        let stream: String = events(model, &answer).iter().map(frame).collect();
-        let kind = Header::from_bytes("content-type", "text/event-stream").expect("a valid header");
-        request.respond(Response::from_string(stream).with_header(kind))
+        respond(request, api.reply(&body, &answer))
     }
 
     /// Notes the turn and follows the order in its last prompt.
@@ -122,7 +119,10 @@ impl Shared {
             turns.push(turn);
             turns.len()
         };
-        let (order, rest) = last.trim().split_once(' ').unwrap_or((last.trim(), ""));
+        // Some agents put lines of their own around a prompt.
+        let mut lines =
+            last.lines().map(|line| line.trim().split_once(' ').unwrap_or((line.trim(), "")));
+        let (order, rest) = lines.find(|(order, _)| ["CALL", "SLOW", "HOLD"].contains(order))?;
         match order {
             "CALL" => {
                 return rest.split_once(' ').map(|(tool, input)| Answer::Call { tool, input });
@@ -142,61 +142,19 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
+fn all_texts(item: &Value) -> impl Iterator<Item = &str> {
+    let blocks = list(&item["content"]).chain(list(&item["parts"]));
+    item["content"].as_str().into_iter().chain(blocks.filter_map(|block| block["text"].as_str()))
+}
+
 fn texts(item: &Value) -> impl Iterator<Item = &str> {
-    let blocks = list(&item["content"]).filter_map(|block| block["text"].as_str());
-    let all = item["content"].as_str().into_iter().chain(blocks);
-    all.filter(|text| !INJECTED.iter().any(|start| text.trim_start().starts_with(start)))
+    all_texts(item)
+        .filter(|text| !INJECTED.iter().any(|start| text.trim_start().starts_with(start)))
 }
 
-fn fresh_id(prefix: &str) -> String {
-    format!("{prefix}_{:016x}", fastrand::u64(..))
-}
-
-fn messages_events(model: &str, answer: &Answer) -> Vec<Value> {
-    let (block, delta, stop) = match answer {
-        Answer::Text(text) => (
-            json!({"type": "text", "text": ""}),
-            json!({"type": "text_delta", "text": text}),
-            "end_turn",
-        ),
-        Answer::Call { tool, input } => (
-            json!({"type": "tool_use", "id": fresh_id("toolu"), "name": tool, "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": input}),
-            "tool_use",
-        ),
-    };
-    let usage = json!({"input_tokens": 10, "output_tokens": 5});
-    let message = json!({
-        "id": fresh_id("msg"), "type": "message", "role": "assistant",
-        "model": model, "content": [], "usage": usage,
-    });
-    vec![
-        json!({"type": "message_start", "message": message}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
-        json!({"type": "message_stop"}),
-    ]
-}
-
-fn responses_events(_model: &str, answer: &Answer) -> Vec<Value> {
-    let id = fresh_id("item");
-    let item = match answer {
-        Answer::Text(text) => json!({
-            "id": id, "type": "message", "role": "assistant",
-            "content": [{"type": "output_text", "text": text}],
-        }),
-        Answer::Call { tool, input } => json!({
-            "id": id, "type": "function_call", "call_id": id, "name": tool, "arguments": input,
-        }),
-    };
-    let usage = json!({"input_tokens": 10, "output_tokens": 5, "total_tokens": 15});
-    vec![
-        json!({"type": "response.created", "response": {"id": id}}),
-        json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
-        json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
-    ]
+fn respond(request: Request, (kind, body): (&str, String)) -> io::Result<()> {
+    let kind = Header::from_bytes("content-type", kind).expect("a valid header");
+    request.respond(Response::from_string(body).with_header(kind))
 }
 
 /// Takes a turn with the model at `url`, as the agent stand-in does, and returns the reply's text.

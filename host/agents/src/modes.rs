@@ -1,0 +1,101 @@
+//! Brings an agent back in the permission mode that its status lines show.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, anyhow};
+use serde::Deserialize;
+
+use crate::arguments::{Arguments, Grammar};
+use crate::pattern::Pattern;
+
+/// An entry of `[modes]` in a profile: modes of which one is in force. The first that shows counts.
+#[derive(Debug, Deserialize)]
+pub struct Setting(Vec<Mode>);
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Mode {
+    shown: Pattern,
+    /// Each way to start in this mode. The first is used where the agent was started otherwise.
+    flags: Vec<String>,
+    /// `flags`, parsed.
+    #[serde(skip)]
+    forms: Vec<Arguments>,
+}
+
+/// What a screen says about one setting.
+pub struct Shown {
+    /// The mode's place in the profile.
+    pub mode: usize,
+    /// The agent's own flags asked for another.
+    pub overrules_flags: bool,
+}
+
+impl Setting {
+    pub fn parse_flags(&mut self, grammar: &Grammar) -> Result<()> {
+        let parse = |flags: &String| {
+            let words: Vec<_> = flags.split_whitespace().map(OsString::from).collect();
+            grammar.parse(&words).map_err(|_| anyhow!("{flags:?} in [modes] is not under `keep`"))
+        };
+        for mode in &mut self.0 {
+            mode.forms = mode.flags.iter().map(parse).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    pub fn is_set_by(&self, flag: &str) -> bool {
+        self.0.iter().flat_map(|mode| &mode.forms).any(|form| form.has(flag))
+    }
+
+    /// Changes `arguments` to ask for the mode in `labels`. `None` if they show none.
+    pub fn keep(&self, labels: &[String], arguments: &mut Arguments) -> Option<Shown> {
+        let is_shown = |mode: &Mode| labels.iter().any(|line| mode.shown.0.is_match(line));
+        let mode = self.0.iter().position(is_shown)?;
+        let forms = &self.0[mode].forms;
+        let given = arguments.take(|flag| self.is_set_by(flag));
+        let is_as_given = forms.iter().any(|form| form.asks_the_same(&given));
+        let overrules_flags = !is_as_given && given != Arguments::default();
+        arguments.extend(if is_as_given { Some(&given) } else { forms.first() });
+        Some(Shown { mode, overrules_flags })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::profile;
+
+    /// The flags that an agent gets back, if its mode is on screen.
+    fn kept(command: &str, label: &str) -> Option<String> {
+        let mut words = command.split(' ');
+        let profile = profile::load_one(Path::new("/nonexistent"), &words.next()?.into())?;
+        let words: Vec<_> = words.map(OsString::from).collect();
+        let mut arguments = profile.arguments.parse(&words).unwrap();
+        for setting in profile.modes.values() {
+            setting.keep(&[label.to_owned()], &mut arguments)?;
+        }
+        arguments.words().join(" ".as_ref()).into_string().ok()
+    }
+
+    #[test]
+    fn the_mode_on_screen_outranks_the_flags() {
+        for (command, label, flags) in [
+            ("qwen -y -m m", "YOLO mode (shift + tab to cycle)", "-m m -y"),
+            ("qwen -y", "⏸ Ask permissions (shift + tab to cycle)", "--approval-mode default"),
+            ("qwen", "plan mode (shift + tab to cycle)", "--approval-mode plan"),
+            ("kimi --auto", "Never Ask plan  mock", "--auto --plan"),
+            ("kimi --auto --plan", "context: 1% (15/195k)", ""),
+            ("grok --permission-mode=dontAsk", "╰── mock ─╯", "--permission-mode=dontAsk"),
+        ] {
+            assert_eq!(kept(command, label).as_deref(), Some(flags), "{command}");
+        }
+    }
+
+    #[test]
+    fn a_mode_that_is_not_known_is_not_guessed() {
+        assert_eq!(kept("grok --always-approve", "╰── mock · brand-new ─╯"), None);
+        assert_eq!(kept("qwen -y", "? for shortcuts"), None);
+    }
+}

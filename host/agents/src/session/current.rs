@@ -1,0 +1,145 @@
+//! The ways to tell which of its sessions an agent process is in.
+//!
+//! herdr keeps the first id that some agents report, so its word is stale after `/new`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use hibernate_protocol::{Refusal, SessionId};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::last_turn::LastTurn;
+use crate::adapters::{BY_HERDR, Context, read_json};
+use crate::pattern::{FilePattern, Pattern};
+use crate::transcript::Tail;
+
+/// `current` under `[session]`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case", tag = "by", deny_unknown_fields)]
+pub enum Current {
+    #[default]
+    Herdr,
+    /// The one session of which the process has this file open.
+    OpenFile { file: FilePattern },
+    /// The `key` of the object that has the process's `pid`, alone or in a list.
+    PidFile { file: String, key: String },
+    /// A log that all its processes share. The rows with `turn` match `row`, which has the groups
+    /// `time`, `run` and `session`.
+    Log { file: String, turn: String, row: Pattern },
+    /// The transcript whose last turn is on the screen.
+    Screen(LastTurn),
+}
+
+/// What a shared log says of the time since the process started.
+#[derive(Debug, Default)]
+pub struct SharedLog {
+    tail: Tail,
+    /// The run that last had a turn in each session, and the session of each run's last turn.
+    runs: BTreeMap<SessionId, String>,
+    latest: BTreeMap<String, SessionId>,
+    own_run: Option<String>,
+}
+
+fn uncertain(why: &str) -> Refusal {
+    Refusal::UncertainSession(why.into())
+}
+
+impl Current {
+    pub fn evidence(&self) -> &'static str {
+        match self {
+            Self::Herdr => BY_HERDR,
+            Self::OpenFile { .. } => "a file that the process holds open",
+            Self::PidFile { .. } => "the agent's own file for this process",
+            Self::Log { .. } => "the last turn of this process in the agent's log",
+            Self::Screen(_) => "the transcript whose last turn is on screen",
+        }
+    }
+
+    /// The session, and its transcript if that was found on the way.
+    pub fn find(
+        &self,
+        context: &Context,
+        home: &Path,
+        transcripts: Option<&FilePattern>,
+        log: &mut SharedLog,
+    ) -> Result<(SessionId, Option<PathBuf>), Refusal> {
+        let session = match self {
+            Self::Herdr => context.reported(),
+            Self::OpenFile { file } => only(file.sessions_of(context.open_files())),
+            Self::PidFile { file, key } => only(in_pid_file(context, home, file, key)),
+            Self::Log { file, turn, row } => {
+                let unreadable = |_| uncertain("its log cannot be read");
+                log.read(&home.join(file), turn, row, context.started()).map_err(unreadable)?;
+                context.reported().map(|first| log.latest_after(first))
+            }
+            Self::Screen(last_turn) => {
+                let transcripts = transcripts.ok_or(uncertain("its profile has no transcript"))?;
+                let (session, file) = last_turn.find(context, home, transcripts)?;
+                return Ok((session, Some(file)));
+            }
+        };
+        Ok((session?, None))
+    }
+}
+
+fn only(mut sessions: Vec<SessionId>) -> Result<SessionId, Refusal> {
+    sessions.dedup();
+    match <[_; 1]>::try_from(sessions) {
+        Ok([session]) => Ok(session),
+        Err(none) if none.is_empty() => Err(uncertain("its own files name none for this process")),
+        Err(_) => Err(uncertain("it has several sessions open")),
+    }
+}
+
+fn in_pid_file(context: &Context, home: &Path, file: &str, key: &str) -> Vec<SessionId> {
+    let Some(pid) = context.job.agent.id.own_pid() else { return Vec::new() };
+    let file = home.join(file.replace("{pid}", &pid.to_string()));
+    // An older file is that of an earlier process with this pid.
+    let entries = match read_json(&file).filter(|_| context.was_written_since_start(&file)) {
+        Some(Value::Array(entries)) => entries,
+        entry => Vec::from_iter(entry),
+    };
+    let own = entries.iter().filter(|entry| entry["pid"] == pid);
+    own.filter_map(|entry| Some(entry[key].as_str()?.into())).collect()
+}
+
+impl SharedLog {
+    pub fn is_behind(&self) -> bool {
+        self.tail.is_behind()
+    }
+
+    /// The sessions in which this process has had a turn.
+    pub fn sessions(&self) -> impl Iterator<Item = &SessionId> {
+        let own = self.runs.iter().filter(|(_, run)| Some(*run) == self.own_run.as_ref());
+        own.map(|(session, _)| session)
+    }
+
+    fn read(
+        &mut self,
+        file: &Path,
+        turn: &str,
+        Pattern(pattern): &Pattern,
+        started: Timestamp,
+    ) -> std::io::Result<()> {
+        let parse = |row: &str| {
+            let found = row.contains(turn).then(|| pattern.captures(row))??;
+            let group = |name| Some(found.name(name)?.as_str());
+            let time: Timestamp = group("time")?.parse().ok()?;
+            (time >= started).then_some((group("run")?.to_owned(), group("session")?.into()))
+        };
+        self.tail.read_part(file, |row| {
+            if let Some((run, session)) = parse(row) {
+                self.latest.insert(run.clone(), SessionId::clone(&session));
+                self.runs.insert(session, run);
+            }
+        })
+    }
+
+    /// The log names no process, so the run is the one that had a turn in its `first` session.
+    fn latest_after(&mut self, first: SessionId) -> SessionId {
+        self.own_run = self.own_run.take().or_else(|| self.runs.get(&first).cloned());
+        self.own_run.as_ref().and_then(|run| self.latest.get(run)).cloned().unwrap_or(first)
+    }
+}
