@@ -40,9 +40,16 @@ pub fn folder() -> PathBuf {
     programs::checkout().join("tests/conformance")
 }
 
+fn file(kind: &str) -> PathBuf {
+    folder().join(format!("recorded/{kind}.json"))
+}
+
 pub fn save(kind: &str, snapshots: &[Snapshot]) -> io::Result<()> {
-    let file = folder().join(format!("recorded/{kind}.json"));
-    fs::write(file, serde_json::to_string_pretty(snapshots)? + "\n")
+    fs::write(file(kind), serde_json::to_string_pretty(snapshots)? + "\n")
+}
+
+pub fn load(kind: &str) -> io::Result<Vec<Snapshot>> {
+    Ok(serde_json::from_slice(&fs::read(file(kind))?)?)
 }
 
 impl Snapshot {

@@ -31,7 +31,7 @@ const BUNDLED: [(&str, &str); 19] = bundled!(
     "kimi" "letta" "mastracode" "omp" "opencode" "pi" "qodercli" "qwen"
 );
 
-/// One file of `profiles/`. docs/agents.md describes each key.
+/// One file of `profiles/`. docs/profiles.md describes each key.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {

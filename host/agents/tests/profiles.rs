@@ -48,10 +48,10 @@ fn an_id_that_would_be_a_flag_is_not_resumed() {
 
 #[test]
 fn a_file_adds_an_agent_or_changes_only_what_it_names() {
-    let gemini = "\u{feff}format = 1\r\nprograms = ['gemini']\r\nresume = '-r {session_id}'\r\n";
+    let amp = "\u{feff}format = 1\r\nprograms = ['amp']\r\nresume = '-r {session_id}'\r\n";
     let codex = "resume = 'again {session_id}'\ncomposer = false";
-    let agents = load(&[("gemini.toml", gemini), ("codex.toml", codex)], "").unwrap();
-    assert_eq!(bare(&agents, "gemini", "ID").unwrap(), "gemini -r ID");
+    let agents = load(&[("amp.toml", amp), ("codex.toml", codex)], "").unwrap();
+    assert_eq!(bare(&agents, "amp", "ID").unwrap(), "amp -r ID");
     assert_eq!(bare(&agents, "codex", "ID").unwrap(), "codex again ID");
     assert_eq!(agents.read_screen(&"codex".into(), "").composer, Composer::Unknown);
 }

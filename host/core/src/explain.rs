@@ -1,7 +1,7 @@
 //! Answers `explain`: the evidence about an agent, and each check with its result.
 
 use anyhow::Result;
-use hibernate_agents::{Composer, Inspection};
+use hibernate_agents::Inspection;
 use hibernate_protocol::Refusal;
 use hibernate_protocol::control::PaneStatus;
 use hibernate_protocol::explanation::{CHECKS, Check, Explanation, ProcessRow};
@@ -56,13 +56,7 @@ fn add_checks(explanation: &mut Explanation, refusals: &[Refusal], is_inspected:
 
 fn add_evidence(explanation: &mut Explanation, pass: &Pass, pane: &Pane, agent: &TrackedAgent) {
     explanation.herdr_session_id = pane.session().cloned();
-    explanation.composer = Some(match &agent.screen.composer {
-        Composer::Absent => "not on screen".into(),
-        Composer::Empty => "empty".into(),
-        Composer::Draft(draft) => format!("a draft of {} characters", draft.chars().count()),
-        Composer::Unreadable => "a draft that is not all on screen".into(),
-        Composer::Unknown => "not described by its profile".into(),
-    });
+    explanation.composer = Some(agent.screen.composer.describe());
     let Ok(Inspection { agent, tree, session, evidence, transcript, launch, .. }) =
         &agent.inspection
     else {

@@ -16,9 +16,9 @@ use crate::programs;
 
 pub const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
-/// The executables of the agents that herdr can resume, and of one that it cannot.
-const AGENTS: &str = "claude codex opencode cursor-agent grok devin droid qodercli qwen hermes \
-    copilot omp pi kimi kilo agy letta mastracode gemini";
+/// The executables that have a stand-in. `amp` has no profile.
+const AGENTS: &str =
+    "claude codex opencode cursor-agent devin droid qodercli agy letta mastracode amp";
 
 /// Where npm puts the real agents.
 const REAL_AGENTS: [(&str, &str); 3] = [

@@ -27,6 +27,19 @@ pub enum Composer {
     Unknown,
 }
 
+impl Composer {
+    /// Its state in words, with nothing of a draft but the length.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Absent => "not on screen".into(),
+            Self::Empty => "empty".into(),
+            Self::Draft(draft) => format!("a draft of {} characters", draft.chars().count()),
+            Self::Unreadable => "a draft that is not all on screen".into(),
+            Self::Unknown => "not described by its profile".into(),
+        }
+    }
+}
+
 /// `[composer]` in a profile.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -322,3 +322,36 @@ impl Delivery {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// When the second of two prompts is pasted, for an agent that shows its turn during `turn`.
+    fn second_prompt_at(turn: std::ops::Range<u64>) -> u64 {
+        let mut delivery = Delivery::new(true, Duration::from_secs(60), Moment(0));
+        let mut input = PendingInput::default();
+        input.waiting.prompts.extend(["one".into(), "two".into()]);
+        let mut composer = Composer::Empty;
+        for at in (0..10_000).step_by(50) {
+            let (text, working) = (format!("{composer:?}"), turn.contains(&at));
+            let screen =
+                InputScreen { composer: composer.clone(), text, working, ..<_>::default() };
+            delivery.observe(screen, Moment(at));
+            match delivery.step(&mut input, Moment(at)).unwrap() {
+                Some(Action::Write(text)) if text.contains("two") => return at,
+                Some(Action::Write(_)) => composer = Composer::Draft("one".into()),
+                Some(Action::Enter) => composer = Composer::Empty,
+                None => {}
+            }
+        }
+        panic!("the second prompt was never pasted");
+    }
+
+    #[test]
+    fn the_next_prompt_waits_for_a_turn_that_is_slow_to_show() {
+        assert!((1000..1500).contains(&second_prompt_at(600..1000)));
+        assert!((3500..4000).contains(&second_prompt_at(3000..3500)));
+        assert!((4000..5000).contains(&second_prompt_at(0..0)));
+    }
+}

@@ -242,6 +242,9 @@ impl App {
     fn call(&mut self, tool: &str, input: &Value) -> Result<()> {
         let text = |key: &str| input[key].as_str().map(str::to_owned);
         match tool {
+            "Bash" if text("command").is_some_and(|line| line.starts_with("cd ")) => {
+                self.persona.call(tool, input)?;
+            }
             "Bash" if input["run_in_background"] != true => self.in_dialog = true,
             "Bash" | "Monitor" | "exec_command" => {
                 let line = text("command").or(text("cmd")).unwrap_or_default();

@@ -44,6 +44,8 @@ pub struct Claude {
     is_remote: bool,
     /// It waits for a usage limit to reset.
     is_limited: bool,
+    /// Where its shell tool is.
+    directory: PathBuf,
     started: u64,
 }
 
@@ -59,6 +61,7 @@ impl Claude {
             effort: flags.value("--effort").unwrap_or("medium").into(),
             is_remote: flags.has("--remote-control"),
             is_limited: false,
+            directory: std::env::current_dir()?,
             started: now().as_millis() as u64,
         };
         claude.begin(flags.value("--session-id").map_or_else(new_id, str::to_owned))?;
@@ -112,6 +115,7 @@ impl Claude {
     fn note(&self, mut row: Value) -> Result<()> {
         row["timestamp"] = json!(jiff::Timestamp::now());
         row["sessionId"] = json!(self.conversation.id);
+        row["cwd"] = json!(self.directory.to_string_lossy());
         Ok(append(&self.transcript, &row)?)
     }
 
@@ -198,6 +202,7 @@ impl Persona for Claude {
         let (call, id, time) =
             (new_id(), format!("{:08x}", fastrand::u32(..)), now().as_millis() as i64);
         self.note_answer(json!({"type": "tool_use", "id": call, "name": tool, "input": input}))?;
+        self.directory.extend(input["command"].as_str().and_then(|line| line.strip_prefix("cd ")));
         let is_durable = input["durable"] == true;
         let result = match tool {
             "CronCreate" => json!({

@@ -32,7 +32,7 @@ fn long_name<'a>(kind: &str, flag: &'a str) -> &'a str {
 
 fn selector(kind: &str) -> &str {
     match kind {
-        "pi" | "kimi" | "opencode" | "kilo" => "--session",
+        "opencode" => "--session",
         "agy" | "letta" => "--conversation",
         "mastracode" => "--thread",
         _ => "--resume",
@@ -73,7 +73,7 @@ impl Flags {
         if kind == "codex" && positionals.next_if(|word| word == "resume").is_some() {
             flags.session = positionals.next();
         }
-        if matches!(kind, "opencode" | "kilo") {
+        if kind == "opencode" {
             flags.directory = positionals.next();
         }
         flags.prompt = positionals.next().or(flags.value("--prompt").map(str::to_owned));

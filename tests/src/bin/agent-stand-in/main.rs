@@ -13,6 +13,7 @@
 //! | `STAND_IN_NO_INTEGRATION` | reports nothing to herdr |
 //! | `STAND_IN_SUGGESTION` | shown in the empty composer |
 //! | `~/stand-in-fails` | prints this file and exits with 1 |
+//! | `~/stand-in-loads` | does not finish starting while this is there |
 //! | `~/stand-in-dialog` | starts with a dialog |
 //!
 //! While it exits, Claude Code reads input and drops it, and the others leave it unread.
@@ -30,6 +31,7 @@ mod keyboard;
 mod others;
 mod persona;
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, Sender};
@@ -62,9 +64,7 @@ fn run() -> Result<ExitCode> {
     if kind == "codex" && argv.get(1).is_some_and(|word| word == "app-server") {
         return codex::serve().map(|()| ExitCode::SUCCESS);
     }
-    if let Ok(reason) = fs::read_to_string(home().join("stand-in-fails")) {
-        bail!("{reason}");
-    }
+    fail_if_told()?;
 
     let flags = Flags::parse(kind, &argv[1..])?;
     let persona: Box<dyn Persona> = match kind {
@@ -82,6 +82,12 @@ fn run() -> Result<ExitCode> {
     let ballast = vec![1_u8; number("STAND_IN_MEMORY_MB").unwrap_or(4) as usize * 1_000_000];
     let _server = mcp_server()?;
     thread::sleep(span("STAND_IN_START_MS"));
+    while home().join("stand-in-loads").exists() {
+        print!("\rLoading");
+        io::stdout().flush()?;
+        thread::sleep(Duration::from_millis(50));
+        fail_if_told()?;
+    }
 
     let (events, inbox) = mpsc::channel();
     let signals = Signals::new([SIGTERM, SIGHUP, SIGWINCH, SIGCONT])?;
@@ -90,6 +96,10 @@ fn run() -> Result<ExitCode> {
     let status = app.run(flags.prompt.as_deref(), &inbox)?;
     std::hint::black_box(ballast);
     Ok(status.into())
+}
+
+fn fail_if_told() -> Result<()> {
+    fs::read_to_string(home().join("stand-in-fails")).map_or(Ok(()), |reason| bail!("{reason}"))
 }
 
 fn number(variable: &str) -> Option<u64> {

@@ -1,4 +1,4 @@
-//! OpenCode as it was measured, and the other agents as far as herdr knows them.
+//! OpenCode as it was measured, and the unproven agents as far as herdr knows them.
 
 use std::env;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::flags::Flags;
 use crate::persona::{Activity, Conversation, Persona, append, home, new_id, report, rows};
 
 /// Their integrations tell herdr what they are doing, so it does not read their screens.
-const REPORT_STATE: [&str; 6] = ["opencode", "kilo", "pi", "omp", "kimi", "mastracode"];
+const REPORT_STATE: [&str; 2] = ["opencode", "mastracode"];
 
 pub struct Other {
     kind: String,
@@ -27,12 +27,8 @@ pub struct Other {
 /// What herdr's rules for this kind look for, where a spinner is not enough.
 fn working_sign(kind: &str) -> &'static str {
     match kind {
-        "copilot" => "esc interrupt",
         "devin" => "Running tools",
         "droid" => "esc to stop",
-        "grok" => "⠋ Thinking [stop]",
-        "hermes" => "ctrl+c to interrupt",
-        "qwen" => "\x1b]0;◐ Qwen\x07",
         _ => "",
     }
 }
@@ -76,9 +72,6 @@ impl Other {
 
     fn new_id(&self) -> String {
         match self.kind.as_str() {
-            "pi" | "omp" => {
-                format!("{}/.{}/agent/sessions/{}.jsonl", home().display(), self.kind, new_id())
-            }
             "letta" => format!("default:agent-{}", new_id()),
             _ => format!("ses_{}", new_id().replace('-', "")),
         }
@@ -90,8 +83,7 @@ impl Other {
     }
 
     fn session(&self) -> serde_json::Value {
-        let is_path = self.conversation.id.starts_with('/');
-        json!({if is_path { "agent_session_path" } else { "agent_session_id" }: self.conversation.id})
+        json!({"agent_session_id": self.conversation.id})
     }
 
     fn report_session(&self) {

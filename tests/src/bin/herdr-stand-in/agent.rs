@@ -10,26 +10,18 @@ use serde::{Deserialize, Serialize};
 const START_UP: Duration = Duration::from_millis(600);
 
 /// Each kind, and the command that resumes it. `ID` stands for the session.
-const KINDS: [(&str, &str); 19] = [
+const KINDS: [(&str, &str); 11] = [
     ("claude", "claude --resume ID"),
     ("codex", "codex resume ID"),
     ("opencode", "opencode --session ID"),
     ("cursor", "cursor-agent --resume ID"),
-    ("grok", "grok --resume ID"),
     ("devin", "devin --resume ID"),
     ("droid", "droid --resume ID"),
     ("qodercli", "qodercli --resume ID"),
-    ("qwen", "qwen --resume ID"),
-    ("hermes", "hermes --resume ID"),
-    ("copilot", "copilot --resume=ID"),
-    ("omp", "omp --resume=ID"),
-    ("pi", "pi --session ID"),
-    ("kimi", "kimi --session ID"),
-    ("kilo", "kilo --session ID"),
     ("agy", "agy --conversation ID"),
     ("letta", "letta --conversation ID"),
     ("mastracode", "mastracode --thread ID"),
-    ("gemini", ""),
+    ("amp", ""),
 ];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

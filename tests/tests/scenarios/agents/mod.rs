@@ -3,6 +3,7 @@
 mod codex;
 mod drafts;
 mod environment;
+mod explain;
 mod hidden_work;
 mod input;
 mod launch;

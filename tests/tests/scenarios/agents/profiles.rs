@@ -1,7 +1,9 @@
-//! The agents for which there is only a profile.
+//! Profiles, on the agents that have not been run for real. The others have the conformance suite.
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::time::Duration;
 
 use hibernate_tests::{HASTY, MANUAL, Need, State, TestEnv, programs, skip, skip_without};
 
@@ -28,24 +30,13 @@ fn each_comes_back(forms: &[(&str, &str)]) {
 
 #[test]
 fn agents_that_take_resume_come_back() {
-    each_comes_back(&["cursor-agent", "grok", "devin", "droid"].map(|name| (name, "--resume ID")));
-}
-
-#[test]
-fn more_agents_that_take_resume_come_back() {
-    each_comes_back(&["qodercli", "qwen", "hermes"].map(|name| (name, "--resume ID")));
-}
-
-#[test]
-fn agents_that_take_session_come_back() {
-    each_comes_back(&["pi", "kimi", "kilo"].map(|name| (name, "--session ID")));
+    let programs = ["cursor-agent", "devin", "droid", "qodercli"];
+    each_comes_back(&programs.map(|name| (name, "--resume ID")));
 }
 
 #[test]
 fn agents_with_other_forms_come_back() {
     each_comes_back(&[
-        ("copilot", "--resume=ID"),
-        ("omp", "--resume=ID"),
         ("agy", "--conversation ID"),
         ("letta", "--conversation default --agent agent-"),
     ]);
@@ -60,30 +51,30 @@ fn an_agent_whose_resume_form_does_not_work_stays_awake() {
 #[test]
 fn an_unproven_agent_sleeps_by_itself_only_once_it_is_configured() {
     let env = TestEnv::scripted(MANUAL);
-    let [droid, devin, qwen] = ["droid", "devin", "qwen"].map(|start| seen_idle(&env, start));
+    let [droid, devin, qoder] = ["droid", "devin", "qodercli"].map(|start| seen_idle(&env, start));
     env.configure(&format!("{HASTY}agents.devin = '1s'\n[agents.droid]\n"));
     droid.wait_for_state(State::Asleep);
     devin.wait_for_state(State::Asleep);
-    assert!(qwen.wait_for_reason("off").reasons.concat().contains("[agents.qwen]"));
-    qwen.sleep();
+    assert!(qoder.wait_for_reason("off").reasons.concat().contains("[agents.qodercli]"));
+    qoder.sleep();
 }
 
 #[test]
 fn a_profile_is_added_or_changed_while_the_daemon_runs() {
     let env = TestEnv::scripted(MANUAL);
-    let gemini = env.idle_agent("gemini");
-    assert_refused(&gemini, "no-profile", "gemini");
-    let grok = seen_idle(&env, "grok -x");
-    assert_refused(&grok, "not-resumable", "its flag -x is not known");
+    let amp = env.idle_agent("amp");
+    assert_refused(&amp, "no-profile", "amp");
+    let droid = seen_idle(&env, "droid -x");
+    assert_refused(&droid, "not-resumable", "its flag -x is not known");
 
     let folder = env.config_dir().join("agents");
     env.write(
-        folder.join("gemini.toml"),
-        "format = 1\nprograms = ['gemini']\nresume = '-r {session_id}'",
+        folder.join("amp.toml"),
+        "format = 1\nprograms = ['amp']\nresume = '-r {session_id}'",
     );
-    env.write(folder.join("grok.toml"), "resume = '-r {session_id}'\n[arguments]\nkeep = ['-x']");
-    assert_eq!(cycle(&grok), "-r ID -x");
-    gemini.wait_for_status("past its profile", |status| {
+    env.write(folder.join("droid.toml"), "resume = '-r {session_id}'\n[arguments]\nkeep = ['-x']");
+    assert_eq!(cycle(&droid), "-r ID -x");
+    amp.wait_for_status("past its profile", |status| {
         !status.reason_codes.contains(&"no-profile".into())
     });
 }
@@ -91,9 +82,9 @@ fn a_profile_is_added_or_changed_while_the_daemon_runs() {
 #[test]
 fn a_permission_that_may_have_been_taken_back_returns_only_if_the_config_says_so() {
     let env = TestEnv::scripted(MANUAL);
-    let pane = seen_idle(&env, "qwen --yolo");
-    assert_refused(&pane, "not-resumable", r#"[agents.qwen], add flags = ["--yolo"]"#);
-    env.configure(&format!("{MANUAL}[agents.qwen]\nflags = ['--yolo']\n"));
+    let pane = seen_idle(&env, "qodercli --yolo");
+    assert_refused(&pane, "not-resumable", r#"[agents.qodercli], add flags = ["--yolo"]"#);
+    env.configure(&format!("{MANUAL}[agents.qodercli]\nflags = ['--yolo']\n"));
     assert_eq!(cycle(&pane), "--resume ID --yolo");
 }
 
@@ -166,23 +157,55 @@ fn a_session_that_is_reported_late_does_not_pass_for_a_turn() {
     assert_refused(&pane, "draft", "cannot be read");
 }
 
-/// As Pi does.
+/// Makes `droid` write a title over its arguments, as Pi does, once the file `retitle` is there.
+fn install_retitling_agent(env: &TestEnv, node: &Path) {
+    symlink(node, env.path("bin/node")).unwrap();
+    fs::rename(env.path("bin/droid"), env.path("droid")).unwrap();
+    let titled = format!(
+        "#!/usr/bin/env node\n\
+         const retitle = () => {{ if (require('fs').existsSync('retitle')) process.title = 'droid' }};\n\
+         retitle();\nsetInterval(retitle, 50).unref();\n\
+         require('child_process').spawn({:?}, process.argv.slice(2), {{stdio: 'inherit'}});",
+        env.path("droid")
+    );
+    fs::write(script(env, "droid", ""), titled).unwrap();
+}
+
 #[test]
-fn an_agent_that_overwrites_its_arguments_sleeps_only_if_it_had_none() {
+fn an_agent_that_overwrites_its_arguments_sleeps_only_if_they_are_known() {
     let env = TestEnv::scripted(MANUAL);
     let Some(node) = programs::installed("node") else { return skip("node is not installed") };
-    symlink(node, env.path("bin/node")).unwrap();
-    fs::rename(env.path("bin/grok"), env.path("grok")).unwrap();
-    let titled = format!(
-        "#!/usr/bin/env node\nprocess.title = 'grok';\n\
-         require('child_process').spawn({:?}, process.argv.slice(2), {{stdio: 'inherit'}});",
-        env.path("grok")
-    );
-    fs::write(script(&env, "grok", ""), titled).unwrap();
+    install_retitling_agent(&env, &node);
+    let seen = seen_idle(&env, "droid --model m");
+    seen.wait_until_stoppable();
+    env.write("project/retitle", "");
+    env.wait_until("its title", || seen.job().argv()[0] == "droid");
+    for pane in [&seen, &seen_idle(&env, "droid")] {
+        cycle(pane);
+        cycle(pane);
+        pane.assert_remembers();
+    }
+    let command = seen.sleep().resume_command.unwrap();
+    assert!(command.ends_with(" --model m"), "{command}");
 
-    let plain = seen_idle(&env, "grok");
-    cycle(&plain);
-    cycle(&plain);
-    plain.assert_remembers();
-    assert_refused(&seen_idle(&env, "grok --model m"), "not-resumable", "overwritten");
+    // A new daemon has not seen this one's arguments, however early the last one looked.
+    let unseen = seen_idle(&env, "droid --model m");
+    env.kill_daemon();
+    assert_refused(&unseen, "not-resumable", "overwritten");
+}
+
+#[test]
+fn a_wake_with_no_composer_to_see_is_done_only_when_the_session_is_reported() {
+    let env = TestEnv::scripted(MANUAL);
+    let pane = seen_idle(&env, "droid");
+    let session = pane.sleep().session_id;
+
+    env.write("h/stand-in-loads", "");
+    pane.show();
+    pane.wait_for_text("Loading");
+    pane.wait_for_state(State::Waking);
+    let is_waking = || pane.state() == Some(State::Waking);
+    env.assert_stays("a still screen is no proof", Duration::from_secs(3), is_waking);
+    env.write("h/stand-in-fails", "no such session");
+    assert_eq!(pane.wait_for_state(State::Failed).session_id, session);
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use hibernate_tests::{MANUAL, Pane, State, TestEnv};
 
-use super::{files_holding, files_under, manual};
+use super::{call, files_holding, files_under, manual};
 
 /// Puts it to sleep, and returns the agent's own file of its conversation.
 fn transcript_of(pane: &Pane) -> PathBuf {
@@ -105,4 +105,18 @@ fn the_screen_and_the_copy_can_each_be_turned_off() {
         pane.wake();
         pane.assert_remembers();
     }
+}
+
+#[test]
+fn the_person_is_told_if_claudes_commands_no_longer_start_where_they_did() {
+    let env = TestEnv::installed(MANUAL);
+    env.write("project/sub/file", "");
+    let pane = env.idle_agent("claude --permission-mode default --allowedTools Bash");
+    call(&pane, "Bash", r#"{"command":"cd sub"}"#);
+    pane.sleep();
+    pane.wake();
+    let is_told = |reasons: &[String]| reasons.concat().contains("its commands ran in sub");
+    pane.wait_for_status("with the notice", |status| is_told(&status.reasons));
+    pane.say("go on");
+    pane.wait_for_status("without it", |status| !is_told(&status.reasons));
 }

@@ -179,18 +179,14 @@ impl Pane {
         {
             self.saved.resume_argv = Some(argv);
         }
-        let path: Option<String> = params.get("agent_session_path")?;
-        let (kind, value) = match (path, params.get("agent_session_id")?) {
-            (Some(path), _) if agent == "pi" || agent == "omp" => ("path", path),
-            (_, Some(id)) if source.starts_with("herdr:") => ("id", id),
-            _ => return Ok(ok()),
-        };
+        let id: Option<String> = params.get("agent_session_id")?;
+        let Some(value) = id.filter(|_| source.starts_with("herdr:")) else { return Ok(ok()) };
         // A Claude Code that merely starts does not replace the session that a pane has.
         let why = params.0["session_start_source"].as_str();
         let replaces = agent != "claude" || matches!(why, Some("clear" | "resume" | "compact"));
         if replaces || self.saved.agent_session.as_ref().is_none_or(|old| old.agent != agent) {
             self.saved.agent_session =
-                Some(AgentSession { source, agent, kind: kind.into(), value });
+                Some(AgentSession { source, agent, kind: "id".into(), value });
         }
         Ok(ok())
     }
