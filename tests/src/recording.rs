@@ -14,12 +14,13 @@ use crate::{Pane, programs};
 pub const ROOT: &str = "@ROOT@";
 pub const PID: &str = "@PID@";
 pub const DAY: &str = "@DAY@";
+pub const TICKS: &str = "@TICKS@";
 
 /// Longer rows, and those with these words, hold the agent's own instructions.
 const LONGEST_ROW: usize = 1500;
 const INSTRUCTIONS: [&str; 4] = ["system-reminder", "\"system\"", "_instructions", "_context>"];
 /// How many of a file's last rows are kept, besides its first.
-const LAST_ROWS: usize = 14;
+const LAST_ROWS: usize = 24;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -70,9 +71,11 @@ impl Snapshot {
             let path = path.strip_prefix(&home).ok()?.to_str()?;
             Some(path.replace(&format!("{pid}."), &format!("{PID}.")))
         };
+        let ticks = ProcessId::of(agent).and_then(ProcessId::start_ticks).unwrap_or_default();
         let general = |row: &str| {
             let row = rooted(row).replace(&format!("\"{today}"), &format!("\"{DAY}"));
             let row = row.replace(&format!("={today}"), &format!("={DAY}"));
+            let row = row.replace(&format!("Start\":\"{ticks}"), &format!("Start\":\"{TICKS}"));
             ["\"pid\":", "\"pid\": "]
                 .iter()
                 .fold(row, |row, key| row.replace(&format!("{key}{pid}"), &format!("{key}{PID}")))

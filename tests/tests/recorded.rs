@@ -9,9 +9,9 @@ use std::process::{Child, Command, Stdio};
 use std::{fs, process};
 
 use hibernate_agents::{Agents, Inspection, ResumeConfig, Subject};
-use hibernate_process::Table;
+use hibernate_process::{ProcessId, Table};
 use hibernate_protocol::SessionId;
-use hibernate_tests::recording::{self, DAY, PID, ROOT, Snapshot};
+use hibernate_tests::recording::{self, DAY, PID, ROOT, Snapshot, TICKS};
 use jiff::{SignedDuration, Timestamp};
 
 /// A process with the command line and the files of a snapshot. It ends when it is dropped.
@@ -62,7 +62,9 @@ impl<'a> Replay<'a> {
     /// What the agent wrote is dated ahead, and so after this process started.
     fn fill(&self, text: &str) -> String {
         let ahead = Timestamp::now() + SignedDuration::from_hours(48);
-        text.replace(ROOT, self.root.path().to_str().unwrap())
+        let ticks = ProcessId::of(self.process.id()).and_then(ProcessId::start_ticks);
+        text.replace(TICKS, &ticks.unwrap_or_default().to_string())
+            .replace(ROOT, self.root.path().to_str().unwrap())
             .replace(PID, &self.process.id().to_string())
             .replace(DAY, &ahead.strftime("%F").to_string())
     }
@@ -116,6 +118,8 @@ fn replay(kind: &str) {
         let screen = agents.read_screen(&kind.into(), &snapshot.screen.join("\n"));
         assert_eq!(Some(screen.composer.describe()), snapshot.composer, "{name}");
 
+        assert!(!(screen.is_loading && session.is_some()), "{name}");
+
         let command = found.launch.map(|launch| launch.manual_command());
         let recorded = snapshot.resume_command.as_ref().map(|command| replay.fill(command));
         let [command, recorded] = [command, recorded].map(|it| Some(arguments(&it?, kind)));
@@ -123,7 +127,8 @@ fn replay(kind: &str) {
 
         let is_at_work = ["in a turn", "background work"].contains(&name.as_str());
         let must_stay_awake = is_at_work || session.is_none();
-        assert_eq!(!found.refusals.is_empty(), must_stay_awake, "{name}: {:?}", found.refusals);
+        let stays_awake = screen.working || !found.refusals.is_empty();
+        assert_eq!(stays_awake, must_stay_awake, "{name}: {:?}", found.refusals);
     }
 }
 

@@ -31,6 +31,8 @@ pub struct InputScreen {
     pub conversation: String,
     /// It looks like a question or a menu. That matters only where no composer is recognised.
     pub asks: bool,
+    /// Its composer is up before its conversation, which would replace a turn taken now.
+    pub is_loading: bool,
     /// It shows a turn in progress.
     pub working: bool,
     /// The longest paste that the agent does not collapse.
@@ -49,9 +51,12 @@ impl InputScreen {
         };
         let Reading { composer, history, shows_turn, .. } = Reading::of(layout, ansi);
         let is_framed = !matches!(composer, Composer::Absent | Composer::Unknown);
+        let conversation = if is_framed { history.join("\n") } else { text.clone() };
+        let loading = layout.and_then(|layout| layout.loading.as_ref());
         Self {
             composer,
-            conversation: if is_framed { history.join("\n") } else { text.clone() },
+            is_loading: loading.is_some_and(|loading| loading.0.is_match(&conversation)),
+            conversation,
             asks: shows(&QUESTION_HINTS)
                 || last.iter().any(is_choice)
                 || last.first().is_some_and(|line| line.ends_with(['?', ':'])),

@@ -145,7 +145,7 @@ pub fn may_type_at_agent(screen: &InputScreen) -> bool {
     match screen.composer {
         Composer::Absent => false,
         Composer::Unknown => !screen.asks && !screen.text.is_empty(),
-        Composer::Empty | Composer::Draft(_) | Composer::Unreadable => true,
+        Composer::Empty | Composer::Draft(_) | Composer::Unreadable => !screen.is_loading,
     }
 }
 

@@ -72,6 +72,8 @@ pub struct Layout {
     status: Option<Pattern>,
     /// On the screen: the composer does not have the keyboard.
     dialog: Option<Pattern>,
+    /// All the text above the composer: a resumed conversation has yet to be loaded.
+    pub loading: Option<Pattern>,
     /// In or next to the composer: a part of the draft is not shown.
     hidden: Option<Pattern>,
     /// In or next to the composer: a turn is running.

@@ -67,7 +67,7 @@ impl LastTurn {
         let mut rows = rows.lines().rev().filter_map(|row| serde_json::from_str(row).ok());
         let mut last = |pointer: &str| {
             let text = |row: Value| Some(row.pointer(pointer)?.as_str()?.to_owned());
-            rows.by_ref().filter_map(text).find(|text| !text.trim().is_empty())
+            rows.by_ref().filter_map(text).find(|text| is_shown(text))
         };
         let reply = last(&self.reply)?;
         let turn = format!("{}\n{reply}", last(&self.prompt).unwrap_or_default());
@@ -91,6 +91,11 @@ impl LastTurn {
         let first = BufReader::new(File::open(file).ok()?.take(END)).lines().next()?.ok()?;
         Some(serde_json::from_str::<Value>(&first).ok()?.pointer(pointer)?.as_str()?.into())
     }
+}
+
+/// Agents prompt themselves with tags, as when a job ends, and draw those otherwise.
+fn is_shown(text: &str) -> bool {
+    !text.trim().is_empty() && !text.starts_with("<notification")
 }
 
 fn read_end(path: &Path) -> io::Result<String> {
@@ -117,6 +122,7 @@ mod tests {
         assert_eq!(ending("Fix it!", "**Done.**").unwrap(), ["Done", "Fixit"]);
         assert_eq!(ending("Fix it!", &"word ".repeat(50)).unwrap(), ["word".repeat(10)]);
         assert_eq!(ending("Show", "```rust\nf(1);\n```").unwrap(), ["f1", "Show"]);
+        assert_eq!(ending("<notification id=1>", "Done").unwrap(), ["Done"]);
         assert_eq!(ending("No reply yet", ""), None);
     }
 }

@@ -219,7 +219,8 @@ pub fn read_screen(kind: &AgentKind, text: &str) -> InputScreen {
     };
     let (asks, working) = (text.ends_with('?'), text.contains(WORKING));
     let (conversation, text) = (text.to_owned(), text.trim().to_owned());
-    InputScreen { composer, text, conversation, asks, working, longest_paste: Some(100) }
+    let longest_paste = Some(100);
+    InputScreen { composer, text, conversation, asks, working, longest_paste, is_loading: false }
 }
 
 /// The command that resumes a session, with or without the person's flags.

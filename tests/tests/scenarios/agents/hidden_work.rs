@@ -97,15 +97,6 @@ fn an_idle_mcp_server_does_not_keep_it_awake_but_a_busy_one_does() {
 
 fn its_idle_mcp_server_ends_with_it(start: &str, file: &str, add: impl Fn(String, &str) -> String) {
     let env = TestEnv::installed(MANUAL);
-    // Codex takes the one answer that the environment's server has for all questions amiss.
-    let server = fs::read_to_string(env.path("mcp.sh")).unwrap();
-    let answers = r#"  case $line in
-    *'"initialize"'*) ;;
-    *tools/list*) printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[]}}\n' "$id"; continue ;;
-    *'"id":'*) printf '{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":""}}\n' "$id"; continue ;;
-  esac
-  [ -n"#;
-    env.write("mcp.sh", server.replace("  [ -n", answers));
     let config = fs::read_to_string(env.path(file)).unwrap_or_default();
     env.write(file, add(config, env.path("mcp.sh").to_str().unwrap()));
     let pane = env.idle_agent(&format!("STAND_IN_MCP=1 {start}"));
@@ -118,13 +109,9 @@ fn its_idle_mcp_server_ends_with_it(start: &str, file: &str, add: impl Fn(String
 
 #[test]
 fn an_idle_mcp_server_does_not_keep_codex_awake() {
-    its_idle_mcp_server_ends_with_it(
-        "codex --no-daemon",
-        "h/.codex/config.toml",
-        |config, server| {
-            format!("{config}\n[mcp_servers.env]\ncommand = 'sh'\nargs = ['{server}']\n")
-        },
-    );
+    its_idle_mcp_server_ends_with_it("codex --no-daemon", "h/.codex/config.toml", |config, _| {
+        config
+    });
 }
 
 #[test]
