@@ -9,6 +9,7 @@ pub mod handover;
 mod herdr;
 mod journal;
 mod paths;
+pub mod self_test;
 mod shell;
 pub mod sleeper;
 mod spawn;

@@ -102,6 +102,19 @@ impl Paths {
         })
     }
 
+    /// Those of the default session, in a home where no variable moves anything.
+    pub fn in_home(home: &Path) -> Self {
+        let herdr_home = home.join(".config/herdr");
+        Self {
+            format: FORMAT,
+            session_name: DEFAULT_SESSION.into(),
+            herdr_socket: herdr_home.join(SOCKET),
+            herdr_config: herdr_home.join("config.toml"),
+            herdr_home,
+            state: home.join(".local/state/herdr/plugins").join(NAME),
+        }
+    }
+
     /// The paths as the session's daemon last had them. A pane's shell may have other variables.
     pub fn recorded(state: &Path, session_name: &str) -> Result<Self> {
         let file = state.join("sessions").join(session_name).join(SIGNPOST);
@@ -137,12 +150,15 @@ impl Paths {
         Ok(())
     }
 
-    /// Puts this program at `binary()`, and returns whether it was not there already.
+    /// Puts this program at `binary()`, and returns whether it was not there already. It is a copy
+    /// and no link, so that overwriting the installed file cannot reach running sleepers.
     pub fn install_binary(&self) -> Result<bool> {
         let (running, stable) = (env::current_exe()?, self.binary());
         let stamp = |path: &Path| fs::metadata(path).and_then(|m| Ok((m.len(), m.modified()?)));
         match (stamp(&running), stamp(&stable)) {
-            (Ok(ours), Ok(theirs)) if ours == theirs => return Ok(false),
+            (Ok(ours), Ok(theirs)) if ours == theirs && !is_link_to(&running, &stable) => {
+                return Ok(false);
+            }
             // This program was deleted by an upgrade while it ran.
             (Err(_), Ok(_)) => return Ok(false),
             _ => {}
@@ -150,11 +166,9 @@ impl Paths {
         let folder = self.state.join("bin");
         make_private(&folder)?;
         let fresh = tempfile::Builder::new().make_in(&folder, |fresh| {
-            fs::hard_link(fs::canonicalize(&running)?, fresh).or_else(|_| {
-                fs::copy(&running, fresh)?;
-                let copy = fs::File::open(fresh)?;
-                copy.set_modified(stamp(&running)?.1).and_then(|()| copy.sync_all())
-            })
+            fs::copy(&running, fresh)?;
+            let copy = fs::File::open(fresh)?;
+            copy.set_modified(stamp(&running)?.1).and_then(|()| copy.sync_all())
         });
         let context = || format!("cannot put a copy of this program in {}", folder.display());
         fresh.with_context(context)?.persist(stable).with_context(context)?;
@@ -223,6 +237,12 @@ impl Paths {
             compiler: compiler.unwrap_or_else(|| self.binary()),
         }
     }
+}
+
+/// Whether two names lead to one file, as release 0.1.0 left them.
+fn is_link_to(one: &Path, other: &Path) -> bool {
+    let file = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    file(one) == file(other) && one.canonicalize().ok() != other.canonicalize().ok()
 }
 
 pub fn make_private(folder: &Path) -> io::Result<()> {

@@ -1,6 +1,7 @@
 //! Starting, reaching and ending the daemon, from a hook, a command or a sleeper.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -8,8 +9,9 @@ use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result, bail, ensure};
-use hibernate_protocol::client::Client;
-use hibernate_protocol::control::Request;
+use hibernate_protocol::client::{Client, Error};
+use hibernate_protocol::control::{Build, Reply, Request};
+use hibernate_protocol::layout::version_numbers;
 
 use crate::paths::Paths;
 
@@ -35,18 +37,42 @@ pub fn connect(paths: &Paths) -> io::Result<UnixStream> {
     UnixStream::connect(paths.control_socket())
 }
 
-/// A client for the session's daemon, which is started if need be.
+pub fn own_build() -> Build {
+    let file = env::current_exe().and_then(|program| program.metadata());
+    Build { version: version_numbers(crate::VERSION), written: file.map_or(0, |file| file.mtime()) }
+}
+
+/// `None` if no daemon answers. One that is dying still takes connections.
+fn running_build(paths: &Paths) -> Option<Build> {
+    paths.check_socket_folder().ok()?;
+    match paths.client().within(START_LIMIT).ask(&Request::Build) {
+        Ok(Reply::Build(build)) => Some(build),
+        Err(Error::Unreachable(_)) => None,
+        // Release 0.1.0 does not know the request.
+        _ => Some(Build::default()),
+    }
+}
+
+/// A client for the session's daemon, which is started if need be. One of an earlier build is
+/// replaced, and its sleepers hold the secrets meanwhile.
 pub fn ensure(paths: &Paths) -> Result<Client> {
     ensure!(
         paths.herdr().is_running(),
         "herdr is not running: nothing listens at {}. Start it, or see `herdr session list`",
         paths.herdr_socket.display()
     );
+    match running_build(paths) {
+        // The copy comes first, as a sleeper may be the one to start the next daemon. If there is no
+        // room for it, the earlier build goes on.
+        Some(running) if running < own_build() && paths.install_binary().is_ok() => {
+            let _ = paths.client().within(START_LIMIT).act(&Request::Quit);
+        }
+        Some(_) => return Ok(paths.client()),
+        None => {}
+    }
     let started = Instant::now();
     for attempt in 0.. {
-        // A daemon that is dying still takes connections, so only an answer counts.
-        let answers = || paths.client().within(START_LIMIT).act(&Request::Ping).is_ok();
-        if paths.check_socket_folder().is_ok() && answers() {
+        if running_build(paths).is_some() {
             break;
         }
         if started.elapsed() > START_LIMIT {

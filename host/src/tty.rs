@@ -15,10 +15,12 @@ pub const RESET: &str = concat!(
     "\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1016l", // mouse
     "\x1b[?1004l\x1b[?2004l\x1b[?2031l\x1b[?2048l", // reports of focus, paste, theme and size
     "\x1b[?1l\x1b>\x1b[r\x1b[?7h\x1b[?25h\x1b[0 q\x1b[0m", // keypad, margins, wrapping, cursor
+    "\x1b]2;\x07", // title
 );
 /// No cursor, no wrapping, focus reports and bracketed paste. A sleeper stays on the main screen:
-/// herdr makes the other one wider, and a change of size garbles an agent that is starting.
-pub const SLEEPER_MODES: &str = "\x1b[?25l\x1b[?7l\x1b[?1004h\x1b[?2004h";
+/// herdr makes the other one wider, and a change of size garbles an agent that is starting. It has
+/// a title, since herdr 0.9 takes a Codex with none for unknown.
+pub const SLEEPER_MODES: &str = "\x1b[?25l\x1b[?7l\x1b[?1004h\x1b[?2004h\x1b]2;hibernated\x07";
 pub const CLEAR: &str = "\x1b[0m\x1b[H\x1b[J";
 
 /// Opens a terminal without making it ours.

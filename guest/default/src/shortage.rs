@@ -11,6 +11,8 @@ use crate::window::Candidate;
 const GROWING: Duration = Duration::from_secs(60);
 /// The system's figures lag behind a stop, so they are not acted on again for this long.
 const COOL_DOWN: Duration = Duration::from_secs(20);
+/// A warning of pressure divides a window by this. On macOS one can stand all day.
+const WARNING_CUT: u32 = 3;
 
 #[derive(Default)]
 pub struct Shortage {
@@ -22,6 +24,8 @@ pub struct Shortage {
 enum Need {
     Agents(u64),
     Bytes(u64),
+    /// One agent, and only after a part of its window.
+    Relief,
 }
 
 impl Shortage {
@@ -84,20 +88,28 @@ fn pressure(panes: &[Pane], settings: &Settings) -> Option<(Need, String)> {
         return Some((Need::Bytes(lack), format!("only {} of memory is free", Size(available))));
     }
     // The system does not say how much it lacks, so free one agent, and look again.
-    let pressed = matches!(host::memory_pressure(), Pressure::Warning | Pressure::Critical);
-    (pressed && stopping().next().is_none())
-        .then(|| (Need::Bytes(1), "the system is under memory pressure".to_owned()))
+    let need = match host::memory_pressure() {
+        Pressure::Warning => Need::Relief,
+        Pressure::Critical => Need::Bytes(1),
+        _ => return None,
+    };
+    stopping().next().is_none().then(|| (need, "the system is under memory pressure".to_owned()))
 }
 
 /// Makes enough candidates due to meet `need`, and says whether it stopped any at once. Those that
 /// free the most for the least likely return go first. None goes within its grace.
 fn free(candidates: &mut [Candidate], need: Need, reason: &str, grace: Duration) -> bool {
     let now = Instant::now();
-    let (Need::Agents(mut left) | Need::Bytes(mut left)) = need;
+    let mut left = match need {
+        Need::Agents(count) | Need::Bytes(count) => count,
+        Need::Relief => 1,
+    };
     let mut ranked: Vec<_> = candidates
         .iter_mut()
         .map(|candidate| {
-            let gain = if let Need::Bytes(_) = need { candidate.pane.memory().0 } else { 1 };
+            let gain = if let Need::Agents(_) = need { 1 } else { candidate.pane.memory().0 };
+            let window = candidate.due.since(candidate.unused_since);
+            let grace = if let Need::Relief = need { grace.max(window / WARNING_CUT) } else { grace };
             let earliest = candidate.due.min(candidate.unused_since + grace).max(now);
             let worth = gain as f64 * candidate.remoteness(now);
             ((candidate.due > now, earliest, std::cmp::Reverse(worth as u64)), gain, candidate)

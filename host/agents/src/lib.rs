@@ -74,6 +74,8 @@ pub struct Inspection {
     pub next_cron: Option<Timestamp>,
     /// If not, its children need another inspection, 150 ms or more later, before it may be stopped.
     pub settled: bool,
+    /// Its own files say whether a turn is running, so herdr's word is not needed.
+    pub tells_turns: bool,
     pub refusals: Vec<Refusal>,
 }
 
@@ -86,6 +88,7 @@ impl Inspection {
             agent,
             tree: vec![agent],
             settled: true,
+            tells_turns: false,
             evidence: "",
             notice: None,
             session,
@@ -137,7 +140,8 @@ impl Agents {
         let mut job = Job::find(table, subject, profile)?;
         let memory = self.memories.entry(job.agent.id).or_default();
         job.has_lost_arguments = !memory.command_line.restore(&mut job, subject, profile);
-        let reading = Reading::of(profile.composer.as_ref(), subject.screen);
+        let mut reading = Reading::of(profile.composer.as_ref(), subject.screen);
+        reading.shows_background_work |= profile.shows_background_work(subject.screen);
 
         let route = Route::find(table, subject, profile, &job);
         let mut arguments = route.as_ref().map(|route| route.arguments.clone()).unwrap_or_default();
@@ -199,8 +203,13 @@ impl Agents {
             transcript: findings.transcript,
             next_cron: findings.next_cron,
             settled: verdict != Verdict::Unsettled,
+            tells_turns: findings.tells_turns,
             refusals,
         }))
+    }
+
+    pub fn has_profile(&self, kind: &AgentKind) -> bool {
+        self.profiles.contains_key(kind)
     }
 
     /// Lets an agent with an unproven profile sleep by itself, as the person has configured it.

@@ -8,7 +8,7 @@ use std::{fs, io, mem};
 use anyhow::{Context, Result, anyhow, ensure};
 use hibernate_process::Environment;
 use hibernate_process::file::read_toml;
-use hibernate_protocol::{AgentKind, SessionId};
+use hibernate_protocol::{AgentKind, SessionId, screen};
 use serde::Deserialize;
 
 use crate::arguments::{Arguments, Grammar, Obstacle};
@@ -16,6 +16,7 @@ use crate::children::Children;
 use crate::composer::Layout;
 use crate::config::{AgentConfig, Names, Template};
 use crate::modes::Setting;
+use crate::pattern::{Pattern, shows};
 use crate::session::Sessions;
 
 const FORMAT: u32 = 1;
@@ -59,6 +60,8 @@ pub struct Profile {
     #[serde(default)]
     pub arguments: Grammar,
     pub composer: Option<Layout>,
+    /// In the last lines of the screen: work goes on in the background.
+    background: Option<Pattern>,
     pub session: Option<Sessions>,
     #[serde(default)]
     pub modes: BTreeMap<String, Setting>,
@@ -119,6 +122,16 @@ impl Profile {
     pub fn home(&self, environment: &Environment) -> Option<PathBuf> {
         let mut places = self.home.iter().map(String::as_str).chain(["~"]);
         places.find_map(|place| expand(place, environment))
+    }
+
+    pub fn shows_background_work(&self, ansi: &str) -> bool {
+        const LAST_LINES: usize = 5;
+        let last_lines = || -> Vec<_> {
+            let text = screen::text_only(ansi);
+            let lines = text.lines().rev().map(str::trim).filter(|line| !line.is_empty());
+            lines.take(LAST_LINES).map(str::to_owned).collect()
+        };
+        self.background.is_some() && shows(&self.background, &last_lines())
     }
 
     /// The arguments that resume `session`, with no program in front.

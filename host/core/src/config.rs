@@ -41,6 +41,8 @@ pub struct Host {
     pub start_timeout: Duration,
     #[serde(deserialize_with = "units::duration")]
     pub keep_closed_tabs: Duration,
+    #[serde(deserialize_with = "units::duration")]
+    pub in_use: Duration,
     pub sleep_with_cron: bool,
     pub history: bool,
     pub relay: bool,
@@ -53,6 +55,7 @@ impl Default for Host {
             exit_timeout: Duration::from_secs(45),
             start_timeout: Duration::from_secs(60),
             keep_closed_tabs: Duration::from_hours(30 * 24),
+            in_use: Duration::from_mins(5),
             sleep_with_cron: false,
             history: true,
             relay: true,

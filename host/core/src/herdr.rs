@@ -47,6 +47,8 @@ pub struct Pane {
     #[serde(default)]
     pub agent_status: Activity,
     pub agent_session: Option<AgentSession>,
+    /// Why it has no process after a restart, as when its directory is gone. From 0.9.
+    pub restore_error: Option<String>,
 }
 
 impl Pane {

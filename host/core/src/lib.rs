@@ -30,6 +30,7 @@ pub mod sleeper;
 mod snapshot;
 pub mod store;
 mod supervisor;
+mod viewers;
 
 pub use panes::Refresh;
 pub use requests::{Command, GuestActions, Ticket};

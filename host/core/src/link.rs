@@ -79,6 +79,9 @@ pub struct SleeperStatus {
     pub record: RecordId,
     pub state: SleeperState,
     pub typed: Typed,
+    /// The last focus report since its agent started said that the pane has it.
+    #[serde(default)]
+    pub has_focus: bool,
 }
 
 /// `leader` heads the job of the relay's agent.

@@ -51,7 +51,7 @@ pub trait Herdr {
     /// Sets the workspace's `$hibernate` token.
     fn token(&self, workspace: &WorkspaceId, token: Option<&str>) -> herdr::Result<()>;
     fn notify(&self, body: &str) -> herdr::Result<()>;
-    /// Builds a tab, brings it into view, and returns its tree with the new panes' ids.
+    /// Builds a tab, and returns its tree with the new panes' ids.
     fn build_tab(&self, site: Site, label: Option<&str>, root: &Node) -> herdr::Result<Node>;
     fn close_tab(&self, tab: &TabId) -> herdr::Result<()>;
     fn close_workspace(&self, workspace: &WorkspaceId) -> herdr::Result<()>;
@@ -66,6 +66,10 @@ pub trait System {
     fn memory(&self) -> SystemMemory;
     fn is_directory(&self, path: &Path) -> bool;
     fn log(&self, kind: LogKind, about: Option<&Record>, detail: &str);
+    /// Why the self-test failed, until the person unpauses. That pauses every session.
+    fn self_test_failure(&self) -> Option<String> {
+        None
+    }
     /// A place at which a test may have the daemon killed.
     fn crash_point(&self, _name: &str) {}
 

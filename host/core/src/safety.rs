@@ -30,6 +30,8 @@ pub struct Circumstances<'a> {
     /// herdr has not had the time to form an opinion of it.
     pub is_starting: bool,
     pub inspection: Result<&'a Inspection, &'a Refusal>,
+    /// How long ago it had input that may have come from a client that shows it.
+    pub input_age: Option<Duration>,
     pub is_pinned: bool,
     pub is_paused: bool,
     pub is_enabled: bool,
@@ -72,6 +74,8 @@ pub fn refusals(circumstances: &Circumstances) -> Vec<Refusal> {
             _ => {}
         }
     }
+    let is_in_use = circumstances.input_age.is_some_and(|age| age < config.host.in_use);
+    refusals.extend(is_in_use.then_some(Refusal::InUse));
     refusals.extend(circumstances.is_pinned.then_some(Refusal::Pinned));
     refusals.extend(circumstances.is_paused.then_some(Refusal::Paused));
     if circumstances.is_enabled {

@@ -20,19 +20,20 @@ pub struct Session {
     state: SessionState,
     is_enabled: bool,
     herdr_resumes: bool,
+    pub self_test_failure: Option<String>,
     /// The panes that herdr restored with a session, which may have no record, and since when.
     pub unrecorded: BTreeMap<PaneId, Moment>,
 }
 
 impl Session {
     pub fn new(state: SessionState) -> Self {
-        Self { state, is_enabled: true, herdr_resumes: true, unrecorded: BTreeMap::new() }
+        Self { state, is_enabled: true, herdr_resumes: true, self_test_failure: None, unrecorded: BTreeMap::new() }
     }
 
     pub fn switches(&self) -> Switches {
         Switches {
             is_enabled: self.is_enabled,
-            is_paused: self.state.paused,
+            is_paused: self.state.paused || self.self_test_failure.is_some(),
             herdr_resumes: self.herdr_resumes,
         }
     }

@@ -13,13 +13,15 @@ use crate::ports::Herdr;
 use crate::record::{Place, Record};
 
 /// What became of a pane that is not in the snapshot.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Missing {
     /// The pane was closed, and its tab is still there.
     PaneClosed,
     TabClosed,
     /// herdr restarted, and no pane is proven to be the record's.
     Unproven,
+    /// herdr lists the pane, and could start nothing in it, for this reason.
+    Unrestored(String),
 }
 
 pub struct IndexedSnapshot {
@@ -27,6 +29,8 @@ pub struct IndexedSnapshot {
     pub server: ProcessId,
     /// When herdr was asked.
     pub at: Moment,
+    /// The tabs that clients are known to show, whichever has herdr's focus.
+    pub other_views: Vec<TabId>,
     panes: Index<PaneId>,
     terminals: Index<TerminalId>,
     tab_panes: Index<TabId>,
@@ -72,6 +76,7 @@ impl IndexedSnapshot {
             snapshot,
             server,
             at,
+            other_views: Vec::new(),
         })
     }
 
@@ -97,7 +102,9 @@ impl IndexedSnapshot {
         let tagged = self.panes().iter().find(|pane| tag_of(pane) == Some(record.id.as_str()));
         let is_remembered =
             |pane: &&Pane| pane.session() == Some(&record.session) && tag_of(pane).is_none();
-        tagged.or(self.pane(&place.pane).filter(is_remembered)).ok_or(Missing::Unproven)
+        let pane = tagged.or(self.pane(&place.pane).filter(is_remembered));
+        let pane = pane.ok_or(Missing::Unproven)?;
+        pane.restore_error.as_ref().map_or(Ok(pane), |why| Err(Missing::Unrestored(why.clone())))
     }
 
     pub fn pane_of(&self, record: &Record) -> Option<&Pane> {
@@ -136,8 +143,8 @@ impl IndexedSnapshot {
         (tab.map_or("", |tab| &tab.label), workspace.map_or("", |workspace| &workspace.label))
     }
 
-    pub fn is_in_view(&self, pane: &Pane) -> bool {
-        self.snapshot.layout.focused_tab_id.as_ref() == Some(&pane.tab_id)
+    pub fn is_in_view(&self, tab: &TabId) -> bool {
+        self.snapshot.layout.focused_tab_id.as_ref() == Some(tab) || self.other_views.contains(tab)
     }
 
     pub fn place(&self, pane: &Pane, shell: ProcessId) -> Place {

@@ -30,6 +30,10 @@ pub trait Disk {
     fn write(&self, file: &Path, bytes: &[u8]) -> io::Result<()>;
     /// Syncs a file's content, or a folder's names.
     fn sync(&self, path: &Path) -> io::Result<()>;
+    /// Has the drive itself store all that was synced, where a sync alone does not.
+    fn flush(&self) -> io::Result<()> {
+        Ok(())
+    }
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn make_folder(&self, folder: &Path) -> io::Result<()>;
     fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
@@ -149,6 +153,7 @@ impl<D: Disk + ?Sized> Store<D> {
         self.replace(&folder.join(RECORD), record, true)?;
         self.disk.sync(Path::new(RECORDS))?;
         self.disk.sync(Path::new("."))?;
+        self.disk.flush()?;
         if record.sleep.is_none() {
             // A relay's report stays, as the sign that tells a killed relay from an agent that quit.
             let spent_report = self
@@ -167,7 +172,7 @@ impl<D: Disk + ?Sized> Store<D> {
     pub fn remove(&self, id: &RecordId) -> io::Result<()> {
         absent_is_ok(self.disk.remove_file(&folder(id).join(RECORD)))?;
         absent_is_ok(self.disk.remove_folder(&folder(id)))?;
-        absent_is_ok(self.disk.sync(Path::new(RECORDS)))
+        absent_is_ok(self.disk.sync(Path::new(RECORDS)).and_then(|()| self.disk.flush()))
     }
 
     /// A report that a power cut tore reads as none: it held no input, or it would have been synced.
@@ -176,7 +181,8 @@ impl<D: Disk + ?Sized> Store<D> {
     }
 
     pub fn save_report(&self, id: &RecordId, report: &SleeperReport, sync: bool) -> io::Result<()> {
-        self.replace(&folder(id).join(REPORT), report, sync)
+        self.replace(&folder(id).join(REPORT), report, sync)?;
+        if sync { self.disk.flush() } else { Ok(()) }
     }
 
     pub fn screen(&self, id: &RecordId) -> Option<String> {
@@ -196,7 +202,8 @@ impl<D: Disk + ?Sized> Store<D> {
         if let Err(newer @ ReadError::Newer(_)) = self.read::<SessionState>(Path::new(SESSION)) {
             return Err(io::Error::other(newer));
         }
-        self.replace(Path::new(SESSION), state, true)
+        self.replace(Path::new(SESSION), state, true)?;
+        self.disk.flush()
     }
 
     fn ids(&self, folder: &str) -> io::Result<Vec<RecordId>> {

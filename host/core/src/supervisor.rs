@@ -10,7 +10,7 @@ use std::{io, mem};
 use hibernate_protocol::advice::Advice;
 use hibernate_protocol::control::{Reply, Report, Status};
 use hibernate_protocol::panes_view::{PanesView, State};
-use hibernate_protocol::{Moment, PaneId, RecordId, Refusal};
+use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId};
 
 use crate::config::Settings;
 use crate::explain::explain;
@@ -24,6 +24,7 @@ use crate::requests::{Command, GuestActions, Requests, Ticket};
 use crate::session::Session;
 use crate::sidebar::Sidebar;
 use crate::snapshot::IndexedSnapshot;
+use crate::viewers::Viewers;
 use crate::{herdr, overview};
 
 /// How often a pass runs while something is awaited of which no event will tell.
@@ -38,6 +39,8 @@ pub enum Message {
     Pause(Ticket, bool),
     Apply(GuestActions),
     Advise(Advice),
+    /// The tabs that the `attach` with this pid may be showing.
+    Viewing(u32, Vec<TabId>),
     Configure(Settings),
     /// A sleeper was told to wake, and has a reason not to.
     Declined(RecordId, String),
@@ -76,6 +79,7 @@ pub struct Supervisor {
     records: Records,
     requests: Requests,
     sidebar: Sidebar,
+    viewers: Viewers,
     queries: Vec<(Ticket, Query)>,
     /// The last snapshot, and why there is no newer one if herdr failed to give it.
     snapshot: Option<IndexedSnapshot>,
@@ -98,6 +102,7 @@ impl Supervisor {
             records: Records::new(contents, now),
             requests: Requests::default(),
             sidebar: Sidebar::default(),
+            viewers: Viewers::default(),
             queries: Vec::new(),
             snapshot: None,
             trouble: None,
@@ -141,6 +146,7 @@ impl Supervisor {
 
     /// One pass. Each step relies on those before it.
     fn reconcile(&mut self, ports: Ports, refresh: Refresh) -> herdr::Result<()> {
+        self.session.self_test_failure = ports.system.self_test_failure();
         let snapshot = self.read_snapshot(ports, refresh)?;
         let pass = &Pass::new(ports, &self.config, &snapshot, self.session.switches());
         let Self { session, panes, records, requests, .. } = self;
@@ -227,6 +233,10 @@ impl Supervisor {
                 self.sidebar.advice = Some(advice);
                 return None;
             }
+            Message::Viewing(client, tabs) => {
+                let is_news = self.viewers.attached(client, tabs, ports.system.now());
+                return is_news.then_some(Refresh::Changed);
+            }
             Message::Configure(config) => {
                 self.config = config;
                 self.panes.agents_mut().for_each(|agent| agent.inspected_at = None);
@@ -242,7 +252,8 @@ impl Supervisor {
     }
 
     fn read_snapshot(&mut self, ports: Ports, refresh: Refresh) -> herdr::Result<IndexedSnapshot> {
-        let snapshot = IndexedSnapshot::read(ports.herdr, ports.system.now())?;
+        let mut snapshot = IndexedSnapshot::read(ports.herdr, ports.system.now())?;
+        snapshot.other_views = self.viewers.tabs(ports.system, &snapshot, &self.panes);
         if refresh >= Refresh::Periodic || !self.session.switches().is_enabled {
             self.session.check_enabled(ports)?;
         }
@@ -299,6 +310,7 @@ impl Supervisor {
                     .records
                     .problems
                     .iter()
+                    .chain(&self.session.self_test_failure)
                     .cloned()
                     .chain(self.trouble.iter().map(ToString::to_string))
                     .collect(),

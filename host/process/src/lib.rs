@@ -6,6 +6,8 @@ compile_error!(
 );
 
 pub mod console;
+#[cfg(any(target_os = "macos", test))]
+mod darwin;
 pub mod file;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
@@ -18,11 +20,10 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-pub use os::{is_ours, pids, system_memory};
+pub use os::{is_ours, peer, pids, system_memory};
 pub use pty::Pty;
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
@@ -53,7 +54,7 @@ pub struct Process {
     pub foreground_group: Option<u32>,
     /// Suspended, as by Ctrl-Z.
     pub stopped: bool,
-    /// On a processor, or waiting for one. Only Linux tells.
+    /// On a processor, or waiting for one.
     pub running: bool,
     /// The kernel's short name for it.
     pub name: String,
@@ -201,11 +202,6 @@ impl ProcessId {
 /// The command line of whichever process has this pid. For searches, where speed matters.
 pub fn argv_of(pid: u32) -> Option<Vec<OsString>> {
     os::argv(pid)
-}
-
-/// The process at the other end of a connection.
-pub fn peer(stream: &UnixStream) -> io::Result<ProcessId> {
-    ProcessId::of(os::peer(stream)?).ok_or_else(|| io::Error::other("the socket's peer is gone"))
 }
 
 /// The strings of a block in which each ends with a NUL.

@@ -105,5 +105,5 @@ fn the_machine_has_memory() {
 #[test]
 fn a_socket_names_its_peer() {
     let (ours, _theirs) = std::os::unix::net::UnixStream::pair().unwrap();
-    assert_eq!(hibernate_process::peer(&ours).unwrap(), ProcessId::current().unwrap());
+    assert_eq!(hibernate_process::peer(&ours).unwrap(), std::process::id());
 }

@@ -3,6 +3,8 @@
 //! Where a request takes `targets`, each is a pane, tab or workspace id, an agent's name or a
 //! record's id.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::explanation::Explanation;
@@ -14,6 +16,8 @@ use crate::{AgentKind, Moment, PaneId, RecordId, SessionId, TabId, Target, Works
 pub const MAX_REQUEST: u64 = 4 << 20;
 /// The longest reply that a client reads, in bytes.
 pub const MAX_REPLY: u64 = 16 << 20;
+/// How long the daemon believes a `Request::Viewing`.
+pub const VIEW_LEASE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]
@@ -33,6 +37,8 @@ pub enum Request {
     Screen {
         record: RecordId,
     },
+    /// Answered with `Build`. Release 0.1.0 answers with an error.
+    Build,
     /// Answered with `Samples`.
     Samples,
     /// Answered with `Menu`: the policy's items for this target.
@@ -49,6 +55,11 @@ pub enum Request {
     /// The pointer came to rest on a tab, pane or workspace, or left it.
     Hover {
         target: Option<Target>,
+    },
+    /// The tabs that one `attach` may be showing. That holds for `VIEW_LEASE`.
+    Viewing {
+        client: u32,
+        tabs: Vec<TabId>,
     },
     Sleep {
         targets: Selection,
@@ -108,10 +119,19 @@ pub enum Reply {
     Layout(Layout),
     /// Rows of text with SGR sequences, which are the only escape codes in it.
     Screen(Option<String>),
+    Build(Build),
     Samples(Vec<Sample>),
     Menu(Vec<MenuItem>),
     Done(Report),
     Error(String),
+}
+
+/// Which program a daemon runs. A later one is greater.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Build {
+    pub version: Vec<u32>,
+    /// When its file was written, in seconds since 1970.
+    pub written: i64,
 }
 
 /// What came of a request, in sentences for the person.

@@ -18,6 +18,27 @@ pub struct Layout {
     pub layouts: Vec<TabLayout>,
 }
 
+impl Layout {
+    pub fn is_at_least(&self, release: [u32; 3]) -> bool {
+        version_numbers(&self.version)[..] >= release[..]
+    }
+
+    /// From 0.9 each client shows a tab of its own, and the focus is that of the last to move.
+    pub fn has_separate_views(&self) -> bool {
+        self.is_at_least([0, 9, 0])
+    }
+
+    /// From 0.9.2 any agent can tell herdr how to resume it after a restart.
+    pub fn lets_agents_restore(&self) -> bool {
+        self.is_at_least([0, 9, 2])
+    }
+}
+
+/// The numbers at the start of a version, such as `0.10.0-preview`.
+pub fn version_numbers(version: &str) -> Vec<u32> {
+    version.split(['.', '-', '+']).map_while(|number| number.parse().ok()).collect()
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Workspace {

@@ -7,8 +7,10 @@ use crate::{AgentKind, Moment, PaneId, Refusal, TabId, Target, WorkspaceId};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PanesView {
-    /// The tab in view.
+    /// The tab that came into view last.
     pub view: Option<TabId>,
+    /// The tabs that other clients are known to show.
+    pub other_views: Vec<TabId>,
     /// Every pane that holds an agent or a sleeper, in herdr's order.
     pub panes: Vec<Pane>,
     pub memory: SystemMemory,
@@ -48,7 +50,7 @@ pub struct Pane {
     pub memory: u64,
     /// When the agent's own next timer is due.
     pub next_timer: Option<Moment>,
-    /// The host's reasons not to stop it, apart from being on screen, which follows `PanesView::view`.
+    /// The host's reasons not to stop it, apart from being on screen, which `PanesView` tells.
     pub refusals: Vec<Refusal>,
     /// An awake pane's visible text, with or without SGR codes. It is there only while a guest has
     /// the grant to read it, and in the reply to `Request::PanesView`.
@@ -71,9 +73,9 @@ impl PanesView {
         self.panes.iter().find(|pane| pane.id == *id)
     }
 
-    /// Every pane of the tab in view is on screen.
+    /// Every pane of a tab in view is on screen.
     pub fn on_screen(&self, pane: &Pane) -> bool {
-        self.view.as_ref() == Some(&pane.tab)
+        self.view.as_ref() == Some(&pane.tab) || self.other_views.contains(&pane.tab)
     }
 }
 
@@ -131,7 +133,7 @@ pub struct SystemMemory {
 }
 
 /// The system's own word on memory pressure: PSI on Linux, the pressure level on macOS.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pressure {
     Normal,

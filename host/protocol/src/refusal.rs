@@ -12,6 +12,8 @@ use crate::AgentKind;
 pub enum Refusal {
     #[error("it is on screen")]
     OnScreen,
+    #[error("it has just had input, so another client may be showing it")]
+    InUse,
     #[error("it is pinned")]
     Pinned,
     #[error("automatic hibernation is paused; `herdr-hibernate unpause` resumes it")]
@@ -54,14 +56,15 @@ pub enum Refusal {
 impl Refusal {
     /// Whether the person's own request outranks this. All other reasons protect their work.
     pub fn yields_to_the_person(&self) -> bool {
-        use Refusal::{BrokenGuest, KeptByRule, Off, OnScreen, Paused, Pinned};
-        matches!(self, OnScreen | Pinned | Paused | Off(_) | KeptByRule { .. } | BrokenGuest(_))
+        use Refusal::{BrokenGuest, InUse, KeptByRule, Off, OnScreen, Paused, Pinned};
+        matches!(self, OnScreen | InUse | Pinned | Paused | Off(_) | KeptByRule { .. } | BrokenGuest(_))
     }
 
     /// A stable name, for scripts and guests.
     pub fn code(&self) -> &'static str {
         match self {
             Self::OnScreen => "on-screen",
+            Self::InUse => "in-use",
             Self::Pinned => "pinned",
             Self::Paused => "paused",
             Self::Off(_) => "off",

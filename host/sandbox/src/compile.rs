@@ -27,7 +27,7 @@ const CACHED: usize = 32;
 pub fn engine() -> anyhow::Result<Engine> {
     let mut config = Config::new();
     config.consume_fuel(true).wasm_backtrace_max_frames(None).generate_address_map(false);
-    // Mach ports would cost a thread, and do not survive the fork that starts a child.
+    // Mach ports would cost a thread.
     config.macos_use_mach_ports(false);
     Engine::new(&config).map_err(|error| anyhow!("cannot start wasmtime: {error:#}"))
 }

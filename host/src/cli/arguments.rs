@@ -107,7 +107,11 @@ pub enum Command {
     #[command(subcommand)]
     Rule(RuleCommand),
     /// Check the set-up, and say how to fix what is wrong
-    Doctor,
+    Doctor {
+        /// Instead, hibernate and wake a built-in agent in a throw-away herdr session
+        #[arg(long)]
+        self_test: bool,
+    },
     /// Show what happened to each agent
     #[command(after_help = "Example:\n  herdr-hibernate log --follow --json")]
     Log {

@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::process::ExitCode;
 
+use hibernate_core::herdr::Pane;
+use hibernate_core::ports::Herdr;
 use hibernate_process::console;
 use hibernate_protocol::control::Status;
 use hibernate_protocol::text;
@@ -21,7 +23,7 @@ const INSTALL: &str = "run `herdr-hibernate install`";
 enum Finding {
     Good(String),
     /// It works, but something is missing.
-    SleeperReport {
+    Note {
         what: String,
         fix: String,
     },
@@ -36,7 +38,7 @@ fn good(what: impl ToString) -> Finding {
 }
 
 fn note(what: impl ToString, fix: impl ToString) -> Finding {
-    Finding::SleeperReport { what: what.to_string(), fix: fix.to_string() }
+    Finding::Note { what: what.to_string(), fix: fix.to_string() }
 }
 
 fn fault(what: impl std::fmt::Display, fix: impl ToString) -> Finding {
@@ -49,7 +51,7 @@ pub fn run(paths: &Paths) -> ExitCode {
     let mut tell = |subject: &str, finding: Finding| {
         let (mark, what, fix) = match finding {
             Finding::Good(what) => (paint(Colour::Green, "ok  "), what, None),
-            Finding::SleeperReport { what, fix } => {
+            Finding::Note { what, fix } => {
                 (paint(Colour::Yellow, "note"), what, Some(fix))
             }
             Finding::Fault { what, fix } => {
@@ -165,12 +167,29 @@ fn guests(paths: &Paths, config: &Config) -> Finding {
 }
 
 fn restore(paths: &Paths) -> Finding {
-    match resumes_agents(&paths.herdr_config) {
-        false => good("lazy, with each agent's own flags"),
-        true => {
-            note(format!("{RESUME_KEY} is on, so a restart starts every agent at once"), INSTALL)
-        }
+    if resumes_agents(&paths.herdr_config) {
+        return note(format!("{RESUME_KEY} is on, so a restart starts every agent at once"), INSTALL);
     }
+    match &restored_only_by_herdr(paths)[..] {
+        [] => good("lazy, with each agent's own flags"),
+        agents => note(
+            format!("a restart will not bring back {}, for lack of a profile", agents.join(", ")),
+            format!("write a profile, or set {RESUME_KEY} = true in herdr's config.toml"),
+        ),
+    }
+}
+
+/// The running agents that have no profile, where herdr lets an agent arrange its own restore.
+pub fn restored_only_by_herdr(paths: &Paths) -> Vec<String> {
+    let agents = Config::read(&paths.config_file()).and_then(|config| config.agents(paths));
+    let (Ok((snapshot, _)), Ok(agents)) = (paths.herdr().snapshot(), agents) else {
+        return Vec::new();
+    };
+    let name = |pane: &Pane| {
+        let agent = pane.agent.as_ref().filter(|agent| !agents.has_profile(agent))?;
+        snapshot.layout.lets_agents_restore().then(|| format!("{agent} in {}", pane.pane_id))
+    };
+    snapshot.panes.iter().filter_map(name).collect()
 }
 
 fn alias() -> Finding {

@@ -158,21 +158,45 @@ pub fn revert_config(text: &str) -> Result<String> {
     Ok(config.to_string())
 }
 
-/// The start-up file of each shell that can take the alias, by the shell's name.
-pub fn start_up_files() -> Result<[(&'static str, PathBuf); 3]> {
+/// A login bash reads only the first of these that exists.
+const BASH_LOGIN_FILES: [&str; 3] = [".bash_profile", ".bash_login", ".profile"];
+
+fn bash_login_file(home: &Path) -> PathBuf {
+    let existing = BASH_LOGIN_FILES.iter().map(|name| home.join(name)).find(|file| file.exists());
+    existing.unwrap_or_else(|| home.join(BASH_LOGIN_FILES[0]))
+}
+
+fn start_up_file(shell: &str) -> Result<Option<PathBuf>> {
     let home = paths::home()?;
-    // Terminals on macOS start login shells.
-    let bash = if cfg!(target_os = "macos") { ".bash_profile" } else { ".bashrc" };
-    Ok([
-        ("bash", home.join(bash)),
-        ("zsh", env::var_os("ZDOTDIR").map_or(home, PathBuf::from).join(".zshrc")),
-        ("fish", paths::config_home()?.join("fish/config.fish")),
-    ])
+    Ok(Some(match shell {
+        // Terminals on macOS start login shells.
+        "bash" if cfg!(target_os = "macos") => bash_login_file(&home),
+        "bash" => home.join(".bashrc"),
+        "zsh" => env::var_os("ZDOTDIR").map_or(home, PathBuf::from).join(".zshrc"),
+        "fish" => paths::config_home()?.join("fish/config.fish"),
+        _ => return Ok(None),
+    }))
+}
+
+/// Every start-up file that `install` may have edited.
+pub fn start_up_files() -> Result<Vec<PathBuf>> {
+    let home = paths::home()?;
+    let mut files = Vec::from(BASH_LOGIN_FILES.map(|name| home.join(name)));
+    for shell in ["bash", "zsh", "fish"] {
+        files.extend(start_up_file(shell)?.filter(|file| !files.contains(file)));
+    }
+    Ok(files)
 }
 
 pub fn own_start_up_file() -> Result<Option<PathBuf>> {
-    let shell = PathBuf::from(env::var_os("SHELL").unwrap_or_default());
-    Ok(start_up_files()?.into_iter().find(|(name, _)| shell.ends_with(name)).map(|(_, file)| file))
+    let shell = env::var("SHELL").unwrap_or_default();
+    start_up_file(shell.rsplit('/').next().unwrap_or_default())
+}
+
+/// The line that puts the state folder's copy of the program on the `PATH`.
+pub fn path_line(paths: &Paths) -> Result<String> {
+    let folder = paths.binary().parent().and_then(Path::to_str).and_then(shell_word);
+    Ok(format!(r#"export PATH="$PATH":{}"#, folder.context("its folder cannot be put on PATH")?))
 }
 
 pub fn alias(paths: &Paths) -> Result<String> {
@@ -190,15 +214,22 @@ pub fn add_alias(script: &str, alias: &str) -> Result<String> {
     match script.lines().find(theirs) {
         Some(line) if line.contains(NAME) => Ok(script.to_owned()),
         Some(_) => bail!("it has an alias for herdr already; ours would be: {alias}"),
-        // Ending as the file did, so that taking the line out again restores it exactly.
-        None if script.is_empty() || script.ends_with('\n') => {
-            Ok(format!("{script}{alias}{ADDED}\n"))
-        }
-        None => Ok(format!("{script}\n{alias}{ADDED}")),
+        None => Ok(add_line(script, alias)),
     }
 }
 
-pub fn remove_alias(script: &str) -> Result<String> {
+/// The result ends as the file did, so that taking the line out again restores it exactly.
+pub fn add_line(script: &str, line: &str) -> String {
+    if script.lines().any(|other| other.starts_with(line)) {
+        script.to_owned()
+    } else if script.is_empty() || script.ends_with('\n') {
+        format!("{script}{line}{ADDED}\n")
+    } else {
+        format!("{script}\n{line}{ADDED}")
+    }
+}
+
+pub fn remove_lines(script: &str) -> Result<String> {
     Ok(script.split('\n').filter(|line| !line.ends_with(ADDED)).collect::<Vec<_>>().join("\n"))
 }
 
@@ -235,9 +266,19 @@ mod tests {
         for original in ["", "export A=1\n", "no final newline"] {
             let edited = add_alias(original, "alias herdr='x attach'").unwrap();
             assert_eq!(add_alias(&edited, "alias herdr='x attach'").unwrap(), edited);
-            assert_eq!(remove_alias(&edited).unwrap(), original);
+            assert_eq!(remove_lines(&edited).unwrap(), original);
         }
         assert!(add_alias("alias herdr='herdr --session w'\n", "alias herdr=x").is_err());
+    }
+
+    #[test]
+    fn a_login_bash_keeps_the_file_that_it_reads() {
+        let home = tempfile::tempdir().unwrap();
+        assert!(bash_login_file(home.path()).ends_with(".bash_profile"));
+        for name in BASH_LOGIN_FILES.iter().rev() {
+            fs::write(home.path().join(name), "").unwrap();
+            assert!(bash_login_file(home.path()).ends_with(name));
+        }
     }
 
     #[test]

@@ -2,24 +2,26 @@
 
 use std::io::{self, Read};
 use std::time::Duration;
-use std::{env, iter};
+use std::env;
 
 use anyhow::{Context, Result};
 use clap::{Subcommand, ValueEnum};
 use hibernate_core::ports::Herdr;
+use hibernate_protocol::client::Error;
 use hibernate_protocol::control::{Reply, Request};
 use hibernate_protocol::{PaneId, TabId, Target, WorkspaceId};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::output;
+use super::{install, output, registry};
 use crate::paths::Paths;
-use crate::spawn;
+use crate::{spawn, tty};
 
 const NOTICE: &str = "HIBERNATE_NOTICE";
 /// How long a popup waits for its turn. A late refusal is better than none, but a late menu is not.
 const NOTICE_PATIENCE: Duration = Duration::from_secs(30);
 const KEY_PATIENCE: Duration = Duration::from_secs(1);
+const PASS_PATIENCE: Duration = Duration::from_millis(300);
 
 #[derive(Subcommand)]
 pub enum Hook {
@@ -36,6 +38,9 @@ pub enum Hook {
     Popup,
     #[command(hide = true)]
     Notice,
+    /// Offers what `install` does, to someone who installed through herdr.
+    #[command(hide = true)]
+    Setup,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -81,9 +86,22 @@ impl Invocation {
 pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
     match hook {
         Hook::Stir => {
-            // A daemon may answer the ping and then leave. The second try starts a new one.
-            let stir = || Ok(spawn::ensure(paths)?.act(&Request::Refresh).map(drop)?);
-            stir().or_else(|_: anyhow::Error| stir())
+            // A daemon may answer and then leave. The second try starts a new one.
+            stir(paths).or_else(|_| stir(paths))?;
+            if !install::was_offered(paths) && registry::ours(paths).is_some_and(|it| it.is_managed())
+            {
+                // While herdr shows a menu or a popup, it is left to a later hook.
+                let _ = paths.herdr().open_popup("setup", json!({}), Duration::ZERO);
+            }
+            Ok(())
+        }
+        Hook::Setup => {
+            install::note_offered(paths)?;
+            if let Err(error) = install::run(paths, false) {
+                let later = paths.binary().display().to_string();
+                output::say(&format!("{error:#}\nHibernation is on. To be asked again: {later} install"));
+            }
+            wait_for_key()
         }
         Hook::Action { item, scope } => {
             let lines =
@@ -105,18 +123,24 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
             hibernate_ui::popup(&spawn::ensure(paths)?, &targets.collect::<Vec<_>>())
         }
         Hook::Notice => {
-            let lines = env::var(NOTICE).into_iter().chain(iter::once("\nPress any key.".into()));
-            lines.for_each(|line| output::say(&line));
-            let mut settings = rustix::termios::tcgetattr(io::stdin())?;
-            settings.make_raw();
-            rustix::termios::tcsetattr(
-                io::stdin(),
-                rustix::termios::OptionalActions::Now,
-                &settings,
-            )?;
-            Ok(io::stdin().read(&mut [0]).map(drop)?)
+            output::say(&env::var(NOTICE).unwrap_or_default());
+            wait_for_key()
         }
     }
+}
+
+/// Asks for a pass, and waits only briefly for it: herdr drops hooks while too many are running.
+fn stir(paths: &Paths) -> Result<()> {
+    match spawn::ensure(paths)?.within(PASS_PATIENCE).act(&Request::Refresh) {
+        Err(Error::Unreachable(error)) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
+        result => Ok(result.map(drop)?),
+    }
+}
+
+fn wait_for_key() -> Result<()> {
+    output::say("\nPress any key.");
+    tty::set_raw(io::stdin())?;
+    Ok(io::stdin().read(&mut [0]).map(drop)?)
 }
 
 /// Returns what the person must be shown.

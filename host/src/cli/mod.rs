@@ -9,6 +9,7 @@ mod install;
 mod log;
 mod output;
 mod registry;
+mod self_test;
 mod status;
 mod uninstall;
 
@@ -80,7 +81,8 @@ pub fn main() -> Result<ExitCode> {
         Command::Rule(command) => {
             succeed(block_on(commands::rule(command, &guest_context(&paths, false)?)))
         }
-        Command::Doctor => Ok(doctor::run(&paths)),
+        Command::Doctor { self_test: false } => Ok(doctor::run(&paths)),
+        Command::Doctor { self_test: true } => Ok(u8::from(!self_test::run(&paths)?).into()),
         Command::Log { follow, json } => succeed(log::run(&paths, follow, json)),
         Command::Completions { shell } => {
             let mut script = Vec::new();

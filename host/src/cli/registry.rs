@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
+use hibernate_protocol::layout::version_numbers;
 use hibernate_protocol::text::shell_word;
 use serde_json::Value;
 
@@ -49,10 +50,9 @@ pub fn check_version(text: &str) -> Result<String> {
     let version =
         text.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
     let version = version.with_context(|| format!("herdr gave no version: {text:?}"))?;
-    let numbers: Vec<u32> = version.split(['.', '-', '+']).map_while(|n| n.parse().ok()).collect();
     let oldest = OLDEST_HERDR.map(|number| number.to_string()).join(".");
     ensure!(
-        numbers[..] >= OLDEST_HERDR[..],
+        version_numbers(version)[..] >= OLDEST_HERDR[..],
         "herdr {version} is older than {oldest}; run `herdr update`"
     );
     Ok(version.to_owned())
@@ -89,7 +89,7 @@ pub fn link(paths: &Paths) -> Result<()> {
         path.to_str().and_then(shell_word).context("a path cannot be put in a script")
     };
     let (installed, copy) = (word(env::current_exe()?)?, word(paths.binary())?);
-    // The installed program first, so that an upgrade takes effect when herdr next starts.
+    // The installed program first, so that an upgrade takes effect at the next hook.
     let launcher = format!("[ -x {installed} ] && exec {installed} \"$@\"\nexec {copy} \"$@\"\n");
     paths::make_private(&root.join("scripts"))?;
     fs::write(root.join("scripts/plugin"), launcher)?;

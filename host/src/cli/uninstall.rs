@@ -45,8 +45,8 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
 
     let why = "This undoes install's edit.";
     edits::offer(&paths.herdr_config, why, yes, edits::revert_config)?;
-    for (_, file) in edits::start_up_files()? {
-        edits::offer(&file, why, yes, edits::remove_alias)?;
+    for file in edits::start_up_files()? {
+        edits::offer(&file, why, yes, edits::remove_lines)?;
     }
     // Only the key waits for this, and herdr may not be running.
     let _ = paths.herdr().reload_config();

@@ -9,7 +9,7 @@ use hibernate_core::ports::LogKind;
 use hibernate_core::{GuestActions, Message, Ticket, Update};
 use hibernate_protocol::control::Status;
 use hibernate_protocol::panes_view::{PanesView, State};
-use hibernate_protocol::{Moment, PaneId, RecordId, units};
+use hibernate_protocol::{Moment, PaneId, RecordId, TabId, units};
 use hibernate_sandbox::{Advice, Event, Intent, Outcome};
 
 use super::loader::Loader;
@@ -42,6 +42,8 @@ pub struct Dispatcher {
     pub call_at: Option<Moment>,
     /// When a sleeper last said that it is in view. That outranks any older snapshot.
     focused_at: Option<Moment>,
+    /// The tab that had herdr's focus in the last snapshot that counted.
+    herdr_focus: Option<TabId>,
     /// What the guests have yet to be told.
     is_focus_news: bool,
     restored: Vec<PaneId>,
@@ -66,6 +68,7 @@ impl Dispatcher {
             advice,
             call_at,
             focused_at,
+            herdr_focus: None,
             is_focus_news,
             restored,
         }
@@ -95,11 +98,13 @@ impl Dispatcher {
 
     pub async fn update(&mut self, loader: &mut Loader, update: Update) {
         let Some((mut view, at)) = update.view else { return };
-        if let Some(last) = &self.view {
-            if self.focused_at.is_some_and(|focused_at| at <= focused_at) {
-                view.view.clone_from(&last.view);
-            }
-            self.is_focus_news |= view.view != last.view;
+        let last = self.view.as_ref().map(|last| &last.view);
+        if let Some(last) = last.filter(|_| self.focused_at >= Some(at)) {
+            view.view.clone_from(last);
+        } else {
+            // A sleeper may be in one client's view while herdr's focus stays with another.
+            let has_moved = mem::replace(&mut self.herdr_focus, view.view.clone()) != view.view;
+            self.is_focus_news |= has_moved && last.is_some_and(|last| *last != view.view);
         }
         (self.view, self.records) = (Some(Arc::new(view)), update.records);
         self.restored.extend(update.restored);

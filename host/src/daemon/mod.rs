@@ -23,7 +23,7 @@ use dispatch::Dispatcher;
 use hibernate_core::link::ToDaemon;
 use hibernate_core::ports::LogKind;
 use hibernate_core::{Message, Refresh, Update};
-use hibernate_protocol::control::{Reply, Report};
+use hibernate_protocol::control::{Build, Reply, Report};
 use hibernate_protocol::{Moment, RecordId};
 use hibernate_sandbox::Event;
 use hibernate_tools::History;
@@ -38,7 +38,7 @@ use worker::{ToWorker, Worker};
 
 use crate::config::Config;
 use crate::paths::Paths;
-use crate::{VERSION, crash, spawn, store};
+use crate::{VERSION, crash, self_test, spawn, store};
 
 /// The pause after a connection could not be accepted, probably for a lack of descriptors.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -71,6 +71,7 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
 }
 
 async fn serve(paths: &Paths, mut lock: SessionLock) -> Result<()> {
+    let build = spawn::own_build();
     for error in [diagnostics::start_tracing(paths).err(), paths.install_binary().err()]
         .into_iter()
         .flatten()
@@ -95,7 +96,7 @@ async fn serve(paths: &Paths, mut lock: SessionLock) -> Result<()> {
         (worker.run(config, &mut lock, &inbox, &published), lock)
     })?;
 
-    let mut daemon = Daemon::new(paths, sleepers.clone(), to_worker, loader);
+    let mut daemon = Daemon::new(paths, build, sleepers.clone(), to_worker, loader);
     loop {
         tokio::select! {
             biased;
@@ -138,6 +139,7 @@ async fn until(moment: Option<Moment>) {
 
 struct Daemon {
     paths: Paths,
+    build: Build,
     worker: mpsc::Sender<ToWorker>,
     loader: Loader,
     dispatcher: Dispatcher,
@@ -151,12 +153,14 @@ struct Daemon {
 impl Daemon {
     fn new(
         paths: &Paths,
+        build: Build,
         sleepers: SleeperRegistry,
         worker: mpsc::Sender<ToWorker>,
         loader: Loader,
     ) -> Self {
         Self {
             paths: paths.clone(),
+            build,
             dispatcher: Dispatcher::new(sleepers, worker.clone(), paths.journal()),
             history: History::new(&paths.session()),
             samples: samples::Samples::default(),
@@ -208,6 +212,9 @@ impl Daemon {
                 Message::Command(self.tickets.issue(FollowUp::Forward, responder), command)
             }
             Route::Pause(is_paused) => {
+                if !is_paused && let Err(error) = self_test::failure::clear(&self.paths) {
+                    return respond(responder, Reply::Error(format!("it stays paused: {error}")));
+                }
                 Message::Pause(self.tickets.issue(FollowUp::Forward, responder), is_paused)
             }
             Route::Quit => {
@@ -223,6 +230,11 @@ impl Daemon {
     async fn answer(&mut self, local: Local) -> Reply {
         match local {
             Local::Ping => requests::done(),
+            Local::Build => Reply::Build(self.build.clone()),
+            Local::Viewing(client, tabs) => {
+                self.tell(Message::Viewing(client, tabs));
+                requests::done()
+            }
             Local::Reload => Reply::Done(Report {
                 refused: self.loader.load_problems().collect(),
                 ..Report::default()

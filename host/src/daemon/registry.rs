@@ -61,7 +61,7 @@ impl SleeperRegistry {
         let mut shared = self.lock();
         let Some(link) = shared.sleepers.get_mut(&process) else { return false };
         let before = std::mem::replace(&mut link.status, status);
-        before.record != link.status.record || before.state != link.status.state
+        SleeperStatus { typed: link.status.typed, ..before } != link.status
     }
 
     pub fn note_stopped(&self, process: ProcessId, error: Option<StopError>) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use hibernate_core::{Command, Query, Ticket};
 use hibernate_protocol::control::{Reply, Report, Request};
-use hibernate_protocol::{RecordId, Target};
+use hibernate_protocol::{RecordId, TabId, Target};
 use tokio::sync::oneshot;
 
 pub type Responder = oneshot::Sender<Reply>;
@@ -27,10 +27,12 @@ pub enum Route {
 
 pub enum Local {
     Ping,
+    Build,
     Reload,
     Samples,
     Screen(RecordId),
     Hover(Option<Target>),
+    Viewing(u32, Vec<TabId>),
 }
 
 /// What the main thread does with the supervisor's answer.
@@ -46,6 +48,8 @@ impl From<Request> for Route {
     fn from(request: Request) -> Self {
         match request {
             Request::Ping => Self::Local(Local::Ping),
+            Request::Build => Self::Local(Local::Build),
+            Request::Viewing { client, tabs } => Self::Local(Local::Viewing(client, tabs)),
             Request::Reload => Self::Local(Local::Reload),
             Request::Samples => Self::Local(Local::Samples),
             Request::Screen { record } => Self::Local(Local::Screen(record)),

@@ -22,7 +22,7 @@ use rustix::process::Signal;
 use super::registry::SleeperRegistry;
 use crate::paths::Paths;
 use crate::store::{self, Copies};
-use crate::{crash, handover, shell, tty};
+use crate::{crash, handover, self_test, shell, tty};
 
 /// How long herdr counts as having just started.
 const SERVER_YOUTH: Duration = Duration::from_secs(30);
@@ -81,6 +81,10 @@ impl System for LocalSystem {
 
     fn log(&self, kind: LogKind, about: Option<&Record>, detail: &str) {
         self.paths.journal().write(kind, about, detail);
+    }
+
+    fn self_test_failure(&self) -> Option<String> {
+        self_test::failure::read(&self.paths)
     }
 
     fn crash_point(&self, name: &str) {

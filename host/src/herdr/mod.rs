@@ -86,11 +86,12 @@ impl HerdrClient {
         self.tell("server.reload_config", json!({}))
     }
 
-    fn tell(&self, method: &'static str, params: Value) -> Result<()> {
+    pub fn tell(&self, method: &'static str, params: Value) -> Result<()> {
         answer(method, &self.request(method, params)?).map(drop)
     }
 
-    fn get<T: DeserializeOwned>(
+    /// Makes a request, and returns one field of its result.
+    pub fn get<T: DeserializeOwned>(
         &self,
         method: &'static str,
         params: Value,
@@ -100,25 +101,37 @@ impl HerdrClient {
     }
 
     fn request(&self, method: &'static str, params: Value) -> Result<UnixStream> {
+        self.request_with(method, params, |_| ()).map(|(stream, ())| stream)
+    }
+
+    /// `look` sees the connection before the request is written. After that, herdr may have answered
+    /// and closed it, and macOS then tells nothing about it.
+    fn request_with<T>(
+        &self,
+        method: &'static str,
+        params: Value,
+        look: impl FnOnce(&UnixStream) -> T,
+    ) -> Result<(UnixStream, T)> {
         // Made before connecting: herdr naps for 100 ms if the line is not there at its first read.
         let request = json!({ "id": NAME, "method": method, "params": params });
         let stream = UnixStream::connect(&self.socket).map_err(Error::Gone)?;
+        let seen = look(&stream);
         stream
             .set_write_timeout(Some(self.timeout))
             .and_then(|()| stream.set_read_timeout(Some(self.timeout)))
             .and_then(|()| write_line(&stream, &request))
             .map_err(|cause| Error::Garbled { method, cause })?;
-        Ok(stream)
+        Ok((stream, seen))
     }
 }
 
 impl Herdr for HerdrClient {
     fn snapshot(&self) -> Result<(Snapshot, ProcessId)> {
         let method = "session.snapshot";
-        let stream = self.request(method, json!({}))?;
-        let server = hibernate_process::peer(&stream);
+        let (stream, pid) = self.request_with(method, json!({}), hibernate_process::peer)?;
+        let server = pid.map(ProcessId::of).map_err(|cause| Error::Garbled { method, cause })?;
         let snapshot = field(method, &answer(method, &stream)?, "snapshot")?;
-        Ok((snapshot, server.map_err(|cause| Error::Garbled { method, cause })?))
+        Ok((snapshot, server.ok_or_else(|| garbled(method, "its server is gone"))?))
     }
 
     fn pane(&self, pane: &PaneId) -> Result<Pane> {
@@ -231,6 +244,15 @@ pub struct Plugin {
     pub enabled: bool,
     #[serde(default)]
     pub plugin_root: String,
+    #[serde(default)]
+    source: Value,
+}
+
+impl Plugin {
+    /// Whether it came by `herdr plugin install`, and not by a link.
+    pub fn is_managed(&self) -> bool {
+        self.source["kind"].as_str().is_some_and(|kind| kind != "local")
+    }
 }
 
 #[derive(Deserialize)]

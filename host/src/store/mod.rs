@@ -58,7 +58,13 @@ impl Disk for Folder {
     }
 
     fn sync(&self, path: &Path) -> io::Result<()> {
-        File::open(self.path(path)?)?.sync_all()
+        Ok(rustix::fs::fsync(File::open(self.path(path)?)?)?)
+    }
+
+    /// Only macOS needs this, and takes up to 20 ms over it.
+    #[cfg(target_os = "macos")]
+    fn flush(&self) -> io::Result<()> {
+        File::open(&self.0)?.sync_all()
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -32,7 +32,7 @@ impl Answer {
 
 pub fn send(daemon: &Client, request: Request, deliver: impl FnOnce(Answer) + Send + 'static) {
     let daemon = match request {
-        Request::Layout | Request::Menu { .. } | Request::Hover { .. } => {
+        Request::Layout | Request::Menu { .. } | Request::Hover { .. } | Request::Viewing { .. } => {
             daemon.within(QUESTION_PATIENCE)
         }
         _ => daemon.clone(),

@@ -68,7 +68,7 @@ fn pressure_frees_the_most_for_the_least_likely_return_one_at_a_time() {
         run.focus("elsewhere");
         run.wait(6 * MINUTE);
     }
-    fake::world(|world| world.pressure = Some(Pressure::Warning));
+    fake::world(|world| world.pressure = Some(Pressure::Critical));
     run.wait(19 * SECOND);
     assert_eq!(states(), "AzA");
     run.wait(SECOND);
@@ -85,4 +85,15 @@ fn pressure_can_be_ignored_and_never_overrides_an_exclusion() {
     run("pressure = false").wait(10 * MINUTE);
     run("agents.claude = 'off'").wait(10 * MINUTE);
     assert_eq!(states(), "A");
+}
+
+#[test]
+fn a_standing_warning_only_shortens_the_window() {
+    fake::world(|world| world.pressure = Some(Pressure::Warning));
+    idle();
+    let mut run = run("");
+    run.wait(9 * MINUTE);
+    assert_eq!(states(), "A");
+    run.wait(MINUTE);
+    assert_eq!(states(), "z");
 }

@@ -7,13 +7,32 @@ fn set_state(pane: &Pane, state: State) {
 }
 
 #[test]
-fn a_click_wakes_every_sleeper_of_the_tab_at_once_but_not_a_failed_one() {
+fn a_click_wakes_every_sleeper_of_the_tab_but_not_a_failed_one() {
     for state in [State::Asleep, State::Asleep, State::Failed] {
         fake::add(Agent { tab: "split".into(), state, ..Agent::default() });
     }
     sleeper();
-    run("").focus("split");
+    let mut run = run("");
+    run.focus("split");
+    run.changed();
     assert_eq!(states(), "AA?z");
+}
+
+#[test]
+fn agents_of_one_kind_start_one_after_another_and_a_stuck_one_holds_none_for_long() {
+    let panes = ["claude", "claude", "claude", "codex"].map(|agent| {
+        let (tab, agent) = ("split".into(), agent.into());
+        fake::add(Agent { tab, agent, state: State::Asleep, ..Agent::default() })
+    });
+    fake::world(|world| world.slow_starts = true);
+    let mut run = run("");
+    run.focus("split");
+    assert_eq!(states(), "wzzw");
+    set_state(&panes[0], State::Awake);
+    run.changed();
+    assert_eq!(states(), "Awzw");
+    run.wait(10 * SECOND);
+    assert_eq!(states(), "Awww");
 }
 
 #[test]
@@ -55,7 +74,8 @@ fn an_agent_that_is_still_stopping_when_the_person_comes_wakes_as_soon_as_it_can
 #[test]
 fn after_a_restart_the_tab_in_view_starts_and_pinned_agents_take_turns() {
     let (visible, _other) = (idle(), idle());
-    let pinned = [(); 3].map(|()| fake::add(Agent { pinned: true, ..Agent::default() }));
+    let pinned = ["codex", "opencode", "pi"]
+        .map(|agent| fake::add(Agent { agent: agent.into(), pinned: true, ..Agent::default() }));
     fake::world(|world| world.slow_starts = true);
     let mut run = run("");
     run.focus(&visible.tab());

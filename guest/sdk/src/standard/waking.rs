@@ -1,6 +1,11 @@
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use crate::{Error, Instant, Pane, State, Target, host};
+
+/// How long an agent that is starting holds back the next of its kind. Agents that start together
+/// can race to renew one login, and the loser ends it for all.
+const HEAD_START: Duration = Duration::from_secs(10);
 
 /// How sleepers wake without a key being pressed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,7 +67,8 @@ impl Waker {
         if !self.pinned.is_empty() {
             let starting = started + panes.iter().filter(|p| p.state() == State::Waking).count();
             let turns = waking.pinned_at_once.saturating_sub(starting);
-            start(&mut self.pinned, panes.iter().filter(|pane| pane.pinned()), turns);
+            let counted = panes.iter().filter(|pane| pane.pinned() || pane.state() == State::Waking);
+            start(&mut self.pinned, counted, turns);
         }
     }
 
@@ -82,18 +88,31 @@ fn is_dormant(pane: &Pane) -> bool {
     matches!(pane.state(), State::Asleep | State::Stopping)
 }
 
-/// Starts up to `most` of the `panes` that are `wanted`, and returns how many. Only those that
-/// could start later are still wanted afterwards.
+/// Starts up to `most` of the `panes` that are `wanted`, one of each kind at a time, and returns how
+/// many. Only those that could start later are still wanted afterwards.
 fn start<'a>(
     wanted: &mut Vec<String>,
     panes: impl Iterator<Item = &'a Pane>,
     most: usize,
 ) -> usize {
     let (ids, mut started) = (std::mem::take(wanted), 0);
-    for pane in panes.filter(|pane| is_dormant(pane) && ids.contains(&pane.id())) {
-        let now = pane.state() == State::Asleep && started < most;
+    let mut panes: Vec<_> = panes.collect();
+    // The one that fell asleep last was used last.
+    panes.sort_by_key(|pane| Reverse(pane.state_since()));
+    let mut starting = Vec::new();
+    for pane in panes.iter().filter(|pane| pane.state() == State::Waking) {
+        let until = pane.state_since() + HEAD_START;
+        starting.extend((Instant::now() < until).then(|| (pane.agent(), until)));
+    }
+    for pane in panes.iter().filter(|pane| is_dormant(pane) && ids.contains(&pane.id())) {
+        let ahead = starting.iter().find(|(agent, _)| *agent == pane.agent());
+        if let Some(&(_, until)) = ahead {
+            host::call_at(until);
+        }
+        let now = ahead.is_none() && pane.state() == State::Asleep && started < most;
         if now && pane.start() != Err(Error::OverLimit) {
             started += 1;
+            starting.push((pane.agent(), Instant::now() + HEAD_START));
         } else {
             wanted.push(pane.id());
         }

@@ -67,7 +67,7 @@ pub fn inspect(
     }
 
     let mut findings = Findings::of(Ok(thread.clone()), EVIDENCE);
-    findings.transcript = Some(rollout.path.clone());
+    (findings.transcript, findings.tells_turns) = (Some(rollout.path.clone()), true);
     if rollout.in_turn || others_work {
         findings.refusals.push(Refusal::BackgroundWork("a turn or a subagent is running".into()));
     }

@@ -54,6 +54,8 @@ pub struct Findings {
     pub next_cron: Option<Timestamp>,
     /// It has left the permission mode that it started in, so only arguments can bring that back.
     pub mode_moved: bool,
+    /// A turn that is running is among `refusals`.
+    pub tells_turns: bool,
     pub volatile: Vec<Volatile>,
     pub refusals: Vec<Refusal>,
 }
@@ -61,7 +63,7 @@ pub struct Findings {
 impl Findings {
     pub fn of(session: Result<SessionId, Refusal>, evidence: &'static str) -> Self {
         let (notice, transcript, next_cron, mode_moved, volatile, refusals) = Default::default();
-        Self { session, evidence, notice, transcript, next_cron, mode_moved, volatile, refusals }
+        Self { session, evidence, notice, transcript, next_cron, mode_moved, tells_turns: false, volatile, refusals }
     }
 }
 

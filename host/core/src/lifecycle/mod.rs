@@ -28,7 +28,7 @@ use awake::{Awake, BENEFIT_OF_DOUBT};
 pub use entry::LastFailure;
 use entry::{DiskState, Entry, Next, SAVE_RETRY, Stopwatch};
 use hibernate_process::ProcessId;
-use hibernate_protocol::{Moment, Refusal};
+use hibernate_protocol::{Moment, Refusal, text};
 use jiff::Timestamp;
 use restart::Restoring;
 pub use step::{Effect, Facts, HerdrResume, LineCheck, PaneFacts, Typing};
@@ -331,7 +331,7 @@ impl Lifecycle {
         let pane = match &facts.pane {
             _ if !self.record().phase.has_pane() => return Next::Wait,
             Ok(pane) => pane,
-            Err(missing) => return self.lose_pane(*missing, facts),
+            Err(missing) => return self.lose_pane(missing, facts),
         };
         self.missing.reset();
         if pane.place != self.record().place {
@@ -449,7 +449,7 @@ impl Lifecycle {
         if has_restarted && !stays_left { Next::Enter(Phase::Restoring) } else { Next::Wait }
     }
 
-    fn lose_pane(&mut self, missing: Missing, facts: &Facts) -> Next {
+    fn lose_pane(&mut self, missing: &Missing, facts: &Facts) -> Next {
         let is_parking = self.record().sleep.as_ref().is_some_and(|sleep| sleep.parking);
         let missing_for = self.missing.run(facts.now);
         if missing_for < BENEFIT_OF_DOUBT && !is_parking {
@@ -470,6 +470,10 @@ impl Lifecycle {
                 self.entry.end(LogKind::Quit, "its pane was closed")
             }
             Missing::PaneClosed => self.entry.detach("its pane was closed", None),
+            Missing::Unrestored(why) => {
+                let why = format!("herdr could not restore its pane: {}", text::fit(why, 300));
+                self.entry.detach(&why, None)
+            }
             Missing::Unproven => {
                 let why = "herdr restarted, and no pane is known to be its own";
                 self.entry.detach(why, expiry.filter(|_| was_never_stopped))

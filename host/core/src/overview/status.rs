@@ -37,7 +37,7 @@ fn row(
     entry: panes_view::Pane,
 ) -> PaneStatus {
     let mut row = lifecycle.map(|lifecycle| row_of(lifecycle.record())).unwrap_or_default();
-    let is_on_screen = pass.snapshot.is_in_view(pane) && entry.state == State::Awake;
+    let is_on_screen = pass.snapshot.is_in_view(&pane.tab_id) && entry.state == State::Awake;
     for refusal in entry.refusals.iter().chain(is_on_screen.then_some(&Refusal::OnScreen)) {
         row.reasons.push(refusal.to_string());
         row.reason_codes.push(refusal.code().to_owned());
@@ -49,6 +49,12 @@ fn row(
         row.reasons.push(format!("its screen changed {ago} ago, which counts as activity"));
     }
     row.reasons.extend(panes.agent(pane).and_then(|agent| agent.notice()).map(str::to_owned));
+    let is_unknown = entry.refusals.iter().any(|why| matches!(why, Refusal::NoProfile(_)));
+    if is_unknown && !pass.switches.herdr_resumes && pass.snapshot.layout().lets_agents_restore() {
+        row.reasons.push(
+            "nothing restores it after a restart, as `resume_agents_on_restore` is off".into(),
+        );
+    }
     if let Some(LastFailure::NotWoken(why)) = lifecycle.and_then(Lifecycle::last_failure) {
         row.reasons.push(why.clone());
     }

@@ -35,6 +35,8 @@ pub struct TrackedAgent {
     pub terminal: Terminal,
     pub screen: InputScreen,
     pub is_in_view: bool,
+    /// When it last had input while it was not known to be in view, where clients have separate views.
+    unseen_input_at: Option<Moment>,
     /// Its row had a name in the last pass.
     pub was_named: bool,
     pub activity: Activity,
@@ -83,6 +85,7 @@ impl TrackedAgent {
             terminal: Terminal::default(),
             screen: InputScreen::default(),
             is_in_view: false,
+            unseen_input_at: None,
             was_named: false,
             activity: Activity::Unknown,
             idle_since: None,
@@ -124,6 +127,7 @@ impl TrackedAgent {
             activity: self.activity,
             is_starting: self.is_starting(pass.system.now()),
             inspection: self.inspection.as_ref(),
+            input_age: self.unseen_input_at.map(|at| pass.system.now().since(at)),
             is_pinned: self.is_pinned(record),
             is_paused: pass.switches.is_paused,
             is_enabled: pass.switches.is_enabled,
@@ -163,12 +167,18 @@ impl TrackedAgent {
             self.terminal.watch_input(system, self.leader);
         }
         let now = system.now();
-        if self.terminal.count_keys(sighting.typed) {
+        let (has_keys, was_in_view) = (self.terminal.count_keys(sighting.typed), self.is_in_view);
+        if has_keys {
             (self.quiet_since, self.inspected_at) = (now, None);
         }
         let is_news = self.take_listing(pass, sighting, now) || self.inspected_at.is_none();
         let times = system.terminal_times(self.leader);
         self.terminal.note_clock(times, system.now());
+        let was_read = self.terminal.note_access(times) && sighting.typed.is_none();
+        let is_unseen = !was_in_view && !self.is_in_view && need != Need::Composer;
+        if (has_keys || was_read) && is_unseen && pass.snapshot.layout().has_separate_views() {
+            self.unseen_input_at = Some(now);
+        }
         let must_read = match need {
             Need::Routine(Refresh::Changed) => is_news,
             Need::Routine(_) => {
@@ -251,10 +261,23 @@ impl TrackedAgent {
         }
     }
 
+    /// herdr's word, or where it has had time and has none, the agent's own.
+    fn activity_in(&self, pane: &Pane, now: Moment) -> Activity {
+        let is_at_rest = |found: &Inspection| found.tells_turns && found.refusals.is_empty();
+        let shows_idle = self.inspection.as_ref().is_ok_and(is_at_rest) && !self.screen.working;
+        match pane.agent_status {
+            _ if pane.agent.is_none() => Activity::Unknown,
+            Activity::Unknown if shows_idle && now.since(self.since) >= DETECTION_TIME => {
+                Activity::Idle
+            }
+            activity => activity,
+        }
+    }
+
     /// Takes in what herdr says of the agent, and returns whether that is news.
     fn take_listing(&mut self, pass: &Pass, sighting: &Sighting, now: Moment) -> bool {
         let pane = sighting.pane;
-        let activity = if pane.agent.is_some() { pane.agent_status } else { Activity::Unknown };
+        let activity = self.activity_in(pane, now);
         let listed = (
             pass.snapshot.row(pane).map_or(0, |row| row.state_change_seq),
             pane.session().cloned(),
@@ -284,7 +307,7 @@ impl TrackedAgent {
         } else if has_changed || self.idle_since.is_none() {
             self.idle_since = Some(now);
         }
-        self.is_in_view = pass.snapshot.is_in_view(pane);
+        self.is_in_view = pass.snapshot.is_in_view(&pane.tab_id);
         let is_news = self.listed.as_ref() != Some(&listed) || activity != self.activity;
         (self.listed, self.activity) = (Some(listed), activity);
         is_news

@@ -108,6 +108,7 @@ impl Panes {
         let Some(tracked) = self.read_foreground(pass, pane) else { return };
         if let (Some(fresh), Ok(is_in_view)) = (fresh, is_in_view) {
             tracked.update_agent(pass, &fresh, record, Need::Everything);
+            let is_in_view = is_in_view || pass.snapshot.other_views.contains(&pane.tab_id);
             tracked.agent.iter_mut().for_each(|agent| agent.is_in_view = is_in_view);
         } else if let Some(agent) = &mut tracked.agent {
             agent.invalidate(Refusal::Unknown("herdr did not answer".into()), pass.system.now());
@@ -233,7 +234,16 @@ impl TrackedPane {
         // herdr's row outlives an agent by a moment, so the next job may be no agent at all.
         let is_replaced =
             |agent: &TrackedAgent| listed.is_some_and(|(leader, _)| leader != agent.leader);
-        self.agent.take_if(|agent| is_replaced(agent) || !system.is_alive(agent.leader));
+        // From 0.9.4 the row also outlasts Ctrl-Z, whatever program comes next.
+        let is_set_aside = |agent: &TrackedAgent| {
+            let [own, next] = [Some(agent.leader), front].map(|id| system.process(id?.pid));
+            pass.snapshot.layout().is_at_least([0, 9, 4])
+                && pane.agent.as_ref() == Some(&agent.kind)
+                && own.zip(next).is_some_and(|(own, next)| own.stopped && own.name != next.name)
+        };
+        self.agent.take_if(|agent| {
+            is_replaced(agent) && !is_set_aside(agent) || !system.is_alive(agent.leader)
+        });
         if self.agent.is_none() {
             let newest = listed.or(recorded.map(|(leader, record)| (leader, &record.agent)));
             let newest = newest.filter(|&(leader, _)| system.is_alive(leader));

@@ -39,7 +39,7 @@ impl Tabs {
                 saved: None,
             };
             let tracked = self.0.entry(tab.clone()).or_insert_with(new);
-            let is_in_view = snapshot.layout().focused_tab_id.as_ref() == Some(tab);
+            let is_in_view = snapshot.is_in_view(tab);
             if is_in_view && !tracked.is_in_view {
                 tracked.visits.push_back(snapshot.at);
                 tracked.visits.drain(..tracked.visits.len().saturating_sub(VISITS_KEPT));

@@ -30,6 +30,8 @@ pub struct Terminal {
     turn_keys: u64,
     /// An access time that any read would change, and since when the terminal has had it.
     watched: Option<(i64, Moment)>,
+    /// The latest access time so far.
+    accessed: Option<i64>,
     /// How far the wall clock is ahead of ours, in seconds, and since when that is known to be so.
     clock_offset: Option<(i64, Moment)>,
 }
@@ -61,6 +63,13 @@ impl Terminal {
     pub fn count_keys(&mut self, typed: Option<Typed>) -> bool {
         let before = std::mem::replace(&mut self.typed, typed);
         before.is_some() && before != typed
+    }
+
+    /// Returns whether the terminal has been read since the last call.
+    pub fn note_access(&mut self, times: TerminalTimes) -> bool {
+        let before = self.accessed;
+        self.accessed = before.max(times.input);
+        before.is_some() && before != self.accessed
     }
 
     /// Takes in the two clocks, and returns since when the wall clock is known not to have jumped.

@@ -288,7 +288,7 @@ fn describe(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle) {
     let name = listed_name.or(record.name.as_ref().filter(|_| !is_unnamed)).cloned();
     lifecycle.describe(name, panes.tabs.saved(pass, pane), SleeperOptions::new(&pass.config.host));
 
-    let is_in_view = pass.snapshot.is_in_view(pane);
+    let is_in_view = pass.snapshot.is_in_view(&pane.tab_id);
     if is_in_view {
         lifecycle.mark_read();
     }

@@ -180,6 +180,12 @@ pub fn restore(records: &mut Records, pass: &Pass, id: &RecordId) -> Result<Vec<
         let shell = pass.herdr.shell(&pane.pane_id)?.context("its new pane has no shell")?;
         lifecycle.rehome(snapshot.place(pane, shell), pass.system.now());
     }
+    // From 0.9, a new tab moves herdr's own focus, and no client.
+    if let Some(first) = built.leaves().first().and_then(|leaf| leaf.pane_id.as_ref())
+        && let Err(error) = pass.herdr.focus(first)
+    {
+        tracing::debug!(%error, "the restored tab was not brought into view");
+    }
     Ok(moving_in.into_iter().flatten().collect())
 }
 

@@ -27,12 +27,11 @@ mod reporter;
 mod state;
 #[cfg(test)]
 mod tests;
+mod transitions;
 
-use std::mem;
 use std::time::Duration;
 
 use asleep::Asleep;
-use gate::{Gate, Route, Step};
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, RecordId};
 pub use io::{Notice, Page, SleeperIo};
@@ -41,9 +40,8 @@ use reporter::Reporter;
 pub use state::Ending;
 use state::State;
 
-use crate::input::delivery::Undeliverable;
-use crate::input::{Event, Key, PASTE_OFF, PASTE_ON, Queue, Scanner, Token};
-use crate::link::{CHECK_LIFE, SleeperStatus, StopError, ToDaemon};
+use crate::input::{PASTE_OFF, PASTE_ON, Queue, Scanner};
+use crate::link::{CHECK_LIFE, SleeperStatus, StopError};
 use crate::record::{PendingInput, Phase, Record, SleeperReport};
 
 /// How long a wake waits for the daemon to hand over the secrets.
@@ -62,6 +60,7 @@ pub struct Sleeper<Io> {
     /// Until when a wake waits for the daemon's welcome.
     welcome_by: Option<Moment>,
     failures: u32,
+    has_focus: bool,
     /// When a report that could not be saved is tried again.
     save_at: Option<Moment>,
 }
@@ -93,6 +92,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             queue,
             welcome_by: Some(now + WELCOME_TIMEOUT),
             failures: 0,
+            has_focus: false,
             save_at: None,
         };
         sleeper.fall_asleep(asleep);
@@ -139,12 +139,12 @@ impl<Io: SleeperIo> Sleeper<Io> {
             gate.observe(self.io.read_screen(&self.record), now);
         }
         if !matches!(self.state, State::Relaying { .. }) {
-            let events = self.scanner.feed(bytes, now);
+            let events = self.scan(bytes, now);
             return self.hold(&events, now);
         }
         // The bytes go first, so that nothing below can delay or change them.
         self.io.write_agent(bytes);
-        let events = self.scanner.feed(bytes, now);
+        let events = self.scan(bytes, now);
         let count = events.len();
         for (number, event) in events.iter().enumerate() {
             self.note_passed(
@@ -316,7 +316,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         self.save_at = self.save().is_err().then(|| now + SAVE_RETRY);
         if let Some(state) = self.state.summary(self.failures) {
             let (record, typed) = (self.record.id.clone(), self.state.typed());
-            self.reporter.send(&mut self.io, SleeperStatus { record, state, typed });
+            self.reporter.send(&mut self.io, SleeperStatus { record, state, typed, has_focus: self.has_focus });
         }
     }
 
@@ -339,176 +339,5 @@ impl<Io: SleeperIo> Sleeper<Io> {
             }
             _ => {}
         }
-    }
-}
-
-/// How it moves from one state to the next.
-impl<Io: SleeperIo> Sleeper<Io> {
-    fn hold(&mut self, events: &[Event], now: Moment) {
-        events.iter().for_each(|event| self.route(event, now));
-        if events.iter().any(|event| matches!(event.token, Token::Key(_) | Token::Paste(_))) {
-            // A daemon that crashed as it typed the sleeper's line may have typed it twice.
-            let own_line = format!("/{}", self.record.id);
-            let prompts = &mut self.queue.input.waiting.prompts;
-            prompts.retain(|prompt| !(prompt.ends_with(&own_line) && prompt.contains(" sleeper ")));
-            self.draw();
-        }
-    }
-
-    fn route(&mut self, event: &Event, now: Moment) {
-        match (&mut self.state, &event.token) {
-            (State::Ended(_), token) => self.queue.push(token, now),
-            (State::Relaying { .. }, token) => {
-                self.io.write_agent(&event.bytes);
-                self.note_passed(token, true, now);
-            }
-            (State::Starting { gate, .. }, token) => match gate.route(event, &self.queue, now) {
-                Route::Agent => self.io.write_agent(&event.bytes),
-                Route::Queue => self.queue.push(token, now),
-                Route::Nowhere => {}
-            },
-            (_, Token::Focus(true)) => self.io.send(ToDaemon::Focus { missed: false }),
-            (_, Token::Focus(false)) => self.io.send(ToDaemon::Blur),
-            (State::Exiting { .. }, Token::Reply) => self.io.write_agent(&event.bytes),
-            (_, Token::Reply | Token::Gesture) => {}
-            (State::Exiting { is_wanted, .. }, token) => {
-                *is_wanted = true;
-                self.queue.push(token, now);
-            }
-            (State::Asleep(_), Token::Key(Key::Interrupt)) if !self.queue.has_line() => {
-                self.end(Ending::Left)
-            }
-            (State::Asleep(asleep), token) => {
-                asleep.push(token, &mut self.queue, self.record.options.relay, now)
-            }
-        }
-    }
-
-    /// Accounts for input that has reached the agent. After a first Enter that it may have dropped,
-    /// the gate closes again until that is confirmed, if nothing has passed behind it.
-    fn note_passed(&mut self, token: &Token, is_last: bool, now: Moment) {
-        let State::Relaying { leader, passage } = &mut self.state else { return };
-        if let Some(line) = passage.note_input(token, now).filter(|_| is_last) {
-            let gate = Gate::after_enter(self.record.options.start_timeout(), now);
-            self.state = State::Starting { leader: *leader, gate: Box::new(gate) };
-            self.queue.input.in_flight = Some(line);
-        }
-    }
-
-    fn wake(&mut self, now: Moment) {
-        let State::Asleep(Asleep { has_consent, .. }) = self.state else { return };
-        let _ = self.save();
-        if let Some(record) = self.io.read_record(&self.record.id) {
-            self.record = record;
-        }
-        if let Err(notice) = asleep::check(&mut self.io, &self.record, has_consent) {
-            return self.decline(notice);
-        }
-        self.io.crash_point("before-note");
-        if !self.record.options.relay {
-            return self.exec(has_consent);
-        }
-        self.io.crash_point("before-exec");
-        match self.io.spawn(&self.record) {
-            Ok(leader) => {
-                let gate = Gate::new(self.record.options.start_timeout(), &self.queue, now);
-                self.state = State::Starting { leader, gate: Box::new(gate) };
-                self.draw();
-            }
-            Err(why) => self.fail(why),
-        }
-    }
-
-    /// Leaves the input to the daemon, which finds it in the report.
-    fn exec(&mut self, has_consent: bool) {
-        self.state = State::Ended(Ending::Exec);
-        let would_lose_input = self.queue.snapshot() != self.record.input && !has_consent;
-        if let Err(error) = self.save()
-            && would_lose_input
-        {
-            self.decline(Notice::Asking(format!(
-                "Your input cannot be saved ({error}), so copy it first."
-            )));
-        }
-    }
-
-    fn decline(&mut self, notice: Notice) {
-        self.io.send(ToDaemon::Declined { why: notice.to_string() });
-        self.state = State::Asleep(Asleep::new(notice, false));
-        self.draw();
-    }
-
-    fn deliver(&mut self, now: Moment) {
-        while let State::Starting { leader, gate } = &mut self.state {
-            match gate.step(&mut self.queue, now) {
-                Step::Wait => return,
-                // Saved as in flight first, so that a crash cannot make it go twice.
-                Step::Save => self.save_in_flight(),
-                Step::Write(text) => return self.io.write_agent(text.as_bytes()),
-                // Behind unread input it could land anywhere. It is pressed again later.
-                Step::Enter if self.io.has_unread_input() => return,
-                Step::Enter => {
-                    self.io.write_agent(b"\r");
-                    return self.io.crash_point("after-deliver");
-                }
-                Step::Open(trouble) => {
-                    if gate.output.takes_overlay() {
-                        self.io.draw(Page::NoOverlay { background: gate.output.background() });
-                    }
-                    let deferred = mem::take(&mut gate.deferred);
-                    let open = State::Relaying { leader: *leader, passage: gate.passage(now) };
-                    self.drop_brackets();
-                    self.state = open;
-                    deferred.iter().for_each(|event| self.route(event, now));
-                    if matches!(self.state, State::Relaying { .. }) {
-                        self.io.write_agent(self.scanner.pending());
-                    }
-                    let _ = self.io.lock(None);
-                    trouble
-                        .into_iter()
-                        .for_each(|why| self.io.send(ToDaemon::Kept { why: why.to_string() }));
-                    return;
-                }
-            }
-        }
-    }
-
-    /// With a full disk, input still goes to the agent, unless the disk lists it as yet to be sent.
-    fn save_in_flight(&mut self) {
-        let would_repeat = self.save().is_err() && self.reporter.lists_prompts;
-        if let (State::Starting { gate, .. }, true) = (&mut self.state, would_repeat) {
-            gate.trouble = Some(Undeliverable::NotSaved);
-        }
-        self.io.crash_point("before-deliver");
-    }
-
-    fn fail(&mut self, last_words: String) {
-        self.failures += 1;
-        self.queue.input.keep_in_flight();
-        self.fall_asleep(Asleep::new(Notice::Failed(last_words), false));
-    }
-
-    fn fall_asleep(&mut self, asleep: Asleep) {
-        let stays_asleep = !asleep.is_wanted;
-        self.state = State::Asleep(asleep);
-        let _ = self.save();
-        self.io.take_terminal(&self.record, stays_asleep);
-        self.draw();
-    }
-
-    fn end(&mut self, ending: Ending) {
-        self.state = State::Ended(ending);
-        let _ = self.save();
-    }
-
-    fn adopt(&mut self, record: Record) {
-        self.queue = Queue::new(record.input.clone(), false);
-        self.record = record;
-        self.reporter.invalidate();
-    }
-
-    fn save(&mut self) -> Result<(), String> {
-        let input = self.input();
-        self.reporter.save(&mut self.io, &self.record.id, self.state.stage(), input)
     }
 }

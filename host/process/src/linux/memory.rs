@@ -7,14 +7,22 @@ use hibernate_protocol::panes_view::{Pressure, SystemMemory};
 
 use super::value;
 
+/// A machine with more than one part in this many available is under no pressure.
+const ROOMY: u64 = 4;
+
 fn kibibytes(text: &str, name: &str) -> Option<u64> {
     Some(value(text, name)?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
 }
 
 pub fn memory(pid: u32) -> Option<u64> {
-    let rollup = read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
+    // WSL 1 and gVisor have only the long form.
+    let read = |name| read_to_string(format!("/proc/{pid}/{name}"));
+    Some(private(&read("smaps_rollup").or_else(|_| read("smaps")).ok()?))
+}
+
+fn private(maps: &str) -> u64 {
     let parts = ["Private_Clean", "Private_Dirty", "Private_Hugetlb", "SwapPss"];
-    Some(parts.iter().filter_map(|name| kibibytes(&rollup, name)).sum())
+    maps.lines().filter_map(|line| parts.iter().find_map(|name| kibibytes(line, name))).sum()
 }
 
 /// The machine's memory, or that of our cgroup where a limit makes it tighter.
@@ -26,25 +34,25 @@ pub fn system_memory() -> SystemMemory {
 struct Cgroups {
     controller: &'static str,
     mount: &'static str,
-    limit: &'static str,
+    limits: &'static [&'static str],
     used: &'static str,
-    cache: &'static str,
+    caches: [&'static str; 2],
 }
 
 const VERSIONS: [Cgroups; 2] = [
     Cgroups {
         controller: "",
         mount: "sys/fs/cgroup",
-        limit: "memory.max",
+        limits: &["memory.max", "memory.high"],
         used: "memory.current",
-        cache: "inactive_file",
+        caches: ["inactive_file", "active_file"],
     },
     Cgroups {
         controller: "memory",
         mount: "sys/fs/cgroup/memory",
-        limit: "memory.limit_in_bytes",
+        limits: &["memory.limit_in_bytes"],
         used: "memory.usage_in_bytes",
-        cache: "total_inactive_file",
+        caches: ["total_inactive_file", "total_active_file"],
     },
 ];
 
@@ -52,8 +60,14 @@ fn read_under(root: &Path) -> SystemMemory {
     let text = |path: &Path| read_to_string(path).unwrap_or_default();
     let machine = text(&root.join("proc/meminfo"));
     let mut total = kibibytes(&machine, "MemTotal");
-    let mut available = kibibytes(&machine, "MemAvailable");
-    let mut stalls = vec![text(&root.join("proc/pressure/memory"))];
+    let zfs = zfs_cache(&text(&root.join("proc/spl/kstat/zfs/arcstats"))).unwrap_or(0);
+    let mut available = kibibytes(&machine, "MemAvailable").map(|available| available + zfs);
+    // Stalls also come from other groups' limits, which no stop of ours would ease.
+    let has_room = available.zip(total).is_some_and(|(available, total)| available > total / ROOMY);
+    let mut pressure = match pressure_in(&text(&root.join("proc/pressure/memory"))) {
+        Some(_) if has_room => Some(Pressure::Normal),
+        pressure => pressure,
+    };
 
     let memberships = text(&root.join("proc/self/cgroup"));
     for version in VERSIONS {
@@ -64,32 +78,38 @@ fn read_under(root: &Path) -> SystemMemory {
         // A limit on any group above ours holds for us too.
         for group in ours.iter().flat_map(|path| Path::new(path).ancestors()) {
             let file = |name: &str| text(&root.join(version.mount).join(group).join(name));
-            let Ok(limit) = file(version.limit).trim().parse::<u64>() else { continue };
-            let used: u64 = file(version.used).trim().parse().unwrap_or(0);
-            let cache = value(&file("memory.stat"), version.cache).and_then(|n| n.parse().ok());
-            let room = limit.saturating_sub(used.saturating_sub(cache.unwrap_or(0)));
+            let number = |name: &str| file(name).trim().parse::<u64>().ok();
+            let Some(limit) = version.limits.iter().filter_map(|name| number(name)).min() else {
+                continue;
+            };
+            let stat = file("memory.stat");
+            let caches = version.caches.map(|name| value(&stat, name)?.parse::<u64>().ok());
+            let cache = caches.into_iter().flatten().sum();
+            let room = limit.saturating_sub(number(version.used).unwrap_or(0).saturating_sub(cache));
             total = total.map(|total| total.min(limit));
             available = available.map(|available| available.min(room));
-            stalls.push(file("memory.pressure"));
+            pressure = pressure.max(pressure_in(&file("memory.pressure")));
         }
     }
-    SystemMemory { total, available, pressure: pressure(&stalls) }
+    SystemMemory { total, available, pressure: pressure.unwrap_or_default() }
+}
+
+/// What ZFS's cache would give up, which `MemAvailable` leaves out.
+fn zfs_cache(stats: &str) -> Option<u64> {
+    let read = |name| value(stats, name)?.rsplit(' ').next()?.parse::<u64>().ok();
+    read("size")?.checked_sub(read("c_min")?)
 }
 
 /// By the share of the last ten seconds in which some task, or every task, waited for memory.
-fn pressure(reports: &[String]) -> Pressure {
-    let worst = |tasks: &str| {
-        let shares = reports.iter().filter_map(|report| {
-            value(report, tasks)?.strip_prefix("avg10=")?.split(' ').next()?.parse::<f32>().ok()
-        });
-        shares.reduce(f32::max)
+fn pressure_in(report: &str) -> Option<Pressure> {
+    let share = |tasks| {
+        value(report, tasks)?.strip_prefix("avg10=")?.split(' ').next()?.parse::<f32>().ok()
     };
-    match (worst("some"), worst("full")) {
+    Some(match (share("some")?, share("full")) {
         (_, Some(10.0..)) => Pressure::Critical,
-        (Some(10.0..), _) => Pressure::Warning,
-        (Some(_), _) => Pressure::Normal,
-        (None, _) => Pressure::Unknown,
-    }
+        (10.0.., _) => Pressure::Warning,
+        _ => Pressure::Normal,
+    })
 }
 
 #[cfg(test)]
@@ -133,11 +153,43 @@ mod tests {
     fn a_version_1_limit_counts() {
         let found = machine(&[
             ("proc/self/cgroup", "4:cpu,memory:/a\n0::/\n"),
-            ("proc/pressure/memory", "some avg10=60.00 x\nfull avg10=40.00 x\n"),
             ("sys/fs/cgroup/memory/a/memory.limit_in_bytes", "9000\n"),
             ("sys/fs/cgroup/memory/a/memory.usage_in_bytes", "9500\n"),
         ]);
         assert_eq!((found.total, found.available), (Some(9000), Some(0)));
+    }
+
+    #[test]
+    fn a_soft_limit_counts_and_all_of_a_groups_cache_is_room() {
+        let found = machine(&[
+            ("proc/self/cgroup", "0::/a\n"),
+            ("sys/fs/cgroup/a/memory.max", "max\n"),
+            ("sys/fs/cgroup/a/memory.high", "9000\n"),
+            ("sys/fs/cgroup/a/memory.current", "9000\n"),
+            ("sys/fs/cgroup/a/memory.stat", "inactive_file 500\nactive_file 4000\n"),
+            ("sys/fs/cgroup/a/memory.pressure", "some avg10=60.0 x\nfull avg10=40.0 x\n"),
+        ]);
+        assert_eq!((found.total, found.available), (Some(9000), Some(4500)));
         assert_eq!(found.pressure, Pressure::Critical);
+    }
+
+    #[test]
+    fn the_machines_stalls_count_only_when_it_has_little_room() {
+        let stalls = ("proc/pressure/memory", "some avg10=60.00 x\nfull avg10=40.00 x\n");
+        assert_eq!(machine(&[stalls]).pressure, Pressure::Normal);
+        let tight = ("proc/meminfo", "MemTotal:   1000 kB\nMemAvailable:    200 kB\n");
+        assert_eq!(machine(&[stalls, tight]).pressure, Pressure::Critical);
+    }
+
+    #[test]
+    fn the_cache_of_zfs_is_available_down_to_its_floor() {
+        let stats = "name   type data\nc_min  4    1000\nsize   4    301000\n";
+        assert_eq!(machine(&[("proc/spl/kstat/zfs/arcstats", stats)]).available, Some(812_000));
+    }
+
+    #[test]
+    fn private_memory_is_summed_over_every_mapping() {
+        let mapping = "Rss:  99 kB\nPrivate_Clean:  1 kB\nPrivate_Dirty:  2 kB\nSwap:  50 kB\n";
+        assert_eq!(private(&mapping.repeat(2)), 6 * 1024);
     }
 }

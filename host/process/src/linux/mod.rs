@@ -174,6 +174,9 @@ pub fn confinement(pid: u32) -> Option<BTreeMap<&'static str, String>> {
         found.extend(target.map(|target| (name, target.display().to_string())));
     }
     let label = fs::read_to_string(format!("/proc/{pid}/attr/current"));
+    // A classic snap, as Node's is, has a label that only takes notes, and gets it again at any start.
+    let is_classic_snap = |label: &str| label.starts_with("snap.") && label.contains("(complain)");
+    let label = label.map(|label| if is_classic_snap(&label) { "unconfined\n".into() } else { label });
     found.extend(label.map(|label| ("security label", label)));
     Some(found)
 }
@@ -198,6 +201,7 @@ pub fn view(pid: u32, path: &Path) -> PathBuf {
     Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path))
 }
 
+/// The pid at the other end of a connection.
 pub fn peer(stream: &UnixStream) -> io::Result<u32> {
     Ok(rustix::net::sockopt::socket_peercred(stream)?.pid.as_raw_nonzero().get().unsigned_abs())
 }

@@ -4,7 +4,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
+use std::sync::LazyLock;
 use std::{io, mem, ptr};
 
 /// From <sys/proc_info.h>.
@@ -19,13 +19,7 @@ struct OpenFile {
 
 unsafe extern "C" {
     fn sandbox_check(pid: libc::pid_t, operation: *const c_char, filter: c_int, ...) -> c_int;
-    fn devname_r(
-        dev: libc::dev_t,
-        kind: libc::mode_t,
-        name: *mut c_char,
-        len: c_int,
-    ) -> *mut c_char;
-    fn mach_timebase_info(numerator_and_denominator: *mut [u32; 2]) -> c_int;
+    fn mach_host_self() -> libc::mach_port_t;
 }
 
 /// A type of which every bit pattern is a value.
@@ -46,7 +40,8 @@ macro_rules! plain {
         unsafe impl Plain for $name {}
     )*};
 }
-plain!(u32, u64, OpenFile, libc::rusage_info_v2);
+plain!(u32, u64, OpenFile, libc::rusage_info_v2, libc::vm_statistics64);
+plain!(libc::proc_bsdshortinfo, libc::proc_taskinfo);
 plain!(libc::proc_bsdinfo, libc::proc_fdinfo, libc::proc_vnodepathinfo);
 
 /// Asks libproc for as many `T` as `room` holds, and keeps those that it gave.
@@ -61,6 +56,15 @@ fn list<T: Plain>(pid: u32, flavor: c_int, room: usize) -> Option<Vec<T>> {
 
 pub fn basics(pid: u32) -> Option<libc::proc_bsdinfo> {
     list(pid, libc::PROC_PIDTBSDINFO, 1)?.pop()
+}
+
+/// The little that is told of another user's process.
+pub fn outline(pid: u32) -> Option<libc::proc_bsdshortinfo> {
+    list(pid, libc::PROC_PIDT_SHORTBSDINFO, 1)?.pop()
+}
+
+pub fn task(pid: u32) -> Option<libc::proc_taskinfo> {
+    list(pid, libc::PROC_PIDTASKINFO, 1)?.pop()
 }
 
 pub fn directories(pid: u32) -> Option<libc::proc_vnodepathinfo> {
@@ -110,13 +114,6 @@ pub fn program_path(pid: u32) -> Option<Vec<c_char>> {
     (unsafe { libc::proc_pidpath(pid, path.as_mut_ptr().cast(), size) } > 0).then_some(path)
 }
 
-pub fn device_name(device: u32) -> Option<[c_char; 128]> {
-    let mut name = [0; 128];
-    // SAFETY: `name` has 128 bytes.
-    let found = unsafe { devname_r(device as libc::dev_t, libc::S_IFCHR, name.as_mut_ptr(), 128) };
-    (!found.is_null()).then_some(name)
-}
-
 pub fn is_sandboxed(pid: u32) -> Option<bool> {
     let pid = pid.try_into().ok()?;
     // SAFETY: with no operation and no filter, it reads no further argument.
@@ -124,12 +121,15 @@ pub fn is_sandboxed(pid: u32) -> Option<bool> {
     (answer >= 0).then_some(answer > 0)
 }
 
-/// Processor time comes in ticks, which are nanoseconds only on Intel.
-pub fn from_ticks(ticks: u64) -> Duration {
-    let mut ratio = [1, 1];
-    // SAFETY: it writes two `u32`.
-    unsafe { mach_timebase_info(&raw mut ratio) };
-    Duration::from_nanos(ticks.saturating_mul(ratio[0].into()) / u64::from(ratio[1].max(1)))
+pub fn pages() -> Option<libc::vm_statistics64> {
+    // SAFETY: it takes nothing. Each call adds a reference to the port, so there is only one.
+    static HOST: LazyLock<libc::mach_port_t> = LazyLock::new(|| unsafe { mach_host_self() });
+    let (mut pages, mut count) = (libc::vm_statistics64::zeroed(), libc::HOST_VM_INFO64_COUNT);
+    let buffer = (&raw mut pages).cast();
+    // SAFETY: `buffer` has room for `count` integers, and any bytes are valid in it.
+    let status =
+        unsafe { libc::host_statistics64(*HOST, libc::HOST_VM_INFO64, buffer, &raw mut count) };
+    (status == libc::KERN_SUCCESS).then_some(pages)
 }
 
 pub fn setting<T: Plain>(name: &CStr) -> Option<T> {
@@ -142,18 +142,25 @@ pub fn setting<T: Plain>(name: &CStr) -> Option<T> {
 }
 
 pub fn argument_block(pid: u32) -> Option<Vec<u8>> {
+    /// For the count, and the program's path with its padding, which the first answer may leave out.
+    const HEAD: usize = 4 + 2 * libc::PATH_MAX as usize;
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid.try_into().ok()?];
+    let (name, mut size) = (name.as_mut_ptr(), 0);
+    // SAFETY: `name` has three parts. With no buffer it only gives the size.
+    if unsafe { libc::sysctl(name, 3, ptr::null_mut(), &raw mut size, ptr::null_mut(), 0) } != 0 {
+        return None;
+    }
     // Given too little room, the kernel returns the wrong end of the block without a word.
-    let mut size = setting::<u32>(c"kern.argmax")? as usize;
-    let mut block = vec![0; size];
+    let room = (size + HEAD).min(setting::<u32>(c"kern.argmax")? as usize);
+    let (mut block, mut size) = (vec![0; room], room);
     let buffer = block.as_mut_ptr().cast::<c_void>();
     // SAFETY: `name` has three parts, `buffer` has `size` bytes, and nothing is set.
-    let status =
-        unsafe { libc::sysctl(name.as_mut_ptr(), 3, buffer, &raw mut size, ptr::null_mut(), 0) };
+    let status = unsafe { libc::sysctl(name, 3, buffer, &raw mut size, ptr::null_mut(), 0) };
     block.truncate(size);
-    (status == 0).then_some(block)
+    (status == 0 && size < room).then_some(block)
 }
 
+/// The pid at the other end of a connection.
 pub fn peer(stream: &UnixStream) -> io::Result<u32> {
     let (mut pid, mut size) = (0_u32, 4);
     let (socket, buffer) = (stream.as_raw_fd(), (&raw mut pid).cast());

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use std::ffi::{OsString, c_char};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 pub use ffi::peer;
@@ -14,10 +16,15 @@ use hibernate_protocol::panes_view::{Pressure, SystemMemory};
 use rustix::io::Errno;
 use rustix::process::{self as sys, Pid, Signal};
 
-use crate::{Process, ProcessId, nul_terminated};
+use crate::darwin::{self, Pages, Strings};
+use crate::{Process, ProcessId};
 
 /// What `e_tdev` holds for a process with no terminal.
 const NO_DEVICE: u32 = u32::MAX;
+
+/// Ticks of processor time in a second. Under Rosetta, `mach_timebase_info` gives another's.
+static FREQUENCY: LazyLock<u64> =
+    LazyLock::new(|| ffi::setting(c"hw.tbfrequency").unwrap_or(24_000_000));
 
 /// The pid of every process.
 pub fn pids() -> io::Result<Vec<u32>> {
@@ -39,8 +46,12 @@ fn microseconds(info: &libc::proc_bsdinfo) -> u64 {
 }
 
 pub fn process(pid: u32) -> Option<Process> {
-    let info = ffi::basics(pid).filter(|info| info.pbi_status != libc::SZOMB)?;
     let session = sys::getsid(Some(Pid::from_raw(pid.try_into().ok()?)?)).ok()?;
+    let session = session.as_raw_nonzero().get().try_into().ok()?;
+    let Some(info) = ffi::basics(pid) else { return foreign_process(pid, session) };
+    if info.pbi_status == libc::SZOMB {
+        return None;
+    }
     let cpu = ffi::usage(pid).map_or(0, |usage| {
         let own = usage.ri_user_time + usage.ri_system_time;
         own + usage.ri_child_user_time + usage.ri_child_system_time
@@ -50,12 +61,27 @@ pub fn process(pid: u32) -> Option<Process> {
         id: ProcessId { pid, started: microseconds(&info) },
         parent: info.pbi_ppid,
         group: info.pbi_pgid,
-        session: session.as_raw_nonzero().get().try_into().ok()?,
+        session,
         foreground_group: Some(info.e_tpgid).filter(|&id| id > 0 && info.e_tdev != NO_DEVICE),
         stopped: info.pbi_status == libc::SSTOP,
-        running: false,
+        running: ffi::task(pid).is_some_and(|task| task.pti_numrunning > 0),
         name: text(&info.pbi_comm).to_string_lossy().into_owned(),
-        cpu: ffi::from_ticks(cpu),
+        cpu: darwin::from_ticks(cpu, *FREQUENCY),
+    })
+}
+
+/// Another user's process, as under `sudo`. Its start and its work cannot be read, so it counts as
+/// running.
+fn foreign_process(pid: u32, session: u32) -> Option<Process> {
+    let info = ffi::outline(pid)?;
+    let is_live = info.pbsi_status != libc::SZOMB && info.pbsi_uid != sys::geteuid().as_raw();
+    is_live.then(|| Process {
+        parent: info.pbsi_ppid,
+        group: info.pbsi_pgid,
+        session,
+        stopped: info.pbsi_status == libc::SSTOP,
+        running: true,
+        ..Process::named(ProcessId { pid, started: 0 }, &text(&info.pbsi_comm).to_string_lossy())
     })
 }
 
@@ -72,29 +98,19 @@ pub fn memory(pid: u32) -> Option<u64> {
 
 pub fn terminal(pid: u32) -> Option<PathBuf> {
     let device = ffi::basics(pid).map(|info| info.e_tdev).filter(|&device| device != NO_DEVICE)?;
-    Some(PathBuf::from("/dev").join(text(&ffi::device_name(device)?)))
-}
-
-/// The arguments and the environment. The kernel's block holds the count of arguments, the
-/// program's path, padding, the arguments, the environment, an empty string, and its own notes.
-fn strings(pid: u32) -> Option<(Vec<OsString>, Vec<OsString>)> {
-    let block = ffi::argument_block(pid)?;
-    let (count, block) = block.split_first_chunk()?;
-    let count = i32::from_ne_bytes(*count).try_into().ok()?;
-    let mut strings = nul_terminated(block).skip(1).skip_while(|string| string.is_empty());
-    let argv = strings.by_ref().take(count).collect();
-    // A process that sets its title leaves empty strings where its arguments were.
-    let rest = strings.skip_while(|string| string.is_empty());
-    Some((argv, rest.take_while(|string| !string.is_empty()).collect()))
+    let is_it =
+        |path: &PathBuf| path.metadata().is_ok_and(|found| found.rdev() == u64::from(device));
+    Some(darwin::pseudo_terminal(device).into()).filter(is_it)
 }
 
 pub fn argv(pid: u32) -> Option<Vec<OsString>> {
-    Some(strings(pid)?.0)
+    Some(Strings::parse(&ffi::argument_block(pid)?)?.argv)
 }
 
 /// The kernel leaves out the environment of a protected program, so none means "could not tell".
 pub fn environment(pid: u32) -> Option<Vec<OsString>> {
-    Some(strings(pid)?.1).filter(|environment| !environment.is_empty())
+    let environment = Strings::parse(&ffi::argument_block(pid)?)?.environment;
+    Some(environment).filter(|environment| !environment.is_empty())
 }
 
 fn path(vnode: &libc::vnode_info_path) -> Option<PathBuf> {
@@ -146,12 +162,17 @@ pub fn view(_: u32, path: &Path) -> PathBuf {
 
 /// The machine's memory.
 pub fn system_memory() -> SystemMemory {
-    let total = ffi::setting::<u64>(c"hw.memsize");
-    // The percentage that `memory_pressure` prints as free.
-    let free = ffi::setting::<u32>(c"kern.memorystatus_level");
+    let pages = ffi::pages().map(|counts| Pages {
+        free: counts.free_count,
+        speculative: counts.speculative_count,
+        file_backed: counts.external_page_count,
+        purgeable: counts.purgeable_count,
+    });
+    // Under Rosetta, a process's own page size is not the kernel's.
+    let page_size = ffi::setting::<u32>(c"vm.pagesize");
     SystemMemory {
-        total,
-        available: total.zip(free).map(|(total, free)| total / 100 * u64::from(free)),
+        total: ffi::setting(c"hw.memsize"),
+        available: pages.zip(page_size).map(|(pages, size)| pages.available() * u64::from(size)),
         pressure: match ffi::setting::<u32>(c"kern.memorystatus_vm_pressure_level") {
             Some(1) => Pressure::Normal,
             Some(2) => Pressure::Warning,

@@ -38,6 +38,16 @@ pub struct Window {
     pub pixels: Size,
 }
 
+impl Window {
+    /// Without the pixels that are left over when each cell has a whole number of them.
+    pub fn in_whole_cells(self) -> Self {
+        let Self { cells, pixels } = self;
+        let whole = |pixels: u16, cells: u16| pixels - pixels % cells.max(1);
+        let pixels = Size::new(whole(pixels.width, cells.width), whole(pixels.height, cells.height));
+        Self { cells, pixels }
+    }
+}
+
 /// What the numbers in a mouse report count.
 #[derive(Debug, Clone, Copy)]
 pub enum Units {
@@ -153,5 +163,18 @@ fn key(params: &[u8], last: u8) -> Option<Event> {
         ("13" | "57414", b'u' | b'~') => Some(Event::Enter),
         ("27", b'u' | b'~') => Some(Event::Escape),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn in_whole_cells_a_pixel_is_where_newer_herdrs_find_it() {
+        let window = Window { cells: Size::new(127, 31), pixels: Size::new(1276, 638) };
+        let (fractions, whole) = (Units::Pixels(window), Units::Pixels(window.in_whole_cells()));
+        assert_eq!([fractions, whole].map(|units| units.cell(221, 1).unwrap().x), [21, 22]);
+        assert!(whole.click(Position::new(0, 20)).starts_with("\x1b[<0;6;411M"));
     }
 }

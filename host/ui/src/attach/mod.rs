@@ -16,6 +16,7 @@ mod relay;
 mod stock;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};

@@ -15,6 +15,7 @@ use super::locate;
 use super::menu::{Choice, Menu, Response};
 use super::paint::{self, Panel};
 use super::stock::{StockMenu, Theme};
+use super::watch::Watch;
 use crate::request::Answer;
 use crate::screen::{Screen, modes};
 
@@ -48,6 +49,11 @@ pub struct Overlay {
     notice: Option<Notice>,
     hover: Hover,
     layout: Lookup,
+    watch: Watch,
+    /// herdr has written since the last tick.
+    has_printed: bool,
+    /// From 0.9.1, herdr takes a cell to have a whole number of pixels.
+    has_whole_cells: bool,
 }
 
 /// The start of an input sequence that may turn out to be ours.
@@ -85,6 +91,9 @@ impl Overlay {
             notice: None,
             hover: Hover::default(),
             layout: Lookup::Idle,
+            watch: Watch::default(),
+            has_printed: false,
+            has_whole_cells: false,
         }
     }
 
@@ -127,7 +136,11 @@ impl Overlay {
             (Request::Layout, reply) => match (mem::replace(&mut self.layout, Lookup::Idle), reply)
             {
                 (Lookup::Outdated, _) => self.ask_layout(),
-                (_, Reply::Layout(layout)) => self.locate(&layout),
+                (_, Reply::Layout(layout)) => {
+                    self.has_whole_cells = layout.is_at_least([0, 9, 1]);
+                    self.out.requests.extend(self.watch.answered(self.screen.grid(), &layout));
+                    self.locate(&layout);
+                }
                 _ => self.locate(&Layout::default()),
             },
             (Request::Menu { target }, reply) => {
@@ -159,7 +172,7 @@ impl Overlay {
     pub fn deadline(&self) -> Option<Instant> {
         let held = self.held.as_ref().map(|held| held.until);
         let notice = self.notice.as_ref().map(|notice| notice.until);
-        [held, notice, self.hover.deadline()].into_iter().flatten().min()
+        [held, notice, self.hover.deadline(), self.watch.deadline()].into_iter().flatten().min()
     }
 
     pub fn tick(&mut self, now: Instant) {
@@ -168,6 +181,12 @@ impl Overlay {
             self.dispatch(event, now);
         }
         self.notice.take_if(|notice| now >= notice.until);
+        if mem::take(&mut self.has_printed) {
+            self.watch.printed(now);
+        }
+        if self.watch.tick(self.screen.grid(), now) && self.layout == Lookup::Idle {
+            self.ask_layout();
+        }
         match self.hover.tick(now) {
             Some(at) if locate::may_be_chrome(self.screen.grid(), at) => self.ask_layout(),
             Some(_) => self.out.requests.extend(self.hover.settle(None)),
@@ -189,6 +208,7 @@ impl Overlay {
     fn show(&mut self, bytes: &[u8]) {
         self.out.terminal.extend_from_slice(bytes);
         self.screen.feed(bytes);
+        self.has_printed = true;
     }
 
     fn stock_menu(&self) -> Option<&StockMenu> {
@@ -201,6 +221,7 @@ impl Overlay {
 
     fn units(&self) -> Units {
         match self.screen.state().modes.is_on(modes::PIXEL_MOUSE) {
+            true if self.has_whole_cells => Units::Pixels(self.window.in_whole_cells()),
             true => Units::Pixels(self.window),
             false => Units::Cells,
         }

@@ -9,7 +9,7 @@ mod tab_bar;
 use std::collections::HashSet;
 
 use hibernate_protocol::layout::{Layout, Tab, TabLayout, Workspace};
-use hibernate_protocol::{PaneId, Target};
+use hibernate_protocol::{PaneId, TabId, Target};
 use ratatui::layout::{Position, Rect};
 use sidebar::Sidebar;
 use tab_bar::Reading;
@@ -74,6 +74,19 @@ pub fn hovered(grid: &Grid, layout: &Layout, at: Position) -> Option<Target> {
     candidates.iter().all(|other| other.target == *first).then(|| first.clone())
 }
 
+/// The tab that the screen shows, or the two that it may. Empty if that cannot be told.
+pub fn in_view(grid: &Grid, layout: &Layout) -> Vec<TabId> {
+    let Some(view) = View::read(grid, layout, None).filter(|view| view.local) else {
+        return Vec::new();
+    };
+    let tabs = if view.bars.is_empty() {
+        view.tabs_in_view()
+    } else {
+        view.bars.iter().flat_map(|bar| bar.standing_out(grid)).collect()
+    };
+    if tabs.len() > 2 { Vec::new() } else { tabs.iter().map(|tab| tab.tab_id.clone()).collect() }
+}
+
 /// What one client shows.
 struct View<'a> {
     grid: &'a Grid,
@@ -92,12 +105,10 @@ struct View<'a> {
 
 impl<'a> View<'a> {
     fn read(grid: &'a Grid, layout: &'a Layout, accent: Option<Ink>) -> Option<Self> {
-        let mut numbers = layout.version.split(['.', '-', '+']).map(|n| n.parse::<u32>().ok());
-        let version = (numbers.next()??, numbers.next()??, numbers.next()??);
-        if version < (0, 8, 2) {
+        if !layout.is_at_least([0, 8, 2]) {
             return None;
         }
-        let shared = version < (0, 9, 0);
+        let shared = !layout.has_separate_views();
         let sidebar = Sidebar::read(grid);
         let all = layout.workspaces.iter();
         let focused =

@@ -169,7 +169,9 @@ fn groups(layout: &Layout) -> Vec<Group<'_>> {
     let mut groups: Vec<Group> = Vec::new();
     for workspace in &layout.workspaces {
         let main = layout.workspaces.iter().filter(is_main).find(|it| repo(it) == repo(workspace));
-        let parent = main.unwrap_or(workspace);
+        // From 0.9.4, a second main checkout of one repository stands by itself.
+        let stands_alone = is_main(&workspace) && layout.is_at_least([0, 9, 4]);
+        let parent = main.filter(|_| !stands_alone).unwrap_or(workspace);
         let child = (parent.workspace_id != workspace.workspace_id).then_some(workspace);
         match groups.iter_mut().find(|group| group.parent.workspace_id == parent.workspace_id) {
             Some(group) => group.children.extend(child),

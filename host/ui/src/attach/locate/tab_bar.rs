@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use hibernate_protocol::layout::{Layout, Tab, Workspace};
+use ratatui::style::Modifier;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::screen::{Grid, Ink};
+use crate::screen::{Grid, Ink, Pen};
 
 const MIN_TAB_WIDTH: usize = 8;
 const PADDING: usize = 4;
@@ -51,6 +52,20 @@ impl<'a> Reading<'a> {
     pub fn lit(&self, grid: &Grid, accent: Ink) -> Option<&'a Tab> {
         let mut lit = self.tabs.iter().filter(|(x, _)| grid.pen(x.start, self.y).bg == accent);
         lit.next().filter(|_| lit.next().is_none()).map(|&(_, tab)| tab)
+    }
+
+    /// The tabs that can be the one in view, where the accent colour is not known. It has a
+    /// background of its own. Of two, it is the bold one, or the one that is not dim.
+    pub fn standing_out(&self, grid: &Grid) -> Vec<&'a Tab> {
+        let pens: Vec<_> =
+            self.tabs.iter().map(|(x, tab)| (grid.pen(x.start + 1, self.y), *tab)).collect();
+        let weight = |pen: &Pen| {
+            (pen.attributes.contains(Modifier::BOLD), !pen.attributes.contains(Modifier::DIM))
+        };
+        let is_alone = |pen: &Pen| pens.iter().filter(|(other, _)| other.bg == pen.bg).count() == 1;
+        let alone = || pens.iter().filter(|(pen, _)| is_alone(pen));
+        let most = alone().map(|(pen, _)| weight(pen)).max();
+        alone().filter(|(pen, _)| Some(weight(pen)) == most).map(|&(_, tab)| tab).collect()
     }
 
     /// Whether the tab in view is surely on the bar, and yet no tab has this colour.

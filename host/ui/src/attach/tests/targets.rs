@@ -218,3 +218,35 @@ fn a_resting_pointer_is_reported_once_and_a_passing_one_is_not() {
         assert_eq!(desk.overlay.deadline(), None);
     }
 }
+
+#[test]
+fn the_daemon_is_told_which_tab_a_client_shows_where_herdr_does_not_know() {
+    for (version, told) in GENERATIONS.into_iter().zip([None, Some(vec!["w1:t3".into()])]) {
+        let mut desk = Desk::new(project(version));
+        desk.herdr.own_tab = Some("w1:t3".into());
+        desk.settle();
+        let mut wait = |span| {
+            desk.wait(Duration::ZERO);
+            desk.wait(span);
+            desk.requests.drain(..).find_map(|request| match request {
+                Request::Viewing { tabs, .. } => Some(tabs),
+                _ => None,
+            })
+        };
+        assert_eq!(wait(Duration::from_secs(1)), told);
+        assert_eq!(wait(Duration::from_secs(1)), None, "nothing has changed");
+        assert_eq!(wait(Duration::from_secs(20)), told, "the lease is renewed");
+    }
+}
+
+#[test]
+fn a_second_main_checkout_is_a_workspace_of_its_own_in_newer_herdrs() {
+    let mut layout = layout("0.9.5", &[("shop", &["1"]), ("again", &["1"])]);
+    let mut desk = Desk::new(Client::new(layout.clone()));
+    for workspace in &mut layout.workspaces {
+        workspace.worktree = Some(Worktree { repo_key: "shop".into(), is_linked_worktree: false });
+    }
+    desk.herdr.layout = layout;
+    desk.right_click_on("again");
+    assert_eq!(desk.take_targets(), [Target::Workspace("w2".into())]);
+}
