@@ -1,7 +1,6 @@
 //! The test environment: herdr, agents and the plugin in a throw-away home. Start at [`TestEnv`].
 //!
-//! It reads `/proc`, so it runs on Linux only. `docs/testing.md` says how to choose between the
-//! stand-ins and the real programs.
+//! `docs/testing.md` says how to choose between the stand-ins and the real programs.
 
 pub mod model;
 pub mod process;
@@ -30,6 +29,7 @@ pub const MANUAL: &str = "[policy.settings]\nidle = \"off\"\npressure = false\n"
 /// All that a test may lack under `CI`.
 #[derive(Debug, Clone, Copy)]
 pub enum Need {
+    Linux,
     RealHerdr,
     Root,
 }

@@ -9,10 +9,6 @@ const AGENTS: [(&str, &str); 3] =
     [("claude", "claude"), ("codex", "codex --no-daemon"), ("opencode", "opencode")];
 
 fn main() -> anyhow::Result<()> {
-    anyhow::ensure!(
-        cfg!(target_os = "linux"),
-        "the demo measures through /proc, so it needs Linux"
-    );
     programs::build_missing()?;
 
     println!("Starting a stand-in for herdr, in a throw-away home, and installing the plugin.");

@@ -142,7 +142,7 @@ impl TestEnv {
     /// The process that listens on herdr's socket.
     pub fn herdr_process(&self) -> Process {
         let stream = UnixStream::connect(self.herdr().socket).expect("herdr is running");
-        peer(&stream).expect("herdr is running")
+        Process::behind(&stream).expect("herdr is running")
     }
 
     fn herdr_dir(&self) -> PathBuf {
@@ -170,15 +170,4 @@ impl TestEnv {
             let _ = child.wait();
         }
     }
-}
-
-#[cfg(target_os = "linux")]
-pub(super) fn peer(stream: &UnixStream) -> Option<Process> {
-    let pid = rustix::net::sockopt::socket_peercred(stream).ok()?.pid;
-    Process::of(pid.as_raw_pid().try_into().ok()?)
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn peer(_: &UnixStream) -> Option<Process> {
-    None
 }

@@ -57,7 +57,8 @@ pub struct TempHome {
 impl TempHome {
     pub fn new(options: &Options) -> Self {
         // Not under TMPDIR, which may be too long for a socket's path.
-        let root = tempfile::Builder::new().prefix("test").tempdir_in("/tmp").expect("a folder");
+        let tmp = fs::canonicalize("/tmp").expect("/tmp");
+        let root = tempfile::Builder::new().prefix("test").tempdir_in(tmp).expect("a folder");
         let real_herdr = programs::real_herdr().filter(|_| options.herdr_version.is_none());
         let real_agents =
             programs::real_agents().filter(|_| real_herdr.is_some() && !options.stand_in_agents);
@@ -143,6 +144,7 @@ impl TempHome {
             ("TMPDIR", self.root.path().display().to_string()),
             ("SHELL", shell.display().to_string()),
             ("TERM", "xterm-256color".into()),
+            ("HERDR_HIBERNATE_SELF_TEST", "off".into()),
             ("LANG", "C.UTF-8".into()),
             ("ANTHROPIC_BASE_URL", self.model.url()),
         ];
@@ -175,6 +177,8 @@ impl TempHome {
         for file in ["h/.bashrc", "h/.zshrc", "h/.shrc"] {
             self.write(file, format!("{path}PS1='$ '\n"));
         }
+        // On macOS a pane's shell is a login shell.
+        self.write("h/.bash_profile", ". ~/.bashrc\n");
         self.write("h/.zshenv", "skip_global_compinit=1\n");
         self.write(
             "h/.config/fish/config.fish",

@@ -253,7 +253,7 @@ impl Pane<'_> {
     #[track_caller]
     pub fn wait_until_stoppable(&self) -> PaneStatus {
         let yields = |code: &String| {
-            ["on-screen", "pinned", "paused", "off", "kept-by-rule"].contains(&&**code)
+            ["on-screen", "in-use", "pinned", "paused", "off", "kept-by-rule"].contains(&&**code)
         };
         self.wait_for_status("safe to stop", |status| {
             status.state == State::Awake && status.reason_codes.iter().all(yields)

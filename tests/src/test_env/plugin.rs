@@ -19,6 +19,7 @@ impl TestEnv {
     pub fn install(&self, config: &str) {
         self.configure(config);
         self.borrow_compiled_guests();
+        self.borrow_copy_of_host();
         self.hibernate(&["install", "--yes"]).exits(0);
     }
 
@@ -32,18 +33,28 @@ impl TestEnv {
         link_files(&shared_cache(), &self.state_dir().join("cache"));
     }
 
-    pub(super) fn lend_compiled_guests(&self) {
-        link_files(&self.state_dir().join("cache"), &shared_cache());
+    /// A dev build is large, so envs also pass on the copy that `install` makes of it.
+    fn borrow_copy_of_host(&self) {
+        link_files(&shared_cache().join("bin"), &self.state_dir().join("bin"));
     }
 
-    /// Writes the plugin's config.toml. Unless it says otherwise, the daemon looks often.
+    pub(super) fn lend_compiled_guests(&self) {
+        link_files(&self.state_dir().join("cache"), &shared_cache());
+        link_files(&self.state_dir().join("bin"), &shared_cache().join("bin"));
+    }
+
+    /// Writes the plugin's config.toml. Unless it says otherwise, the daemon looks often, and input
+    /// that a test has just sent does not count as a person at the pane.
     pub fn configure(&self, config: &str) {
-        let quick = "[host]\nsurvey = \"300ms\"\n";
-        let config = match (config.contains("survey"), config.contains("[host]\n")) {
-            (true, _) => config.to_owned(),
-            (false, true) => config.replace("[host]\n", quick),
-            (false, false) => format!("{config}\n{quick}"),
-        };
+        let mut config = config.to_owned();
+        if !config.contains("[host]\n") {
+            config += "\n[host]\n";
+        }
+        for (key, value) in [("survey", "300ms"), ("in_use", "0s")] {
+            if !config.contains(key) {
+                config = config.replace("[host]\n", &format!("[host]\n{key} = \"{value}\"\n"));
+            }
+        }
         // In one step, so that the daemon never reads half of it.
         let draft = self.write(self.config_dir().join("draft"), config);
         fs::rename(draft, self.config_dir().join("config.toml"))
@@ -100,7 +111,7 @@ impl TestEnv {
 
     /// The daemon, if one is listening.
     pub fn daemon(&self) -> Option<Process> {
-        super::herdr::peer(&UnixStream::connect(self.daemon_socket()).ok()?)
+        Process::behind(&UnixStream::connect(self.daemon_socket()).ok()?)
     }
 
     /// SIGKILL.
@@ -131,7 +142,8 @@ fn shared_cache() -> PathBuf {
 
 fn link_files(from: &Path, to: &Path) {
     let files = fs::read_dir(from).into_iter().flatten().flatten();
-    for file in files.filter(|file| file.path().extension().is_some_and(|end| end == "cwasm")) {
+    let is_whole = |name: &str| name.ends_with(".cwasm") || name == "herdr-hibernate";
+    for file in files.filter(|file| file.file_name().to_str().is_some_and(is_whole)) {
         let _ = fs::DirBuilder::new().recursive(true).mode(0o700).create(to);
         let _ = fs::hard_link(file.path(), to.join(file.file_name()));
     }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hibernate_tests::{MANUAL, Options, TestEnv, skip};
+use hibernate_tests::{Need, skip_without, MANUAL, Options, TestEnv, skip};
 
 fn started_with(variable: &str, value: &str) -> TestEnv {
     TestEnv::start(Options { environment: &[(variable, value)], ..Options::default() })
@@ -45,6 +45,9 @@ fn diagnostics_are_written_on_request() {
 
 #[test]
 fn output_that_cannot_be_written_is_a_failure_and_no_panic() {
+    if !cfg!(target_os = "linux") {
+        return skip_without(Need::Linux, "there is no /dev/full");
+    }
     let env = TestEnv::scripted(MANUAL);
     for command in ["status", "status --json", "doctor", "completions bash"] {
         let ran = env.run("sh", &["-c", &format!("herdr-hibernate {command} >/dev/full")]);

@@ -259,7 +259,7 @@ fn doctor_finds_state_that_others_can_read() {
 fn doctor_finds_a_rival_plugin() {
     doctor_finds(&["herdr plugin disable agent-hibernation"], |env| {
         let manifest = "id = 'agent-hibernation'\nname = 'Agent hibernation'\n\
-            version = '1.0.0'\nmin_herdr_version = '0.8.0'\nplatforms = ['linux']\n";
+            version = '1.0.0'\nmin_herdr_version = '0.8.0'\nplatforms = ['linux', 'macos']\n";
         let folder: PathBuf = env.write("rival/herdr-plugin.toml", manifest).with_file_name("");
         env.run("herdr", &["plugin", "link", &folder.to_string_lossy()]).exits(0);
     });

@@ -28,7 +28,7 @@ fn opencode_talks_to_the_mock_model() {
 fn a_bed_ends_its_processes_and_deletes_its_folder() {
     let env = TestEnv::start(Options::default());
     let pane = env.tab("shell");
-    pane.enter("setsid -f sleep 7002");
+    pane.enter("(sleep 7002 &)");
     env.wait_until("the stray", || env.processes().iter().any(|p| p.argv() == ["sleep", "7002"]));
     let (processes, home) = (env.processes(), env.home());
     drop(env);

@@ -248,8 +248,8 @@ impl App {
             "Bash" if input["run_in_background"] != true => self.in_dialog = true,
             "Bash" | "Monitor" | "exec_command" => {
                 let line = text("command").or(text("cmd")).unwrap_or_default();
-                let mut shell = Command::new("setsid");
-                shell.args(["sh", "-c", &line]).stdin(Stdio::null()).stdout(Stdio::null());
+                let mut shell = process::in_own_session("sh");
+                shell.args(["-c", &line]).stdin(Stdio::null()).stdout(Stdio::null());
                 let (mut shell, events) = (shell.spawn()?, self.events.clone());
                 self.shells += 1;
                 thread::spawn(move || (shell.wait(), events.send(Event::ShellEnded)));

@@ -266,10 +266,10 @@ impl Persona for Claude {
             Activity::Blocked => "waiting",
             Activity::Shell => "shell",
         };
-        let stat = fs::read_to_string("/proc/self/stat").unwrap_or_default();
+        let started = Process::of(std::process::id()).map(|own| own.started.to_string());
         let card = json!({
             "pid": std::process::id(), "sessionId": self.conversation.id, "status": status,
-            "startedAt": self.started, "procStart": stat.split(' ').nth(21),
+            "startedAt": self.started, "procStart": started,
             "bridgeSessionId": self.is_remote.then_some("bridge"),
         });
         Ok(write(&self.card(), card.to_string())?)

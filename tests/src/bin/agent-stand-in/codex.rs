@@ -42,10 +42,8 @@ fn join_daemon() -> Result<Value> {
     let is_alive =
         |row: &Value| row["pid"].as_u64().and_then(|pid| Process::of(pid as u32)).is_some();
     if !rows(&file).iter().any(is_alive) {
-        let mut daemon = Command::new("setsid");
-        daemon
-            .arg(env::args_os().next().unwrap_or_default())
-            .args(["app-server", "--managed-daemon"]);
+        let mut daemon = process::in_own_session(env::args_os().next().unwrap_or_default());
+        daemon.args(["app-server", "--managed-daemon"]);
         let daemon =
             daemon.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         write(

@@ -94,6 +94,7 @@ impl Scene<'_> {
         }
 
         let title = match (style, self.activity) {
+            _ if std::env::var_os("STAND_IN_NO_TITLE").is_some() => "",
             (Style::Claude | Style::Codex, Activity::Working) => "⠋ working",
             (Style::Codex, Activity::Blocked) => "Action Required",
             (Style::Claude, _) => "✳ Claude Code",

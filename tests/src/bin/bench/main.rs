@@ -62,15 +62,6 @@ fn main() -> Result<()> {
 }
 
 fn machine() -> String {
-    let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let processors = read("/proc/cpuinfo");
-    let model =
-        processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    format!(
-        "{} cores of {}, Linux {}, load {} at the start",
-        std::thread::available_parallelism().map_or(0, usize::from),
-        model.map_or(env::consts::ARCH, |(_, model)| model),
-        read("/proc/sys/kernel/osrelease").trim(),
-        read("/proc/loadavg").split(' ').next().unwrap_or_default(),
-    )
+    let cores = std::thread::available_parallelism().map_or(0, usize::from);
+    format!("{cores} cores of {}", hibernate_tests::process::machine())
 }

@@ -83,7 +83,7 @@ impl Window {
     }
 
     fn refresh(&mut self) -> Result<()> {
-        let snapshot = self.herdr.try_call("session.snapshot", json!({}))?["snapshot"].take();
+        let snapshot = self.herdr.try_call("stand_in.client", json!({}))?["snapshot"].take();
         let agents = snapshot["agents"].as_array().into_iter().flatten().filter_map(|agent| {
             let badge = agent["display_agent"].as_str().or(agent["agent"].as_str())?;
             Some((agent["tab_id"].as_str()?.into(), badge.to_owned()))

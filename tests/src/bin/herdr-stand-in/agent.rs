@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use hibernate_tests::process::Process;
 use serde::{Deserialize, Serialize};
 
+use crate::setup::Release;
+
 /// herdr says `unknown` for this long, then `idle` whatever the agent is doing. Really 3 s.
 const START_UP: Duration = Duration::from_millis(600);
 
@@ -90,11 +92,16 @@ impl Row {
         if self.state == Status::Idle && self.unseen { Status::Done } else { self.state }
     }
 
-    pub fn classify(&mut self, screen: &str, title: &str, in_view: bool) {
+    pub fn classify(&mut self, release: Release, screen: &str, title: &str, in_view: bool) {
         let state = match self.reported {
             Some(state) => state,
             None if self.since.elapsed() < START_UP => self.state,
-            None => read_screen(screen, title),
+            None => match read_screen(screen, title) {
+                Status::Idle if release == Release::V0_9 && self.kind == "codex" && title.is_empty() => {
+                    Status::Unknown
+                }
+                state => state,
+            },
         };
         if state != self.state {
             // The first `idle` only ends the start-up, even if a whole turn came before it.

@@ -5,6 +5,7 @@
 
 mod agent;
 mod api;
+mod clients;
 mod handoff;
 mod layout;
 mod pane;
@@ -22,7 +23,7 @@ use anyhow::{Context, Result, bail};
 use hibernate_tests::Herdr;
 use serde_json::{Value, json};
 
-use crate::setup::Setup;
+use crate::setup::{Release, Setup};
 
 /// The file that shows each integration to be installed.
 const INTEGRATIONS: [(&str, &str); 3] = [
@@ -55,7 +56,11 @@ fn run() -> Result<()> {
         ["server", "reload-config"] => ask("server.reload_config", json!({}))?,
         ["server", "live-handoff"] => ask("server.live_handoff", json!({}))?,
 
-        // These two work with no server. The other plugin commands do not.
+        // These work with no server. The other plugin commands do not.
+        ["plugin", "install", source, "--yes"] => plugins::install(&setup, source)?,
+        ["plugin", "update", id, "--yes"] if setup.release == Release::V0_9 => {
+            plugins::update(&setup, id)?;
+        }
         ["plugin", "link", folder] => print(plugins::link(&setup, folder.as_ref())?),
         ["plugin", "list", "--json"] => print(plugins::list(&setup)),
         ["plugin", "list"] => print!("{}", plugins::describe(&setup)),
@@ -70,6 +75,10 @@ fn run() -> Result<()> {
         }
         ["agent", "prompt", target, text] => {
             ask("agent.prompt", json!({"target": target, "text": text}))?;
+        }
+
+        ["agent", "prompt", target, text, "--wait"] => {
+            ask("agent.prompt", json!({"target": target, "text": text, "wait": {}}))?;
         }
 
         ["integration", "install", kind] => {

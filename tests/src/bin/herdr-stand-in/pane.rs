@@ -41,6 +41,8 @@ pub struct Pane {
     pub tokens: BTreeMap<String, String>,
     /// After a restart: the line that resumes its agent, and when herdr will type it.
     pub resume: Option<(String, Instant)>,
+    /// Why it was not restored. Its shell is then kept from every request.
+    pub restore_error: Option<String>,
     /// The row is that of an agent which herdr is resuming and has not seen yet.
     pub starting: bool,
     missing_since: Option<Instant>,
@@ -78,6 +80,7 @@ impl Pane {
             display_agent: None,
             tokens: BTreeMap::new(),
             resume: None,
+            restore_error: None,
             starting: false,
             missing_since: None,
         }
@@ -108,6 +111,9 @@ impl Pane {
 
     /// Brings the row in line with what runs in front.
     pub fn detect(&mut self, release: Release, exec_loses_agent: bool) -> Option<Detection> {
+        if self.restore_error.is_some() {
+            return None;
+        }
         if let Some(cwd) = self.shell.directory().filter(|cwd| cwd.is_dir()) {
             self.saved.cwd = cwd;
         }
@@ -137,10 +143,9 @@ impl Pane {
                 Some(Detection::Found(kind.to_owned()))
             }
             (None, Some(row)) => {
-                let suspended = row.process.and_then(Process::stat).is_some_and(|s| s.state == 'T');
                 let stays = match release {
                     Release::V0_8 => row.process.is_none(),
-                    Release::V0_9 => suspended || (row.process.is_none() && !shell_in_front),
+                    Release::V0_9 => row.process.map_or(!shell_in_front, Process::is_alive),
                 };
                 let missing = self.missing_since.get_or_insert_with(Instant::now).elapsed();
                 let limit = if shell_in_front { RELEASE } else { RELEASE_TO_OTHER };
@@ -152,6 +157,7 @@ impl Pane {
     /// Drops the row, and with it the name and the session.
     pub fn release(&mut self) -> Option<Detection> {
         let row = self.row.take()?;
+        self.terminal.emulator().callbacks_mut().title.clear();
         (self.saved.agent_session, self.saved.resume_argv, self.missing_since) = (None, None, None);
         self.display_agent.take_if(|display| display.only_for.is_some());
         Some(Detection::Released(row.kind))

@@ -12,6 +12,7 @@ use crate::setup::Setup;
 
 /// All plugins share this many running commands.
 const SLOTS: usize = 32;
+const MANIFEST: &str = "herdr-plugin.toml";
 
 fn registry(setup: &Setup) -> Vec<Value> {
     let text = fs::read(setup.config_dir.join("plugins.json")).unwrap_or_default();
@@ -25,20 +26,48 @@ fn store(setup: &Setup, plugins: &[Value]) -> Result<()> {
 }
 
 pub fn link(setup: &Setup, folder: &Path) -> Result<Value> {
+    register(setup, folder, json!({"kind": "local"}))
+}
+
+/// Clones `OWNER/REPO` into a new folder, and runs its build step there. It restarts nothing.
+pub fn install(setup: &Setup, source: &str) -> Result<()> {
+    let (owner, repo) = source.split_once('/').context("name it as OWNER/REPO")?;
+    let folder = setup.config_dir.join(format!("plugins/github/{repo}-{:x}", fastrand::u32(..)));
+    let mut clone = Command::new("git");
+    clone.args(["clone", "--quiet", &format!("https://github.com/{source}.git")]).arg(&folder);
+    ensure!(clone.status()?.success(), "git clone failed");
+    for step in manifest(&folder)?["build"].as_array().into_iter().flatten() {
+        let argv: Vec<String> = serde_json::from_value(step["command"].clone())?;
+        let mut build = Command::new(argv.first().context("the command is empty")?);
+        ensure!(build.args(&argv[1..]).current_dir(&folder).status()?.success(), "its build failed");
+    }
+    register(setup, &folder, json!({"kind": "github", "owner": owner, "repo": repo})).map(drop)
+}
+
+pub fn update(setup: &Setup, id: &str) -> Result<()> {
+    let plugin = registry(setup).into_iter().find(|plugin| plugin["plugin_id"] == id);
+    let source = &plugin.context("plugin not found")?["source"];
+    install(setup, &format!("{}/{}", text_of(&source["owner"]), text_of(&source["repo"])))
+}
+
+fn manifest(folder: &Path) -> Result<Value> {
+    let text = fs::read_to_string(folder.join(MANIFEST)).context("there is no manifest")?;
+    Ok(serde_json::to_value(text.parse::<toml::Table>()?)?)
+}
+
+fn register(setup: &Setup, folder: &Path, source: Value) -> Result<Value> {
     let root = folder.canonicalize()?;
-    let manifest = root.join("herdr-plugin.toml");
-    let text = fs::read_to_string(&manifest).context("there is no manifest")?;
-    let mut plugin = serde_json::to_value(text.parse::<toml::Table>()?)?;
+    let mut plugin = manifest(&root)?;
     for key in ["id", "name", "version", "min_herdr_version"] {
         ensure!(plugin[key].is_string(), "the manifest has no {key}");
     }
     let id = plugin.as_object_mut().and_then(|fields| fields.remove("id")).unwrap_or_default();
     fs::create_dir_all(setup.config_dir.join("plugins/config").join(text_of(&id)))?;
     plugin["plugin_id"] = id.clone();
-    plugin["manifest_path"] = json!(manifest);
+    plugin["manifest_path"] = json!(root.join(MANIFEST));
     plugin["plugin_root"] = json!(root);
     plugin["enabled"] = json!(true);
-    plugin["source"] = json!({"kind": "local"});
+    plugin["source"] = source;
 
     let mut plugins = registry(setup);
     plugins.retain(|other| other["plugin_id"] != id);

@@ -4,8 +4,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
-use std::{fs, mem, process, thread};
+use std::time::{Duration, Instant};
+use std::{env, fs, mem, process, thread};
 
 use anyhow::{Result, ensure};
 use hibernate_protocol::client::write_line;
@@ -14,11 +14,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::api::{Answer, Error, Params};
+use crate::api::{Answer, Error, Params, SUBMIT_DELAY};
 use crate::session::Session;
-use crate::setup::Setup;
+use crate::setup::{Release, Setup};
 use crate::{handoff, pane};
 
+/// Names a method that is answered, but not carried out.
+const IGNORES: &str = "STAND_IN_IGNORES";
+/// How long `agent.prompt` with `wait` gives an agent to begin.
+const PROMPT_GATE: Duration = Duration::from_secs(5);
 const MAX_REQUEST: u64 = 1 << 20;
 /// How often herdr looks at panes, and at a request that has not arrived.
 const POLL: Duration = Duration::from_millis(100);
@@ -38,7 +42,7 @@ pub enum Fault {
     Endless,
     /// Publishes no event, as 0.9.0 does for a click.
     NoEvents,
-    /// Drops a row when its process runs another program, as was reported of 0.9.5.
+    /// Drops a row when its process runs another program. No known release does.
     ExecLosesAgent,
 }
 
@@ -64,14 +68,11 @@ pub fn serve(listener: UnixListener, mut session: Session) -> Result<()> {
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
     let shared = session.clone();
     thread::spawn(move || {
-        for tick in 0_u64.. {
+        loop {
             thread::sleep(POLL);
             let mut session = shared.lock().unwrap();
             if signals.pending().next().is_some() {
                 stop(&mut session);
-            }
-            if tick == 1 {
-                session.announce_restored_agents_released();
             }
             session.tick();
         }
@@ -129,11 +130,36 @@ fn converse(mut stream: &UnixStream, shared: &Mutex<Session>) -> io::Result<()> 
             }
             Err(error) => Err(error.into()),
         },
+        _ if env::var(IGNORES).is_ok_and(|ignored| ignored == method) => Ok(json!({"type": "ok"})),
         _ => session.answer(method, params),
     };
     session.settle();
+    let release = session.setup.release;
     drop(session);
-    reply(stream, id, answer)
+    if method != "agent.prompt" || answer.is_err() {
+        return reply(stream, id, answer);
+    }
+    if release == Release::V0_9 {
+        thread::sleep(SUBMIT_DELAY);
+    }
+    reply(stream, id, if params.0["wait"].is_null() { answer } else { await_turn(shared, params) })
+}
+
+fn await_turn(shared: &Mutex<Session>, params: Params) -> Answer {
+    let (prompted, mut has_begun) = (Instant::now(), false);
+    loop {
+        let answer = shared.lock().unwrap().answer("agent.get", params)?;
+        match answer["agent"]["agent_status"].as_str() {
+            Some("working") => has_begun = true,
+            Some("blocked") => return Ok(answer),
+            Some("idle" | "done") if has_begun => return Ok(answer),
+            _ if !has_begun && prompted.elapsed() > PROMPT_GATE => {
+                return Err(Error::new("agent_prompt_stalled", "it did not begin a turn"));
+            }
+            _ => {}
+        }
+        thread::sleep(POLL);
+    }
 }
 
 fn reply(stream: &UnixStream, id: &str, answer: Answer) -> io::Result<()> {

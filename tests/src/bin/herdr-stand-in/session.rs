@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::agent::Row;
+use crate::clients::Clients;
 use crate::layout::{AREA, Tab, Workspace};
 use crate::pane::{self, Detection, Pane, Saved};
 use crate::plugins;
@@ -19,6 +20,8 @@ use crate::setup::{Release, Setup};
 const SAVE_DELAY: Duration = Duration::from_secs(1);
 /// How long after a restart agents are resumed. Until then their panes have a row, but no terminal.
 const RESUME_DELAY: Duration = Duration::from_millis(750);
+/// In 0.9 they take turns, this far apart.
+const RESUME_GAP: Duration = Duration::from_millis(100);
 
 pub struct Session {
     pub setup: Setup,
@@ -28,6 +31,7 @@ pub struct Session {
     /// The ids that moved panes had, which their shells still use.
     pub aliases: BTreeMap<String, String>,
     pub fault: Option<Fault>,
+    pub clients: Clients,
     workspaces_made: usize,
     focus: Option<Place>,
     on_disk: String,
@@ -60,6 +64,7 @@ impl Session {
             panes: BTreeMap::new(),
             aliases: BTreeMap::new(),
             fault: None,
+            clients: Clients::default(),
             // So the id of a workspace that was closed is handed out again.
             workspaces_made: stored.workspaces.iter().map(|w| w.serial).max().unwrap_or(0),
             focus: None,
@@ -74,15 +79,22 @@ impl Session {
         let stored: Stored = serde_json::from_slice(&text).unwrap_or_default();
         let mut session = Self::new(setup, &stored);
         let resumes = session.setup.resumes_agents_on_restore();
+        let is_0_9 = session.setup.release == Release::V0_9;
+        let mut due = Instant::now() + RESUME_DELAY;
         for (id, saved) in stored.panes {
             let Some(place) = session.place(&id) else { continue };
             let reported = saved.resume_argv.as_ref().map(|argv| argv.join(" "));
             let resume = reported.or_else(|| saved.agent_session.as_ref()?.bare_resume());
+            let missing = Some(saved.cwd.clone()).filter(|cwd| is_0_9 && !cwd.is_dir());
             session.spawn(&place, saved, None)?;
-            if let Some(line) = resume.filter(|_| resumes) {
-                let pane = session.pane_mut(&place);
+            let pane = session.pane_mut(&place);
+            if let Some(cwd) = missing {
+                pane.restore_error = Some(format!("{} is unavailable", cwd.display()));
+                pane.saved.cwd = cwd;
+            } else if let Some(line) = resume.filter(|_| resumes) {
                 pane.row = pane.saved.agent_session.as_ref().map(|old| Row::new(&old.agent, None));
-                pane.resume = Some((line, Instant::now() + RESUME_DELAY));
+                pane.resume = Some((line, due));
+                due += RESUME_GAP * u32::from(is_0_9);
                 pane.starting = true;
             }
         }
@@ -110,19 +122,6 @@ impl Session {
         for mut hook in plugins::commands(&self.setup, "startup", |_, _| true) {
             hook.env("HERDR_PLUGIN_EVENT", "startup");
             plugins::run(hook);
-        }
-    }
-
-    /// 0.9 says this of restored panes soon after the start. It looks as if the person had quit.
-    pub fn announce_restored_agents_released(&mut self) {
-        if self.setup.release == Release::V0_8 {
-            return;
-        }
-        for place in &self.places() {
-            let pane = &self.panes[&place.pane_id];
-            if let (Some(session), None) = (&pane.saved.agent_session, &pane.row) {
-                self.announce(place, Detection::Released(session.agent.clone()));
-            }
         }
     }
 
@@ -212,7 +211,13 @@ impl Session {
         Ok(())
     }
 
+    /// Moves the server's focus, and every client with it.
     pub fn focus(&mut self, place: &Place) {
+        self.move_own_focus(place);
+        self.clients.show_in_all(&place.tab_id);
+    }
+
+    pub fn move_own_focus(&mut self, place: &Place) {
         self.active_workspace = place.workspace_id.clone();
         self.workspace_mut(&place.workspace_id).active_tab = place.tab_id.clone();
         self.tab_mut(place).focused_pane = place.pane_id.clone();
@@ -279,17 +284,13 @@ impl Session {
                 self.panes[id].terminal.resize(rect.height, rect.width);
             }
         }
+        self.report_focus();
         let focus = self.focused();
         if focus == self.focus {
             return;
         }
-        if let Some(left) = self.focus.take().and_then(|place| self.panes.get(&place.pane_id)) {
-            left.report_focus(false);
-        }
         self.focus.clone_from(&focus);
         let Some(place) = focus else { return };
-        // Only the focused pane hears of it, not its neighbours.
-        self.panes[&place.pane_id].report_focus(true);
         for seen in self.places().iter().filter(|other| other.tab_id == place.tab_id) {
             self.pane_mut(seen).row.iter_mut().for_each(|row| row.unseen = false);
         }
@@ -312,7 +313,7 @@ impl Session {
             }
             let Pane { row: Some(row), terminal, .. } = self.pane_mut(&place) else { continue };
             let (before, title) = (row.status(), terminal.emulator().callbacks().title.clone());
-            row.classify(&terminal.text(), &title, view.as_ref() == Some(&place.tab_id));
+            row.classify(release, &terminal.text(), &title, view.as_ref() == Some(&place.tab_id));
             if row.status() != before {
                 let data = json!({"agent": row.kind, "agent_status": row.status()});
                 self.emit("pane.agent_status_changed", &place, data);

@@ -117,6 +117,7 @@ impl Session {
             "agent_status": self.most_urgent(&[&place.pane_id]),
             "tokens": pane.tokens,
             "agent_session": pane.saved.agent_session,
+            "restore_error": pane.restore_error,
             "revision": 0,
         }))
     }

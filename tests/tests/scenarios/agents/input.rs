@@ -109,7 +109,7 @@ fn a_sleeper_stays_on_the_main_screen() {
     let pane = env.idle_agent("claude");
     pane.show();
     pane.sleep();
-    let terminal = fs::File::open(format!("/proc/{}/fd/0", pane.wait_for_sleeper().pid)).unwrap();
+    let terminal = fs::File::open(pane.wait_for_sleeper().terminal().unwrap()).unwrap();
     let width = || rustix::termios::tcgetwinsize(&terminal).unwrap().ws_col;
     let asleep = width();
     pane.press("ctrl+c");

@@ -150,12 +150,12 @@ fn odd_bytes_survive_in(shell: Shell) {
     let pane = env.idle_agent("start");
     cycle(&pane);
 
-    let holds = |file: &str, before: &[u8]| {
+    let holds = |bytes: Vec<u8>, before: &[u8]| {
         let wanted = [before, odd, b"\0"].concat();
-        let bytes = fs::read(format!("/proc/{}/{file}", pane.job().pid)).unwrap();
         bytes.windows(wanted.len()).any(|window| window == wanted)
     };
-    assert!(holds("cmdline", b"--append-system-prompt\0") && holds("environ", b"ODD="));
+    assert!(holds(pane.job().raw_argv(), b"--append-system-prompt\0"));
+    assert!(holds(pane.job().raw_environment(), b"ODD="));
     assert_eq!(pane.job().directory().unwrap(), folder);
 }
 

@@ -103,7 +103,7 @@ fn manual(more: &str) -> String {
 }
 
 /// A shell script on the `PATH`.
-fn script(env: &TestEnv, name: &str, body: &str) -> PathBuf {
+pub fn script(env: &TestEnv, name: &str, body: &str) -> PathBuf {
     let path = env.write(Path::new("bin").join(name), format!("#!/bin/sh\n{body}\n"));
     fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
     path

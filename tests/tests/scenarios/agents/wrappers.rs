@@ -14,7 +14,8 @@ const BWRAP: &str = "bwrap --dev-bind / / --tmpfs /mnt";
 fn can_run(env: &TestEnv, wrapper: &str) -> bool {
     let works = env.run("sh", &["-c", &format!("{wrapper} true")]).code == Some(0);
     if !works {
-        skip_without(Need::Root, &format!("`{wrapper}` does not work here"));
+        let need = if cfg!(target_os = "linux") { Need::Root } else { Need::Linux };
+        skip_without(need, &format!("`{wrapper}` does not work here"));
     }
     works
 }
@@ -22,10 +23,6 @@ fn can_run(env: &TestEnv, wrapper: &str) -> bool {
 fn innermost(pane: &Pane, program: &str) -> Process {
     let is_it = |process: &Process| process.stat().is_some_and(|stat| stat.name == program);
     pane.job().tree().into_iter().rfind(is_it).expect("the agent")
-}
-
-fn namespace(process: Process, kind: &str) -> std::path::PathBuf {
-    fs::read_link(format!("/proc/{}/ns/{kind}", process.pid)).unwrap()
 }
 
 fn comes_back_inside(sandbox: &str, program: &str, flags: &str) {
@@ -40,7 +37,7 @@ fn comes_back_inside(sandbox: &str, program: &str, flags: &str) {
         assert!(format!("bwrap {arguments}").starts_with(sandbox), "{arguments}");
         assert!(earlier.iter().all(|process| !process.is_alive()));
         let agent = innermost(&pane, program);
-        assert_ne!(namespace(agent, "mnt"), namespace(pane.shell(), "mnt"));
+        assert_ne!(agent.namespace("mnt"), pane.shell().namespace("mnt"));
         assert_eq!(agent.environment()["INSIDE"], "yes");
     }
     pane.assert_remembers();

@@ -20,7 +20,7 @@ impl Session {
                 let cwd = params.get::<Option<PathBuf>>("cwd")?.unwrap_or(self.setup.home.clone());
                 let folder = cwd.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 let id = self.add_workspace(params.get::<Option<_>>("label")?.unwrap_or(folder));
-                let place = self.add_tab(&id, None, Params(&json!({"cwd": cwd})), params)?;
+                let place = self.add_tab(&id, None, Params(&json!({"cwd": cwd})), params.flag("focus"))?;
                 Ok(json!({
                     "type": "workspace_created", "workspace": self.workspace_info(&place),
                     "tab": self.tab_info(&place), "root_pane": self.pane_info(&place),
@@ -30,7 +30,7 @@ impl Session {
                 let workspace = self.find_workspace(params.get("workspace_id")?)?.workspace_id;
                 let root = json!({"cwd": params.0["cwd"]});
                 let place =
-                    self.add_tab(&workspace, params.get("label")?, Params(&root), params)?;
+                    self.add_tab(&workspace, params.get("label")?, Params(&root), params.flag("focus"))?;
                 let (tab, pane) = (self.tab_info(&place), self.pane_info(&place));
                 Ok(json!({"type": "tab_created", "tab": tab, "root_pane": pane}))
             }
@@ -40,7 +40,10 @@ impl Session {
                 let replaced = replaced.map(|id| self.find_tab(&id)).transpose()?;
                 let workspace = replaced.as_ref().map_or(workspace, |old| old.workspace_id.clone());
                 let root = Params(&params.0["root"]);
-                let place = self.add_tab(&workspace, params.get("tab_label")?, root, params)?;
+                let place = self.add_tab(&workspace, params.get("tab_label")?, root, false)?;
+                if params.flag("focus") {
+                    self.move_own_focus(&place);
+                }
                 if let Some(old) = replaced {
                     self.close("tab.closed", &old, |other| other.tab_id == old.tab_id);
                 }
@@ -99,7 +102,7 @@ impl Session {
         workspace: &str,
         label: Option<String>,
         root: Params,
-        params: Params,
+        focus: bool,
     ) -> Answer<Place> {
         let tab = self.workspace_mut(workspace).next_tab_id();
         let root = self.grow(workspace, &tab, root)?;
@@ -109,7 +112,7 @@ impl Session {
             self.announce_pane(pane, false)?;
         }
         let place = self.find_tab(&tab)?;
-        if params.flag("focus") {
+        if focus {
             self.focus(&place);
         }
         Ok(place)

@@ -8,9 +8,11 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub use self::panes::SUBMIT_DELAY;
 use crate::pane::{Pane, Saved};
 use crate::plugins;
 use crate::session::{Place, Session};
+use crate::setup::Release;
 
 /// Tests read and type in a plugin's popup under this pane id. Real herdr has no such way.
 pub const POPUP: &str = "popup";
@@ -83,6 +85,7 @@ impl Session {
                 params.text("title")?;
                 json!({"type": "notification_show", "shown": false, "reason": "disabled"})
             }
+            "stand_in.client" => self.play_client(params)?,
             "stand_in.misbehave" => {
                 self.fault = params.get("fault")?;
                 ok()
@@ -109,7 +112,11 @@ impl Session {
             }
             "plugin.pane.open" => {
                 if self.panes.contains_key(POPUP) {
-                    return Err(Error::new("plugin_pane_open_failed", "popup already open"));
+                    let code = match setup.release {
+                        Release::V0_8 => "plugin_pane_open_failed",
+                        Release::V0_9 => "ui_busy",
+                    };
+                    return Err(Error::new(code, "popup already open"));
                 }
                 let mut command =
                     self.plugin_command("panes", &params.text("entrypoint")?, params)?;

@@ -11,7 +11,7 @@ use crate::session::{Place, Session};
 use crate::setup::Release;
 
 /// `agent.prompt` presses Enter this long after its paste.
-const SUBMIT_DELAY: Duration = Duration::from_millis(300);
+pub const SUBMIT_DELAY: Duration = Duration::from_millis(300);
 
 impl Session {
     pub(super) fn answer_for_pane(&mut self, method: &str, params: Params) -> Answer {
@@ -41,7 +41,7 @@ impl Session {
             }
             "pane.process_info" | "pane.read" | "pane.send_text" | "pane.send_keys"
             | "pane.send_input"
-                if pane.resume.is_some() =>
+                if pane.resume.is_some() || pane.restore_error.is_some() =>
             {
                 return Err(Error::new("pane_not_found", "the pane has no terminal yet"));
             }

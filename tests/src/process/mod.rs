@@ -1,20 +1,28 @@
-//! Processes, straight from `/proc`. The product's own reader is not used to check the product.
+//! Processes. Only the modules below this one know how a system describes them.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod os;
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
+pub use os::machine;
 pub use rustix::process::Signal;
 
 /// One process, which a later one with the same pid is not mistaken for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Process {
     pub pid: u32,
-    started: u64,
+    pub started: u64,
 }
 
-/// What `/proc/PID/stat` says.
+/// A row of the process table.
 #[derive(Debug, Clone)]
 pub struct Stat {
     pub name: String,
@@ -23,46 +31,34 @@ pub struct Stat {
     pub group: u32,
     pub session: u32,
     foreground_group: Option<u32>,
-    cpu_ticks: u64,
+    cpu_time: Duration,
     started: u64,
-}
-
-impl Stat {
-    fn read(pid: u32) -> Option<Self> {
-        let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let text = String::from_utf8_lossy(&bytes);
-        let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
-        let fields: Vec<&str> = rest.split(' ').collect();
-        let stat = Self {
-            name: name.to_owned(),
-            state: rest.chars().next()?,
-            parent: fields.get(1)?.parse().ok()?,
-            group: fields.get(2)?.parse().ok()?,
-            session: fields.get(3)?.parse().ok()?,
-            foreground_group: fields.get(5)?.parse().ok(),
-            cpu_ticks: fields
-                .get(11..13)?
-                .iter()
-                .filter_map(|ticks| ticks.parse::<u64>().ok())
-                .sum(),
-            started: fields.get(19)?.parse().ok()?,
-        };
-        (!matches!(stat.state, 'Z' | 'X')).then_some(stat)
-    }
 }
 
 /// Every live process.
 pub fn all() -> Vec<(Process, Stat)> {
-    let entries =
-        fs::read_dir("/proc").expect("the test environment needs Linux's /proc").flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let pids = os::pids().into_iter();
     pids.filter_map(|pid| Stat::read(pid).map(|s| (Process { pid, started: s.started }, s)))
         .collect()
+}
+
+/// A command that leaves its terminal and process session.
+#[expect(unsafe_code, reason = "a session can be left only between fork and exec")]
+pub fn in_own_session(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    // SAFETY: `setsid` is one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    command
 }
 
 impl Process {
     pub fn of(pid: u32) -> Option<Self> {
         Stat::read(pid).map(|stat| Self { pid, started: stat.started })
+    }
+
+    /// The process at the other end of a socket.
+    pub fn behind(stream: &UnixStream) -> Option<Self> {
+        Self::of(os::peer(stream)?)
     }
 
     /// `None` once it has exited.
@@ -114,53 +110,22 @@ impl Process {
 
     /// Of all its threads, ended ones too.
     pub fn cpu_time(self) -> Duration {
-        let ticks = self.stat().map_or(0, |stat| stat.cpu_ticks);
-        Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second())
+        self.stat().map(|stat| stat.cpu_time).unwrap_or_default()
     }
 
     pub fn argv(self) -> Vec<String> {
-        self.strings("cmdline")
+        strings(&self.raw_argv())
     }
 
     pub fn environment(self) -> BTreeMap<String, String> {
-        let entries = self.strings("environ");
+        let entries = strings(&self.raw_environment());
         let pairs = entries.iter().filter_map(|entry| entry.split_once('='));
         pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
+}
 
-    pub fn directory(self) -> Option<PathBuf> {
-        fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
-    }
-
-    /// Bytes that no other process maps, in memory or in swap.
-    pub fn private_memory(self) -> u64 {
-        self.sum("smaps_rollup", &["Private_Clean:", "Private_Dirty:", "Swap:"]) * 1024
-    }
-
-    /// The part of its private memory that no file backs, so that only an exit frees it.
-    pub fn anonymous_memory(self) -> u64 {
-        self.sum("smaps_rollup", &["Pss_Anon:", "Swap:"]) * 1024
-    }
-
-    pub fn resident_memory(self) -> u64 {
-        self.sum("smaps_rollup", &["Rss:"]) * 1024
-    }
-
-    /// How often its main thread has gone to sleep, and so how often something woke it.
-    pub fn wake_ups(self) -> u64 {
-        self.sum("status", &["voluntary_ctxt_switches:"])
-    }
-
-    fn sum(self, file: &str, keys: &[&str]) -> u64 {
-        let text = fs::read_to_string(format!("/proc/{}/{file}", self.pid)).unwrap_or_default();
-        let lines = text.lines().filter(|line| keys.iter().any(|key| line.starts_with(key)));
-        lines.filter_map(|line| line.split_whitespace().nth(1)?.parse::<u64>().ok()).sum()
-    }
-
-    fn strings(self, file: &str) -> Vec<String> {
-        let bytes = fs::read(format!("/proc/{}/{file}", self.pid)).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
-    }
+fn strings(bytes: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
 pub(crate) fn with_descendants(mut found: Vec<Process>, table: &[(Process, Stat)]) -> Vec<Process> {
