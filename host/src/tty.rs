@@ -15,7 +15,7 @@ pub const RESET: &str = concat!(
     "\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1016l", // mouse
     "\x1b[?1004l\x1b[?2004l\x1b[?2031l\x1b[?2048l", // reports of focus, paste, theme and size
     "\x1b[?1l\x1b>\x1b[r\x1b[?7h\x1b[?25h\x1b[0 q\x1b[0m", // keypad, margins, wrapping, cursor
-    "\x1b]2;\x07", // title
+    "\x1b]2;\x07",                           // title
 );
 /// No cursor, no wrapping, focus reports and bracketed paste. A sleeper stays on the main screen:
 /// herdr makes the other one wider, and a change of size garbles an agent that is starting. It has

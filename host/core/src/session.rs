@@ -27,7 +27,13 @@ pub struct Session {
 
 impl Session {
     pub fn new(state: SessionState) -> Self {
-        Self { state, is_enabled: true, herdr_resumes: true, self_test_failure: None, unrecorded: BTreeMap::new() }
+        Self {
+            state,
+            is_enabled: true,
+            herdr_resumes: true,
+            self_test_failure: None,
+            unrecorded: BTreeMap::new(),
+        }
     }
 
     pub fn switches(&self) -> Switches {

@@ -54,7 +54,9 @@ impl Refusal {
         use Refusal::*;
         let [allowed, idle, session, resume, work, draft] = CHECKS;
         match self {
-            OnScreen | InUse | Pinned | Paused | Off(_) | KeptByRule { .. } | BrokenGuest(_) => allowed,
+            OnScreen | InUse | Pinned | Paused | Off(_) | KeptByRule { .. } | BrokenGuest(_) => {
+                allowed
+            }
             Working | Blocked | Unknown(_) | Suspended => idle,
             NeverPrompted | NoIntegration(_) | UncertainSession(_) => session,
             NoProfile(_) | NotResumable(_) | CannotSave(_) => resume,

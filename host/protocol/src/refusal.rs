@@ -57,7 +57,10 @@ impl Refusal {
     /// Whether the person's own request outranks this. All other reasons protect their work.
     pub fn yields_to_the_person(&self) -> bool {
         use Refusal::{BrokenGuest, InUse, KeptByRule, Off, OnScreen, Paused, Pinned};
-        matches!(self, OnScreen | InUse | Pinned | Paused | Off(_) | KeptByRule { .. } | BrokenGuest(_))
+        matches!(
+            self,
+            OnScreen | InUse | Pinned | Paused | Off(_) | KeptByRule { .. } | BrokenGuest(_)
+        )
     }
 
     /// A stable name, for scripts and guests.

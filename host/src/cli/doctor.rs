@@ -51,9 +51,7 @@ pub fn run(paths: &Paths) -> ExitCode {
     let mut tell = |subject: &str, finding: Finding| {
         let (mark, what, fix) = match finding {
             Finding::Good(what) => (paint(Colour::Green, "ok  "), what, None),
-            Finding::Note { what, fix } => {
-                (paint(Colour::Yellow, "note"), what, Some(fix))
-            }
+            Finding::Note { what, fix } => (paint(Colour::Yellow, "note"), what, Some(fix)),
             Finding::Fault { what, fix } => {
                 code = ExitCode::FAILURE;
                 (paint(Colour::Red, "FAIL"), what, Some(fix))
@@ -168,7 +166,10 @@ fn guests(paths: &Paths, config: &Config) -> Finding {
 
 fn restore(paths: &Paths) -> Finding {
     if resumes_agents(&paths.herdr_config) {
-        return note(format!("{RESUME_KEY} is on, so a restart starts every agent at once"), INSTALL);
+        return note(
+            format!("{RESUME_KEY} is on, so a restart starts every agent at once"),
+            INSTALL,
+        );
     }
     match &restored_only_by_herdr(paths)[..] {
         [] => good("lazy, with each agent's own flags"),

@@ -1,8 +1,8 @@
 //! The commands that herdr runs from the manifest.
 
+use std::env;
 use std::io::{self, Read};
 use std::time::Duration;
-use std::env;
 
 use anyhow::{Context, Result};
 use clap::{Subcommand, ValueEnum};
@@ -88,7 +88,8 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
         Hook::Stir => {
             // A daemon may answer and then leave. The second try starts a new one.
             stir(paths).or_else(|_| stir(paths))?;
-            if !install::was_offered(paths) && registry::ours(paths).is_some_and(|it| it.is_managed())
+            if !install::was_offered(paths)
+                && registry::ours(paths).is_some_and(|it| it.is_managed())
             {
                 // While herdr shows a menu or a popup, it is left to a later hook.
                 let _ = paths.herdr().open_popup("setup", json!({}), Duration::ZERO);
@@ -99,7 +100,9 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
             install::note_offered(paths)?;
             if let Err(error) = install::run(paths, false) {
                 let later = paths.binary().display().to_string();
-                output::say(&format!("{error:#}\nHibernation is on. To be asked again: {later} install"));
+                output::say(&format!(
+                    "{error:#}\nHibernation is on. To be asked again: {later} install"
+                ));
             }
             wait_for_key()
         }

@@ -34,7 +34,9 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     note_offered(paths)?;
     let mut code = ExitCode::SUCCESS;
     if self_test::is_due(&herdr) {
-        say(&format!("\nIt has not been tried with herdr {herdr} on this system, so it tests itself."));
+        say(&format!(
+            "\nIt has not been tried with herdr {herdr} on this system, so it tests itself."
+        ));
         code = u8::from(!self_test::run(paths)?).into();
     }
     registry::link(paths)?;
@@ -46,7 +48,8 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
         (edits::alias(paths)?, "With this alias, herdr's right-click menus get \"Hibernate tab\".");
     offer_line(&alias, why, yes, |script| edits::add_alias(script, &alias))?;
     if registry::on_path(NAME).is_none() {
-        let (line, why) = (edits::path_line(paths)?, format!("With this, new shells find `{NAME}`."));
+        let (line, why) =
+            (edits::path_line(paths)?, format!("With this, new shells find `{NAME}`."));
         offer_line(&line, &why, yes, |script| Ok(edits::add_line(script, &line)))?;
     }
 

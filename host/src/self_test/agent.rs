@@ -63,7 +63,8 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
     let (mut scanner, mut draft, mut chunk) = (Scanner::default(), String::new(), [0; 256]);
     loop {
         let (rule, count) = ("─".repeat(40), turns(Path::new(".")).len());
-        let screen = format!("{PASTE_ON}{CLEAR}turns: {count}\r\n{rule}\r\n> {draft}\r\n{rule}\r\n");
+        let screen =
+            format!("{PASTE_ON}{CLEAR}turns: {count}\r\n{rule}\r\n> {draft}\r\n{rule}\r\n");
         io::stdout().write_all(screen.as_bytes())?;
         let count @ 1.. = io::stdin().read(&mut chunk)? else { return Ok(()) };
         for event in scanner.feed(&chunk[..count], Moment::now()) {

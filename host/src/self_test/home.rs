@@ -48,11 +48,15 @@ impl Home {
         let paths = Paths::in_home(folder.path());
         let home = Self { paths, herdr, server: None, interrupted, folder };
 
-        let offline = "onboarding = false\n[update]\nversion_check = false\nmanifest_check = false\n";
+        let offline =
+            "onboarding = false\n[update]\nversion_check = false\nmanifest_check = false\n";
         let config = format!("{offline}{}", settings::terminal_table(&own.herdr_config));
         file::replace(&home.paths.herdr_config, config)?;
         file::replace(&home.paths.config_file(), CONFIG)?;
-        file::replace(&home.paths.profiles().join(format!("{}.toml", agent::KIND)), agent::PROFILE)?;
+        file::replace(
+            &home.paths.profiles().join(format!("{}.toml", agent::KIND)),
+            agent::PROFILE,
+        )?;
         // With these in place, zsh asks no questions and fish does not read every manual page.
         for file in [".zshrc", ".cache/fish/generated_completions/none"] {
             file::replace(&home.directory().join(file), "")?;

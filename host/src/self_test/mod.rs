@@ -77,10 +77,13 @@ impl SelfTest {
         self.pane = pane["pane_id"].as_str().context("herdr made no pane")?.into();
         self.wait_for_text("", "its shell shows no prompt")?;
         let (program, variable, role) = (self.home.agent(), agent::VARIABLE, agent::ROLE);
-        let line = format!("env {variable}={WORD} {} {role} --label '{LABEL}'\r", program.display());
+        let line =
+            format!("env {variable}={WORD} {} {role} --label '{LABEL}'\r", program.display());
         herdr.send(&self.pane, &line)?;
         self.wait_for_text("turns: 0", "the agent did not start")?;
-        self.home.wait_for(|| herdr.pane(&self.pane)?.agent.context("herdr sees no agent")).map(drop)
+        self.home
+            .wait_for(|| herdr.pane(&self.pane)?.agent.context("herdr sees no agent"))
+            .map(drop)
     }
 
     fn inspect(&mut self) -> Result<()> {
@@ -103,7 +106,8 @@ impl SelfTest {
     }
 
     fn badge(&mut self) -> Result<()> {
-        let badge = || self.home.paths.herdr().pane(&self.pane)?.display_agent.context("it has none");
+        let badge =
+            || self.home.paths.herdr().pane(&self.pane)?.display_agent.context("it has none");
         self.home.wait_for(badge).map(drop)
     }
 
@@ -173,7 +177,8 @@ impl SelfTest {
 
     fn wait_for_state(&self, state: State) -> Result<()> {
         self.home.wait_for(|| {
-            let row = self.home.paths.client().status()?.panes.pop().context("no agent is listed")?;
+            let row =
+                self.home.paths.client().status()?.panes.pop().context("no agent is listed")?;
             ensure!(row.state == state, "it is {}: {}", row.state.as_str(), row.reasons.join("; "));
             Ok(())
         })

@@ -32,9 +32,10 @@ impl Answer {
 
 pub fn send(daemon: &Client, request: Request, deliver: impl FnOnce(Answer) + Send + 'static) {
     let daemon = match request {
-        Request::Layout | Request::Menu { .. } | Request::Hover { .. } | Request::Viewing { .. } => {
-            daemon.within(QUESTION_PATIENCE)
-        }
+        Request::Layout
+        | Request::Menu { .. }
+        | Request::Hover { .. }
+        | Request::Viewing { .. } => daemon.within(QUESTION_PATIENCE),
         _ => daemon.clone(),
     };
     thread::spawn(move || {

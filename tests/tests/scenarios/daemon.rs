@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hibernate_tests::{Need, skip_without, MANUAL, Options, TestEnv, skip};
+use hibernate_tests::{MANUAL, Need, Options, TestEnv, skip, skip_without};
 
 fn started_with(variable: &str, value: &str) -> TestEnv {
     TestEnv::start(Options { environment: &[(variable, value)], ..Options::default() })

@@ -25,7 +25,8 @@ impl<'env> Project<'env> {
         let (server, releases) = (project.server.clone(), env.path("releases"));
         thread::spawn(move || {
             for request in server.incoming_requests() {
-                let name = request.url().strip_prefix(&format!("/o/r/releases/download/v{VERSION}/"));
+                let name =
+                    request.url().strip_prefix(&format!("/o/r/releases/download/v{VERSION}/"));
                 let _ = match name.and_then(|name| File::open(releases.join(name)).ok()) {
                     Some(file) => request.respond(Response::from_file(file)),
                     None => request.respond(Response::empty(404)),
@@ -60,7 +61,8 @@ impl<'env> Project<'env> {
         let name = format!("herdr-hibernate-{VERSION}-{}-{system}", env::consts::ARCH);
         self.env.write(format!("releases/{name}/herdr-hibernate"), format!("#!/bin/sh\n{body}\n"));
         let sum = if cfg!(target_os = "macos") { "shasum -a 256" } else { "sha256sum" };
-        let pack = format!("chmod +x {name}/*; tar -czf {name}.tar.gz {name}; {sum} *.gz >SHA256SUMS");
+        let pack =
+            format!("chmod +x {name}/*; tar -czf {name}.tar.gz {name}; {sum} *.gz >SHA256SUMS");
         self.shell(&format!("cd releases; {pack}")).exits(0);
     }
 
@@ -78,7 +80,8 @@ impl<'env> Project<'env> {
 
     /// What the build has left in the checkout.
     fn left(&self) -> String {
-        self.shell("cd remote; ls -A | grep -vx -e .git -e scripts -e herdr-plugin.toml || :").stdout
+        self.shell("cd remote; ls -A | grep -vx -e .git -e scripts -e herdr-plugin.toml || :")
+            .stdout
     }
 
     fn install(&self) {
@@ -122,7 +125,8 @@ fn is_not_used(program: &str, damage: &str, cause: &str) {
         assert_eq!(project.left(), "");
     }
 
-    let cargo = r#"for to; do :; done; mkdir "$to/release"; echo built >"$to/release/herdr-hibernate""#;
+    let cargo =
+        r#"for to; do :; done; mkdir "$to/release"; echo built >"$to/release/herdr-hibernate""#;
     script(&env, "cargo", cargo);
     assert!(project.build().exits(0).contains(cause));
     assert_eq!(project.left(), "herdr-hibernate\n");
@@ -131,7 +135,8 @@ fn is_not_used(program: &str, damage: &str, cause: &str) {
 
 #[test]
 fn an_archive_with_a_wrong_sum_is_not_used() {
-    let damage = "tr 0-8 1-9 <SHA256SUMS | cut -c-64 >sum; echo $(cat sum)'  '$(ls *.gz) >SHA256SUMS";
+    let damage =
+        "tr 0-8 1-9 <SHA256SUMS | cut -c-64 >sum; echo $(cat sum)'  '$(ls *.gz) >SHA256SUMS";
     is_not_used(&says_its_version(), damage, "does not match its SHA-256");
 }
 

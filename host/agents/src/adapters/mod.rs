@@ -63,7 +63,17 @@ pub struct Findings {
 impl Findings {
     pub fn of(session: Result<SessionId, Refusal>, evidence: &'static str) -> Self {
         let (notice, transcript, next_cron, mode_moved, volatile, refusals) = Default::default();
-        Self { session, evidence, notice, transcript, next_cron, mode_moved, tells_turns: false, volatile, refusals }
+        Self {
+            session,
+            evidence,
+            notice,
+            transcript,
+            next_cron,
+            mode_moved,
+            tells_turns: false,
+            volatile,
+            refusals,
+        }
     }
 }
 

@@ -50,7 +50,12 @@ pub fn panes_view(pass: &Pass, panes: &Panes, records: &Records, with_screens: b
             ..entry
         }
     };
-    PanesView { view: pass.snapshot.layout().focused_tab_id.clone(), other_views: pass.snapshot.other_views.clone(), panes: shared.map(with_screen).collect(), memory: pass.system.memory() }
+    PanesView {
+        view: pass.snapshot.layout().focused_tab_id.clone(),
+        other_views: pass.snapshot.other_views.clone(),
+        panes: shared.map(with_screen).collect(),
+        memory: pass.system.memory(),
+    }
 }
 
 /// Each pane that holds an agent or a record, and how guests see it.

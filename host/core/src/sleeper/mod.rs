@@ -316,7 +316,10 @@ impl<Io: SleeperIo> Sleeper<Io> {
         self.save_at = self.save().is_err().then(|| now + SAVE_RETRY);
         if let Some(state) = self.state.summary(self.failures) {
             let (record, typed) = (self.record.id.clone(), self.state.typed());
-            self.reporter.send(&mut self.io, SleeperStatus { record, state, typed, has_focus: self.has_focus });
+            self.reporter.send(
+                &mut self.io,
+                SleeperStatus { record, state, typed, has_focus: self.has_focus },
+            );
         }
     }
 

@@ -85,7 +85,8 @@ fn read_under(root: &Path) -> SystemMemory {
             let stat = file("memory.stat");
             let caches = version.caches.map(|name| value(&stat, name)?.parse::<u64>().ok());
             let cache = caches.into_iter().flatten().sum();
-            let room = limit.saturating_sub(number(version.used).unwrap_or(0).saturating_sub(cache));
+            let room =
+                limit.saturating_sub(number(version.used).unwrap_or(0).saturating_sub(cache));
             total = total.map(|total| total.min(limit));
             available = available.map(|available| available.min(room));
             pressure = pressure.max(pressure_in(&file("memory.pressure")));

@@ -176,7 +176,8 @@ pub fn confinement(pid: u32) -> Option<BTreeMap<&'static str, String>> {
     let label = fs::read_to_string(format!("/proc/{pid}/attr/current"));
     // A classic snap, as Node's is, has a label that only takes notes, and gets it again at any start.
     let is_classic_snap = |label: &str| label.starts_with("snap.") && label.contains("(complain)");
-    let label = label.map(|label| if is_classic_snap(&label) { "unconfined\n".into() } else { label });
+    let label =
+        label.map(|label| if is_classic_snap(&label) { "unconfined\n".into() } else { label });
     found.extend(label.map(|label| ("security label", label)));
     Some(found)
 }

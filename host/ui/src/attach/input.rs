@@ -43,7 +43,8 @@ impl Window {
     pub fn in_whole_cells(self) -> Self {
         let Self { cells, pixels } = self;
         let whole = |pixels: u16, cells: u16| pixels - pixels % cells.max(1);
-        let pixels = Size::new(whole(pixels.width, cells.width), whole(pixels.height, cells.height));
+        let pixels =
+            Size::new(whole(pixels.width, cells.width), whole(pixels.height, cells.height));
         Self { cells, pixels }
     }
 }

@@ -97,7 +97,9 @@ impl Row {
             Some(state) => state,
             None if self.since.elapsed() < START_UP => self.state,
             None => match read_screen(screen, title) {
-                Status::Idle if release == Release::V0_9 && self.kind == "codex" && title.is_empty() => {
+                Status::Idle
+                    if release == Release::V0_9 && self.kind == "codex" && title.is_empty() =>
+                {
                     Status::Unknown
                 }
                 state => state,

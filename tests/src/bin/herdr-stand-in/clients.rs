@@ -73,7 +73,8 @@ impl Session {
         let mut attached = mem::take(&mut self.clients.attached);
         let mut panes = BTreeSet::new();
         for client in attached.values_mut() {
-            let own = self.place_in_tab(&client.tab).filter(|_| self.setup.release == Release::V0_9);
+            let own =
+                self.place_in_tab(&client.tab).filter(|_| self.setup.release == Release::V0_9);
             let Some(place) = own.or_else(|| self.focused()) else { continue };
             client.tab = place.tab_id;
             panes.extend((!client.is_blurred).then_some(place.pane_id));

@@ -39,7 +39,10 @@ pub fn install(setup: &Setup, source: &str) -> Result<()> {
     for step in manifest(&folder)?["build"].as_array().into_iter().flatten() {
         let argv: Vec<String> = serde_json::from_value(step["command"].clone())?;
         let mut build = Command::new(argv.first().context("the command is empty")?);
-        ensure!(build.args(&argv[1..]).current_dir(&folder).status()?.success(), "its build failed");
+        ensure!(
+            build.args(&argv[1..]).current_dir(&folder).status()?.success(),
+            "its build failed"
+        );
     }
     register(setup, &folder, json!({"kind": "github", "owner": owner, "repo": repo})).map(drop)
 }

@@ -20,7 +20,8 @@ impl Session {
                 let cwd = params.get::<Option<PathBuf>>("cwd")?.unwrap_or(self.setup.home.clone());
                 let folder = cwd.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 let id = self.add_workspace(params.get::<Option<_>>("label")?.unwrap_or(folder));
-                let place = self.add_tab(&id, None, Params(&json!({"cwd": cwd})), params.flag("focus"))?;
+                let place =
+                    self.add_tab(&id, None, Params(&json!({"cwd": cwd})), params.flag("focus"))?;
                 Ok(json!({
                     "type": "workspace_created", "workspace": self.workspace_info(&place),
                     "tab": self.tab_info(&place), "root_pane": self.pane_info(&place),
@@ -29,8 +30,12 @@ impl Session {
             "tab.create" => {
                 let workspace = self.find_workspace(params.get("workspace_id")?)?.workspace_id;
                 let root = json!({"cwd": params.0["cwd"]});
-                let place =
-                    self.add_tab(&workspace, params.get("label")?, Params(&root), params.flag("focus"))?;
+                let place = self.add_tab(
+                    &workspace,
+                    params.get("label")?,
+                    Params(&root),
+                    params.flag("focus"),
+                )?;
                 let (tab, pane) = (self.tab_info(&place), self.pane_info(&place));
                 Ok(json!({"type": "tab_created", "tab": tab, "root_pane": pane}))
             }
