@@ -1,8 +1,12 @@
 //! The sleeper in virtual time, with an agent that is only a composer.
 
+use std::mem;
+
 use hibernate_agents::{Composer, InputScreen};
 
 use super::*;
+use crate::input::{Key, Token};
+use crate::link::ToDaemon;
 
 const PROCESS: ProcessId = ProcessId { pid: 7, started: 1 };
 

@@ -49,6 +49,7 @@ fn describe(pane: &Pane) -> herdr::Pane {
         label: pane.label.clone(),
         agent: pane.agent.as_ref().map(|agent| agent.kind.clone()).or(sleeper),
         display_agent: None,
+        restore_error: None,
         agent_status: pane.agent.as_ref().map_or(Activity::Idle, |agent| agent.activity()),
         agent_session: pane.remembered.clone().map(|(agent, value)| AgentSession { agent, value }),
     }

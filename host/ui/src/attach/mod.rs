@@ -40,7 +40,8 @@ pub fn attach(
     let mut command = Command::new(herdr);
     command.args(args);
 
-    let on_a_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+    let on_a_terminal =
+        io::stdin().is_terminal() && io::stdout().is_terminal() && relay::can_poll();
     let (Invocation::LocalClient { session }, true) = (Invocation::of(args), on_a_terminal) else {
         return Err(command.exec()).with_context(cannot_run);
     };

@@ -41,6 +41,13 @@ pub fn catch_signals() -> io::Result<Signals> {
     Ok(Signals { delivery: SignalDelivery::with_pipe(read, write, SignalOnly, caught)?, bell })
 }
 
+/// Whether the input can be waited for. On macOS, `/dev/tty` cannot.
+pub fn can_poll() -> bool {
+    let mut input = [PollFd::from_borrowed_fd(stdin(), PollFlags::IN)];
+    rustix::event::poll(&mut input, Some(&Timespec::default())).is_ok()
+        && !input[0].revents().contains(PollFlags::NVAL)
+}
+
 pub fn run(
     client: pty::Client,
     signals: Signals,

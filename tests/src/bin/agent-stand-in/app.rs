@@ -8,7 +8,7 @@ use std::time::Instant;
 use std::{env, thread};
 
 use anyhow::Result;
-use hibernate_tests::model;
+use hibernate_tests::{model, process};
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{self, OptionalActions, Termios};
 use serde_json::Value;

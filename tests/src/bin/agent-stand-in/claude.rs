@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use hibernate_tests::process::Process;
 use serde_json::{Value, json};
 
 use crate::draw::{Decor, Style};

@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use hibernate_tests::process::Process;
+use hibernate_tests::process::{self, Process};
 use serde_json::{Value, json};
 
 use crate::draw::{Decor, Style};

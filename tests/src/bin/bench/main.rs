@@ -11,7 +11,7 @@ mod slow;
 mod stop;
 mod wake;
 
-use std::{env, fs};
+use std::env;
 
 use anyhow::{Result, ensure};
 use hibernate_tests::programs;

@@ -28,6 +28,13 @@ struct Card {
     lit: bool,
 }
 
+impl Card {
+    /// Its place in the list, which is all that a collapsed sidebar shows.
+    fn number(&self) -> Option<usize> {
+        self.lines[0].split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+    }
+}
+
 /// A workspace and the worktrees listed under it.
 struct Group<'a> {
     parent: &'a Workspace,
@@ -77,7 +84,13 @@ impl Sidebar {
 
     /// The workspaces that row `y` can belong to. `None` if no local workspace is listed there.
     pub fn workspaces_at<'a>(&self, layout: &'a Layout, y: u16) -> Option<Vec<&'a Workspace>> {
-        Some(self.identify(layout, self.workspaces.iter().position(|card| card.rows.contains(&y))?))
+        let index = self.workspaces.iter().position(|card| card.rows.contains(&y))?;
+        // The row of a machine may have scrolled away, and bare numbers do not say whose they are.
+        let is_scrolled = self.width <= COLLAPSED && self.workspaces[0].number() != Some(1);
+        if is_scrolled && !self.has_machines && layout.is_at_least([0, 9, 0]) {
+            return Some(layout.workspaces.iter().collect());
+        }
+        Some(self.identify(layout, index))
     }
 
     /// The workspaces that can be the one in view. `None` if no local workspace is marked so.
@@ -108,8 +121,7 @@ impl Sidebar {
     fn identify<'a>(&self, layout: &'a Layout, index: usize) -> Vec<&'a Workspace> {
         let card = &self.workspaces[index];
         if self.width <= COLLAPSED {
-            let digits: String = card.lines[0].chars().take_while(char::is_ascii_digit).collect();
-            let at = digits.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+            let at = card.number().and_then(|number| number.checked_sub(1));
             return at.and_then(|at| layout.workspaces.get(at)).into_iter().collect();
         }
         let groups = groups(layout);
