@@ -109,7 +109,8 @@ fn free(candidates: &mut [Candidate], need: Need, reason: &str, grace: Duration)
         .map(|candidate| {
             let gain = if let Need::Agents(_) = need { 1 } else { candidate.pane.memory().0 };
             let window = candidate.due.since(candidate.unused_since);
-            let grace = if let Need::Relief = need { grace.max(window / WARNING_CUT) } else { grace };
+            let grace =
+                if let Need::Relief = need { grace.max(window / WARNING_CUT) } else { grace };
             let earliest = candidate.due.min(candidate.unused_since + grace).max(now);
             let worth = gain as f64 * candidate.remoteness(now);
             ((candidate.due > now, earliest, std::cmp::Reverse(worth as u64)), gain, candidate)

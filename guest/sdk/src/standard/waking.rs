@@ -67,7 +67,8 @@ impl Waker {
         if !self.pinned.is_empty() {
             let starting = started + panes.iter().filter(|p| p.state() == State::Waking).count();
             let turns = waking.pinned_at_once.saturating_sub(starting);
-            let counted = panes.iter().filter(|pane| pane.pinned() || pane.state() == State::Waking);
+            let counted =
+                panes.iter().filter(|pane| pane.pinned() || pane.state() == State::Waking);
             start(&mut self.pinned, counted, turns);
         }
     }
