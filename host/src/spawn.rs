@@ -61,7 +61,16 @@ pub fn ensure(paths: &Paths) -> Result<Client> {
         "herdr is not running: nothing listens at {}. Start it, or see `herdr session list`",
         paths.herdr_socket.display()
     );
-    match running_build(paths) {
+    let mut running = running_build(paths);
+    // Hooks come in bursts. Without turns, one would end the daemon that another has just started.
+    let turn = File::open(&paths.state)
+        .ok()
+        .filter(|_| running.as_ref().is_some_and(|it| *it < own_build()));
+    if let Some(turn) = &turn {
+        turn.lock()?;
+        running = running_build(paths);
+    }
+    match running {
         // The copy comes first, as a sleeper may be the one to start the next daemon. If there is no
         // room for it, the earlier build goes on.
         Some(running) if running < own_build() && paths.install_binary().is_ok() => {

@@ -1,11 +1,13 @@
 //! The conformance suite on the screens and files that its live runs recorded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, SystemTime};
 use std::{fs, process};
 
 use hibernate_agents::{Agents, Inspection, ResumeConfig, Subject};
@@ -22,11 +24,11 @@ struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    fn start(snapshot: &'a Snapshot) -> Self {
+    fn start(snapshot: &'a Snapshot, arguments: &[String]) -> Self {
         let root = tempfile::tempdir().unwrap();
         let [bin, home, project] = ["bin", "h", "project"].map(|name| root.path().join(name));
         [&bin, &home, &project].map(fs::create_dir).into_iter().for_each(Result::unwrap);
-        let (kind, arguments) = snapshot.command.split_first().unwrap();
+        let kind = &snapshot.command[0];
         symlink(env!("CARGO_BIN_EXE_inert"), bin.join(kind)).unwrap();
         let process = Command::new(bin.join(kind))
             .arg0(kind)
@@ -48,7 +50,10 @@ impl<'a> Replay<'a> {
         for (path, rows) in &self.snapshot.files {
             let path = home.join(self.fill(path));
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, self.fill(&rows.join("\n")) + "\n").unwrap();
+            fs::write(&path, self.fill(&rows.join("\n")) + "\n").unwrap();
+            // A file's time is coarse, and could fall before the start of the process.
+            let ahead = SystemTime::now() + Duration::from_secs(60);
+            File::open(path).unwrap().set_modified(ahead).unwrap();
         }
         let mut answers = BufReader::new(self.process.stdout.take().unwrap()).lines();
         let held = self.snapshot.open_files.iter().map(|path| home.join(self.fill(path)));
@@ -94,13 +99,10 @@ impl Drop for Replay<'_> {
     }
 }
 
-/// The words after the program, in no order: a live agent has had its flags moved by earlier wakes.
+/// The words after the program.
 fn arguments(command: &str, kind: &str) -> Vec<String> {
     let is_program = |word: &&str| word.rsplit('/').next() == Some(kind);
-    let words = command.split(' ').skip_while(|word| !is_program(word)).skip(1);
-    let mut words: Vec<_> = words.map(str::to_owned).collect();
-    words.sort();
-    words
+    command.split(' ').skip_while(|word| !is_program(word)).skip(1).map(str::to_owned).collect()
 }
 
 fn replay(kind: &str) {
@@ -109,8 +111,9 @@ fn replay(kind: &str) {
         Agents::load(no_profiles.path(), &BTreeMap::new(), &ResumeConfig::default()).unwrap();
     let snapshots = recording::load(kind).unwrap();
     assert!(snapshots.len() >= 6);
+    let mut started_with = snapshots[0].command[1..].to_vec();
     for snapshot in &snapshots {
-        let (name, replay) = (&snapshot.name, Replay::start(snapshot));
+        let (name, replay) = (&snapshot.name, Replay::start(snapshot, &started_with));
         let found = replay.inspect(&mut agents);
         let session = snapshot.session.as_ref().map(|id| replay.fill(id));
         assert_eq!(found.session.as_ref().map(SessionId::as_str), session.as_deref(), "{name}");
@@ -123,7 +126,10 @@ fn replay(kind: &str) {
         let command = found.launch.map(|launch| launch.manual_command());
         let recorded = snapshot.resume_command.as_ref().map(|command| replay.fill(command));
         let [command, recorded] = [command, recorded].map(|it| Some(arguments(&it?, kind)));
-        assert_eq!(command, recorded, "{name}");
+        // The live agent has had its flags moved by more wakes.
+        let set = |words: &Option<Vec<_>>| words.clone().map(BTreeSet::from_iter);
+        assert_eq!(set(&command), set(&recorded), "{name}");
+        started_with = command.unwrap_or(started_with);
 
         let is_at_work = ["in a turn", "background work"].contains(&name.as_str());
         let must_stay_awake = is_at_work || session.is_none();

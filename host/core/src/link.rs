@@ -79,7 +79,7 @@ pub struct SleeperStatus {
     pub record: RecordId,
     pub state: SleeperState,
     pub typed: Typed,
-    /// The last focus report since its agent started said that the pane has it.
+    /// The last focus report said that the pane has it.
     #[serde(default)]
     pub has_focus: bool,
 }

@@ -10,6 +10,7 @@ use hibernate_process::ProcessId;
 use hibernate_protocol::control::VIEW_LEASE;
 use hibernate_protocol::{Moment, TabId};
 
+use crate::link::SleeperState;
 use crate::panes::Panes;
 use crate::ports::System;
 use crate::snapshot::IndexedSnapshot;
@@ -21,7 +22,7 @@ const FOCUS_LEASE: Duration = Duration::from_hours(4);
 pub struct Viewers {
     /// What each `attach` last said, and when.
     attached: BTreeMap<u32, (Vec<TabId>, Moment)>,
-    /// The sleepers whose pane has a client's focus, and since when.
+    /// The sleepers whose pane has a client's focus, and until when that is believed.
     focused: BTreeMap<ProcessId, Moment>,
 }
 
@@ -49,11 +50,18 @@ impl Viewers {
         for pane in snapshot.panes() {
             let sleeper = panes.get(pane).and_then(|tracked| tracked.sleeper.as_ref());
             let Some(sleeper) = sleeper.map(|sleeper| sleeper.process) else { continue };
-            if system.sleeper_status(sleeper).is_some_and(|status| status.has_focus) {
-                let since = earlier.get(&sleeper).copied().unwrap_or(now);
-                self.focused.insert(sleeper, since);
-                tabs.extend((now.since(since) < FOCUS_LEASE).then(|| pane.tab_id.clone()));
-            }
+            let Some(status) = system.sleeper_status(sleeper).filter(|it| it.has_focus) else {
+                continue;
+            };
+            // A starting agent has yet to ask for reports, so the client may have left unheard.
+            let is_starting = matches!(status.state, SleeperState::Starting { .. });
+            let until = if is_starting && !snapshot.is_in_view(&pane.tab_id) {
+                now
+            } else {
+                earlier.get(&sleeper).copied().unwrap_or(now + FOCUS_LEASE)
+            };
+            self.focused.insert(sleeper, until);
+            tabs.extend((now < until).then(|| pane.tab_id.clone()));
         }
         tabs
     }

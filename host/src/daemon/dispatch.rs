@@ -17,6 +17,9 @@ use super::registry::SleeperRegistry;
 use super::worker::ToWorker;
 use crate::journal::Journal;
 
+/// How long after a snapshot that shows a move of the focus the report of it may still come.
+const REPORT_DELAY: Duration = Duration::from_secs(2);
+
 /// The shortest timer of a guest, since each firing costs a pass over every pane.
 const SHORTEST_TIMER: Duration = Duration::from_millis(100);
 
@@ -33,6 +36,7 @@ pub struct Dispatcher {
     journal: Journal,
     /// The supervisor's last view, with what has been heard since.
     view: Option<Arc<PanesView>>,
+    first_view_at: Option<Moment>,
     records: HashMap<PaneId, RecordId>,
     /// How many `Message::Apply` were sent, and the states that those not yet served will bring.
     /// They are shown ahead of time, so that a guest neither asks twice nor miscounts.
@@ -62,6 +66,7 @@ impl Dispatcher {
             worker,
             journal,
             view,
+            first_view_at: None,
             records,
             applies_sent: 0,
             foreseen: Vec::new(),
@@ -81,7 +86,8 @@ impl Dispatcher {
     /// Takes a sleeper's focus report. From here to the agent's start nothing waits for herdr.
     pub async fn focus(&mut self, loader: &mut Loader, record: &RecordId, was_missed: bool) {
         // A daemon's first view is compared with none, so it would not show the change.
-        self.is_focus_news |= was_missed || self.view.is_none();
+        let is_new = self.first_view_at.is_none_or(|at| Moment::now().since(at) < REPORT_DELAY);
+        self.is_focus_news |= was_missed || is_new;
         let pane = self.records.iter().find_map(|(pane, id)| (id == record).then_some(pane));
         if let (Some(view), Some(pane)) = (&mut self.view, pane)
             && let Some(tab) = view.pane(pane).map(|pane| pane.tab.clone())
@@ -98,6 +104,7 @@ impl Dispatcher {
 
     pub async fn update(&mut self, loader: &mut Loader, update: Update) {
         let Some((mut view, at)) = update.view else { return };
+        self.first_view_at.get_or_insert(at);
         let last = self.view.as_ref().map(|last| &last.view);
         if let Some(last) = last.filter(|_| self.focused_at >= Some(at)) {
             view.view.clone_from(last);

@@ -47,12 +47,15 @@ impl TestEnv {
     /// that a test has just sent does not count as a person at the pane.
     pub fn configure(&self, config: &str) {
         let mut config = config.to_owned();
-        if !config.contains("[host]\n") {
+        if !config.contains("[host]") {
             config += "\n[host]\n";
         }
+        // They go at the table's end, so that the test's own lines keep their numbers.
+        let table = config.find("[host]").unwrap_or_default();
+        let end = config[table..].find("\n[").map_or(config.len(), |end| table + end);
         for (key, value) in [("survey", "300ms"), ("in_use", "0s")] {
             if !config.contains(key) {
-                config = config.replace("[host]\n", &format!("[host]\n{key} = \"{value}\"\n"));
+                config.insert_str(end, &format!("\n{key} = \"{value}\""));
             }
         }
         // In one step, so that the daemon never reads half of it.

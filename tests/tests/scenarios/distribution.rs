@@ -222,5 +222,6 @@ fn overwriting_the_installed_file_harms_no_sleeper() {
     env.wait_until("the file to be free", || fs::write(&installed, "").is_ok());
     pane.press("enter");
     pane.wait_for_composer();
+    env.wait_until("the file to be free", || fs::copy(programs::host(), &installed).is_ok());
     pane.assert_remembers();
 }

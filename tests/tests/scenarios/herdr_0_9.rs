@@ -49,7 +49,7 @@ fn a_focus_report_tells_which_tab_is_in_view() {
     let env = installed(MANUAL);
     let pane = env.sleeper("claude");
     pane.show();
-    pane.wait_for_composer();
+    pane.wait_for_state(State::Awake);
     sleeps_only_after_leaving(&pane);
 }
 

@@ -3,6 +3,7 @@
 use hibernate_protocol::screen;
 use vte::{Params, Parser, Perform};
 
+const FOCUS_REPORTS: u16 = 1004;
 const BRACKETED_PASTE: u16 = 2004;
 /// How many of the last bytes are kept, to say why a resume failed.
 const TAIL: usize = 4096;
@@ -21,16 +22,16 @@ struct Seen {
     pen: Vec<u16>,
     background: Vec<u16>,
     takes_pastes: bool,
+    takes_focus_reports: bool,
     is_mid_sequence: bool,
 }
 
 impl Output {
     /// For an agent that has drawn a composer which its profile knows.
     pub fn running() -> Self {
-        Self {
-            seen: Seen { has_drawn: true, takes_pastes: true, ..Seen::default() },
-            ..Self::default()
-        }
+        let (has_drawn, takes_pastes, takes_focus_reports) = (true, true, true);
+        let seen = Seen { has_drawn, takes_pastes, takes_focus_reports, ..Seen::default() };
+        Self { seen, ..Self::default() }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -55,6 +56,10 @@ impl Output {
 
     pub fn takes_pastes(&self) -> bool {
         self.seen.takes_pastes
+    }
+
+    pub fn takes_focus_reports(&self) -> bool {
+        self.seen.takes_focus_reports
     }
 
     /// Whether bytes of ours can follow without falling inside a sequence or a character.
@@ -92,9 +97,14 @@ impl Perform for Seen {
 
     fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], _: bool, action: char) {
         self.is_mid_sequence = false;
-        let names_paste = intermediates == b"?" && params.iter().any(|p| p == [BRACKETED_PASTE]);
-        if names_paste && matches!(action, 'h' | 'l') {
-            self.takes_pastes = action == 'h';
+        if intermediates == b"?" && matches!(action, 'h' | 'l') {
+            for mode in params {
+                match mode {
+                    [BRACKETED_PASTE] => self.takes_pastes = action == 'h',
+                    [FOCUS_REPORTS] => self.takes_focus_reports = action == 'h',
+                    _ => {}
+                }
+            }
         } else if action == 'm' && intermediates.is_empty() {
             self.restyle(params.iter().flatten().copied());
         }

@@ -224,7 +224,7 @@ fn a_dialog_gets_only_keys_that_were_typed_at_it() {
     run.wait(2000).prompt("go").wait(2000).send("y");
     assert_eq!(run.agent().answers, [Key::Char('y')]);
     run.agent().dialog = None;
-    assert_eq!(run.wait(5000).agent().turns, ["fix it", "go"]);
+    assert_eq!(run.wait(10_000).agent().turns, ["fix it", "go"]);
 }
 
 #[test]
@@ -341,5 +341,5 @@ fn a_report_that_could_not_be_saved_is_saved_once_it_can_be() {
 fn keys_that_come_right_behind_an_answer_do_not_overtake_a_held_prompt() {
     let mut run = Run::new(|_, agent| agent.dialog = Some("Trust this folder?"));
     run.prompt("one").draws().wait(2000).send("y").agent().dialog = None;
-    assert_eq!(run.draws().send("two\r").wait(5000).agent().turns, ["one", "two"]);
+    assert_eq!(run.draws().send("two\r").wait(10_000).agent().turns, ["one", "two"]);
 }

@@ -84,8 +84,6 @@ impl<Io: SleeperIo> Sleeper<Io> {
         if let Err(notice) = asleep::check(&mut self.io, &self.record, has_consent) {
             return self.decline(notice);
         }
-        // The agent may ask for no focus reports, and then none would take this back.
-        self.has_focus = false;
         self.io.crash_point("before-note");
         if !self.record.options.relay {
             return self.exec(has_consent);
@@ -137,6 +135,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
                     if gate.output.takes_overlay() {
                         self.io.draw(Page::NoOverlay { background: gate.output.background() });
                     }
+                    // If the agent asks for no focus reports, none would take this back.
+                    self.has_focus &= gate.output.takes_focus_reports();
                     let deferred = mem::take(&mut gate.deferred);
                     let open = State::Relaying { leader: *leader, passage: gate.passage(now) };
                     self.drop_brackets();

@@ -128,10 +128,14 @@ fn narrowed_mode(run: &mut Run) -> &'static str {
     let Some(narrow) = &run.setup.narrow else { return "has none" };
     let is_narrow = |run: &Run| {
         let screen = run.pane.screen();
-        let end: Vec<_> = screen.trim_end().lines().rev().take(7).collect();
+        let end: Vec<_> = match &narrow.probe {
+            Some(probe) => screen.rsplit_once(probe).unwrap_or_default().1.lines().collect(),
+            None => screen.trim_end().lines().rev().take(7).collect(),
+        };
         let has = |text: &String| end.iter().any(|line| line.contains(text));
         has(&narrow.shows) && !narrow.lacks.iter().any(has)
     };
+    let probe = |run: &Run| narrow.probe.iter().for_each(|command| enter(run, command));
     assert!(!is_narrow(run), "it started narrow");
     narrow.command.iter().for_each(|command| enter(run, command));
     narrow.menu.iter().for_each(|title| drop(run.pane.wait_for_text(title)));
@@ -146,11 +150,14 @@ fn narrowed_mode(run: &mut Run) -> &'static str {
     if narrow.choice.is_some() {
         run.pane.press("enter");
     }
+    run.wait_until_stoppable();
+    probe(run);
     run.env.wait_until("the mode to change", || is_narrow(run));
     let seen = run.wait_until_stoppable();
     run.record("a narrowed mode", &seen);
     run.cycle();
     run.wait_until_stoppable();
+    probe(run);
     run.env.wait_until("it to be in the narrow mode again", || is_narrow(run));
     YES
 }

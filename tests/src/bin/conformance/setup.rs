@@ -54,6 +54,8 @@ pub struct Narrow {
     #[serde(default)]
     pub shows: String,
     pub lacks: Option<String>,
+    /// A command that prints the mode, where the status lines lack it.
+    pub probe: Option<String>,
 }
 
 impl Setup {

@@ -120,7 +120,7 @@ impl Row {
 fn read_screen(screen: &str, title: &str) -> Status {
     let screen = screen.to_lowercase();
     let shows = |phrases: &[&str]| phrases.iter().any(|phrase| screen.contains(phrase));
-    if shows(&["esc to cancel", "permission required", "do you want to proceed?"]) {
+    if shows(&["confirm · esc to cancel", "permission required", "do you want to proceed?"]) {
         Status::Blocked
     } else if title.starts_with(|c| matches!(c, '⠀'..='⣿')) || shows(&["esc to interrupt"]) {
         Status::Working

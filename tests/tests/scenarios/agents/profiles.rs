@@ -185,7 +185,7 @@ fn an_agent_that_overwrites_its_arguments_sleeps_only_if_they_are_known() {
         cycle(pane);
         pane.assert_remembers();
     }
-    let command = seen.sleep().resume_command.unwrap();
+    let command = seen.wait_for_state(State::Awake).resume_command.unwrap();
     assert!(command.ends_with(" --model m"), "{command}");
 
     // A new daemon has not seen this one's arguments, however early the last one looked.
@@ -200,12 +200,18 @@ fn a_wake_with_no_composer_to_see_is_done_only_when_the_session_is_reported() {
     let pane = seen_idle(&env, "droid");
     let session = pane.sleep().session_id;
 
+    // herdr can keep the session for a sleeper, and drops it once that has left.
+    pane.wait_for_sleeper();
+    pane.press("ctrl+c");
+    env.wait_until("herdr to drop the session", || pane.info()["agent_session"].is_null());
+
     env.write("h/stand-in-loads", "");
-    pane.show();
+    let mut wake = env.command("herdr-hibernate").args(["wake", &pane.id]).spawn().unwrap();
     pane.wait_for_text("Loading");
     pane.wait_for_state(State::Waking);
     let is_waking = || pane.state() == Some(State::Waking);
     env.assert_stays("a still screen is no proof", Duration::from_secs(3), is_waking);
     env.write("h/stand-in-fails", "no such session");
     assert_eq!(pane.wait_for_state(State::Failed).session_id, session);
+    assert!(!wake.wait().unwrap().success());
 }

@@ -180,7 +180,7 @@ fn a_refusal_goes_by_itself_and_leaves_no_timer() {
         refused(&mut desk);
         desk.wait(NOTICE_LIFE);
         desk.assert_untouched();
-        assert_eq!(desk.overlay.deadline(), None);
+        desk.assert_no_timer();
     });
 }
 
@@ -242,6 +242,7 @@ fn a_menu_that_a_pane_prints_is_not_a_menu() {
             desk.overlay.out.herdr.clear();
             desk.print(&printed(colour, first));
             desk.settle();
+            desk.requests.retain(|request| !matches!(request, Request::Viewing { .. }));
             assert_eq!(desk.requests, [Request::Layout]);
             desk.assert_untouched();
         });

@@ -172,6 +172,14 @@ impl Desk {
         self.settle();
     }
 
+    /// Only the renewal of what it shows may be pending, where herdr needs that.
+    fn assert_no_timer(&mut self) {
+        self.wait(super::watch::SETTLE);
+        let soon = self.now + Duration::from_secs(1);
+        let is_renewal = |at| at > soon && self.herdr.layout.has_separate_views();
+        assert!(self.overlay.deadline().is_none_or(is_renewal));
+    }
+
     fn click(&mut self, button: u8, (x, y): (u16, u16)) {
         self.send(&format!("\x1b[<{button};{0};{1}M\x1b[<{button};{0};{1}m", x + 1, y + 1));
     }

@@ -211,11 +211,11 @@ fn a_resting_pointer_is_reported_once_and_a_passing_one_is_not() {
             desk.point(at);
             desk.wait(REST);
         }
-        desk.requests.retain(|request| *request != Request::Layout);
+        desk.requests.retain(|request| matches!(request, Request::Hover { .. }));
         let blog = Target::Workspace("w2".into());
         let expected = [Some(tab("w1:t2")), Some(blog), Some(tab("w1:t3")), None];
         assert_eq!(desk.requests, expected.map(|target| Request::Hover { target }));
-        assert_eq!(desk.overlay.deadline(), None);
+        desk.assert_no_timer();
     }
 }
 
