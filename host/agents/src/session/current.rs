@@ -21,8 +21,9 @@ use crate::transcript::Tail;
 pub enum Current {
     #[default]
     Herdr,
-    /// The one session of which the process has this file open.
-    OpenFile { file: FilePattern },
+    /// The one session of which the process has this file open. Copilot opens it at its first turn,
+    /// so until then the screen tells.
+    OpenFile { file: FilePattern, screen: Option<LastTurn> },
     /// The `key` of the object that has the process's `pid`, alone or in a list.
     PidFile { file: String, key: String },
     /// A log that all its processes share. The rows with `turn` match `row`, which has the groups
@@ -65,20 +66,27 @@ impl Current {
         transcripts: Option<&FilePattern>,
         log: &mut SharedLog,
     ) -> Result<(SessionId, Option<PathBuf>), Refusal> {
+        let on_screen = |last_turn: &LastTurn| {
+            let transcripts = transcripts.ok_or(uncertain("its profile has no transcript"))?;
+            let (session, file) = last_turn.find(context, home, transcripts)?;
+            Ok((session, Some(file)))
+        };
         let session = match self {
             Self::Herdr => context.reported(),
-            Self::OpenFile { file } => only(file.sessions_of(context.open_files())),
+            Self::OpenFile { file, screen } => {
+                let open = file.sessions_of(context.open_files());
+                match screen {
+                    Some(last_turn) if open.is_empty() => return on_screen(last_turn),
+                    _ => only(open),
+                }
+            }
             Self::PidFile { file, key } => only(in_pid_file(context, home, file, key)),
             Self::Log { file, turn, row } => {
                 let unreadable = |_| uncertain("its log cannot be read");
                 log.read(&home.join(file), turn, row, context.started()).map_err(unreadable)?;
                 context.reported().map(|first| log.latest_after(first))
             }
-            Self::Screen(last_turn) => {
-                let transcripts = transcripts.ok_or(uncertain("its profile has no transcript"))?;
-                let (session, file) = last_turn.find(context, home, transcripts)?;
-                return Ok((session, Some(file)));
-            }
+            Self::Screen(last_turn) => return on_screen(last_turn),
         };
         Ok((session?, None))
     }

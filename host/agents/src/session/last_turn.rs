@@ -95,7 +95,7 @@ impl LastTurn {
 
 /// Agents prompt themselves with tags, as when a job ends, and draw those otherwise.
 fn is_shown(text: &str) -> bool {
-    !text.trim().is_empty() && !text.starts_with("<notification")
+    !text.trim().is_empty() && !text.starts_with('<')
 }
 
 fn read_end(path: &Path) -> io::Result<String> {

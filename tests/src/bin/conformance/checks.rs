@@ -128,17 +128,24 @@ fn narrowed_mode(run: &mut Run) -> &'static str {
     let Some(narrow) = &run.setup.narrow else { return "has none" };
     let is_narrow = |run: &Run| {
         let screen = run.pane.screen();
-        let end: Vec<_> = match &narrow.probe {
-            Some(probe) => screen.rsplit_once(probe).unwrap_or_default().1.lines().collect(),
-            None => screen.trim_end().lines().rev().take(7).collect(),
-        };
-        let has = |text: &String| end.iter().any(|line| line.contains(text));
-        has(&narrow.shows) && !narrow.lacks.iter().any(has)
+        screen.trim_end().lines().rev().take(7).any(|line| line.contains(&narrow.shows))
     };
-    let probe = |run: &Run| narrow.probe.iter().for_each(|command| enter(run, command));
-    assert!(!is_narrow(run), "it started narrow");
-    narrow.command.iter().for_each(|command| enter(run, command));
-    narrow.menu.iter().for_each(|title| drop(run.pane.wait_for_text(title)));
+    let give_command = |run: &Run| {
+        narrow.command.iter().for_each(|command| enter(run, command));
+        narrow.menu.iter().for_each(|title| drop(run.pane.wait_for_text(title)));
+    };
+    let wait_until_narrow = |run: &Run, what| {
+        run.wait_until_stoppable();
+        if let Some(mark) = &narrow.in_menu {
+            give_command(run);
+            run.pane.wait_for_text(mark);
+            run.pane.press("esc");
+        } else {
+            run.env.wait_until(what, || is_narrow(run));
+        }
+    };
+    assert!(narrow.in_menu.is_some() || !is_narrow(run), "it started narrow");
+    give_command(run);
     if let Some(key) = &narrow.key {
         let target = narrow.choice.as_ref().unwrap_or(&narrow.shows);
         while !run.pane.screen().contains(target) {
@@ -150,15 +157,11 @@ fn narrowed_mode(run: &mut Run) -> &'static str {
     if narrow.choice.is_some() {
         run.pane.press("enter");
     }
-    run.wait_until_stoppable();
-    probe(run);
-    run.env.wait_until("the mode to change", || is_narrow(run));
+    wait_until_narrow(run, "the mode to change");
     let seen = run.wait_until_stoppable();
     run.record("a narrowed mode", &seen);
     run.cycle();
-    run.wait_until_stoppable();
-    probe(run);
-    run.env.wait_until("it to be in the narrow mode again", || is_narrow(run));
+    wait_until_narrow(run, "it to be in the narrow mode again");
     YES
 }
 

@@ -53,9 +53,8 @@ pub struct Narrow {
     /// The end of the screen in the narrow mode.
     #[serde(default)]
     pub shows: String,
-    pub lacks: Option<String>,
-    /// A command that prints the mode, where the status lines lack it.
-    pub probe: Option<String>,
+    /// How the menu marks the narrow mode as the current one, where no status line has it.
+    pub in_menu: Option<String>,
 }
 
 impl Setup {
