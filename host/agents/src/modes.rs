@@ -87,6 +87,8 @@ mod tests {
             ("qwen", "plan mode (shift + tab to cycle)", "--approval-mode plan"),
             ("kimi --auto", "Never Ask plan  mock", "--auto --plan"),
             ("kimi --auto --plan", "context: 1% (15/195k)", ""),
+            ("hermes --yolo", "⚕ mock │ ⚠ YOLO", "--yolo"),
+            ("hermes", "⚕ mock │ ⚠ YOLO", ""),
             ("grok --permission-mode=dontAsk", "╰── mock ─╯", "--permission-mode=dontAsk"),
         ] {
             assert_eq!(kept(command, label).as_deref(), Some(flags), "{command}");

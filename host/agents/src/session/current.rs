@@ -21,6 +21,9 @@ use crate::transcript::Tail;
 pub enum Current {
     #[default]
     Herdr,
+    /// The same, for an agent that reports a change of conversation only at its next turn. Of the
+    /// lines that show a `change` or a `report`, the last tells whether herdr's word is stale.
+    HerdrAtTurns { change: Pattern, report: Pattern },
     /// The one session of which the process has this file open. Copilot opens it at its first turn,
     /// so until then the screen tells.
     OpenFile { file: FilePattern, screen: Option<LastTurn> },
@@ -50,7 +53,7 @@ fn uncertain(why: &str) -> Refusal {
 impl Current {
     pub fn evidence(&self) -> &'static str {
         match self {
-            Self::Herdr => BY_HERDR,
+            Self::Herdr | Self::HerdrAtTurns { .. } => BY_HERDR,
             Self::OpenFile { .. } => "a file that the process holds open",
             Self::PidFile { .. } => "the agent's own file for this process",
             Self::Log { .. } => "the last turn of this process in the agent's log",
@@ -73,6 +76,15 @@ impl Current {
         };
         let session = match self {
             Self::Herdr => context.reported(),
+            Self::HerdrAtTurns { change, report } => {
+                let last = |Pattern(sign): &Pattern| {
+                    context.reading.history.iter().rposition(|line| sign.is_match(line))
+                };
+                if last(change) > last(report) {
+                    return Err(uncertain("it has had no turn since it changed conversations"));
+                }
+                context.reported()
+            }
             Self::OpenFile { file, screen } => {
                 let open = file.sessions_of(context.open_files());
                 match screen {
