@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use hibernate_process::ProcessId;
 use hibernate_protocol::explanation::Explanation;
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::{Pane, programs};
@@ -16,9 +17,10 @@ pub const PID: &str = "@PID@";
 pub const DAY: &str = "@DAY@";
 pub const TICKS: &str = "@TICKS@";
 
-/// Longer rows, and those with these words, hold the agent's own instructions.
+/// Longer rows, and those with these words, hold the agent's own instructions or its failed downloads.
 const LONGEST_ROW: usize = 1500;
-const INSTRUCTIONS: [&str; 4] = ["system-reminder", "\"system\"", "_instructions", "_context>"];
+const LEFT_OUT: [&str; 5] =
+    ["https://", "system-reminder", "\"system\"", "_instructions", "_context>"];
 /// How many of a file's last rows are kept, besides its first.
 const LAST_ROWS: usize = 24;
 
@@ -34,7 +36,18 @@ pub struct Snapshot {
     /// What the plugin made of it, which the live run then proved right.
     pub session: Option<String>,
     pub composer: Option<String>,
-    pub resume_command: Option<String>,
+    pub resume_arguments: Option<Vec<String>>,
+    /// It stayed awake for a child process, which a replay does not have.
+    #[serde(default)]
+    pub has_busy_child: bool,
+}
+
+/// The words of a resume command after the program.
+pub fn arguments(command: &str, kind: &str) -> Vec<String> {
+    let is_program = |word: &&str| word.rsplit('/').next() == Some(kind);
+    let words: Vec<_> = command.split(' ').collect();
+    let after = words.rsplit(is_program).next().unwrap_or_default();
+    after.iter().map(|&word| word.to_owned()).collect()
 }
 
 pub fn folder() -> PathBuf {
@@ -81,32 +94,45 @@ impl Snapshot {
                 .fold(row, |row, key| row.replace(&format!("{key}{pid}"), &format!("{key}{PID}")))
         };
         let found = |pattern: &String| glob::glob(&home.join(pattern).to_string_lossy()).ok();
+        // Codex has instructions in the row that holds its settings, which must stay.
+        let instructions = r#""\w+_instructions":("(\\.|[^"\\])*"|null)"#;
+        let instructions = Regex::new(instructions).expect("a valid pattern");
         let read = |path: PathBuf| {
-            let rows = shorten(&fs::read_to_string(&path).ok()?).map(general).collect();
+            let text = fs::read_to_string(&path).ok()?;
+            let rows =
+                shorten(&instructions.replace_all(&text, r#""":null"#)).map(general).collect();
             Some((below_home(&path)?, rows))
         };
         let files: BTreeMap<_, _> =
             patterns.iter().filter_map(found).flatten().flatten().filter_map(read).collect();
         let open = ProcessId::of(agent).and_then(ProcessId::open_files).unwrap_or_default();
         let open = open.values().filter_map(|path| below_home(path));
+        let resume_command = seen.resume_command.as_deref().map(rooted);
+        let mut reasons = seen.checks.iter().flat_map(|check| &check.reasons);
+        let installed = Regex::new(r"/[\w./-]+/node_modules/").expect("a valid pattern");
+        let screen = pane.screen_with_styles();
         Self {
             name: name.into(),
             command: command.to_vec(),
             herdr_session: seen.herdr_session_id.as_ref().map(|id| rooted(id.as_str())),
-            screen: pane.screen_with_styles().lines().map(str::to_owned).collect(),
+            screen: installed
+                .replace_all(&screen, "@MODULES@/")
+                .lines()
+                .map(str::to_owned)
+                .collect(),
             open_files: open.filter(|path| files.contains_key(path)).collect(),
             files,
             session: seen.session_id.as_ref().map(|id| rooted(id.as_str())),
             composer: seen.composer.clone(),
-            resume_command: seen.resume_command.as_deref().map(rooted),
+            resume_arguments: resume_command.map(|line| arguments(&line, &command[0])),
+            has_busy_child: reasons.any(|reason| reason.contains("a command is still running")),
         }
     }
 }
 
 fn shorten(text: &str) -> impl Iterator<Item = &str> {
-    let is_kept = |row: &&str| {
-        row.len() <= LONGEST_ROW && !INSTRUCTIONS.iter().any(|words| row.contains(words))
-    };
+    let is_kept =
+        |row: &&str| row.len() <= LONGEST_ROW && !LEFT_OUT.iter().any(|words| row.contains(words));
     let rows: Vec<_> = text.lines().filter(is_kept).collect();
     // A file that is one JSON value is kept whole.
     let is_whole = serde_json::from_str::<serde_json::Value>(text).is_ok();

@@ -13,7 +13,7 @@ use std::{fs, process};
 use hibernate_agents::{Agents, Inspection, ResumeConfig, Subject};
 use hibernate_process::{ProcessId, Table};
 use hibernate_protocol::SessionId;
-use hibernate_tests::recording::{self, DAY, PID, ROOT, Snapshot, TICKS};
+use hibernate_tests::recording::{self, DAY, PID, ROOT, Snapshot, TICKS, arguments};
 use jiff::{SignedDuration, Timestamp};
 
 /// A process with the command line and the files of a snapshot. It ends when it is dropped.
@@ -71,7 +71,7 @@ impl<'a> Replay<'a> {
         text.replace(TICKS, &ticks.unwrap_or_default().to_string())
             .replace(ROOT, self.root.path().to_str().unwrap())
             .replace(PID, &self.process.id().to_string())
-            .replace(DAY, &ahead.strftime("%F").to_string())
+            .replace(DAY, &ahead.strftime("%FT").to_string())
     }
 
     fn inspect(&self, agents: &mut Agents) -> Inspection {
@@ -99,12 +99,6 @@ impl Drop for Replay<'_> {
     }
 }
 
-/// The words after the program.
-fn arguments(command: &str, kind: &str) -> Vec<String> {
-    let is_program = |word: &&str| word.rsplit('/').next() == Some(kind);
-    command.split(' ').skip_while(|word| !is_program(word)).skip(1).map(str::to_owned).collect()
-}
-
 fn replay(kind: &str) {
     let no_profiles = tempfile::tempdir().unwrap();
     let mut agents =
@@ -123,9 +117,9 @@ fn replay(kind: &str) {
 
         assert!(!(screen.is_loading && session.is_some()), "{name}");
 
-        let command = found.launch.map(|launch| launch.manual_command());
-        let recorded = snapshot.resume_command.as_ref().map(|command| replay.fill(command));
-        let [command, recorded] = [command, recorded].map(|it| Some(arguments(&it?, kind)));
+        let command = found.launch.map(|launch| arguments(&launch.manual_command(), kind));
+        let fill = |words: &Vec<String>| words.iter().map(|word| replay.fill(word)).collect();
+        let recorded = snapshot.resume_arguments.as_ref().map(fill);
         // The live agent has had its flags moved by more wakes.
         let set = |words: &Option<Vec<_>>| words.clone().map(BTreeSet::from_iter);
         assert_eq!(set(&command), set(&recorded), "{name}");
@@ -134,7 +128,9 @@ fn replay(kind: &str) {
         let is_at_work = ["in a turn", "background work"].contains(&name.as_str());
         let must_stay_awake = is_at_work || session.is_none();
         let stays_awake = screen.working || !found.refusals.is_empty();
-        assert_eq!(stays_awake, must_stay_awake, "{name}: {:?}", found.refusals);
+        if !snapshot.has_busy_child {
+            assert_eq!(stays_awake, must_stay_awake, "{name}: {:?}", found.refusals);
+        }
     }
 }
 

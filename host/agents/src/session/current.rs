@@ -2,18 +2,16 @@
 //!
 //! herdr keeps the first id that some agents report, so its word is stale after `/new`.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use hibernate_protocol::{Refusal, SessionId};
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::last_turn::LastTurn;
+use super::log::{Log, Runs};
 use crate::adapters::{BY_HERDR, Context, read_json};
 use crate::pattern::{FilePattern, Pattern};
-use crate::transcript::Tail;
 
 /// `current` under `[session]`.
 #[derive(Debug, Default, Deserialize)]
@@ -23,27 +21,24 @@ pub enum Current {
     Herdr,
     /// The same, for an agent that reports a change of conversation only at its next turn. Of the
     /// lines that show a `change` or a `report`, the last tells whether herdr's word is stale.
-    HerdrAtTurns { change: Pattern, report: Pattern },
+    HerdrAtTurns {
+        change: Pattern,
+        report: Pattern,
+    },
     /// The one session of which the process has this file open. Copilot opens it at its first turn,
     /// so until then the screen tells.
-    OpenFile { file: FilePattern, screen: Option<LastTurn> },
+    OpenFile {
+        file: FilePattern,
+        screen: Option<LastTurn>,
+    },
     /// The `key` of the object that has the process's `pid`, alone or in a list.
-    PidFile { file: String, key: String },
-    /// A log that all its processes share. The rows with `turn` match `row`, which has the groups
-    /// `time`, `run` and `session`.
-    Log { file: String, turn: String, row: Pattern },
+    PidFile {
+        file: String,
+        key: String,
+    },
+    Log(Log),
     /// The transcript whose last turn is on the screen.
     Screen(LastTurn),
-}
-
-/// What a shared log says of the time since the process started.
-#[derive(Debug, Default)]
-pub struct SharedLog {
-    tail: Tail,
-    /// The run that last had a turn in each session, and the session of each run's last turn.
-    runs: BTreeMap<SessionId, String>,
-    latest: BTreeMap<String, SessionId>,
-    own_run: Option<String>,
 }
 
 fn uncertain(why: &str) -> Refusal {
@@ -56,7 +51,7 @@ impl Current {
             Self::Herdr | Self::HerdrAtTurns { .. } => BY_HERDR,
             Self::OpenFile { .. } => "a file that the process holds open",
             Self::PidFile { .. } => "the agent's own file for this process",
-            Self::Log { .. } => "the last turn of this process in the agent's log",
+            Self::Log(_) => "the last turn of this process in the agent's log",
             Self::Screen(_) => "the transcript whose last turn is on screen",
         }
     }
@@ -67,7 +62,7 @@ impl Current {
         context: &Context,
         home: &Path,
         transcripts: Option<&FilePattern>,
-        log: &mut SharedLog,
+        log: &mut Runs,
     ) -> Result<(SessionId, Option<PathBuf>), Refusal> {
         let on_screen = |last_turn: &LastTurn| {
             let transcripts = transcripts.ok_or(uncertain("its profile has no transcript"))?;
@@ -93,11 +88,7 @@ impl Current {
                 }
             }
             Self::PidFile { file, key } => only(in_pid_file(context, home, file, key)),
-            Self::Log { file, turn, row } => {
-                let unreadable = |_| uncertain("its log cannot be read");
-                log.read(&home.join(file), turn, row, context.started()).map_err(unreadable)?;
-                context.reported().map(|first| log.latest_after(first))
-            }
+            Self::Log(rows) => rows.find(context, home, log),
             Self::Screen(last_turn) => return on_screen(last_turn),
         };
         Ok((session?, None))
@@ -123,43 +114,4 @@ fn in_pid_file(context: &Context, home: &Path, file: &str, key: &str) -> Vec<Ses
     };
     let own = entries.iter().filter(|entry| entry["pid"] == pid);
     own.filter_map(|entry| Some(entry[key].as_str()?.into())).collect()
-}
-
-impl SharedLog {
-    pub fn is_behind(&self) -> bool {
-        self.tail.is_behind()
-    }
-
-    /// The sessions in which this process has had a turn.
-    pub fn sessions(&self) -> impl Iterator<Item = &SessionId> {
-        let own = self.runs.iter().filter(|(_, run)| Some(*run) == self.own_run.as_ref());
-        own.map(|(session, _)| session)
-    }
-
-    fn read(
-        &mut self,
-        file: &Path,
-        turn: &str,
-        Pattern(pattern): &Pattern,
-        started: Timestamp,
-    ) -> std::io::Result<()> {
-        let parse = |row: &str| {
-            let found = row.contains(turn).then(|| pattern.captures(row))??;
-            let group = |name| Some(found.name(name)?.as_str());
-            let time: Timestamp = group("time")?.parse().ok()?;
-            (time >= started).then_some((group("run")?.to_owned(), group("session")?.into()))
-        };
-        self.tail.read_part(file, |row| {
-            if let Some((run, session)) = parse(row) {
-                self.latest.insert(run.clone(), SessionId::clone(&session));
-                self.runs.insert(session, run);
-            }
-        })
-    }
-
-    /// The log names no process, so the run is the one that had a turn in its `first` session.
-    fn latest_after(&mut self, first: SessionId) -> SessionId {
-        self.own_run = self.own_run.take().or_else(|| self.runs.get(&first).cloned());
-        self.own_run.as_ref().and_then(|run| self.latest.get(run)).cloned().unwrap_or(first)
-    }
 }

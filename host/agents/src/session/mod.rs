@@ -2,6 +2,7 @@
 
 mod current;
 mod last_turn;
+mod log;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,7 +10,8 @@ use std::path::{Path, PathBuf};
 use hibernate_protocol::{Refusal, SessionId};
 use serde::Deserialize;
 
-use self::current::{Current, SharedLog};
+use self::current::Current;
+use self::log::Runs;
 use crate::adapters::{Context, Findings, read_json};
 use crate::pattern::FilePattern;
 use crate::transcript::Tail;
@@ -47,7 +49,7 @@ enum Timer {
 /// What is kept of one agent process, so that nothing is read twice.
 #[derive(Debug, Default)]
 pub struct Memory {
-    log: SharedLog,
+    log: Runs,
     /// Every session that the process has had. One that it left may still have a timer.
     seen: BTreeSet<SessionId>,
     transcript: Transcript,
@@ -80,7 +82,7 @@ impl Sessions {
             }
         };
         memory.seen.insert(session.clone());
-        memory.seen.extend(memory.log.sessions().cloned());
+        memory.seen.extend(memory.log.sessions().iter().cloned());
         let mut findings = Findings::of(Ok(session.clone()), self.current.evidence());
         if let Some(pattern) = &self.transcript {
             memory.seen.extend(pattern.sessions_of(context.open_files()));
