@@ -58,6 +58,9 @@ impl TestEnv {
                 config.insert_str(end, &format!("\n{key} = \"{value}\""));
             }
         }
+        if !config.ends_with('\n') {
+            config.push('\n');
+        }
         // In one step, so that the daemon never reads half of it.
         let draft = self.write(self.config_dir().join("draft"), config);
         fs::rename(draft, self.config_dir().join("config.toml"))

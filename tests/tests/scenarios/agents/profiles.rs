@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::Duration;
 
 use hibernate_tests::{HASTY, MANUAL, Need, State, TestEnv, programs, skip, skip_without};
@@ -206,7 +207,8 @@ fn a_wake_with_no_composer_to_see_is_done_only_when_the_session_is_reported() {
     env.wait_until("herdr to drop the session", || pane.info()["agent_session"].is_null());
 
     env.write("h/stand-in-loads", "");
-    let mut wake = env.command("herdr-hibernate").args(["wake", &pane.id]).spawn().unwrap();
+    let mut wake = env.command("herdr-hibernate");
+    let mut wake = wake.args(["wake", &pane.id]).stderr(Stdio::null()).spawn().unwrap();
     pane.wait_for_text("Loading");
     pane.wait_for_state(State::Waking);
     let is_waking = || pane.state() == Some(State::Waking);
