@@ -66,6 +66,9 @@ pub struct TrackedSleeper {
     pub status: Option<SleeperStatus>,
     /// When it was first seen with no agent, or last seen with one.
     since: Moment,
+    /// It has been connected and listed by herdr since then. That is remembered, because herdr can
+    /// drop the row for a moment as it learns of the agent's exit.
+    was_listed: bool,
 }
 
 impl Panes {
@@ -130,6 +133,10 @@ impl Panes {
         }
         let tracked = self.tracked.get_mut(&pane.terminal_id)?;
         tracked.foreground = tracked.find_foreground(pass.system);
+        if let (Some(sleeper), Foreground::Sleeper(_)) = (&mut tracked.sleeper, &tracked.foreground)
+        {
+            sleeper.was_listed |= sleeper.status.is_some() && pane.agent.is_some();
+        }
         Some(tracked)
     }
 
@@ -151,10 +158,9 @@ impl Panes {
 
     /// Whether the pane has a sleeper that can be woken and prompted.
     pub fn has_ready_sleeper(&self, pane: &Pane, now: Moment) -> bool {
-        self.get(pane).and_then(TrackedPane::idle_sleeper).is_some_and(|sleeper| {
-            (sleeper.status.is_some() && pane.agent.is_some())
-                || now.since(sleeper.since) >= READY_TIMEOUT
-        })
+        self.get(pane)
+            .and_then(TrackedPane::idle_sleeper)
+            .is_some_and(|sleeper| sleeper.was_listed || now.since(sleeper.since) >= READY_TIMEOUT)
     }
 
     /// Whether something is under way in the pane of which no event will tell.
@@ -220,9 +226,11 @@ impl TrackedPane {
         }
         let status = system.sleeper_status(front.id);
         let leader = status.as_ref().and_then(|status| status.state.leader());
-        let since =
-            known.filter(|_| leader.is_none()).map_or_else(|| system.now(), |known| known.since);
-        self.sleeper = Some(TrackedSleeper { process: front.id, status, since });
+        let (since, was_listed) = match known {
+            Some(known) if leader.is_none() => (known.since, known.was_listed),
+            _ => (system.now(), false),
+        };
+        self.sleeper = Some(TrackedSleeper { process: front.id, status, since, was_listed });
         leader.map_or(Foreground::Sleeper(front.id), Foreground::Job)
     }
 

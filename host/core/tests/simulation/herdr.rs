@@ -39,7 +39,7 @@ fn refusal(message: &str) -> Error {
 }
 
 fn describe(pane: &Pane) -> herdr::Pane {
-    let sleeper = pane.sleeper.as_ref().map(|sleeper| sleeper.kind.clone());
+    let sleeper = pane.sleeper.as_ref().and_then(|sleeper| sleeper.kind.clone());
     herdr::Pane {
         pane_id: pane.id(),
         terminal_id: pane.terminal.to_string().into(),

@@ -48,7 +48,8 @@ pub struct Shell {
 /// What the world knows of a sleeper. Its decisions are the real `Sleeper`'s.
 pub struct SleeperProcess {
     pub process: ProcessId,
-    pub kind: AgentKind,
+    /// What herdr lists it as, if it does.
+    pub kind: Option<AgentKind>,
     pub stimuli: Vec<Stimulus>,
     pub status: Option<SleeperStatus>,
     pub is_connected: bool,

@@ -7,9 +7,10 @@ use std::rc::Rc;
 use hibernate_core::config::Settings;
 use hibernate_core::ports::Ports;
 use hibernate_core::store::Store;
-use hibernate_core::{Command, Message, Refresh, Supervisor};
+use hibernate_core::{Command, Message, Refresh, Supervisor, Update};
 use hibernate_protocol::Moment;
 use hibernate_protocol::control::Selection;
+use hibernate_protocol::panes_view::PanesView;
 
 use crate::machine::{Crash, Machine};
 use crate::millis;
@@ -26,6 +27,8 @@ pub struct Run {
     store: Store<DaemonDisk>,
     daemon: Option<Supervisor>,
     pass_at: Moment,
+    /// What the guests were last shown.
+    pub view: PanesView,
 }
 
 impl Run {
@@ -34,7 +37,15 @@ impl Run {
         let store = Store::new(DaemonDisk(machine.clone()));
         let mut settings = Settings::default();
         (settings.host.exit_timeout, settings.host.start_timeout) = (millis(8000), millis(20_000));
-        Self { machine, settings, lag: 20, store, daemon: None, pass_at }
+        Self {
+            machine,
+            settings,
+            lag: 20,
+            store,
+            daemon: None,
+            pass_at,
+            view: PanesView::default(),
+        }
     }
 
     pub fn storm(&mut self) {
@@ -166,7 +177,11 @@ impl Run {
         match passed {
             Ok((update, pause)) => {
                 self.pass_at = world.now + pause.max(millis(self.lag));
-                for (ticket, _) in update.into_iter().flat_map(|update| update.answers) {
+                let Update { view, answers, .. } = update.unwrap_or_default();
+                if let Some((view, _)) = view {
+                    self.view = view;
+                }
+                for (ticket, _) in answers {
                     world.promises.answered(ticket);
                 }
             }

@@ -4,6 +4,7 @@ use hibernate_core::Command;
 use hibernate_core::record::{Phase, Record};
 use hibernate_protocol::advice::Intent;
 use hibernate_protocol::control::Selection;
+use hibernate_protocol::panes_view::State;
 
 use crate::agent::{Habits, KNOWN, PLAIN};
 use crate::pane::tab_id;
@@ -224,4 +225,17 @@ fn a_jump_of_the_clock_does_not_make_a_prompt_look_old() {
     run.machine.world().skew += 3600;
     run.sleep();
     assert_eq!((run.records().len(), run.machine.world().promises.prompts), (1, 2));
+}
+
+#[test]
+fn a_sleeper_stays_asleep_while_herdr_drops_its_row() {
+    let mut run = Run::with(&[KNOWN]);
+    run.machine.world().order(Command::Sleep(Selection::All));
+    while run.view.panes[0].state != State::Asleep {
+        run.wait(100);
+    }
+    run.machine.world().panes[0].sleeper.as_mut().unwrap().kind = None;
+    run.machine.world().has_news = true;
+    run.wait(500);
+    assert_eq!(run.view.panes[0].state, State::Asleep);
 }

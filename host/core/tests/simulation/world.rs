@@ -339,7 +339,7 @@ impl World {
             self.panes[at].sleeper = Some(SleeperProcess {
                 process,
                 stimuli,
-                kind,
+                kind: Some(kind),
                 status,
                 is_connected,
                 is_asking,
