@@ -139,7 +139,7 @@ impl Machine {
         let (now, pane) = (world.now, &mut world.panes[at]);
         pane.sleeper
             .iter_mut()
-            .for_each(|own| (own.kind, own.is_connected) = (record.agent.clone(), true));
+            .for_each(|own| (own.kind, own.is_connected) = (Some(record.agent.clone()), true));
         pane.stimulate(Stimulus::Message(ToSleeper::Welcome { secrets: None }));
         if pane.housed.as_ref().is_some_and(|housed| !housed.contains(&record.session)) {
             world.promises.fail(format!("{} got a stranger's pane", record.session));
