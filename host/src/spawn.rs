@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use hibernate_protocol::client::{Client, Error};
 use hibernate_protocol::control::{Build, Reply, Request};
 use hibernate_protocol::layout::version_numbers;
@@ -70,10 +70,10 @@ pub fn ensure(paths: &Paths) -> Result<Client> {
         turn.lock()?;
         running = running_build(paths);
     }
-    match running {
+    match &running {
         // The copy comes first, as a sleeper may be the one to start the next daemon. If there is no
         // room for it, the earlier build goes on.
-        Some(running) if running < own_build() && paths.install_binary().is_ok() => {
+        Some(running) if *running < own_build() && paths.install_binary().is_ok() => {
             let _ = paths.client().within(START_LIMIT).act(&Request::Quit);
         }
         Some(_) => return Ok(paths.client()),
@@ -81,12 +81,12 @@ pub fn ensure(paths: &Paths) -> Result<Client> {
     }
     let started = Instant::now();
     for attempt in 0.. {
-        if running_build(paths).is_some() {
+        let (answering, is_late) = (running_build(paths), started.elapsed() > START_LIMIT);
+        // The daemon that was told to quit still answers for a moment.
+        if answering.is_some() && (answering != running || is_late) {
             break;
         }
-        if started.elapsed() > START_LIMIT {
-            bail!("the daemon does not answer; `{} log` may say why", crate::NAME);
-        }
+        ensure!(!is_late, "the daemon does not answer; `{} log` may say why", crate::NAME);
         // Again now and then, as a daemon that was leaving may still have held the lock.
         if attempt % 50 == 0 {
             paths.prepare()?;

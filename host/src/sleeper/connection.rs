@@ -15,6 +15,8 @@ use hibernate_core::link::{SleeperStatus, ToDaemon, ToSleeper};
 
 /// The waits, in milliseconds, before each try at a lost daemon. Then there is no timer at all.
 const RETRIES: [u64; 8] = [100, 50, 100, 200, 500, 1000, 3000, 10_000];
+/// A daemon that is lost this soon after a report may have died without reading it.
+const UNREAD: Duration = Duration::from_secs(2);
 
 pub struct DaemonConnection {
     paths: Paths,
@@ -28,6 +30,8 @@ pub struct DaemonConnection {
     pub retry_at: Option<Moment>,
     /// The pane got the focus while there was no daemon to tell.
     missed_focus: bool,
+    /// When the focus that it still has was reported.
+    focused_at: Option<Moment>,
 }
 
 impl DaemonConnection {
@@ -42,6 +46,7 @@ impl DaemonConnection {
             tries: 0,
             retry_at: Some(Moment::now()),
             missed_focus: false,
+            focused_at: None,
         }
     }
 
@@ -98,9 +103,9 @@ impl DaemonConnection {
         }
         match message {
             ToDaemon::Status(status) => self.status = Some(status),
-            ToDaemon::Blur => self.missed_focus = false,
+            ToDaemon::Blur => (self.missed_focus, self.focused_at) = (false, None),
             ToDaemon::Focus { .. } => {
-                self.missed_focus = self.stream.is_none();
+                (self.missed_focus, self.focused_at) = (self.stream.is_none(), Some(Moment::now()));
                 self.retry_now();
             }
             _ => {}
@@ -133,6 +138,7 @@ impl DaemonConnection {
 
     fn lose(&mut self) {
         self.stream = None;
+        self.missed_focus |= self.focused_at.is_some_and(|at| Moment::now().since(at) < UNREAD);
         self.plan_retry();
     }
 

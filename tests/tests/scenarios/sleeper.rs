@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
+use hibernate_tests::process::Signal;
 use hibernate_tests::{MANUAL, Options, Pane, State, TestEnv, json};
 
 #[test]
@@ -135,6 +136,17 @@ fn a_click_wakes_it_with_the_daemon_dead() {
     env.kill_daemon();
     pane.show();
     pane.wait_for_composer();
+    pane.assert_remembers();
+}
+
+#[test]
+fn a_click_that_a_dying_daemon_never_read_still_wakes_it() {
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.sleeper("claude");
+    let daemon = env.daemon().unwrap();
+    daemon.signal(Signal::STOP);
+    pane.show();
+    daemon.signal(Signal::KILL);
     pane.assert_remembers();
 }
 
