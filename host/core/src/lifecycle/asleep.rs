@@ -84,7 +84,7 @@ impl Asleep {
             }
         } else if vacant_for >= VACANCY_TIMEOUT && self.line != Line::Waiting {
             self.give_up(entry, "no sleeper would start in its pane")
-        } else if self.line == Line::Typed {
+        } else if self.line == Line::Typed || entry.is_sleep_unsaved {
             Next::Wait
         } else {
             self.attempt(Effect::StartSleeper(self.check.clone()), now)

@@ -17,6 +17,8 @@ pub const SAVE_RETRY: Duration = Duration::from_secs(5);
 pub struct Entry {
     pub record: Record,
     pub disk: DiskState,
+    /// The record on disk has no `sleep` yet, and a sleeper would refuse it.
+    pub is_sleep_unsaved: bool,
     /// Someone asked for the agent back.
     pub is_wanted: bool,
     pub last_failure: Option<LastFailure>,
@@ -74,6 +76,7 @@ impl Entry {
         Self {
             record,
             disk: DiskState::Behind,
+            is_sleep_unsaved: false,
             is_wanted: false,
             last_failure: None,
             is_restored: false,
@@ -131,6 +134,7 @@ impl Entry {
     pub fn begin_sleep(&mut self, clock: Timestamp) {
         if self.record.sleep.is_none() {
             self.set(|record| &mut record.sleep, &Some(SleepInfo::since(clock)));
+            self.is_sleep_unsaved = true;
         }
     }
 

@@ -36,7 +36,7 @@ use stop::Stopping;
 use wake::Waking;
 
 use crate::config::Host;
-use crate::facts::{AgentFacts, StopCause};
+use crate::facts::{AgentFacts, Foreground, StopCause};
 use crate::link::{SleeperState, StopError};
 use crate::ports::LogKind;
 use crate::record::{Phase, Place, Record, SavedTab, SleepInfo, SleeperOptions, Stage};
@@ -207,6 +207,10 @@ impl Lifecycle {
             return Err(Refusal::Unknown("it has not finished starting".into()));
         }
         safety::may_stop(agent, cause)?;
+        // The draft would take its place in the record.
+        if self.record().input.held().next().is_some() {
+            return Err(Refusal::Unknown("input is still on its way to it".into()));
+        }
         agent
             .resumable()
             .ok_or_else(|| Refusal::Unknown("how to resume it could not be told".into()))?;
@@ -285,6 +289,7 @@ impl Lifecycle {
     }
 
     pub fn saved(&mut self, result: Result<(), String>, now: Moment) {
+        self.entry.is_sleep_unsaved &= result.is_err();
         self.entry.disk = match result {
             Ok(()) => DiskState::Synced,
             Err(error) => DiskState::Failing { error, at: now },
@@ -385,7 +390,14 @@ impl Lifecycle {
     /// Takes the sleeper's report into the record. `None` if there is no new one.
     fn take_report(&mut self, facts: &Facts) -> Option<Next> {
         let report = facts.report.as_ref().filter(|report| !self.record().has_taken(report))?;
+        let is_still_asleep = |pane: &PaneFacts| matches!(pane.foreground, Foreground::Sleeper(_));
         let is_ripe = match report.stage {
+            // A sleeper that cannot sync this report does not launch, but may leave it on the disk.
+            Stage::Launched
+                if facts.is_reporter_alive && facts.pane.as_ref().is_ok_and(is_still_asleep) =>
+            {
+                false
+            }
             // The stop is finished first, so that the wake follows it.
             Stage::Launched => !matches!(self.progress, Progress::Stopping(_)),
             // A sleeper that is leaving would still be seen in front, and be taken for a new one.

@@ -64,6 +64,14 @@ fn the_promises_hold_under_every_fault_and_everything_settles() {
     assert!(runs < 200 || totals.iter().all(|&total| total > 20), "the runs do too little");
 }
 
+/// A launch that is noted but not synced; a stop while a relay holds input; a restart on a full disk.
+#[test]
+fn they_hold_in_runs_that_are_too_rare_for_the_first_seeds() {
+    for seed in [30_668, 64_142, 90_107] {
+        assert_eq!(simulate(World::new(seed)).broken, None, "seed {seed}");
+    }
+}
+
 #[test]
 fn the_checkers_notice_a_disk_that_ignores_syncs() {
     let is_noticed = |seed| {
