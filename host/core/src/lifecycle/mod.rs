@@ -207,8 +207,8 @@ impl Lifecycle {
             return Err(Refusal::Unknown("it has not finished starting".into()));
         }
         safety::may_stop(agent, cause)?;
-        // The draft would take its place in the record.
-        if self.record().input.held().next().is_some() {
+        // A relay holds this text, and the draft would take its place in the record.
+        if !self.record().input.waiting.unsent.is_empty() {
             return Err(Refusal::Unknown("input is still on its way to it".into()));
         }
         agent
