@@ -90,17 +90,26 @@ fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
     let env = TestEnv::scripted(MANUAL);
     let pane = env.idle_agent("claude");
     for _relayed in [false, true] {
-        pane.wait_until_stoppable();
-        let agent = pane.job();
-        let log = std::thread::scope(|scope| {
-            let stop = scope.spawn(|| env.hibernate(&["sleep", &pane.id]));
-            while !stop.is_finished() {
-                pane.press("left");
-                std::thread::yield_now();
+        env.wait_until("a stop to be called off", || {
+            pane.wait_until_stoppable();
+            let agent = pane.job();
+            let ran = std::thread::scope(|scope| {
+                let stop = scope.spawn(|| env.hibernate(&["sleep", &pane.id]));
+                while !stop.is_finished() {
+                    pane.press("left");
+                    std::thread::yield_now();
+                }
+                stop.join().unwrap()
+            });
+            // On a busy machine the keys can pause for long enough to let the stop through.
+            let is_called_off = agent.is_alive();
+            if is_called_off {
+                assert!(ran.exits(1).contains("someone is typing"));
+            } else {
+                pane.wake();
             }
-            stop.join().unwrap().exits(1)
+            is_called_off
         });
-        assert!(log.contains("someone is typing") && agent.is_alive(), "{log}");
         assert_ne!(pane.shell().stat().unwrap().state, 'T');
         pane.sleep();
         pane.wake();

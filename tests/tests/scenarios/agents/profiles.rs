@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+use hibernate_tests::process::Signal;
 use hibernate_tests::{HASTY, MANUAL, Need, State, TestEnv, programs, skip, skip_without};
 
 use super::{assert_refused, cycle, script, see_turn, seen_idle, times_sent};
@@ -189,8 +190,9 @@ fn an_agent_that_overwrites_its_arguments_sleeps_only_if_they_are_known() {
     let command = seen.wait_for_state(State::Awake).resume_command.unwrap();
     assert!(command.ends_with(" --model m"), "{command}");
 
-    // A new daemon has not seen this one's arguments, however early the last one looked.
-    let unseen = seen_idle(&env, "droid --model m");
+    // A daemon that looked before the title would put the arguments in the record.
+    env.daemon().unwrap().signal(Signal::STOP);
+    let unseen = env.idle_agent("droid --model m");
     env.kill_daemon();
     assert_refused(&unseen, "not-resumable", "overwritten");
 }
