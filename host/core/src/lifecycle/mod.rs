@@ -207,10 +207,6 @@ impl Lifecycle {
             return Err(Refusal::Unknown("it has not finished starting".into()));
         }
         safety::may_stop(agent, cause)?;
-        // A relay holds this text, and the draft would take its place in the record.
-        if !self.record().input.waiting.unsent.is_empty() {
-            return Err(Refusal::Unknown("input is still on its way to it".into()));
-        }
         agent
             .resumable()
             .ok_or_else(|| Refusal::Unknown("how to resume it could not be told".into()))?;

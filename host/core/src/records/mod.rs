@@ -14,6 +14,7 @@ use hibernate_protocol::{Moment, RecordId, Refusal, SessionId, TerminalId, scree
 use crate::facts::StopCause;
 use crate::herdr::Pane;
 use crate::lifecycle::{Effect, Lifecycle};
+use crate::link::SleeperState;
 use crate::link::ToSleeper;
 use crate::panes::Panes;
 use crate::pass::Pass;
@@ -130,6 +131,13 @@ impl Records {
             cron: facts.inspection.next_cron,
             ..SleepInfo::since(pass.system.clock())
         };
+        // A relay holds this text, and the draft would take its place in the record.
+        let relay = panes.get(pane).and_then(|tracked| tracked.relay());
+        let is_holding =
+            relay.is_some_and(|(_, status)| matches!(status.state, SleeperState::Starting { .. }));
+        if is_holding && !lifecycle.record().input.waiting.unsent.is_empty() {
+            return Err(Refusal::Unknown("input is still on its way to it".into()));
+        }
         lifecycle.stop(cause, &facts, sleep, pass.system.now())?;
         pass.system.keep_secrets(&id, &facts.inspection.secrets);
         if pass.config.save.screens
