@@ -45,6 +45,8 @@ pub struct App {
     /// Prompts that were submitted during that turn.
     queued: VecDeque<String>,
     in_dialog: bool,
+    /// From Ctrl-Z until it has the terminal again. The real ones draw nothing meanwhile.
+    is_suspended: bool,
     shells: usize,
     subagents: usize,
     has_quit: bool,
@@ -75,6 +77,7 @@ impl App {
             stash: None,
             turn: None,
             in_dialog: home().join("stand-in-dialog").exists(),
+            is_suspended: false,
             shells: 0,
             subagents: 0,
             has_quit: false,
@@ -91,13 +94,16 @@ impl App {
         while !self.has_quit {
             self.persona.publish(self.activity())?;
             // A terminal that has gone is followed by a signal, which ends this in good order.
-            let _ = self.draw();
+            let _ = if self.is_suspended { Ok(()) } else { self.draw() };
             match inbox.recv()? {
                 Event::Input(bytes) => pending.extend(bytes),
                 Event::Replied => self.finish_turn()?,
                 Event::ShellEnded => self.shells -= 1,
                 Event::SubagentEnded => self.subagents -= 1,
-                Event::Continued => self.take_terminal(OptionalActions::Now)?,
+                Event::Continued => {
+                    self.is_suspended = false;
+                    self.take_terminal(OptionalActions::Now)?
+                }
                 Event::Redraw => {}
                 Event::Terminate => break,
             }
@@ -158,6 +164,7 @@ impl App {
         match key {
             key if key == control(b'z') => {
                 self.give_terminal()?;
+                self.is_suspended = true;
                 kill_current_process_group(Signal::TSTP)?;
             }
             Key::Control(b'\r') | Key::Escape if self.in_dialog => self.in_dialog = false,
