@@ -31,13 +31,15 @@ impl Config {
         read().with_context(|| file.display().to_string())
     }
 
-    fn parse(source: &str) -> Result<Self> {
+    pub fn parse(source: &str) -> Result<Self> {
         let source = source.trim_start_matches('\u{feff}');
         toml::from_str(source).map_err(|error| explain(&error, source))
     }
 
-    pub fn guests(&self) -> Setup {
-        Setup { policy: self.policy.clone(), rules: self.rules.clone(), limits: self.limits }
+    pub fn guests(&self, paths: &Paths) -> Setup {
+        let (policy, rules) = (self.policy.clone(), self.rules.clone());
+        let agent_kinds = Agents::kinds(&paths.profiles()).into();
+        Setup { policy, rules, limits: self.limits, agent_kinds }
     }
 
     pub fn agents(&self, paths: &Paths) -> Result<Agents> {
@@ -48,6 +50,17 @@ impl Config {
             agents.opt_in(&kind.as_str().into());
         }
         Ok(agents)
+    }
+
+    /// The tables whose every key has a default.
+    pub fn default_tables() -> Result<toml::Table> {
+        let Self { save, host, limits, .. } = Self::default();
+        let tables = [
+            ("save", toml::Value::try_from(save)?),
+            ("host", toml::Value::try_from(host)?),
+            ("limits", toml::Value::try_from(limits)?),
+        ];
+        Ok(tables.into_iter().map(|(name, table)| (name.to_owned(), table)).collect())
     }
 
     /// The profiles that ship in the program, with none of the person's.

@@ -3,6 +3,7 @@
 
 pub mod cli;
 mod config;
+pub mod conversation;
 mod crash;
 pub mod daemon;
 pub mod handover;
@@ -13,6 +14,7 @@ pub mod self_test;
 mod shell;
 pub mod sleeper;
 mod spawn;
+mod stats;
 mod store;
 mod tty;
 

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use herdr_hibernate::{NAME, cli, daemon, handover, self_test, sleeper};
+use herdr_hibernate::{NAME, cli, conversation, daemon, handover, self_test, sleeper};
 use hibernate_process::console;
 use hibernate_protocol::text;
 
@@ -14,6 +14,9 @@ fn main() -> ExitCode {
         Some((Some("daemon"), rest)) => daemon::main(rest).map(|()| ExitCode::SUCCESS),
         Some((Some(self_test::agent::ROLE), rest)) => {
             self_test::agent::main(rest).map(|()| ExitCode::SUCCESS)
+        }
+        Some((Some(conversation::ROLE), rest)) => {
+            conversation::main(rest).map(|()| ExitCode::SUCCESS)
         }
         Some((Some("compile"), rest)) => {
             hibernate_sandbox::compile_main(rest).map(|()| ExitCode::SUCCESS)

@@ -122,6 +122,12 @@ impl Paths {
         serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", file.display()))
     }
 
+    /// The same, for a program that runs as the state folder's copy.
+    pub fn of_this_copy(session_name: &str) -> Result<Self> {
+        let program = env::current_exe()?;
+        Self::recorded(program.ancestors().nth(2).context("no state folder")?, session_name)
+    }
+
     /// Every session that has had a daemon. One whose paths cannot be read is an error in the list,
     /// since its folder may hold records all the same.
     pub fn all_sessions(&self) -> Result<Vec<Result<Self>>> {

@@ -21,6 +21,8 @@ pub const RESET: &str = concat!(
 /// herdr makes the other one wider, and a change of size garbles an agent that is starting. It has
 /// a title, since herdr 0.9 takes a Codex with none for unknown.
 pub const SLEEPER_MODES: &str = "\x1b[?25l\x1b[?7l\x1b[?1004h\x1b[?2004h\x1b]2;hibernated\x07";
+pub const WRAP_ON: &str = "\x1b[?7h";
+pub const WRAP_OFF: &str = "\x1b[?7l";
 pub const CLEAR: &str = "\x1b[0m\x1b[H\x1b[J";
 
 /// Opens a terminal without making it ours.

@@ -14,6 +14,8 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::{pty, termios};
 
+const SCROLLBACK: usize = 2000;
+
 pub type Emulator = vt100::Parser<Modes>;
 
 /// What `vt100` leaves to its user.
@@ -61,7 +63,7 @@ impl Terminal {
     pub fn adopt(master: File) -> io::Result<Self> {
         let size = termios::tcgetwinsize(&master)?;
         let (rows, columns) = (nonzero(size.ws_row), nonzero(size.ws_col));
-        let emulator = Emulator::new_with_callbacks(rows, columns, 0, Modes::default());
+        let emulator = Emulator::new_with_callbacks(rows, columns, SCROLLBACK, Modes::default());
         let (keyboard, typed) = mpsc::channel::<Vec<u8>>();
         let terminal =
             Self { master: Arc::new(master), emulator: Arc::new(Mutex::new(emulator)), keyboard };
@@ -103,6 +105,11 @@ impl Terminal {
     pub fn resize(&self, rows: u16, columns: u16) {
         let mut emulator = self.emulator();
         if emulator.screen().size() != (nonzero(rows), nonzero(columns)) {
+            // As in herdr, a shrink pushes rows off the top rather than lose those at the cursor.
+            let lost = (emulator.screen().cursor_position().0 + 1).saturating_sub(rows);
+            if lost > 0 && !emulator.screen().alternate_screen() {
+                emulator.process(format!("\x1b[{lost}S\x1b[{lost}A").as_bytes());
+            }
             emulator.set_size(nonzero(rows), nonzero(columns));
             let _ = termios::tcsetwinsize(&*self.master, window(rows, columns));
         }
@@ -115,6 +122,19 @@ impl Terminal {
         let rows: Vec<String> =
             screen.rows(0, screen.size().1.get()).map(|row| row.trim_end().to_owned()).collect();
         rows.join("\n").trim_end().to_owned()
+    }
+
+    /// The last rows of the scrollback and the screen together.
+    pub fn recent(&self, count: usize) -> String {
+        let mut screen = self.emulator().screen().clone();
+        let width = screen.size().1.get();
+        let mut rows: Vec<_> = screen.rows(0, width).collect();
+        screen.set_scrollback(usize::MAX);
+        for back in 1..=screen.scrollback() {
+            screen.set_scrollback(back);
+            rows.splice(..0, screen.rows(0, width).next());
+        }
+        rows[rows.len().saturating_sub(count)..].join("\n").trim_end().to_owned()
     }
 
     /// The column and row at which `text` first shows.

@@ -1,18 +1,15 @@
 //! Keeps the agents of some workspaces and directories awake.
-//!
-//! ```toml
-//! [rules.keep-awake.settings]
-//! workspaces = ["on call"]
-//! directories = ["~/work/production"]
-//! ```
 
 use hibernate_sdk::settings::Directory;
-use hibernate_sdk::{Pane, Rule, Verdict, export};
+use hibernate_sdk::{Pane, Rule, Verdict, export, settings};
 
-#[derive(Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[settings]
 struct KeepAwake {
+    /// Workspaces, by their labels.
+    #[setting(default = [])]
     workspaces: Vec<String>,
+    /// Directories, with all below them.
+    #[setting(default = [])]
     directories: Vec<Directory>,
 }
 

@@ -1,24 +1,12 @@
 //! Runs only the tab in view: an agent sleeps as soon as it is idle and its tab has been left.
-//!
-//! ```toml
-//! [policy.settings]
-//! grace = "5s"    # time to glance at another tab and come back
-//! ```
 
-use std::time::Duration;
+use hibernate_sdk::{Pane, Plan, Policy, Span, export, settings};
 
-use hibernate_sdk::{Pane, Plan, Policy, Span, export};
-
-#[derive(serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[settings]
 struct OneTab {
+    /// The time to glance at another tab and come back.
+    #[setting(default = "5s")]
     grace: Span,
-}
-
-impl Default for OneTab {
-    fn default() -> Self {
-        Self { grace: Span(Duration::from_secs(5)) }
-    }
 }
 
 impl Policy for OneTab {
@@ -34,6 +22,8 @@ export!(policy OneTab);
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use hibernate_sdk::State::{Asleep, Awake};
     use hibernate_sdk::fake::{self, Agent, Run};
 
@@ -42,7 +32,7 @@ mod tests {
     #[test]
     fn only_the_tab_in_view_runs() {
         let panes = [(); 3].map(|()| fake::add(Agent::default()));
-        let mut run = Run::new(OneTab::default()).unwrap();
+        let mut run = Run::new(fake::configure::<OneTab>("").unwrap()).unwrap();
         for (visited, states) in [(0, [Awake, Asleep, Asleep]), (2, [Asleep, Asleep, Awake])] {
             run.focus(&panes[visited].tab());
             run.wait(Duration::from_secs(5));

@@ -1,15 +1,11 @@
 //! Keeps an agent awake while its screen shows one of some phrases. Add it with `--allow-screen`.
-//!
-//! ```toml
-//! [rules.screen-rule.settings]
-//! phrases = ["usage limit", "waiting for CI"]
-//! ```
 
-use hibernate_sdk::{Pane, Rule, Verdict, export};
+use hibernate_sdk::{Pane, Rule, Verdict, export, settings};
 
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
+#[settings]
 struct ScreenRule {
+    /// What to look for, in any case.
+    #[setting(default = ["usage limit"])]
     phrases: Vec<String>,
 }
 

@@ -1,28 +1,19 @@
 //! The standard policy with one more menu item, which keeps agents awake for a while. The deadline
 //! is kept in storage, so it outlives the daemon.
-//!
-//! ```toml
-//! [policy.settings]
-//! idle = "30m"
-//! snooze = "2h"
-//! ```
 
 use std::time::Duration;
 
 use hibernate_sdk::host::{self, storage};
-use hibernate_sdk::{Instant, Item, Pane, Plan, Policy, Span, Target, export, standard};
+use hibernate_sdk::{Instant, Item, Pane, Plan, Policy, Span, Target, export, settings, standard};
 
-#[derive(serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[settings]
 struct Snooze {
+    /// How long an agent may sit unused.
+    #[setting(default = "30m")]
     idle: Span,
+    /// How long the menu item keeps it awake.
+    #[setting(default = "2h")]
     snooze: Span,
-}
-
-impl Default for Snooze {
-    fn default() -> Self {
-        Self { idle: Span::minutes(30), snooze: Span::minutes(120) }
-    }
 }
 
 /// What is left of a pane's snooze.
@@ -76,7 +67,8 @@ mod tests {
     #[test]
     fn the_new_item_holds_off_sleep_for_its_time() {
         let pane = fake::add(Agent::default());
-        let (mut run, tab) = (Run::new(Snooze::default()).unwrap(), Target::Tab(pane.tab()));
+        let mut run = Run::new(fake::configure::<Snooze>("").unwrap()).unwrap();
+        let tab = Target::Tab(pane.tab());
         let menu = run.menu(&tab);
         assert_eq!([&menu[0].title, &menu[4].title], ["Hibernate tab", "Keep awake for 2h"]);
 

@@ -1,31 +1,24 @@
 //! Keeps every agent awake in working hours, and leaves the rest of the week to the policy.
-//!
-//! ```toml
-//! [rules.working-hours.settings]
-//! from = 9
-//! until = 18               # earlier than `from` for a night shift
-//! days = [1, 2, 3, 4, 5]   # 1 is Monday
-//! ```
 
-use hibernate_sdk::{Pane, Rule, SettingsError, Verdict, export, host};
+use hibernate_sdk::{Instant, Pane, Rule, SettingsError, Span, Verdict, export, host, settings};
 
-#[derive(serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[settings]
 struct WorkingHours {
+    /// The hour at which work begins.
+    #[setting(default = 9)]
     from: u8,
+    /// The hour at which it ends. For a night shift, this is earlier than `from`.
+    #[setting(default = 18)]
     until: u8,
+    /// The days of work, from 1 for Monday to 7 for Sunday.
+    #[setting(default = [1, 2, 3, 4, 5])]
     days: Vec<u8>,
-}
-
-impl Default for WorkingHours {
-    fn default() -> Self {
-        Self { from: 9, until: 18, days: vec![1, 2, 3, 4, 5] }
-    }
 }
 
 impl Rule for WorkingHours {
     fn judge(&mut self, _: &Pane) -> Verdict {
         let now = host::local_time();
+        host::call_at(Instant::now() + Span::minutes(60 - u64::from(now.minute)).0);
         let yesterday = (now.weekday + 5) % 7 + 1;
         // The hours past midnight belong to the day on which the shift began.
         let until = if self.until < self.from { self.until + 24 } else { self.until };

@@ -1,54 +1,66 @@
 //! `[policy.settings]`. docs/default-policy.md describes each key.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use hibernate_sdk::settings::Directory;
-use hibernate_sdk::standard::Waking;
-use hibernate_sdk::{SettingsError, Size, Span};
+use hibernate_sdk::settings::{Directory, check_agent};
+use hibernate_sdk::{SettingsError, Size, Span, settings};
 use serde::{Deserialize, Deserializer, de};
 
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[settings]
 pub struct Settings {
+    /// How long an agent may sit unused.
+    #[setting(default = "30m", kind = "time or \"off\"")]
     pub idle: Idle,
+    /// The same for each kind of agent.
+    #[setting(default = {}, kind = "table of time or \"off\"")]
     pub agents: BTreeMap<String, Idle>,
+    /// The same for a directory or a pattern, and all below it.
+    #[setting(default = {}, kind = "table of time or \"off\"")]
     pub directories: BTreeMap<Directory, Idle>,
+    /// The most that returns to a tab may multiply its time by.
+    #[setting(default = 4)]
     pub return_factor: f64,
+    /// What an unread result multiplies the time by.
+    #[setting(default = 2)]
     pub unread_factor: f64,
+    /// Agents are stopped while more than this many are awake.
     pub max_awake: Option<usize>,
+    /// Agents are stopped while together they use more than this.
     pub memory_budget: Option<Size>,
+    /// Whether those two count this herdr session, or all of yours.
+    #[setting(default = "session", kind = "\"session\" or \"machine\"")]
+    pub scope: Scope,
+    /// Whether agents are stopped when the machine is short of memory.
+    #[setting(default = true)]
     pub pressure: bool,
+    /// Short means that less than this share is available.
+    #[setting(default = 10)]
     pub min_available_percent: u64,
+    /// No agent is stopped to make room this soon after it was used.
+    #[setting(default = "2m")]
     pub grace: Span,
+    /// A tab that you flick past in this time does not wake.
+    #[setting(default = "500ms")]
     pub settle: Span,
+    /// How many pinned agents start at a time after a restart of herdr.
+    #[setting(default = 2)]
     pub pinned_at_once: usize,
+    /// Whether an agent starts when the pointer rests on its tab.
+    #[setting(default = false)]
     pub prewake: bool,
+    /// It sleeps again if you have not come by then.
+    #[setting(default = "20s")]
     pub prewake_for: Span,
+    /// Whether to only say what would be stopped.
+    #[setting(default = false)]
     pub dry_run: bool,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        let waking = Waking::default();
-        Self {
-            idle: Idle::After(Span::minutes(30)),
-            agents: BTreeMap::new(),
-            directories: BTreeMap::new(),
-            return_factor: 4.0,
-            unread_factor: 2.0,
-            max_awake: None,
-            memory_budget: None,
-            pressure: true,
-            min_available_percent: 10,
-            grace: Span::minutes(2),
-            settle: Span(waking.settle),
-            pinned_at_once: waking.pinned_at_once,
-            prewake: false,
-            prewake_for: Span(Duration::from_secs(20)),
-            dry_run: false,
-        }
-    }
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Session,
+    Machine,
 }
 
 impl Settings {
@@ -61,7 +73,10 @@ impl Settings {
         if self.min_available_percent > 100 {
             return Err(SettingsError::new("min_available_percent", "write a number up to 100"));
         }
-        Ok(())
+        self.agents.keys().try_for_each(|agent| {
+            let key = vec!["agents".to_owned(), agent.clone()];
+            check_agent(agent).map_err(|message| SettingsError { key, message })
+        })
     }
 }
 

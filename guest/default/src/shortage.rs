@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use hibernate_sdk::{Instant, Pane, Pressure, Size, State, host};
+use hibernate_sdk::{Instant, Pane, Pressure, Size, State, Usage, host};
 
-use crate::settings::Settings;
+use crate::settings::{Scope, Settings};
 use crate::window::Candidate;
 
 /// An agent may not have reached its full size until it is this old.
@@ -33,10 +33,14 @@ impl Shortage {
     pub fn make_room(&mut self, panes: &[Pane], candidates: &mut [Candidate], settings: &Settings) {
         let now = Instant::now();
         let live = || panes.iter().filter(|p| matches!(p.state(), State::Awake | State::Waking));
+        let others = host::other_sessions();
+        let counted = if settings.scope == Scope::Machine { others } else { Usage::default() };
+        let awake = live().count() + counted.awake;
+        summarize(awake, live().map(|pane| pane.memory().0).chain([counted.memory.0]), settings);
         let mut free = |need, reason: String| free(candidates, need, &reason, settings.grace.0);
 
         if let Some(most) = settings.max_awake
-            && let excess @ 1.. = live().count().saturating_sub(most)
+            && let excess @ 1.. = awake.saturating_sub(most)
         {
             free(
                 Need::Agents(excess as u64),
@@ -44,11 +48,15 @@ impl Shortage {
             );
         }
         if let Some(budget) = settings.memory_budget
-            && let excess @ 1.. = expected_use(panes, live()).saturating_sub(budget.0)
+            && let expected = expected_use(panes, live()).saturating_add(counted.memory.0)
+            && let excess @ 1.. = expected.saturating_sub(budget.0)
         {
             free(Need::Bytes(excess), format!("agents need more than the budget of {budget}"));
         }
-        if let Some((need, reason)) = pressure(panes, settings) {
+        if let Some((need, reason)) = pressure(panes, others, settings) {
+            // Every session sees the same figures, so a stop in any of them counts.
+            let elsewhere = others.since_last_stop.and_then(|since| COOL_DOWN.checked_sub(since));
+            self.cool_until = self.cool_until.max(now + elsewhere.unwrap_or_default());
             if now < self.cool_until {
                 host::call_at(self.cool_until);
             } else if free(need, reason) && !settings.dry_run {
@@ -56,6 +64,21 @@ impl Shortage {
                 host::call_at(self.cool_until);
             }
         }
+    }
+}
+
+/// Has `status` show the use against each limit that is set.
+fn summarize(awake: usize, sizes: impl Iterator<Item = u64>, settings: &Settings) {
+    let used = |budget| format!("{} of the budget of {budget}", Size(sizes.sum()));
+    let count = |most| format!("{awake} of at most {most} awake");
+    let parts = [settings.memory_budget.map(used), settings.max_awake.map(count)];
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    let scope = match settings.scope {
+        Scope::Session => "This session has",
+        Scope::Machine => "All sessions have",
+    };
+    if !parts.is_empty() {
+        host::set_summary(format_args!("{scope} {}.", parts.join(", and ")));
     }
 }
 
@@ -75,16 +98,17 @@ fn expected_use<'a>(all: &[Pane], live: impl Iterator<Item = &'a Pane>) -> u64 {
     live.map(expected).sum()
 }
 
-fn pressure(panes: &[Pane], settings: &Settings) -> Option<(Need, String)> {
+fn pressure(panes: &[Pane], others: Usage, settings: &Settings) -> Option<(Need, String)> {
     if !settings.pressure {
         return None;
     }
     let stopping = || panes.iter().filter(|pane| pane.state() == State::Stopping);
+    let on_its_way = || stopping().map(|pane| pane.memory().0).sum::<u64>() + others.stopping.0;
     if let (Some(total), Some(Size(available))) = (host::total_memory(), host::available_memory())
         && let lack @ 1.. =
             (total.0 / 100 * settings.min_available_percent).saturating_sub(available)
     {
-        let lack = lack.saturating_sub(stopping().map(|pane| pane.memory().0).sum());
+        let lack = lack.saturating_sub(on_its_way());
         return Some((Need::Bytes(lack), format!("only {} of memory is free", Size(available))));
     }
     // The system does not say how much it lacks, so free one agent, and look again.
@@ -93,7 +117,8 @@ fn pressure(panes: &[Pane], settings: &Settings) -> Option<(Need, String)> {
         Pressure::Critical => Need::Bytes(1),
         _ => return None,
     };
-    stopping().next().is_none().then(|| (need, "the system is under memory pressure".to_owned()))
+    let is_settled = stopping().next().is_none() && others.stopping.0 == 0;
+    is_settled.then(|| (need, "the system is under memory pressure".to_owned()))
 }
 
 /// Makes enough candidates due to meet `need`, and says whether it stopped any at once. Those that

@@ -6,7 +6,7 @@ mod windows;
 use std::time::Duration;
 
 use hibernate_sdk::fake::{self, Agent, Run};
-use hibernate_sdk::{Pane, Size, State};
+use hibernate_sdk::{Pane, Size, State, Usage};
 
 use crate::Hibernate;
 

@@ -12,7 +12,7 @@ use crate::settings::{Idle, Settings};
 const RECENT: Duration = Span::minutes(30).0;
 /// Visits closer together than this are one spell of work, not a return.
 const SPELL: Duration = Span::minutes(2).0;
-/// Each return earns an agent of this size one more window. One twice as large earns half of one.
+/// Each return earns an agent up to this size one more window. One twice as large earns half of one.
 const USUAL_SIZE: f64 = 500e6;
 
 /// An agent that may be stopped, with the time and the reason.
@@ -33,7 +33,7 @@ impl<'a> Candidate<'a> {
         let unused_since = pane.unused_since().ok_or("it is not idle")?;
         let returns = returns(&pane.visits());
         let earned = |each: f64| (1.0 + each * returns as f64).min(settings.return_factor);
-        let for_returns = earned(USUAL_SIZE / pane.memory().0.max(1) as f64);
+        let for_returns = earned(USUAL_SIZE / USUAL_SIZE.max(pane.memory().0 as f64));
         let for_unread = if pane.unread() { settings.unread_factor } else { 1.0 };
         let weight = earned(1.0) * for_unread;
 
@@ -69,9 +69,14 @@ fn base_window(pane: &Pane, settings: &Settings) -> Result<(Duration, Option<Str
     let Idle::After(Span(idle)) = settings.idle else {
         return Err("`idle` is \"off\", so it sleeps only when you say so".to_owned());
     };
-    // A directory sorts after those that hold it.
-    let directory = settings.directories.iter().rfind(|(directory, _)| directory.holds(pane));
-    let directory = directory.map(|(directory, idle)| (format!("{}/", directory.as_str()), *idle));
+    // At one depth, a plain name outranks a pattern, and then "off" outranks a time.
+    let ranked = settings.directories.iter().filter_map(|(directory, &idle)| {
+        let rank = (directory.depth_for(pane)?, !directory.is_pattern(), idle == Idle::Off);
+        Some((rank, directory, idle))
+    });
+    let directory = ranked.max_by_key(|&(rank, ..)| rank);
+    let directory =
+        directory.map(|(_, directory, idle)| (format!("{}/", directory.as_str()), idle));
     let agent = settings.agents.iter().find(|(agent, _)| **agent == pane.agent());
     let agent = agent.map(|(agent, idle)| (agent.clone(), *idle));
     agent.into_iter().chain(directory).try_fold((idle, None), |_, (origin, idle)| match idle {

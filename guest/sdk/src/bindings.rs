@@ -15,11 +15,11 @@ pub mod rule {
         pub_export_macro: true,
         export_macro_name: "export_rule",
         with: {
-            "hibernate:policy/types@0.1.0": crate::bindings::hibernate::policy::types,
-            "hibernate:policy/panes@0.1.0": crate::bindings::hibernate::policy::panes,
-            "hibernate:policy/system@0.1.0": crate::bindings::hibernate::policy::system,
-            "hibernate:policy/storage@0.1.0": crate::bindings::hibernate::policy::storage,
-            "hibernate:policy/screen@0.1.0": crate::bindings::hibernate::policy::screen,
+            "hibernate:policy/types@0.1.1": crate::bindings::hibernate::policy::types,
+            "hibernate:policy/panes@0.1.1": crate::bindings::hibernate::policy::panes,
+            "hibernate:policy/system@0.1.1": crate::bindings::hibernate::policy::system,
+            "hibernate:policy/storage@0.1.1": crate::bindings::hibernate::policy::storage,
+            "hibernate:policy/screen@0.1.1": crate::bindings::hibernate::policy::screen,
         },
     });
 }

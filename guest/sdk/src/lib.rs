@@ -1,13 +1,15 @@
 //! Write a policy or a rule for herdr-hibernate: implement one trait, and call one macro.
 //!
-//! The type that implements the trait is read from the guest's settings, so it derives
-//! `Deserialize`. Mark any state of its own with `#[serde(skip)]`.
+//! The type that implements the trait is read from the guest's settings. [`macro@settings`] sees to
+//! that, and lets `herdr-hibernate rule inspect` show them.
 //!
 //! ```
-//! use hibernate_sdk::{Pane, Rule, Verdict, export};
+//! use hibernate_sdk::{Pane, Rule, Verdict, export, settings};
 //!
-//! #[derive(serde::Deserialize)]
+//! #[settings]
 //! struct KeepAgent {
+//!     /// The kind of agent that stays awake.
+//!     #[setting(default = "opencode")]
 //!     agent: String,
 //! }
 //!
@@ -45,15 +47,24 @@ pub use bindings::hibernate::policy::system::{DateTime, Pressure};
 pub use bindings::hibernate::policy::types::{Error, Refusal, SettingsError, Target};
 #[cfg(not(target_family = "wasm"))]
 use fake::sys;
+#[doc(hidden)]
+pub use hibernate_macros::describe_package;
+pub use hibernate_macros::settings;
+pub use host::Usage;
 pub use pane::Pane;
 pub use policy::{Item, Plan, Policy};
 pub use rule::{Rule, Verdict};
+#[doc(hidden)]
+pub use serde;
 pub use units::{Instant, Size, Span};
 
 /// Makes a type the guest: `export!(rule MyRule)` or `export!(policy MyPolicy)`.
+///
+/// The guest takes its name, version, description and repository from its Cargo.toml.
 #[macro_export]
 macro_rules! export {
     (policy $type:ty) => {
+        $crate::describe_package!();
         const _: () = $crate::policy_is_exportable::<$type>();
         #[cfg(target_family = "wasm")]
         const _: () = {
@@ -62,6 +73,7 @@ macro_rules! export {
         };
     };
     (rule $type:ty) => {
+        $crate::describe_package!();
         const _: () = $crate::rule_is_exportable::<$type>();
         #[cfg(target_family = "wasm")]
         const _: () = {

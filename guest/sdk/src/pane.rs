@@ -83,11 +83,28 @@ impl Pane {
         refusals -> Vec<Refusal>;
         /// Whether it is awake and has no `refusals`.
         may_stop -> bool;
+        /// The title that the agent gave its terminal.
+        title -> Option<String>;
+        /// The git branch that is checked out in its directory.
+        branch -> Option<String>;
+        /// Its permission mode, in the agent's own word, such as `plan`.
+        permission_mode -> Option<String>;
+        /// The id of the model that it uses.
+        model -> Option<String>;
+        /// When its last turn ended, on the clock of [`unix_time`](crate::host::unix_time).
+        last_turn -> Option<u64>;
+        /// The flags that were set with `herdr-hibernate mark`.
+        marks -> Vec<String>;
     }
 
     /// Its name or, if it has none, its agent.
     pub fn label(&self) -> String {
         self.name().unwrap_or_else(|| self.agent())
+    }
+
+    /// Such as `claude in "api" (w1:p2)`, for messages.
+    pub fn describe(&self) -> String {
+        format!("{} in \"{}\" ({})", self.label(), self.tab_label(), self.id())
     }
 
     /// Since when it has been idle, quiet and unseen all at once. None unless it is idle.
@@ -112,6 +129,11 @@ impl Pane {
     /// Hibernates it as soon as that is safe. Only for the target of a menu choice.
     pub fn stop_when_done(&self) -> Result<(), Error> {
         agents::stop_when_done(&self.0)
+    }
+
+    /// Takes back [`stop_when_done`](Self::stop_when_done). Only for the target of a menu choice.
+    pub fn cancel_stop_when_done(&self) -> Result<(), Error> {
+        agents::cancel_stop_when_done(&self.0)
     }
 
     /// Wakes it.
@@ -140,7 +162,7 @@ impl Error {
         match self {
             Self::Refused(Refusal { message, .. }) | Self::Other(message) => message.as_str(),
             Self::WrongState => "it is in no state for that",
-            Self::Denied => "the guest is not allowed to do that",
+            Self::Denied => "the policy is not allowed to do that",
             Self::OverLimit => "that would pass one of the [limits]",
         }
     }

@@ -1,5 +1,8 @@
 //! Reads a guest's settings. [`Span`](crate::Span) and [`Size`](crate::Size) can be settings too.
 
+use std::iter::successors;
+
+use glob::{MatchOptions, Pattern};
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -14,7 +17,8 @@ impl SettingsError {
     }
 }
 
-/// An absolute path, in which a leading `~` is the person's home.
+/// An absolute path, in which a leading `~` is the person's home. It may be a pattern, with `*`, `?`,
+/// `[a-z]` and `**`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Directory(String);
 
@@ -26,8 +30,24 @@ impl Directory {
 
     /// Whether the agent runs in this directory or below it.
     pub fn holds(&self, pane: &Pane) -> bool {
+        self.depth_for(pane).is_some()
+    }
+
+    /// How deep the directory lies by which this holds the agent, if it does.
+    pub fn depth_for(&self, pane: &Pane) -> Option<usize> {
+        let pattern = self.is_pattern().then(|| Pattern::new(&self.0).ok()).flatten();
+        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+        // A directory's own name may look like a pattern, as `[id]` does.
+        let is_it = |path: &&str| {
+            *path == self.0 || pattern.as_ref().is_some_and(|it| it.matches_with(path, options))
+        };
         let directory = pane.directory();
-        directory.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        let mut ancestors = successors(Some(&*directory), |path| Some(path.rsplit_once('/')?.0));
+        ancestors.find(is_it).map(|path| path.matches('/').count())
+    }
+
+    pub fn is_pattern(&self) -> bool {
+        self.0.contains(['*', '?', '['])
     }
 }
 
@@ -43,8 +63,53 @@ impl<'de> Deserialize<'de> for Directory {
                 return Err(de::Error::custom(message));
             }
         };
-        Ok(Self(path.trim_end_matches('/').to_owned()))
+        let path = path.trim_end_matches('/');
+        match flaw(path) {
+            Some(flaw) => Err(de::Error::custom(format!("\"{path}\" can match nothing: {flaw}"))),
+            None => Ok(Self(path.to_owned())),
+        }
     }
+}
+
+/// What keeps a path from ever being an agent's directory.
+fn flaw(path: &str) -> Option<&'static str> {
+    let is_choice = |rest: &str| rest.split_once('}').is_some_and(|(list, _)| list.contains(','));
+    if path.split('{').skip(1).any(is_choice) {
+        Some("write each choice of {a,b} as a directory of its own")
+    } else if path.split('/').skip(1).any(|part| matches!(part, "" | "." | "..")) {
+        Some("write it with no `//`, `.` or `..`")
+    } else {
+        Pattern::new(path).err().filter(|_| path.contains('*')).map(|error| error.msg)
+    }
+}
+
+/// Fails, with a suggestion, unless `name` is a kind of agent such as `claude`.
+pub fn check_agent(name: &str) -> Result<(), String> {
+    let kinds = sys::system::agent_kinds();
+    if kinds.is_empty() || kinds.iter().any(|kind| kind == name) {
+        return Ok(());
+    }
+    Err(match nearest(name, kinds.iter().map(String::as_str)) {
+        Some(kind) => format!("there is no agent `{name}`; did you mean `{kind}`?"),
+        None => format!("there is no agent `{name}`; the agents are {}", kinds.join(", ")),
+    })
+}
+
+/// The one of the `known` names that was probably meant.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let distances = known.into_iter().map(|name| (strsim::osa_distance(&typed, name), name));
+    let is_near = |&(distance, name): &(usize, &str)| {
+        distance <= 2 || typed.starts_with(name) || name.split('_').any(|word| word == typed)
+    };
+    distances.filter(is_near).min().map(|(_, name)| name)
+}
+
+/// The value of `#[setting(default = ...)]`.
+#[doc(hidden)]
+pub fn default<T: DeserializeOwned>(json: &str) -> T {
+    let value = serde_json::from_str::<Value>(json).and_then(serde_json::from_value);
+    value.unwrap_or_else(|error| panic!("the default {json} does not fit its setting: {error}"))
 }
 
 pub(crate) fn read<T: DeserializeOwned>(settings: Value) -> Result<T, SettingsError> {
@@ -70,10 +135,8 @@ fn reword(message: &str) -> String {
         && let Some(unknown) = quoted.next()
     {
         let known: Vec<_> = quoted.collect();
-        let distances = known.iter().map(|key| (strsim::osa_distance(unknown, key), key));
-        let near = |(distance, key): &(usize, &&str)| *distance <= 2 || unknown.starts_with(**key);
-        return match distances.filter(near).min() {
-            Some((_, key)) => format!("unknown key `{unknown}`; did you mean `{key}`?"),
+        return match nearest(unknown, known.iter().copied()) {
+            Some(key) => format!("unknown key `{unknown}`; did you mean `{key}`?"),
             None if known.is_empty() => format!("unknown key `{unknown}`; it takes no settings"),
             None => format!("unknown key `{unknown}`; the keys are {}", known.join(", ")),
         };

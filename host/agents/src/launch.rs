@@ -111,6 +111,10 @@ impl Launch {
         missing.iter().map(|name| text::plain(name)).collect()
     }
 
+    pub(crate) fn environment(&self, secrets: &Secrets) -> Environment {
+        self.fill(secrets, env::vars_os().collect()).environment
+    }
+
     /// Ready to `exec`. The program is looked for on the agent's `PATH`, and on ours if it has gone.
     pub fn command(&self, secrets: &Secrets) -> Command {
         let Filled { mut argv, mut environment, .. } = self.fill(secrets, env::vars_os().collect());

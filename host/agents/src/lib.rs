@@ -5,10 +5,12 @@
 
 mod adapters;
 mod arguments;
+mod branch;
 mod capture;
 mod children;
 mod composer;
 mod config;
+pub mod conversation;
 mod input_screen;
 mod job;
 mod launch;
@@ -32,6 +34,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use hibernate_process::{ProcessId, Table};
+use hibernate_protocol::panes_view::Details;
 use hibernate_protocol::{AgentKind, Refusal, SessionId};
 
 use crate::adapters::{Context, SessionLocator};
@@ -76,6 +79,8 @@ pub struct Inspection {
     pub settled: bool,
     /// Its own files say whether a turn is running, so herdr's word is not needed.
     pub tells_turns: bool,
+    /// Its branch, permission mode and model.
+    pub details: Details,
     pub refusals: Vec<Refusal>,
 }
 
@@ -91,6 +96,7 @@ impl Inspection {
             tells_turns: false,
             evidence: "",
             notice: None,
+            details: Details::default(),
             session,
             launch,
             secrets,
@@ -159,6 +165,12 @@ impl Agents {
             return Ok(None);
         }
 
+        let details = Details {
+            branch: job.agent.id.directory().and_then(|it| branch::of(&job.agent.id.view(&it))),
+            permission_mode: findings.mode,
+            model: findings.model.or_else(|| arguments.value("--model").map(str::to_owned)),
+            ..Details::default()
+        };
         let mut refusals = Vec::new();
         if job.agent.stopped {
             refusals.push(Refusal::Suspended);
@@ -204,12 +216,18 @@ impl Agents {
             next_cron: findings.next_cron,
             settled: verdict != Verdict::Unsettled,
             tells_turns: findings.tells_turns,
+            details,
             refusals,
         }))
     }
 
     pub fn has_profile(&self, kind: &AgentKind) -> bool {
         self.profiles.contains_key(kind)
+    }
+
+    /// Every kind of agent that has a profile, or that herdr knows.
+    pub fn kinds(profile_dir: &Path) -> Vec<String> {
+        profile::kinds(profile_dir)
     }
 
     /// Lets an agent with an unproven profile sleep by itself, as the person has configured it.
@@ -255,7 +273,7 @@ impl Agents {
 
 fn unproven(kind: &AgentKind) -> Refusal {
     Refusal::Off(format!(
-        "{kind} has not been shown to come back whole; `sleep` works, and a line [agents.{kind}] in \
+        "{kind} has not been shown to come back whole\n`sleep` works, and a line [agents.{kind}] in \
          config.toml opts in"
     ))
 }

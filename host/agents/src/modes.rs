@@ -47,6 +47,12 @@ impl Setting {
         self.0.iter().flat_map(|mode| &mode.forms).any(|form| form.has(flag))
     }
 
+    /// What a mode is called on the command line, such as `yolo`. One with no flag has no name.
+    pub fn word_for(&self, mode: usize) -> Option<&str> {
+        let flags = self.0.get(mode)?.flags.iter().find(|flags| !flags.is_empty())?;
+        flags.rsplit([' ', '=']).next().map(|word| word.trim_start_matches('-'))
+    }
+
     /// Changes `arguments` to ask for the mode in `labels`. `None` if they show none.
     pub fn keep(&self, labels: &[String], arguments: &mut Arguments) -> Option<Shown> {
         let is_shown = |mode: &Mode| labels.iter().any(|line| mode.shown.0.is_match(line));

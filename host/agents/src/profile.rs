@@ -1,6 +1,6 @@
 //! What is known about each kind of agent, as data.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io, mem};
@@ -15,6 +15,7 @@ use crate::arguments::{Arguments, Grammar, Obstacle};
 use crate::children::Children;
 use crate::composer::Layout;
 use crate::config::{AgentConfig, Names, Template};
+use crate::conversation;
 use crate::modes::Setting;
 use crate::pattern::{Pattern, shows};
 use crate::session::Sessions;
@@ -31,6 +32,9 @@ const BUNDLED: [(&str, &str); 19] = bundled!(
     "agy" "claude" "codex" "copilot" "cursor" "devin" "droid" "gemini" "grok" "hermes" "kilo"
     "kimi" "letta" "mastracode" "omp" "opencode" "pi" "qodercli" "qwen"
 );
+
+/// The agents that herdr detects and that have no profile.
+const WITHOUT_PROFILE: [&str; 4] = ["amp", "cline", "kiro", "maki"];
 
 /// One file of `profiles/`. docs/profiles.md describes each key.
 #[derive(Debug, Deserialize)]
@@ -63,6 +67,7 @@ pub struct Profile {
     /// In the last lines of the screen: work goes on in the background.
     background: Option<Pattern>,
     pub session: Option<Sessions>,
+    pub conversation: Option<conversation::Format>,
     #[serde(default)]
     pub modes: BTreeMap<String, Setting>,
     #[serde(default)]
@@ -210,6 +215,13 @@ pub fn load_one(folder: &Path, kind: &AgentKind) -> Option<Profile> {
     let bundled = bundled.map_or("", |(_, text)| text);
     let own = Some(folder.join(format!("{kind}.toml"))).filter(|file| file.exists());
     read(bundled, own).or_else(|_| read(bundled, None)).ok()
+}
+
+pub fn kinds(folder: &Path) -> Vec<String> {
+    let known = BUNDLED.iter().map(|(kind, _)| kind).chain(&WITHOUT_PROFILE);
+    let own = own_files(folder).unwrap_or_default().into_keys();
+    let kinds: BTreeSet<_> = known.map(ToString::to_string).chain(own).collect();
+    kinds.into_iter().collect()
 }
 
 fn own_files(folder: &Path) -> io::Result<BTreeMap<String, PathBuf>> {

@@ -168,7 +168,7 @@ impl Start {
 
         if let Some(why) = &profile.unresumable {
             return Err(cannot(format!(
-                "{}; a `command` under [agents.{}] would be used",
+                "{}\na `command` under [agents.{}] would be used",
                 text::plain(why),
                 subject.kind
             )));
@@ -180,14 +180,14 @@ impl Start {
         };
         words.map(Self::Replay).ok_or_else(|| {
             let what = match confined.is_empty() {
-                true => format!("under {name}, which cannot be run again blindly"),
-                false => format!("in a sandbox that its shell is not in ({})", confined.join(", ")),
+                true => format!("under {name}"),
+                false => format!("in a sandbox ({})", confined.join(", ")),
             };
             let key = toml::Value::from(name);
             let example = profile.resuming(&"{session_id}".into(), &Arguments::default());
             let example = example.join(OsStr::new(" "));
             cannot(format!(
-                "it runs {what}; in config.toml, under [agents.{}.wrappers], add \
+                "it runs {what}, and needs a resume command\nin config.toml, under [agents.{}.wrappers], add \
                  {key} = \"YOUR-COMMAND {} {{args}}\"",
                 subject.kind,
                 example.display()

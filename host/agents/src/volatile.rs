@@ -31,6 +31,6 @@ impl Volatile {
                 (Refusal::Timer, "wake-up", "a /loop or a wake-up, which it would sleep through")
             }
         };
-        refusal(format!("{what}; waive = [\"{name}\"] under [agents.{agent}] would let it sleep"))
+        refusal(format!("{what}\nwaive = [\"{name}\"] under [agents.{agent}] would let it sleep"))
     }
 }

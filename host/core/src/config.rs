@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hibernate_protocol::units;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Settings {
@@ -15,7 +15,7 @@ pub struct Settings {
 }
 
 /// `[save]`: what may be kept on disk while an agent sleeps.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Save {
     pub screens: bool,
@@ -30,18 +30,18 @@ impl Default for Save {
 }
 
 /// `[host]`. docs/configuration.md describes each key.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Host {
-    #[serde(deserialize_with = "units::duration")]
+    #[serde(with = "units::time")]
     pub survey: Duration,
-    #[serde(deserialize_with = "units::duration")]
+    #[serde(with = "units::time")]
     pub exit_timeout: Duration,
-    #[serde(deserialize_with = "units::duration")]
+    #[serde(with = "units::time")]
     pub start_timeout: Duration,
-    #[serde(deserialize_with = "units::duration")]
+    #[serde(with = "units::time")]
     pub keep_closed_tabs: Duration,
-    #[serde(deserialize_with = "units::duration")]
+    #[serde(with = "units::time")]
     pub in_use: Duration,
     pub sleep_with_cron: bool,
     pub history: bool,

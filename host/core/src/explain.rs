@@ -44,11 +44,11 @@ pub fn explain(
 }
 
 fn add_checks(explanation: &mut Explanation, refusals: &[Refusal], is_inspected: bool) {
+    explanation.notes.retain(|note| refusals.iter().all(|refusal| refusal.to_string() != *note));
     for (number, name) in CHECKS.into_iter().enumerate() {
         let own = refusals.iter().filter(|refusal| refusal.check() == name);
-        let reasons: Vec<_> = own.map(Refusal::to_string).collect();
+        let reasons: Vec<_> = own.map(Refusal::in_full).collect();
         let was_made = is_inspected || number < 2 || !reasons.is_empty();
-        explanation.notes.retain(|note| !reasons.contains(note));
         let passed = was_made.then_some(reasons.is_empty());
         explanation.checks.push(Check { name: name.into(), passed, reasons });
     }

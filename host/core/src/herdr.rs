@@ -44,11 +44,26 @@ pub struct Pane {
     pub label: Option<String>,
     pub agent: Option<AgentKind>,
     pub display_agent: Option<String>,
+    /// What its border shows in place of its label.
+    pub title: Option<String>,
+    /// The title that its program set, with no spinner in front.
+    #[serde(rename = "terminal_title_stripped")]
+    pub terminal_title: Option<String>,
     #[serde(default)]
     pub agent_status: Activity,
     pub agent_session: Option<AgentSession>,
     /// Why it has no process after a restart, as when its directory is gone. From 0.9.
     pub restore_error: Option<String>,
+    #[serde(default)]
+    pub scroll: Scroll,
+}
+
+/// How far the person has scrolled a pane back.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct Scroll {
+    pub offset_from_bottom: u64,
+    pub viewport_rows: u64,
 }
 
 impl Pane {

@@ -32,6 +32,12 @@ pub fn label(pane: &Pane, record: Option<&Record>) -> Option<String> {
     }
 }
 
+/// What a pane's border should show, if `label` has a tag to hide.
+pub fn border(label: &str) -> Option<&str> {
+    let (own, tag) = untag(label);
+    tag.and(own.or(label.split('[').next()))
+}
+
 /// With no label of the person's, the agent's kind stands there, as herdr would show it.
 fn tag(own: Option<&str>, agent: &AgentKind, id: &RecordId) -> String {
     own.map_or_else(|| format!("{agent}[{id}]"), |own| format!("{own} [{id}]"))

@@ -32,6 +32,7 @@ pub mod store;
 mod supervisor;
 mod viewers;
 
+pub use overview::row_of;
 pub use panes::Refresh;
 pub use requests::{Command, GuestActions, Ticket};
 pub use supervisor::{Message, Query, Supervisor, Update};

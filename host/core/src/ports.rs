@@ -35,8 +35,8 @@ pub trait Herdr {
     fn is_in_view(&self, tab: &TabId) -> herdr::Result<bool>;
     /// The pane's first process, which is usually a shell.
     fn shell(&self, pane: &PaneId) -> herdr::Result<Option<ProcessId>>;
-    /// The visible screen, with its styles.
-    fn screen(&self, pane: &PaneId) -> herdr::Result<String>;
+    /// The screen that the pane's program draws on, with its styles, even if it is scrolled back.
+    fn screen(&self, pane: &Pane) -> herdr::Result<String>;
     fn export(&self, tab: &TabId) -> herdr::Result<Node>;
     fn is_plugin_enabled(&self) -> herdr::Result<bool>;
     /// Whether herdr starts every agent itself after a restart, as it does by default.
@@ -46,6 +46,8 @@ pub trait Herdr {
     fn press_enter(&self, pane: &PaneId) -> herdr::Result<()>;
     fn focus(&self, pane: &PaneId) -> herdr::Result<()>;
     fn label(&self, pane: &PaneId, label: Option<&str>) -> herdr::Result<()>;
+    /// Sets what the pane's border shows in place of its label.
+    fn title(&self, pane: &PaneId, title: Option<&str>) -> herdr::Result<()>;
     fn name_agent(&self, pane: &PaneId, name: &str) -> herdr::Result<()>;
     fn badge(&self, pane: &PaneId, badge: Option<&str>) -> herdr::Result<()>;
     /// Sets the workspace's `$hibernate` token.
@@ -64,6 +66,9 @@ pub trait System {
     fn clock(&self) -> Timestamp;
     fn random(&self) -> u32;
     fn memory(&self) -> SystemMemory;
+    fn on_battery(&self) -> Option<bool> {
+        None
+    }
     fn is_directory(&self, path: &Path) -> bool;
     fn log(&self, kind: LogKind, about: Option<&Record>, detail: &str);
     /// Why the self-test failed, until the person unpauses. That pauses every session.

@@ -1,14 +1,14 @@
 //! What is kept on disk about one agent. The daemon writes the record, and its sleeper the report.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 use std::time::Duration;
 
 use hibernate_agents::{Launch, Raw};
 use hibernate_process::ProcessId;
-use hibernate_protocol::panes_view::State;
+use hibernate_protocol::panes_view::{Details, State};
 use hibernate_protocol::{
-    AgentKind, PaneId, RecordId, SessionId, TabId, TerminalId, WorkspaceId, units,
+    AgentKind, PaneId, RecordId, SessionId, TabId, TerminalId, WorkspaceId, text, units,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,8 @@ pub struct Record {
     pub transcript: Option<Raw>,
     pub name: Option<String>,
     pub pinned: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub marks: BTreeSet<String>,
     pub place: Place,
     pub tab: Option<SavedTab>,
     pub phase: Phase,
@@ -106,6 +108,7 @@ impl Record {
             transcript: None,
             name: None,
             pinned: false,
+            marks: BTreeSet::new(),
             tab: None,
             sleep: None,
             input: PendingInput::default(),
@@ -144,11 +147,16 @@ impl Record {
     }
 }
 
-/// Such as `w1:p2 (claude)`, for messages.
+/// Such as `claude in "api" (w1:p2)`, for messages.
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = if self.phase.has_pane() { self.place.pane.as_str() } else { self.id.as_str() };
-        write!(f, "{place} ({})", self.name.as_deref().unwrap_or(self.agent.as_str()))
+        let tab = self.tab.as_ref().map_or("", |tab| &tab.label);
+        f.write_str(&text::agent_in(
+            self.name.as_deref().unwrap_or(self.agent.as_str()),
+            tab,
+            place,
+        ))
     }
 }
 
@@ -283,11 +291,20 @@ pub struct SleepInfo {
     pub cron: Option<Timestamp>,
     /// Its tab is being closed by `park`, not by hand, so the record never expires.
     pub parking: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub details: Details,
 }
 
 impl SleepInfo {
     pub fn since(since: Timestamp) -> Self {
-        Self { since, freed: 0, unread: false, cron: None, parking: false }
+        Self {
+            since,
+            freed: 0,
+            unread: false,
+            cron: None,
+            parking: false,
+            details: Details::default(),
+        }
     }
 }
 

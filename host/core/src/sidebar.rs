@@ -35,7 +35,13 @@ impl Sidebar {
             let is_left_alone =
                 labels::tag_of(pane).is_some_and(|tag| records.left_alone.contains(&tag.into()));
             let label = labels::label(pane, record);
-            if label != pane.label && !is_left_alone {
+            let is_outdated = label != pane.label && !is_left_alone;
+            let border = label.as_deref().and_then(labels::border);
+            // A title that is there already is ours, or hides the tag just as well.
+            if is_outdated || (border.is_some() && pane.title.is_none()) {
+                succeeds(pass.herdr.title(&pane.pane_id, border));
+            }
+            if is_outdated {
                 succeeds(pass.herdr.label(&pane.pane_id, label.as_deref()));
             }
             let Some(record) = record.filter(|_| pane.agent.is_some()) else { continue };

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use hibernate_process::ProcessId;
 use hibernate_protocol::layout::{Layout, TabLayout};
-use hibernate_protocol::{Moment, PaneId, TabId, TerminalId, WorkspaceId};
+use hibernate_protocol::{AgentKind, Moment, PaneId, TabId, TerminalId, WorkspaceId, text};
 
 use crate::herdr::{self, AgentRow, Pane, Snapshot};
 use crate::labels::tag_of;
@@ -141,6 +141,18 @@ impl IndexedSnapshot {
         let tab = self.tabs.find(&layout.tabs, &pane.tab_id).next();
         let workspace = self.workspaces.find(&layout.workspaces, &pane.workspace_id).next();
         (tab.map_or("", |tab| &tab.label), workspace.map_or("", |workspace| &workspace.label))
+    }
+
+    /// Such as `claude in "api" (w1:p2)`, for messages.
+    pub fn describe_agent(&self, pane: &Pane, kind: &AgentKind) -> String {
+        let agent = self.name_in(pane).map_or(kind.as_str(), String::as_str);
+        text::agent_in(agent, self.labels(pane).0, pane.pane_id.as_str())
+    }
+
+    /// Such as `Tab "api" (w1:t2)`, for messages.
+    pub fn describe_tab(&self, tab: &TabId) -> String {
+        let label = self.panes_in(tab).next().map_or("", |pane| self.labels(pane).0);
+        format!("Tab \"{}\" ({tab})", text::fit(label, 30))
     }
 
     pub fn is_in_view(&self, tab: &TabId) -> bool {

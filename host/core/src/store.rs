@@ -15,7 +15,7 @@ use crate::record::{Record, SleeperReport, Stage};
 pub const FORMAT: u32 = 1;
 
 const RECORDS: &str = "records";
-const DAMAGED: &str = "damaged";
+pub const DAMAGED: &str = "damaged";
 const SESSION: &str = "session.json";
 const RECORD: &str = "record.json";
 const REPORT: &str = "note.json";
@@ -112,13 +112,13 @@ impl<D: Disk + ?Sized> Store<D> {
                 Err(ReadError::Missing) => drop(self.disk.remove_folder(&folder(&id))),
                 Err(ReadError::Damaged(_)) if self.set_aside(&id).is_ok() => {}
                 Err(error) => {
-                    contents.problems.push(format!("record {id} was left alone: {error}"));
+                    contents.problems.push(format!("the saved agent {id} was left alone: {error}"));
                     contents.left_alone.push(id);
                 }
             }
         }
         contents.problems.extend(self.ids(DAMAGED)?.iter().map(|id| {
-            format!("record {id} is damaged, and was set aside in the state folder's `{DAMAGED}`")
+            format!("the saved agent {id} is damaged, and was set aside in the state folder's `{DAMAGED}`")
         }));
         match self.read::<SessionState>(Path::new(SESSION)) {
             Ok(_) | Err(ReadError::Missing) => {}
@@ -137,7 +137,7 @@ impl<D: Disk + ?Sized> Store<D> {
     pub fn record(&self, id: &RecordId) -> Result<Record, ReadError> {
         let record: Record = self.read(&folder(id).join(RECORD))?;
         if record.id != *id {
-            return Err(ReadError::Damaged(serde::de::Error::custom("it names another record")));
+            return Err(ReadError::Damaged(serde::de::Error::custom("it has another id inside")));
         }
         Ok(record)
     }

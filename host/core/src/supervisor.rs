@@ -67,6 +67,7 @@ pub struct Update {
     pub records: HashMap<PaneId, RecordId>,
     /// The sleepers that are back after a restart or a restore.
     pub restored: Vec<PaneId>,
+    pub parked_tabs: usize,
     pub answers: Vec<(Ticket, Reply)>,
     /// How many `Message::Apply` the view takes into account.
     pub applies_served: u64,
@@ -85,6 +86,9 @@ pub struct Supervisor {
     snapshot: Option<IndexedSnapshot>,
     trouble: Option<herdr::Error>,
     periodic_at: Moment,
+    /// A `Message::Apply` counts as served only after a whole pass. Until then the view would not
+    /// show a sleeper that the main thread has woken by itself.
+    applies_received: u64,
     applies_served: u64,
 }
 
@@ -107,6 +111,7 @@ impl Supervisor {
             snapshot: None,
             trouble: None,
             periodic_at: now,
+            applies_received: 0,
             applies_served: 0,
         })
     }
@@ -164,7 +169,7 @@ impl Supervisor {
         Sidebar::sync_labels_and_names(pass, panes, records);
         requests.settle(pass, panes, records);
 
-        self.snapshot = Some(snapshot);
+        (self.snapshot, self.applies_served) = (Some(snapshot), self.applies_received);
         Ok(())
     }
 
@@ -226,7 +231,7 @@ impl Supervisor {
                 self.requests.answers.push((ticket, self.session.pause(ports, is_paused)))
             }
             Message::Apply(actions) => {
-                self.applies_served += 1;
+                self.applies_received += 1;
                 self.requests.actions.push(actions);
             }
             Message::Advise(advice) => {
@@ -273,6 +278,7 @@ impl Supervisor {
         let mut update = Update {
             answers: mem::take(&mut self.requests.answers),
             applies_served: self.applies_served,
+            parked_tabs: self.records.parked_tabs(),
             ..Update::default()
         };
         let pass = self

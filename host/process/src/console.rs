@@ -15,6 +15,16 @@ pub fn warn(text: &str) {
     write(io::stderr().lock(), text);
 }
 
+/// Asks a question. No answer, as from a closed input, is a no.
+pub fn confirm(question: &str) -> io::Result<bool> {
+    print(&format!("{question} [y/N] "));
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer)? == 0 {
+        print("\n");
+    }
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
 /// The first write that failed. A reader that has gone, as `head` does, is no failure.
 pub fn failure() -> Option<&'static io::Error> {
     FAILURE.get()

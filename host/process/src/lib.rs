@@ -23,7 +23,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-pub use os::{is_ours, peer, pids, system_memory};
+pub use os::{is_ours, on_battery, peer, pids, system_memory};
 pub use pty::Pty;
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
@@ -127,7 +127,7 @@ impl ProcessId {
         }
     }
 
-    /// The bytes that its exit would free: private memory and swap, but no shared page.
+    /// The bytes that its exit would free: its own memory and swap, but no page of a file.
     pub fn memory(self) -> Option<u64> {
         self.verified(os::memory)
     }

@@ -12,6 +12,8 @@ pub struct Advice {
     /// Why rules, or a broken guest, keep a pane awake.
     pub kept: BTreeMap<PaneId, Vec<Refusal>>,
     pub plans: BTreeMap<PaneId, Plan>,
+    /// The line with which `status` ends.
+    pub summary: Option<String>,
 }
 
 /// What the policy means to do with an awake agent.
@@ -26,7 +28,15 @@ pub struct Plan {
 pub enum Intent {
     Stop { pane: PaneId, manual: bool, reason: String },
     StopWhenDone(PaneId),
+    CancelStopWhenDone(PaneId),
     Start(PaneId),
     Pin { pane: PaneId, pinned: bool },
     Park(TabId),
+}
+
+impl Intent {
+    /// Whether it stops an agent that the person did not ask to have stopped.
+    pub fn is_automatic_stop(&self) -> bool {
+        matches!(self, Self::Stop { manual: false, .. })
+    }
 }

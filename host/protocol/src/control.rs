@@ -3,6 +3,7 @@
 //! Where a request takes `targets`, each is a pane, tab or workspace id, an agent's name or a
 //! record's id.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,10 @@ pub enum Request {
     Build,
     /// Answered with `Samples`.
     Samples,
+    /// Answered with `Matches`.
+    Search {
+        words: String,
+    },
     /// Answered with `Menu`: the policy's items for this target.
     Menu {
         target: Target,
@@ -71,6 +76,15 @@ pub enum Request {
         targets: Selection,
         pinned: bool,
     },
+    Mark {
+        target: String,
+        name: String,
+        is_set: bool,
+    },
+    /// Takes back "Hibernate when done".
+    Cancel {
+        targets: Selection,
+    },
     Pause {
         paused: bool,
     },
@@ -87,6 +101,8 @@ pub enum Request {
     Jump {
         pane: PaneId,
     },
+    /// Brings the file of statistics up to date.
+    SaveStats,
     /// Does nothing.
     Ping,
     /// Something happened in herdr, so a pass is due.
@@ -121,6 +137,7 @@ pub enum Reply {
     Screen(Option<String>),
     Build(Build),
     Samples(Vec<Sample>),
+    Matches(Vec<Match>),
     Menu(Vec<MenuItem>),
     Done(Report),
     Error(String),
@@ -152,16 +169,50 @@ pub struct MenuItem {
     pub enabled: bool,
 }
 
+impl MenuItem {
+    /// The host's own items, which are the same for every target. No guest's id has a slash.
+    pub const DASHBOARD: &str = "/dashboard";
+    pub const PARKED: &str = "/parked";
+
+    pub fn is_general(&self) -> bool {
+        self.id.starts_with('/')
+    }
+}
+
+/// A conversation in which a search found its words. `search --json` prints a list of these.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Match {
+    pub record_id: RecordId,
+    pub pane_id: PaneId,
+    pub session_id: SessionId,
+    pub agent: AgentKind,
+    pub name: Option<String>,
+    /// The tab's label.
+    pub title: String,
+    pub directory: String,
+    pub state: State,
+    /// How many prompts match.
+    pub count: usize,
+    /// The best line of each of the latest of them, latest first.
+    pub lines: Vec<String>,
+}
+
 /// What `status --json` prints.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
+    /// The herdr session's name.
+    pub session: String,
+    /// 0 if herdr is not running there.
     pub daemon_pid: u32,
     pub version: String,
     pub paused: bool,
     /// Trouble that concerns no single pane, such as a broken config or guest.
     pub problems: Vec<String>,
     pub panes: Vec<PaneStatus>,
+    /// The policy's line about its limits.
+    pub summary: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -182,6 +233,9 @@ pub struct PaneStatus {
     pub activity: Activity,
     pub pinned: bool,
     pub unread: bool,
+    /// The person asked for it to hibernate as soon as it is done.
+    pub sleeps_when_done: bool,
+    pub marks: BTreeSet<String>,
     /// In use while it is awake; otherwise, freed.
     pub memory_bytes: u64,
     pub idle_ms: Option<u64>,

@@ -12,6 +12,8 @@ use crate::{AgentKind, PaneId, Refusal, SessionId};
 pub struct Explanation {
     pub pane_id: PaneId,
     pub agent: AgentKind,
+    /// The tab's label.
+    pub title: String,
     pub state: State,
     pub processes: Vec<ProcessRow>,
     pub session_id: Option<SessionId>,
@@ -72,6 +74,7 @@ impl From<PaneStatus> for Explanation {
         Self {
             pane_id: status.pane_id,
             agent: status.agent,
+            title: status.title,
             state: status.state,
             session_id: status.session_id,
             resume_command: status.resume_command,

@@ -1,5 +1,7 @@
 //! All that the host knows about the agent panes at one moment. Guests decide from this.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{AgentKind, Moment, PaneId, Refusal, TabId, Target, WorkspaceId};
@@ -14,6 +16,36 @@ pub struct PanesView {
     /// Every pane that holds an agent or a sleeper, in herdr's order.
     pub panes: Vec<Pane>,
     pub memory: SystemMemory,
+    /// `None` if the system does not say.
+    pub on_battery: Option<bool>,
+    /// The person's other herdr sessions on this machine, together.
+    pub other_sessions: Usage,
+}
+
+/// What the agents of one or more sessions use.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// How many are awake or waking, and their memory.
+    pub awake: u32,
+    pub memory: u64,
+    /// The memory of those that are being stopped.
+    pub stopping: u64,
+    /// The milliseconds since a policy last stopped one unasked.
+    pub since_last_stop: Option<u64>,
+}
+
+/// What is known of some agents and not of others.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    /// The title that the agent gave its terminal.
+    pub title: Option<String>,
+    pub branch: Option<String>,
+    pub permission_mode: Option<String>,
+    pub model: Option<String>,
+    /// When its last turn ended, in milliseconds since 1970.
+    pub last_turn: Option<u64>,
 }
 
 /// A pane with an agent, awake or not.
@@ -50,6 +82,9 @@ pub struct Pane {
     pub memory: u64,
     /// When the agent's own next timer is due.
     pub next_timer: Option<Moment>,
+    pub details: Details,
+    /// The flags that the person's scripts set.
+    pub marks: BTreeSet<String>,
     /// The host's reasons not to stop it, apart from being on screen, which `PanesView` tells.
     pub refusals: Vec<Refusal>,
     /// An awake pane's visible text, with or without SGR codes. It is there only while a guest has

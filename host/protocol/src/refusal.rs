@@ -4,9 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::AgentKind;
 
+const SEE_EXPLAIN: &str = " (see `explain`)";
+
 /// Why an agent stays awake. The text says it in plain words, with the remedy where there is one.
 ///
 /// Guests read the text, so it never holds an argument, a variable's value or screen text.
+/// A second line in a cause is shown only by `explain`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 pub enum Refusal {
@@ -18,7 +21,7 @@ pub enum Refusal {
     Pinned,
     #[error("automatic hibernation is paused; `herdr-hibernate unpause` resumes it")]
     Paused,
-    #[error("automatic hibernation is off: {0}")]
+    #[error("automatic hibernation is off: {}", brief(.0))]
     Off(String),
     #[error("rule {rule} keeps it awake: {reason}")]
     KeptByRule { rule: String, reason: String },
@@ -37,23 +40,41 @@ pub enum Refusal {
     NeverPrompted,
     #[error("herdr does not know its session; run `herdr integration install {0}` and restart it")]
     NoIntegration(String),
-    #[error("its session is not known for certain: {0}")]
+    #[error("its session is not known for certain: {}", brief(.0))]
     UncertainSession(String),
     #[error("there is no profile that says how to resume {0}")]
     NoProfile(AgentKind),
-    #[error("it could not be brought back as it is: {0}")]
+    #[error("it could not be brought back as it is: {}", brief(.0))]
     NotResumable(String),
-    #[error("it has work in the background: {0}")]
+    #[error("it has work in the background: {}", brief(.0))]
     BackgroundWork(String),
-    #[error("it has a timer pending: {0}")]
+    #[error("it has a timer pending: {}", brief(.0))]
     Timer(String),
     #[error("typed text would be lost: {0}")]
     Draft(String),
-    #[error("its record cannot be saved: {0}")]
+    #[error("its state cannot be saved: {0}")]
     CannotSave(String),
 }
 
+fn brief(cause: &str) -> String {
+    cause.split_once('\n').map_or(cause.to_owned(), |(first, _)| format!("{first}{SEE_EXPLAIN}"))
+}
+
 impl Refusal {
+    /// The text, with the line that is otherwise left out.
+    pub fn in_full(&self) -> String {
+        let (Self::Off(cause)
+        | Self::UncertainSession(cause)
+        | Self::NotResumable(cause)
+        | Self::BackgroundWork(cause)
+        | Self::Timer(cause)) = self
+        else {
+            return self.to_string();
+        };
+        let rest = cause.split_once('\n').map_or("", |(_, rest)| rest);
+        self.to_string().replace(SEE_EXPLAIN, &format!("; {rest}"))
+    }
+
     /// Whether the person's own request outranks this. All other reasons protect their work.
     pub fn yields_to_the_person(&self) -> bool {
         use Refusal::{BrokenGuest, InUse, KeptByRule, Off, OnScreen, Paused, Pinned};

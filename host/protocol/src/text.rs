@@ -34,6 +34,14 @@ pub fn fit(text: &str, cells: usize) -> String {
     head.chain((cells > 0).then_some('…')).collect()
 }
 
+/// Such as `claude in "api" (w1:p2)`: an agent, its tab's label, and what to type for it.
+pub fn agent_in(agent: &str, tab: &str, id: &str) -> String {
+    match tab {
+        "" => format!("{agent} ({id})"),
+        _ => format!("{agent} in \"{}\" ({id})", fit(tab, 30)),
+    }
+}
+
 /// One word for bash, zsh, fish and dash alike, or `None` if it holds a control character.
 pub fn shell_word(word: &str) -> Option<String> {
     let bare = |c: char| c.is_ascii_alphanumeric() || "_-./:,+@=".contains(c);

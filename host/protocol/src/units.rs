@@ -77,6 +77,27 @@ pub fn bytes<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
     parsed.map_err(|_| de::Error::custom(format!("{text:?} is not a size such as \"1.5 GiB\"")))
 }
 
+/// For `with`: a time, in the form in which it is read.
+pub mod time {
+    pub use super::duration as deserialize;
+
+    pub fn serialize<S: serde::Serializer>(
+        time: &super::Duration,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        to.collect_str(&humantime::format_duration(*time))
+    }
+}
+
+/// For `with`: a size, in the form in which it is read.
+pub mod quantity {
+    pub use super::bytes as deserialize;
+
+    pub fn serialize<S: serde::Serializer>(bytes: &u64, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&bytesize::ByteSize(*bytes))
+    }
+}
+
 /// The text of a quantity. A bare number is refused, as its unit would be a guess.
 fn with_unit<'de, D: Deserializer<'de>>(from: D, likely: &str) -> Result<String, D::Error> {
     let text = match serde_json::Value::deserialize(from)? {

@@ -35,7 +35,7 @@ pub async fn within<T>(
                 return result;
             }
             if !woken.0.swap(false, Ordering::Relaxed) {
-                bail!("it tried to sleep or wait; a guest asks for `call-at` and returns");
+                bail!("it tried to sleep or wait; it must ask for `call-at` and return");
             }
         }
         spent += processor_time().saturating_sub(processor);

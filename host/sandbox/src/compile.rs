@@ -4,7 +4,6 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash as _, Hasher};
-use std::io::Read;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::process::Stdio;
@@ -16,8 +15,8 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Module};
 
+use crate::bundled::Bundled;
 use crate::config::{Folders, Limits};
-use crate::source::DEFAULT;
 use crate::source::{Hash, Source};
 
 /// The cache keeps this many files, and drops the oldest.
@@ -32,31 +31,25 @@ pub fn engine() -> anyhow::Result<Engine> {
     Engine::new(&config).map_err(|error| anyhow!("cannot start wasmtime: {error:#}"))
 }
 
-/// A guest's code, and the hash of the bytes that it was made from.
-pub struct Compiled {
-    pub component: Component,
-    pub hash: Hash,
-}
-
-/// Takes a guest from the cache, compiling it first if it is not there.
+/// Takes the guest with this hash from the cache, compiling it first if it is not there.
 pub async fn compiled(
     engine: &Engine,
     source: &Source,
+    hash: &Hash,
     folders: &Folders,
     limits: &Limits,
-) -> anyhow::Result<Compiled> {
-    let hash = source.hash(limits.file_size).await?;
+) -> anyhow::Result<Component> {
     let mut version = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut version);
     let cached = folders.cache.join(format!("{}-{:016x}.cwasm", hash.hex(), version.finish()));
     if let Ok(component) = map(engine, &cached) {
-        return Ok(Compiled { component, hash });
+        return Ok(component);
     }
 
     let mut child = tokio::process::Command::new(&folders.compiler);
     child.arg("compile");
     match source {
-        Source::Bundled => child.arg(DEFAULT),
+        Source::Bundled(bundled) => child.arg(bundled.name),
         Source::File(path) => child.arg(std::path::absolute(path)?),
     };
     let numbers = [limits.file_size, limits.compile_memory, limits.compile_time.as_secs()];
@@ -67,7 +60,7 @@ pub async fn compiled(
     };
     let output = output.with_context(|| format!("cannot run {}", folders.compiler.display()))?;
     match output.status.code() {
-        Some(0) => Ok(Compiled { component: map(engine, &cached)?, hash }),
+        Some(0) => map(engine, &cached),
         Some(_) => {
             let said = text::fit(String::from_utf8_lossy(&output.stdout).trim(), 600);
             bail!(if said.is_empty() {
@@ -94,10 +87,11 @@ fn map(engine: &Engine, cached: &Path) -> anyhow::Result<Component> {
 /// The hidden `compile` subcommand. The parent reads the cause of a failure from standard output.
 pub fn compile_main(args: &[OsString]) -> anyhow::Result<()> {
     let [source, hash, cached, file_size, memory, seconds] = args else {
-        bail!("`compile` is run by herdr-hibernate itself; to check a guest, use `policy inspect`");
+        bail!("`compile` is run by herdr-hibernate itself; to check a .wasm, use `policy inspect`");
     };
     let number = |text: &OsString| text.to_string_lossy().parse::<u64>();
-    let source = if source == DEFAULT { Source::Bundled } else { Source::File(source.into()) };
+    let bundled = source.to_str().and_then(Bundled::named);
+    let source = bundled.map_or_else(|| Source::File(source.into()), Source::Bundled);
     // The processor limit ends an orphan. macOS may refuse the one on memory, and ignores it.
     let limits = [
         (Resource::Core, 0),
@@ -113,8 +107,7 @@ pub fn compile_main(args: &[OsString]) -> anyhow::Result<()> {
 }
 
 fn compile(source: &Source, hash: &str, file_size: u64) -> anyhow::Result<Vec<u8>> {
-    let mut wasm = Vec::new();
-    source.open(file_size)?.read_to_end(&mut wasm)?;
+    let mut wasm = source.read(file_size)?;
     ensure!(Hash::of(&wasm).hex() == hash, "{source} changed while it was read; try again");
     ensure!(wasm.starts_with(b"\0asm"), "{source} is not WebAssembly; name a .wasm file");
     let engine = engine()?;

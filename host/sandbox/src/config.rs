@@ -2,29 +2,45 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::ensure;
 use hibernate_protocol::units;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::source::{DEFAULT, Source};
+use crate::bundled::DEFAULT;
+use crate::source::{Hash, Source};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Setup {
     pub policy: GuestConfig,
     pub rules: BTreeMap<String, GuestConfig>,
     pub limits: Limits,
+    /// Every kind of agent that is known, so that a guest can check its settings.
+    pub agent_kinds: Arc<[String]>,
 }
 
 impl Setup {
+    /// The policy, and then each rule, with the name that its `use` key defaults to.
+    pub fn guests(&self) -> impl Iterator<Item = (Role, &str, &GuestConfig)> {
+        let rules = self.rules.iter().map(|(name, rule)| (Role::Rule, name.as_str(), rule));
+        [(Role::Policy, DEFAULT, &self.policy)].into_iter().chain(rules)
+    }
+
     /// The `.wasm` files that it names, whether or not they exist.
     pub fn files(&self, folders: &Folders) -> Vec<PathBuf> {
-        let rules = self.rules.iter().map(|(name, rule)| (name.as_str(), rule));
-        let file = |(name, config): (&str, &GuestConfig)| match config.find(name, folders) {
-            Source::File(path) => Some(path),
-            Source::Bundled => None,
+        let keys = self.guests().map(|(_, name, config)| config.key(name));
+        keys.filter(|&key| key != DEFAULT).map(|key| Source::file(key, &folders.config)).collect()
+    }
+
+    /// One guest with no other beside it, so that one that is broken does not stand in its way.
+    pub fn alone(&self, role: Role, name: &str, config: GuestConfig) -> Self {
+        let (policy, rules) = match role {
+            Role::Policy => (config, BTreeMap::new()),
+            Role::Rule => (GuestConfig::default(), [(name.to_owned(), config)].into()),
         };
-        rules.chain([(DEFAULT, &self.policy)]).filter_map(file).collect()
+        Self { policy, rules, limits: self.limits, agent_kinds: self.agent_kinds.clone() }
     }
 }
 
@@ -46,34 +62,64 @@ pub struct Folders {
 pub struct GuestConfig {
     /// A name or a path. Without it, the policy is the bundled one and a rule goes by its name.
     #[serde(rename = "use")]
+    pub uses: Option<String>,
+    /// Where the file was fetched from, and at which commit.
     pub source: Option<String>,
+    pub commit: Option<String>,
+    /// What the file must hash to.
+    pub sha256: Option<String>,
     /// The hash of the one file that may read screens.
     pub allow_screen: Option<String>,
     pub settings: toml::Table,
 }
 
 impl GuestConfig {
+    pub fn key<'a>(&'a self, name: &'a str) -> &'a str {
+        self.uses.as_deref().unwrap_or(name)
+    }
+
     pub fn find(&self, name: &str, folders: &Folders) -> Source {
-        Source::find(self.source.as_deref().unwrap_or(name), &folders.config)
+        Source::find(self.key(name), &folders.config)
+    }
+
+    pub fn accepts(&self, hash: &Hash) -> bool {
+        self.sha256.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(hash.hex()))
+    }
+
+    /// The hash of its file, which must be the one that `sha256` names.
+    pub async fn verify(&self, source: &Source, role: Role, most: u64) -> anyhow::Result<Hash> {
+        let sync =
+            self.source.as_ref().map(|_| format!("; `herdr-hibernate {role} sync` fetches it"));
+        let is_missing = matches!(source, Source::File(file) if !file.exists());
+        ensure!(!is_missing || sync.is_none(), "there is no {source}{}", sync.unwrap_or_default());
+        let hash = source.hash(most).await?;
+        ensure!(
+            self.accepts(&hash),
+            "{source} does not match its `sha256` in config.toml{}",
+            sync.unwrap_or_default()
+        );
+        Ok(hash)
     }
 }
 
 /// `[limits]`. Each holds for each guest.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// Processor time for one call, or for one rule's round of all panes.
-    #[serde(deserialize_with = "units::duration")]
+    #[serde(with = "units::time")]
     pub call_time: Duration,
-    #[serde(deserialize_with = "units::bytes")]
+    #[serde(with = "units::quantity")]
     pub memory: u64,
-    #[serde(deserialize_with = "units::bytes")]
+    #[serde(with = "units::quantity")]
     pub file_size: u64,
-    #[serde(deserialize_with = "units::duration")]
+    #[serde(with = "units::time")]
+    pub fetch_time: Duration,
+    #[serde(with = "units::time")]
     pub compile_time: Duration,
-    #[serde(deserialize_with = "units::bytes")]
+    #[serde(with = "units::quantity")]
     pub compile_memory: u64,
-    #[serde(deserialize_with = "units::bytes")]
+    #[serde(with = "units::quantity")]
     pub storage: u64,
     pub log_lines_per_minute: usize,
     pub notices_per_minute: usize,
@@ -92,6 +138,7 @@ impl Default for Limits {
             call_time: Duration::from_millis(100),
             memory: 64 << 20,
             file_size: 64 << 20,
+            fetch_time: Duration::from_secs(60),
             compile_time: Duration::from_secs(120),
             compile_memory: 2 << 30,
             storage: 64 << 10,
@@ -113,6 +160,16 @@ pub enum Role {
     Rule,
 }
 
+impl Role {
+    /// The command that loads such a guest.
+    pub fn load_command(self) -> &'static str {
+        match self {
+            Self::Policy => "policy use",
+            Self::Rule => "rule add",
+        }
+    }
+}
+
 impl std::fmt::Display for Role {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {
@@ -125,9 +182,9 @@ impl std::fmt::Display for Role {
 /// A guest's name also names its storage file.
 pub fn check_name(name: &str) -> anyhow::Result<()> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-    anyhow::ensure!(
+    ensure!(
         (1..=64).contains(&name.len()) && name.chars().all(allowed),
-        "{name:?} cannot name a guest; use up to 64 letters, digits, `-` and `_`"
+        "{name:?} cannot name a rule or a policy; use up to 64 letters, digits, `-` and `_`"
     );
     Ok(())
 }

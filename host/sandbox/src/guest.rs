@@ -2,21 +2,21 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{anyhow, bail};
 use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{PaneId, Target, text};
-use wasmtime::component::{HasSelf, Instance, InstancePre, Linker, Resource};
-use wasmtime::{Engine, Store};
+use wasmtime::Store;
+use wasmtime::component::{Instance, InstancePre, Resource};
 
 use crate::bindings::{Policy, Rule, Verdict, types};
-use crate::capability::{Abilities, Capability};
-use crate::config::{Folders, GuestConfig, Limits, Role};
-use crate::host::{Effects, Host, Ledger, Scene, Storage};
+use crate::budget;
+use crate::config::{GuestConfig, Role};
+use crate::host::{Effects, Host, Scene};
+use crate::linker::{Linked, Linker};
 use crate::outcome::Event;
 use crate::rate::Rate;
 use crate::settings::{self, SettingsError};
 use crate::source::Source;
-use crate::{budget, compile};
 
 const FAULT_WINDOW: Duration = Duration::from_secs(600);
 /// Starting an interpreter takes longer than a call, so it gets this many times `call_time`.
@@ -81,64 +81,38 @@ pub struct Called<T> {
     pub effects: Effects,
 }
 
-/// All that it takes to load a guest.
-pub struct GuestLoader<'a> {
-    pub engine: Engine,
-    pub folders: &'a Folders,
-    pub limits: Limits,
-    /// Whether storage is read from and written to disk.
-    pub persistent: bool,
-}
-
 impl<W: World> Guest<W> {
     /// Compiles and links. The guest starts at its first call.
     pub async fn link(
-        loader: &GuestLoader<'_>,
+        linker: &mut Linker<'_>,
         name: &str,
         source: &Source,
         config: &GuestConfig,
     ) -> anyhow::Result<Self> {
-        let GuestLoader { engine, folders, limits, persistent } = loader;
-        let compiled = compile::compiled(engine, source, folders, limits).await?;
-        let abilities = Abilities::of(&compiled.component)?;
-        let command = if abilities.role == Role::Policy { "policy use" } else { "rule add" };
-        ensure!(abilities.role == W::ROLE, "it is a {}; load it with `{command}`", abilities.role);
-
-        let mut linker = Linker::new(engine);
-        let code = Policy::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)
-            .and_then(|()| match abilities.can(Capability::Wasi) {
-                true => wasmtime_wasi::p2::add_to_linker_async(&mut linker),
-                false => Ok(()),
-            })
-            .and_then(|()| linker.instantiate_pre(&compiled.component))
-            .map_err(|error| anyhow!(text::fit(&format!("{error:#}"), 400)))
-            .context("it needs something that this version of herdr-hibernate does not offer")?;
-
-        let file = folders.session.join(format!("storage/{}-{name}.json", W::ROLE));
-        let storage = if *persistent { Storage::open(file) } else { Storage::default() };
-        let granted = config.allow_screen == Some(compiled.hash.grant());
+        let Linked { code, ledger, reads_screens } =
+            linker.link(W::ROLE, name, source, config).await?;
         Ok(Self {
             name: name.to_owned(),
-            code,
             settings: settings::to_json(&config.settings),
-            store: Store::new(engine, Host::new(Ledger::new(*limits, storage, granted))),
+            store: Store::new(code.engine(), Host::new(ledger)),
+            code,
             exports: None,
             faults: Rate::default(),
             off: None,
-            reads_screens: granted && abilities.can(Capability::Screen),
+            reads_screens,
         })
     }
 
     /// Also makes a first instance, to find out whether the guest and its settings work.
     pub async fn load(
-        loader: &GuestLoader<'_>,
+        linker: &mut Linker<'_>,
         name: &str,
         source: &Source,
         config: &GuestConfig,
         scene: &Scene,
         log: &mut Vec<String>,
     ) -> anyhow::Result<Self> {
-        let mut guest = Self::link(loader, name, source, config).await?;
+        let mut guest = Self::link(linker, name, source, config).await?;
         let started = guest.instantiate(scene).await;
         let mut said = guest.finish().outcome.log;
         match started {
@@ -240,8 +214,8 @@ impl<W: World> Guest<W> {
 
     pub fn problem(&self) -> Option<String> {
         let (again, or) = match W::ROLE {
-            Role::Policy => ("policy use FILE", "policy use default".to_owned()),
-            Role::Rule => ("rule add FILE", format!("rule remove {}", self.name)),
+            Role::Policy => ("policy use", "policy use default --clear-settings".to_owned()),
+            Role::Rule => ("rule add", format!("rule remove {}", self.name)),
         };
         match &self.off {
             Some(fault) => Some(format!(
@@ -251,7 +225,8 @@ impl<W: World> Guest<W> {
             None => self.store.data().ledger.was_denied.then(|| {
                 format!(
                     "{self} asks to read screens, and this file has no grant. To give one, run \
-                     `herdr-hibernate {again} --allow-screen`"
+                     `herdr-hibernate {again} {} --allow-screen`",
+                    self.name
                 )
             }),
         }

@@ -10,14 +10,14 @@ use hibernate_protocol::panes_view::{Pane, PanesView, State};
 use hibernate_protocol::{Moment, Refusal, Target};
 
 use crate::bindings::{Policy, Rule, Verdict};
-use crate::compile;
+use crate::bundled::DEFAULT;
 use crate::config::{Folders, GuestConfig, Setup, check_name};
-use crate::guest::{Guest, GuestLoader};
+use crate::guest::Guest;
 use crate::host::{Cause, Rulings, Scene, WallClock};
+use crate::linker::Linker;
 use crate::outcome::{Advice, Event, Intent, Outcome, earliest};
 use crate::rate::{MINUTE, Rate};
 use crate::settings::SettingsError;
-use crate::source::DEFAULT;
 use crate::source::{Source, Stamp};
 
 /// The shortest timer. Past `TIMERS_PER_MINUTE`, it is `SLOW_TIMER`.
@@ -60,8 +60,7 @@ impl Guests {
         persistent: bool,
         wall: WallClock,
     ) -> anyhow::Result<Self> {
-        let loader =
-            GuestLoader { engine: compile::engine()?, folders, limits: setup.limits, persistent };
+        let linker = &mut Linker::new(setup, folders, persistent)?;
         let now = if let WallClock::Real = wall { Moment::now() } else { Moment(0) };
         let scene = Scene { now, wall, ..Scene::default() };
         let (mut files, mut pending) = (Vec::new(), Outcome::default());
@@ -73,19 +72,19 @@ impl Guests {
 
         let source = find(&setup.policy, DEFAULT);
         let name = source.name();
-        let policy = Guest::load(&loader, &name, &source, &setup.policy, &scene, &mut pending.log)
+        let policy = Guest::load(linker, &name, &source, &setup.policy, &scene, &mut pending.log)
             .await
             .with_context(|| format!("policy {name}"))?;
         let mut standby = None;
-        if source != Source::Bundled && persistent {
+        if source != Source::default_policy() && persistent {
             let config = GuestConfig::default();
-            standby = Some(Guest::link(&loader, DEFAULT, &Source::Bundled, &config).await?);
+            standby = Some(Guest::link(linker, DEFAULT, &Source::default_policy(), &config).await?);
         }
         let mut rules = Vec::new();
         for (name, config) in &setup.rules {
             check_name(name)?;
             let source = find(config, name);
-            let rule = Guest::load(&loader, name, &source, config, &scene, &mut pending.log);
+            let rule = Guest::load(linker, name, &source, config, &scene, &mut pending.log);
             rules.push(rule.await.with_context(|| format!("rule {name}"))?);
         }
         let (rulings, timers) = Default::default();
@@ -138,8 +137,7 @@ impl Guests {
             self.consult_rules(&mut scene).await;
         }
         self.tell_policy(&mut scene, &event).await;
-        let automatic = |intent: &Intent| matches!(intent, Intent::Stop { manual: false, .. });
-        if !rules_first && self.pending.intents.iter().any(automatic) {
+        if !rules_first && self.pending.intents.iter().any(Intent::is_automatic_stop) {
             self.consult_rules(&mut scene).await;
             self.pending.intents.retain(|intent| {
                 !matches!(intent, Intent::Stop { pane, .. } if scene.rulings.kept.contains_key(pane))
@@ -265,5 +263,6 @@ impl Outcome {
         self.advice.pane_badges.append(&mut other.advice.pane_badges);
         self.advice.workspace_badges.append(&mut other.advice.workspace_badges);
         self.advice.plans.append(&mut other.advice.plans);
+        self.advice.summary = other.advice.summary.or(self.advice.summary.take());
     }
 }

@@ -8,15 +8,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
 
-/// The name of the bundled policy.
-pub const DEFAULT: &str = "default";
-
-/// Built by `scripts/guests bundle`.
-pub const BUNDLED: &[u8] = include_bytes!("../../../guest/default/default.wasm");
+use crate::bundled::{Bundled, DEFAULT};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Source {
-    Bundled,
+    Bundled(&'static Bundled),
     File(PathBuf),
 }
 
@@ -25,17 +21,28 @@ pub enum Source {
 pub struct Stamp(Option<(u64, u64, i64, i64)>);
 
 impl Source {
-    /// Reads a `use` key. A name is looked up in `guests/`, and a path starts at the config folder.
+    /// Reads a `use` key. A file in `guests/` outranks a bundled guest of the same name.
     pub fn find(text: &str, config: &Path) -> Self {
-        if text == DEFAULT {
-            Self::Bundled
-        } else if let (Some(rest), Some(home)) = (text.strip_prefix("~/"), std::env::home_dir()) {
-            Self::File(home.join(rest))
-        } else if Self::is_path(text) {
-            Self::File(config.join(text))
-        } else {
-            Self::File(config.join("guests").join(format!("{text}.wasm")))
+        let file = Self::file(text, config);
+        match Bundled::named(text) {
+            Some(bundled) if text == DEFAULT || file.symlink_metadata().is_err() => {
+                Self::Bundled(bundled)
+            }
+            _ => Self::File(file),
         }
+    }
+
+    /// Where a `use` key's file would be. A path starts at the config folder.
+    pub fn file(text: &str, config: &Path) -> PathBuf {
+        match (text.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ if Self::is_path(text) => config.join(text),
+            _ => config.join("guests").join(format!("{text}.wasm")),
+        }
+    }
+
+    pub fn default_policy() -> Self {
+        Self::Bundled(Bundled::default_policy())
     }
 
     pub fn is_path(text: &str) -> bool {
@@ -44,8 +51,10 @@ impl Source {
 
     /// The file's name, made fit to name a guest.
     pub fn name(&self) -> String {
-        let Self::File(path) = self else { return DEFAULT.to_owned() };
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let stem = match self {
+            Self::Bundled(bundled) => bundled.name.into(),
+            Self::File(path) => path.file_stem().unwrap_or_default().to_string_lossy(),
+        };
         stem.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect()
     }
 
@@ -55,11 +64,15 @@ impl Source {
     }
 
     /// The bytes, as a stream that ends at `most`.
-    pub fn open(&self, most: u64) -> anyhow::Result<Box<dyn Read + Send>> {
-        let Self::File(path) = self else { return Ok(Box::new(BUNDLED)) };
+    fn open(&self, most: u64) -> anyhow::Result<Box<dyn Read + Send>> {
+        let path = match self {
+            Self::Bundled(bundled) => return Ok(Box::new(bundled.bytes)),
+            Self::File(path) => path,
+        };
         ensure!(
             !matches!(path.try_exists(), Ok(false)),
-            "there is no {}; give the path of a .wasm, or a name from `herdr-hibernate policy list`",
+            "there is no {}; give the path of a .wasm, or a name that `herdr-hibernate rule list \
+             --available` or `policy list --available` shows",
             path.display()
         );
         let unreadable = || format!("cannot read {}", path.display());
@@ -72,6 +85,12 @@ impl Source {
             most >> 10
         );
         Ok(Box::new(File::open(path).with_context(unreadable)?.take(most)))
+    }
+
+    pub fn read(&self, most: u64) -> anyhow::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(most)?.read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
     /// Hashes in pieces, so that a large guest neither swells nor stalls the daemon.
@@ -89,14 +108,14 @@ impl Source {
 impl std::fmt::Display for Source {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Bundled => f.write_str("bundled"),
+            Self::Bundled(_) => f.write_str("bundled"),
             Self::File(path) => path.display().fmt(f),
         }
     }
 }
 
 /// A guest file's SHA-256, which names its compiled form and its grant.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Hash(String);
 
 impl Hash {

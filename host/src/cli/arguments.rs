@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand};
 use hibernate_protocol::control::Selection;
 use hibernate_tools::commands::{PolicyCommand, RuleCommand};
 
+use super::config::ConfigCommand;
 use super::hooks::Hook;
 use crate::paths::check_session_name;
 
@@ -44,9 +45,34 @@ pub enum Command {
     /// Show each agent's state and memory, and why it is awake or when it will sleep
     #[command(after_help = "Example:\n  herdr-hibernate status --json | jq '.panes[].state'")]
     Status {
+        /// Every herdr session of yours
+        #[arg(long)]
+        all: bool,
+        /// Print one JSON object or, with --all, an array of them
+        #[arg(long)]
+        json: bool,
+    },
+    /// Find what you said to any agent that is asleep, parked or detached. Exits 1 if nothing matches
+    #[command(after_help = "Example:\n  herdr-hibernate search flaky login test")]
+    Search {
+        /// A prompt must have all of them, in any order and any case
+        #[arg(required = true)]
+        words: Vec<String>,
+        /// Print a JSON array, with an object for each conversation
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show what hibernation has saved and cost: today, and in the last 7 and 30 days
+    Stats {
         /// Print one JSON object
         #[arg(long)]
         json: bool,
+    },
+    /// Show the settings in force, or change one
+    #[command(after_help = "Example:\n  herdr-hibernate config set idle 10m")]
+    Config {
+        #[command(subcommand)]
+        command: Option<ConfigCommand>,
     },
     /// Show what is known of an agent, and each check that a sleep needs. Secrets are left out
     #[command(after_help = "Example:\n  herdr-hibernate explain reviewer")]
@@ -58,6 +84,7 @@ pub enum Command {
     },
     /// Hibernate agents now. Exits 1, with the reason, if one must stay awake
     #[command(
+        visible_alias = "hibernate",
         after_help = "Examples:\n  herdr-hibernate sleep w1:p2 reviewer\n  herdr-hibernate sleep --all"
     )]
     Sleep(Which),
@@ -70,6 +97,15 @@ pub enum Command {
     /// Let pinned agents hibernate again
     #[command(after_help = "Example:\n  herdr-hibernate unpin --all")]
     Unpin(Which),
+    /// Take back "Hibernate when done"
+    Cancel(Which),
+    /// Set a flag on agents, for a rule to decide on
+    #[command(after_help = "Example:
+  herdr-hibernate rule when '\"deploy\" in marks' --keep-awake
+  herdr-hibernate mark \"$HERDR_PANE_ID\" deploy")]
+    Mark(Mark),
+    /// Take such a flag away
+    Unmark(Mark),
     /// Suspend all automatic hibernation
     Pause,
     /// Resume automatic hibernation
@@ -83,12 +119,12 @@ pub enum Command {
     /// Bring back a parked tab or a detached agent
     #[command(after_help = "Example:\n  herdr-hibernate restore zz4f9a2c")]
     Restore {
-        /// A record's id, as status lists it, or the tab's label
+        /// Its id, as status lists it, or the tab's label
         id: String,
     },
-    /// Drop a record. The agent's own transcript stays
+    /// Drop what is saved for an agent. Its own transcript stays
     Forget {
-        /// A record's or a pane's id, or an agent's name
+        /// Its id, as status lists it, or the agent's name
         id: String,
     },
     /// Run herdr with hibernation in its right-click menus
@@ -103,7 +139,7 @@ pub enum Command {
     /// Choose, write and try the policy, which decides when agents sleep
     #[command(subcommand)]
     Policy(PolicyCommand),
-    /// Add and remove rules, which keep agents awake
+    /// Add and remove rules, which keep agents awake or change their idle time
     #[command(subcommand)]
     Rule(RuleCommand),
     /// Check the set-up, and say how to fix what is wrong
@@ -138,6 +174,14 @@ pub struct Which {
     /// Every agent in this session
     #[arg(long)]
     all: bool,
+}
+
+#[derive(Args)]
+pub struct Mark {
+    /// A pane, tab or workspace id, a tab's label, or an agent's name
+    pub target: String,
+    /// The flag
+    pub name: String,
 }
 
 impl From<Which> for Selection {

@@ -2,18 +2,21 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::process::ExitCode;
 
 use hibernate_core::herdr::Pane;
 use hibernate_core::ports::Herdr;
+use hibernate_core::store::DAMAGED;
 use hibernate_process::console;
 use hibernate_protocol::control::Status;
 use hibernate_protocol::text;
-use hibernate_sandbox::Guests;
+use hibernate_sandbox::{GuestConfig, Guests, Role, SettingsError};
 
 use super::output::{self, Colour, paint};
-use super::{edits, registry};
+use super::{edits, registry, shell_function};
 use crate::config::Config;
+use crate::daemon::LOAD_OUTCOMES;
 use crate::herdr::settings::{RESUME_KEY, resumes_agents};
 use crate::paths::Paths;
 use crate::{NAME, VERSION, spawn};
@@ -69,24 +72,25 @@ pub fn run(paths: &Paths) -> ExitCode {
         Config::read(&paths.config_file()).and_then(|config| config.agents(paths).map(|_| config));
     let mut status =
         paths.herdr().is_running().then(|| anyhow::Ok(spawn::ensure(paths)?.status()?));
-    if let (Some(Ok(status)), Err(error)) = (&mut status, &config) {
-        // That has a line of its own.
-        status.problems.retain(|problem| !problem.contains(&error.root_cause().to_string()));
+    let guests = config.as_ref().map(|config| guests(paths, config)).unwrap_or_default();
+    if let Some(Ok(status)) = &mut status {
+        // What does not load has a line of its own.
+        let is_loading = |problem: &String| LOAD_OUTCOMES.iter().any(|it| problem.contains(it));
+        let is_told =
+            config.is_err() || guests.iter().any(|it| matches!(it, Finding::Fault { .. }));
+        status.problems.retain(|problem| !(is_told && is_loading(problem)));
     }
     tell("daemon", daemon(status.as_ref()));
     let status = status.and_then(Result::ok).unwrap_or_default();
+    status.problems.iter().for_each(|it| tell("daemon", problem(paths, it)));
     integrations(paths, &status).into_iter().for_each(|finding| tell("integrations", finding));
     match config {
-        Ok(config) => {
-            tell("config", good(paths.config_file().display()));
-            tell("guests", guests(paths, &config));
-        }
-        Err(error) => {
-            tell("config", fault(error, "correct that line; it is read again when saved"))
-        }
+        Ok(_) => tell("config", good(paths.config_file().display())),
+        Err(error) => tell("config", broken_config(&error)),
     }
+    guests.into_iter().for_each(|finding| tell("policy and rules", finding));
     tell("restore", restore(paths));
-    tell("alias", alias());
+    tell("shell", shell());
     tell("key", key(paths));
     tell("state", permissions);
     tell("rivals", rivals(paths));
@@ -122,14 +126,10 @@ fn plugin(paths: &Paths) -> Finding {
 fn daemon(status: Option<&anyhow::Result<Status>>) -> Finding {
     match status {
         None => note("it runs only while herdr does", "start herdr"),
-        Some(Err(error)) => fault(error, format!("see `{NAME} log`")),
+        Some(Err(error)) => fault(error, format!("mend what `{NAME} log` names")),
         Some(Ok(status)) if status.version != VERSION => {
             note(format!("it is version {}, and this is {VERSION}", status.version), INSTALL)
         }
-        Some(Ok(status)) if !status.problems.is_empty() => fault(
-            status.problems.join(" "),
-            format!("deal with what it names; `{NAME} log` has more"),
-        ),
         Some(Ok(status)) if status.paused => note("it is paused", format!("run `{NAME} unpause`")),
         Some(Ok(status)) => good(format!("running as process {}", status.daemon_pid)),
     }
@@ -141,7 +141,8 @@ fn integrations(paths: &Paths, status: &Status) -> Vec<Finding> {
     let lacking =
         status.panes.iter().filter(|pane| pane.reason_codes.iter().any(|c| c == "no-integration"));
     let running = lacking.map(|pane| {
-        let what = format!("herdr does not know the session of {} in {}", pane.agent, pane.pane_id);
+        let what = text::agent_in(pane.agent.as_str(), &pane.title, pane.pane_id.as_str());
+        let what = format!("herdr does not know the session of {what}");
         fault(what, install(pane.agent.as_str()) + ", then restart the agent")
     });
     let listed = registry::herdr(paths, &["integration", "status"]).unwrap_or_default();
@@ -156,12 +157,50 @@ fn integrations(paths: &Paths, status: &Status) -> Vec<Finding> {
     if findings.is_empty() { vec![good("none is seen to be missing")] } else { findings }
 }
 
-fn guests(paths: &Paths, config: &Config) -> Finding {
-    let load = || super::block_on(Guests::load(config.guests(), paths.guest_folders()));
-    match paths.prepare().and_then(|()| output::while_waiting("Loading the guests", load)) {
-        Ok(_) => good("the policy and the rules load"),
-        Err(error) => fault(error, format!("correct it, or run `{NAME} policy use default`")),
+/// One of the daemon's problems. Most name their own fix last.
+fn problem(paths: &Paths, problem: &str) -> Finding {
+    let named = problem.rsplit('`').nth(1).filter(|command| command.starts_with(NAME));
+    let fix = match named {
+        Some(command) => format!("run `{command}`"),
+        None if problem.contains(&format!("`{DAMAGED}`")) => {
+            let folder = quoted(&paths.session().join(DAMAGED));
+            format!("take out what you need, then run `rm -r {folder}`")
+        }
+        None => format!("mend what `{NAME} log` names"),
+    };
+    fault(problem, fix)
+}
+
+fn broken_config(error: &anyhow::Error) -> Finding {
+    match error.to_string().starts_with("the profile") {
+        true => fault(error, "correct that file, or delete it"),
+        false => fault(error, format!("run `{NAME} config edit`")),
     }
+}
+
+/// Each is loaded by itself, so that each that is broken gets its own fix.
+fn guests(paths: &Paths, config: &Config) -> Vec<Finding> {
+    let (setup, folders) = (config.guests(paths), paths.guest_folders());
+    let check = |(role, name, guest): (Role, &str, &GuestConfig)| {
+        let load = Guests::load(setup.alone(role, name, guest.clone()), folders.clone());
+        let error = paths.prepare().and_then(|()| super::block_on(load)).err()?;
+        let source = guest.find(name, &folders);
+        let is_intact = super::block_on(guest.verify(&source, role, u64::MAX)).is_ok();
+        let command = match role {
+            _ if error.is::<SettingsError>() => "config edit".to_owned(),
+            _ if guest.source.is_some() && !is_intact => format!("{role} sync"),
+            Role::Rule => format!("rule remove {}", text::shell_word(name).unwrap_or_default()),
+            Role::Policy => "policy use default --clear-settings".to_owned(),
+        };
+        Some(fault(error, format!("run `{NAME} {command}`")))
+    };
+    let faults: Vec<_> =
+        output::while_waiting("Loading", || setup.guests().filter_map(check).collect());
+    if faults.is_empty() { vec![good("they load")] } else { faults }
+}
+
+fn quoted(path: &Path) -> String {
+    text::shell_word(&path.to_string_lossy()).unwrap_or_default()
 }
 
 fn restore(paths: &Paths) -> Finding {
@@ -193,15 +232,17 @@ pub fn restored_only_by_herdr(paths: &Paths) -> Vec<String> {
     snapshot.panes.iter().filter_map(name).collect()
 }
 
-fn alias() -> Finding {
-    let script = edits::own_start_up_file().ok().flatten().and_then(|file| edits::read(&file).ok());
-    let ours =
-        |line: &str| line.contains(NAME) && line.contains("attach") && !line.starts_with('#');
-    match script.is_some_and(|script| script.lines().any(ours)) {
-        true => good("`herdr` runs `attach`"),
-        false => {
-            note("none was found, so the right-click rows need `herdr-hibernate attach`", INSTALL)
+fn shell() -> Finding {
+    let file = edits::own_start_up_file().ok().flatten();
+    let script = file.as_ref().and_then(|file| edits::read(file).ok()).unwrap_or_default();
+    let lacking = format!("the right-click rows need `{NAME} attach`");
+    match shell_function::definition(&script) {
+        Some(line) if shell_function::is_outdated(line) => {
+            note("its alias for `herdr` breaks herdr's completion", INSTALL)
         }
+        Some(line) if line.contains(NAME) => good("`herdr` runs `attach`"),
+        None if file.is_some() => note(lacking, INSTALL),
+        _ => note(lacking, "start herdr with that command"),
     }
 }
 
@@ -220,14 +261,14 @@ fn permissions(paths: &Paths) -> Finding {
         if metadata.uid() != user {
             return fault(
                 format!("{shown} belongs to another user"),
-                format!("chown it to user {user}"),
+                format!("as root, run `chown -R {user} {}`", quoted(&folder)),
             );
         } else if metadata.mode() & 0o777 != 0o700 {
             let what = format!(
                 "{shown} has mode {:o}, and must be private and writable",
                 metadata.mode() & 0o777
             );
-            return fault(what, format!("run `chmod 700 {shown}`"));
+            return fault(what, format!("run `chmod 700 {}`", quoted(&folder)));
         }
     }
     good(format!("{} is private", paths.state.display()))

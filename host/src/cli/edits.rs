@@ -11,8 +11,6 @@ use hibernate_protocol::text::shell_word;
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, Value, value};
 
 use super::output::{self, Colour, paint};
-use super::registry;
-use crate::NAME;
 use crate::herdr::settings::RESUME_KEY;
 use crate::paths::{self, Paths};
 
@@ -188,34 +186,19 @@ pub fn start_up_files() -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// The name of the person's shell.
+pub fn own_shell() -> String {
+    env::var("SHELL").unwrap_or_default().rsplit('/').next().unwrap_or_default().to_owned()
+}
+
 pub fn own_start_up_file() -> Result<Option<PathBuf>> {
-    let shell = env::var("SHELL").unwrap_or_default();
-    start_up_file(shell.rsplit('/').next().unwrap_or_default())
+    start_up_file(&own_shell())
 }
 
 /// The line that puts the state folder's copy of the program on the `PATH`.
 pub fn path_line(paths: &Paths) -> Result<String> {
     let folder = paths.binary().parent().and_then(Path::to_str).and_then(shell_word);
     Ok(format!(r#"export PATH="$PATH":{}"#, folder.context("its folder cannot be put on PATH")?))
-}
-
-pub fn alias(paths: &Paths) -> Result<String> {
-    let program = registry::on_path(NAME).map_or_else(|| paths.binary(), |_| NAME.into());
-    let command = program.to_str().and_then(shell_word).map(|program| format!("{program} attach"));
-    let command =
-        command.as_deref().and_then(shell_word).context("its path cannot be put in an alias")?;
-    Ok(format!("alias herdr={command}"))
-}
-
-pub fn add_alias(script: &str, alias: &str) -> Result<String> {
-    let theirs = |line: &&str| {
-        ["alias herdr=", "alias herdr "].iter().any(|a| line.trim_start().starts_with(a))
-    };
-    match script.lines().find(theirs) {
-        Some(line) if line.contains(NAME) => Ok(script.to_owned()),
-        Some(_) => bail!("it has an alias for herdr already; ours would be: {alias}"),
-        None => Ok(add_line(script, alias)),
-    }
 }
 
 /// The result ends as the file did, so that taking the line out again restores it exactly.
@@ -259,16 +242,6 @@ mod tests {
             assert_eq!(edit(&edited), edited);
             assert_eq!(revert_config(&edited).unwrap(), original);
         }
-    }
-
-    #[test]
-    fn the_alias_comes_out_exactly_and_never_replaces_the_persons() {
-        for original in ["", "export A=1\n", "no final newline"] {
-            let edited = add_alias(original, "alias herdr='x attach'").unwrap();
-            assert_eq!(add_alias(&edited, "alias herdr='x attach'").unwrap(), edited);
-            assert_eq!(remove_lines(&edited).unwrap(), original);
-        }
-        assert!(add_alias("alias herdr='herdr --session w'\n", "alias herdr=x").is_err());
     }
 
     #[test]

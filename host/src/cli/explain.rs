@@ -22,7 +22,9 @@ pub fn run(paths: &Paths, target: String, json: bool) -> Result<()> {
 }
 
 fn page(agent: &Explanation) -> String {
-    let mut page = format!("{} ({}) is {}\n", agent.pane_id, agent.agent, agent.state.as_str());
+    let mut page =
+        text::plain(&text::agent_in(agent.agent.as_str(), &agent.title, agent.pane_id.as_str()));
+    page += &format!(" is {}\n", agent.state.as_str());
     let mut add = |label: &str, value: &str| {
         page += &format!("  {label:<16}{}\n", text::plain(value));
     };

@@ -8,16 +8,17 @@ use anyhow::{Result, ensure};
 use hibernate_protocol::control::Request;
 
 use super::output::{self, say};
-use super::{doctor, edits, registry, self_test};
+use super::{doctor, edits, registry, self_test, shell_function};
 use crate::paths::Paths;
 use crate::{NAME, spawn};
 
 const WHAT_HAPPENS: &str = "\
 With herdr-hibernate in herdr:
-  - An agent that has been idle and off screen for 30 minutes (unless config.toml says otherwise)
+  - An agent that has been idle and off screen for 30 minutes (`config set idle` changes that)
     is stopped. Its pane stays, and a click on its tab or any key brings its conversation back.
-  - That comes later for a tab that you keep returning to, and sooner when memory is short: after
-    10 minutes, or 2 if it is very short.
+  - That comes later for a tab that you keep returning to: up to 30 minutes more for each return,
+    and 2 hours at most. An unread result doubles the time.
+  - It comes sooner when memory is short: after 10 minutes, or 2 if it is very short.
   - An agent that is working, waiting for you, or could not be brought back as it is, stays awake.";
 
 const LAZY_RESTORE: &str = "\
@@ -44,9 +45,9 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     edits::offer(&paths.herdr_config, &lazy_restore(paths), yes, edits::restore_lazily)?;
     let key = format!("With this edit {} opens the hibernation menu.", edits::KEY);
     edits::offer(&paths.herdr_config, &key, yes, edits::bind_key)?;
-    let (alias, why) =
-        (edits::alias(paths)?, "With this alias, herdr's right-click menus get \"Hibernate tab\".");
-    offer_line(&alias, why, yes, |script| edits::add_alias(script, &alias))?;
+    let line = shell_function::line(paths)?;
+    let why = "With this shell function, herdr's right-click menus get \"Hibernate tab\".";
+    offer_line(&line, why, yes, |script| shell_function::add(script, &line))?;
     if registry::on_path(NAME).is_none() {
         let (line, why) =
             (edits::path_line(paths)?, format!("With this, new shells find `{NAME}`."));

@@ -1,6 +1,7 @@
 //! The commands that people run.
 
 mod arguments;
+mod config;
 mod doctor;
 mod edits;
 mod explain;
@@ -9,7 +10,10 @@ mod install;
 mod log;
 mod output;
 mod registry;
+mod search;
 mod self_test;
+mod shell_function;
+mod stats;
 mod status;
 mod uninstall;
 
@@ -18,14 +22,15 @@ use std::process::ExitCode;
 use std::{env, io};
 
 use anyhow::Result;
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Mark};
 use clap::{CommandFactory, Parser};
 use hibernate_process::console;
 use hibernate_protocol::control::{Report, Request, Selection};
 use hibernate_protocol::panes_view::State;
-use hibernate_tools::commands::{self, PolicyCommand};
+use hibernate_tools::commands::{self, PolicyCommand, RuleCommand};
 
 use crate::config::Config;
+use crate::daemon::shelf;
 use crate::paths::Paths;
 use crate::{NAME, sleeper, spawn};
 
@@ -50,7 +55,11 @@ pub fn main() -> Result<ExitCode> {
     match command {
         Command::Install { yes } => install::run(&paths, yes),
         Command::Uninstall { yes } => uninstall::run(&paths, yes),
-        Command::Status { json } => succeed(status::run(&paths, json)),
+        Command::Status { all: false, json } => succeed(status::run(&paths, json)),
+        Command::Status { all: true, json } => succeed(status::run_for_all(&paths, json)),
+        Command::Search { words, json } => search::run(&paths, &words, json),
+        Command::Stats { json } => succeed(stats::run(&paths, json)),
+        Command::Config { command } => succeed(config::run(&paths, command)),
         Command::Explain { target, json } => succeed(explain::run(&paths, target, json)),
         Command::Sleep(which) => {
             act(Request::Sleep { targets: which.into() }, "Waiting for the agents to exit")
@@ -64,13 +73,23 @@ pub fn main() -> Result<ExitCode> {
         Command::Unpin(which) => {
             act(Request::Pin { targets: which.into(), pinned: false }, "Unpinning")
         }
+        Command::Mark(Mark { target, name }) => {
+            act(Request::Mark { target, name, is_set: true }, "Marking")
+        }
+        Command::Unmark(Mark { target, name }) => {
+            act(Request::Mark { target, name, is_set: false }, "Unmarking")
+        }
+        Command::Cancel(which) => act(Request::Cancel { targets: which.into() }, "Cancelling"),
         Command::Pause => act(Request::Pause { paused: true }, "Pausing"),
         Command::Unpause => act(Request::Pause { paused: false }, "Unpausing"),
         Command::Park { tab } => act(Request::Park { tab }, "Waiting for the agents to exit"),
         Command::Restore { id } => act(Request::Restore { id }, "Waiting for the agents to start"),
         Command::Forget { id } => act(Request::Forget { id }, "Forgetting"),
         Command::Attach { arguments } => attach(session, arguments),
-        Command::Dashboard => succeed(hibernate_ui::dashboard(&spawn::ensure(&paths)?)),
+        Command::Dashboard => {
+            let query = env::var(shelf::QUERY).unwrap_or_default();
+            succeed(hibernate_ui::dashboard(&spawn::ensure(&paths)?, query))
+        }
         Command::Policy(command) => {
             let standalone = matches!(
                 command,
@@ -79,7 +98,9 @@ pub fn main() -> Result<ExitCode> {
             succeed(block_on(commands::policy(command, &guest_context(&paths, standalone)?)))
         }
         Command::Rule(command) => {
-            succeed(block_on(commands::rule(command, &guest_context(&paths, false)?)))
+            let standalone =
+                matches!(command, RuleCommand::New { .. } | RuleCommand::Inspect { .. });
+            succeed(block_on(commands::rule(command, &guest_context(&paths, standalone)?)))
         }
         Command::Doctor { self_test: false } => Ok(doctor::run(&paths)),
         Command::Doctor { self_test: true } => Ok(u8::from(!self_test::run(&paths)?).into()),
@@ -144,7 +165,7 @@ fn guest_context(paths: &Paths, standalone: bool) -> Result<commands::Context> {
     let serves = !standalone && paths.herdr().is_running();
     Ok(commands::Context {
         folders: paths.guest_folders(),
-        setup: config.guests(),
+        setup: config.guests(paths),
         config_file: paths.config_file(),
         daemon: serves.then(|| spawn::ensure(paths)).transpose()?,
     })

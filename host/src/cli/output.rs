@@ -40,17 +40,8 @@ pub fn report(report: &Report) -> Result<ExitCode> {
     Ok(if report.refused.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// No answer, as from a closed input, is a no.
 pub fn confirm(question: &str, yes: bool) -> Result<bool> {
-    if yes {
-        return Ok(true);
-    }
-    console::print(&format!("{question} [y/N] "));
-    let mut answer = String::new();
-    if io::stdin().read_line(&mut answer)? == 0 {
-        say("");
-    }
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+    Ok(yes || console::confirm(question)?)
 }
 
 /// Shows a running count on a terminal, if `work` takes long enough to notice.

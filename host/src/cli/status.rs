@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use hibernate_core::record::Record;
 use hibernate_process::console;
 use hibernate_protocol::control::{PaneStatus, Status};
 use hibernate_protocol::panes_view::State;
@@ -23,6 +24,66 @@ pub fn run(paths: &Paths, json: bool) -> Result<()> {
     let status = output::while_waiting("Looking at the agents", || client.status())?;
     console::print(&if json { serde_json::to_string(&status)? + "\n" } else { table(&status) });
     Ok(())
+}
+
+/// `status --all`. A session that cannot be read is a problem in the list, and hides no other.
+pub fn run_for_all(paths: &Paths, json: bool) -> Result<()> {
+    let of = |session: Result<Paths>| {
+        let name = session.as_ref().map(|it| it.session_name.clone()).unwrap_or_default();
+        let failed = |error| Status { problems: vec![format!("{error:#}")], ..Status::default() };
+        Status { session: name, ..session.and_then(|it| status_of(&it)).unwrap_or_else(failed) }
+    };
+    if paths.herdr().is_running() {
+        paths.prepare()?;
+    }
+    let sessions = paths.all_sessions()?;
+    let mut all: Vec<_> =
+        output::while_waiting("Looking at the agents", || sessions.into_iter().map(of).collect());
+    all.sort_by(|a, b| a.session.cmp(&b.session));
+    if json {
+        console::print(&(serde_json::to_string(&all)? + "\n"));
+        return Ok(());
+    }
+    for status in &all {
+        let note = if status.daemon_pid == 0 { " (not running)" } else { "" };
+        console::print(&format!(
+            "Session {}{note}\n{}\n",
+            text::plain(&status.session),
+            table(status)
+        ));
+    }
+    let panes: Vec<_> = all.into_iter().flat_map(|status| status.panes).collect();
+    output::say(&format!("All sessions: {}", totals(&panes)));
+    Ok(())
+}
+
+/// Where herdr is not running, every agent is asleep, whatever its record says.
+fn status_of(session: &Paths) -> Result<Status> {
+    if session.herdr().is_running() {
+        return Ok(spawn::ensure(session)?.status()?);
+    }
+    let row = |record: &Record| match hibernate_core::row_of(record) {
+        row if record.phase.has_pane() => PaneStatus { state: State::Asleep, ..row },
+        row => row,
+    };
+    let panes = store::open(&session.session()).peek()?.iter().map(row).collect();
+    Ok(Status { panes, ..Status::default() })
+}
+
+fn totals(panes: &[PaneStatus]) -> String {
+    let sum = |states: &[State]| {
+        let panes = panes.iter().filter(|pane| states.contains(&pane.state));
+        (panes.clone().count(), units::size(panes.map(|pane| pane.memory_bytes).sum()))
+    };
+    let (awake, used) = sum(&[State::Awake, State::Stopping, State::Waking]);
+    let (asleep, freed) = sum(&[State::Asleep, State::Failed]);
+    let mut line = format!("{awake} awake, using {used}. {asleep} asleep, freeing {freed}.");
+    for state in [State::Parked, State::Detached] {
+        if let (count @ 1.., _) = sum(&[state]) {
+            line += &format!(" {count} {}.", state.as_str());
+        }
+    }
+    line
 }
 
 /// With no herdr and no daemon, the records still say how to get each conversation back.
@@ -75,6 +136,8 @@ fn table(status: &Status) -> String {
     for problem in &status.problems {
         out += &format!("{} {}\n", paint(Colour::Red, "Problem:"), text::plain_lines(problem));
     }
+    let totals = (!rows.is_empty()).then(|| totals(&status.panes));
+    out.extend(totals.iter().chain(&status.summary).map(|line| text::plain(line) + "\n"));
     out
 }
 
@@ -92,8 +155,10 @@ fn cells(pane: &PaneStatus) -> [String; 6] {
         pane.sleeps_in_ms.map(|ms| format!("sleeps in {}", units::span(Duration::from_millis(ms))));
     let told = pane.reasons.iter().any(|reason| reason.contains("unread"));
     let unread = (pane.unread && !told).then(|| "unread result".to_owned());
-    let why: Vec<_> =
-        countdown.into_iter().chain(pane.reasons.iter().cloned()).chain(unread).collect();
+    let pinned = (pane.pinned && pane.state != State::Awake).then(|| "pinned".to_owned());
+    let marks = pane.marks.iter().map(|mark| format!("marked {mark}"));
+    let notes = [unread, pinned].into_iter().flatten().chain(marks);
+    let why: Vec<_> = countdown.into_iter().chain(pane.reasons.clone()).chain(notes).collect();
     let agent = pane
         .name
         .as_ref()

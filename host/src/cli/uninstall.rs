@@ -31,9 +31,9 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     registry::unlink(paths).context("cannot take the plugin out of herdr's registry")?;
     let mut all_spent = true;
     for session in paths.all_sessions().context("cannot list the sessions")? {
-        let Ok(session) = session
-            .inspect_err(|error| say(&format!("A session's records are left alone: {error:#}")))
-        else {
+        let Ok(session) = session.inspect_err(|error| {
+            say(&format!("A session's saved agents are left alone: {error:#}"))
+        }) else {
             all_spent = false;
             continue;
         };
@@ -52,14 +52,14 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     let _ = paths.herdr().reload_config();
 
     if !all_spent {
-        say(&format!("\nUninstalled. The records above stay in {}.", paths.state.display()));
+        say(&format!("\nUninstalled. What is saved of those stays in {}.", paths.state.display()));
         return Ok(ExitCode::SUCCESS);
     }
     if paths.state.exists() {
         fs::remove_dir_all(&paths.state)
             .with_context(|| format!("cannot delete {}", paths.state.display()))?;
     }
-    say("\nUninstalled. In shells that are open now, run `unalias herdr`.");
+    say("\nUninstalled. Start `herdr` from a new shell.");
     Ok(ExitCode::SUCCESS)
 }
 

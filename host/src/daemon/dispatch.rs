@@ -1,6 +1,6 @@
 //! Tells the guests what happened, and passes on what they decide.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::mem;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -9,10 +9,11 @@ use hibernate_core::ports::LogKind;
 use hibernate_core::{GuestActions, Message, Ticket, Update};
 use hibernate_protocol::control::Status;
 use hibernate_protocol::panes_view::{PanesView, State};
-use hibernate_protocol::{Moment, PaneId, RecordId, TabId, units};
+use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId, units};
 use hibernate_sandbox::{Advice, Event, Intent, Outcome};
 
 use super::loader::Loader;
+use super::neighbours::Neighbours;
 use super::registry::SleeperRegistry;
 use super::worker::ToWorker;
 use crate::journal::Journal;
@@ -34,6 +35,7 @@ pub struct Dispatcher {
     sleepers: SleeperRegistry,
     worker: mpsc::Sender<ToWorker>,
     journal: Journal,
+    neighbours: Neighbours,
     /// The supervisor's last view, with what has been heard since.
     view: Option<Arc<PanesView>>,
     first_view_at: Option<Moment>,
@@ -58,6 +60,7 @@ impl Dispatcher {
         sleepers: SleeperRegistry,
         worker: mpsc::Sender<ToWorker>,
         journal: Journal,
+        neighbours: Neighbours,
     ) -> Self {
         let (view, records, advice, call_at, focused_at, is_focus_news, restored) =
             Default::default();
@@ -65,6 +68,7 @@ impl Dispatcher {
             sleepers,
             worker,
             journal,
+            neighbours,
             view,
             first_view_at: None,
             records,
@@ -81,6 +85,11 @@ impl Dispatcher {
 
     pub fn view(&self) -> Arc<PanesView> {
         self.view.clone().unwrap_or_default()
+    }
+
+    /// Why the rules keep each pane awake.
+    pub fn kept(&self) -> &BTreeMap<PaneId, Vec<Refusal>> {
+        self.advice.as_ref().map_or(const { &BTreeMap::new() }, |advice| &advice.kept)
     }
 
     /// Takes a sleeper's focus report. From here to the agent's start nothing waits for herdr.
@@ -105,6 +114,7 @@ impl Dispatcher {
     pub async fn update(&mut self, loader: &mut Loader, update: Update) {
         let Some((mut view, at)) = update.view else { return };
         self.first_view_at.get_or_insert(at);
+        view.other_sessions = self.neighbours.look();
         let last = self.view.as_ref().map(|last| &last.view);
         if let Some(last) = last.filter(|_| self.focused_at >= Some(at)) {
             view.view.clone_from(last);
@@ -119,6 +129,7 @@ impl Dispatcher {
         self.show_foreseen();
         self.share_news(loader).await;
         self.dispatch(loader, Event::Changed, None).await;
+        self.neighbours.report(&self.view());
     }
 
     fn show_foreseen(&mut self) {
@@ -147,8 +158,15 @@ impl Dispatcher {
     pub async fn dispatch(&mut self, loader: &mut Loader, event: Event, ticket: Option<Ticket>) {
         let (Some(guests), Some(view)) = (&mut loader.guests, &self.view) else { return };
         let now = Moment::now();
-        let Outcome { intents, call_at, advice, log, notices } =
+        let Outcome { mut intents, mut call_at, advice, log, notices } =
             guests.dispatch(view.clone(), now, event).await;
+        if intents.iter().any(Intent::is_automatic_stop)
+            && !self.neighbours.claim(&after_stops(view, &intents))
+        {
+            // Another session has just made room, so the guests must look again.
+            intents.retain(|intent| !intent.is_automatic_stop());
+            call_at = Some(now);
+        }
         for intent in &intents {
             let (id, state) = match intent {
                 Intent::Stop { pane, .. } => (pane, State::Stopping),
@@ -185,6 +203,7 @@ impl Dispatcher {
         status.problems.extend(loader.load_problems());
         status.problems.extend(loader.guests.iter().flat_map(|guests| guests.problems()));
         let Some(advice) = &self.advice else { return status };
+        status.summary.clone_from(&advice.summary);
         for pane in status.panes.iter_mut().filter(|pane| pane.state == State::Awake) {
             for refusal in advice.kept.get(&pane.pane_id).into_iter().flatten() {
                 pane.reasons.push(refusal.to_string());
@@ -203,4 +222,14 @@ impl Dispatcher {
         // If the worker has gone, so has the daemon in a moment.
         let _ = self.worker.send(ToWorker::Supervisor(message));
     }
+}
+
+fn after_stops(view: &PanesView, intents: &[Intent]) -> PanesView {
+    let mut view = view.clone();
+    for pane in &mut view.panes {
+        if intents.iter().any(|it| matches!(it, Intent::Stop { pane: id, .. } if *id == pane.id)) {
+            pane.state = State::Stopping;
+        }
+    }
+    view
 }

@@ -14,6 +14,10 @@ use crate::config::Config;
 use crate::paths::Paths;
 use hibernate_core::ports::LogKind;
 
+/// How a problem with loading ends: with no earlier good config, and with one.
+pub const LOAD_OUTCOMES: [&str; 2] =
+    ["Automatic hibernation is off", "The last good settings stay in force"];
+
 /// A file, and its time and size if it exists.
 type Stamp = (PathBuf, Option<(SystemTime, u64)>);
 type Stamps = Vec<Stamp>;
@@ -72,7 +76,7 @@ impl Loader {
             Ok((agents, config)) => {
                 self.config_problem = None;
                 (self.config.host, self.config.save) = (config.host.clone(), config.save.clone());
-                let setup = config.guests();
+                let setup = config.guests(&self.paths);
                 let files = setup.files(&self.paths.guest_folders());
                 self.stamps.truncate(self.stamps.len() - self.guest_files.len());
                 self.stamps.extend(files.iter().cloned().map(stamp));
@@ -123,17 +127,14 @@ impl Loader {
 
     /// Why the files on disk are not the ones in force.
     pub fn load_problems(&self) -> impl Iterator<Item = String> {
-        let outcome = match self.setup {
-            Some(_) => "The last good settings stay in force",
-            None => "Automatic hibernation is off",
-        };
+        let outcome = LOAD_OUTCOMES[usize::from(self.setup.is_some())];
         let problems = self.config_problem.iter().chain(&self.guest_problem);
         problems.map(move |problem| format!("{problem}. {outcome}."))
     }
 
     fn configuration(&self, agents: Option<Agents>) -> Loaded {
         let is_broken = self.setup.is_none() && self.load_problems().next().is_some();
-        let off = is_broken.then(|| "the config or a guest does not load".to_owned());
+        let off = is_broken.then(|| "the config, the policy or a rule does not load".to_owned());
         let guests_read_screens = self.guests.as_ref().is_some_and(Guests::reads_screens);
         Loaded { config: Settings { off, guests_read_screens, ..self.config.clone() }, agents }
     }

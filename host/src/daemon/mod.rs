@@ -6,10 +6,11 @@ mod diagnostics;
 mod dispatch;
 mod loader;
 mod lock;
+mod neighbours;
 mod registry;
 mod requests;
-mod samples;
 mod serve;
+pub(crate) mod shelf;
 mod system;
 mod worker;
 
@@ -23,12 +24,16 @@ use dispatch::Dispatcher;
 use hibernate_core::link::ToDaemon;
 use hibernate_core::ports::LogKind;
 use hibernate_core::{Message, Refresh, Update};
+use hibernate_process::ProcessId;
 use hibernate_protocol::control::{Build, Reply, Report};
 use hibernate_protocol::{Moment, RecordId};
 use hibernate_sandbox::Event;
 use hibernate_tools::History;
+use jiff::Timestamp;
+pub(crate) use loader::LOAD_OUTCOMES;
 use loader::{Loaded, Loader};
 use lock::SessionLock;
+use neighbours::Neighbours;
 use registry::SleeperRegistry;
 use requests::{ClientRequest, FollowUp, Local, Responder, Route, Tickets, respond};
 use serve::Incoming;
@@ -38,6 +43,7 @@ use worker::{ToWorker, Worker};
 
 use crate::config::Config;
 use crate::paths::Paths;
+use crate::stats::Recorder;
 use crate::{VERSION, crash, self_test, spawn, store};
 
 /// The pause after a connection could not be accepted, probably for a lack of descriptors.
@@ -96,7 +102,10 @@ async fn serve(paths: &Paths, mut lock: SessionLock) -> Result<()> {
         (worker.run(config, &mut lock, &inbox, &published), lock)
     })?;
 
-    let mut daemon = Daemon::new(paths, build, sleepers.clone(), to_worker, loader);
+    let neighbours = Neighbours::new(paths, ProcessId::current()?);
+    let dispatcher =
+        Dispatcher::new(sleepers.clone(), to_worker.clone(), paths.journal(), neighbours);
+    let mut daemon = Daemon::new(paths, build, dispatcher, to_worker, loader);
     loop {
         tokio::select! {
             biased;
@@ -123,6 +132,7 @@ async fn serve(paths: &Paths, mut lock: SessionLock) -> Result<()> {
     }
     let (result, lock) = worker.join().map_err(|_| anyhow!("the supervisor panicked"))?;
     if lock.has_folder() {
+        let _ = daemon.stats.save();
         let _ = fs::remove_file(&socket);
     }
     sleepers.say_goodbye();
@@ -144,7 +154,8 @@ struct Daemon {
     loader: Loader,
     dispatcher: Dispatcher,
     history: History,
-    samples: samples::Samples,
+    stats: Recorder,
+    parked_tabs: usize,
     tickets: Tickets,
     /// The requests that wait for the guests to load.
     deferred: Vec<(Route, Responder)>,
@@ -154,16 +165,17 @@ impl Daemon {
     fn new(
         paths: &Paths,
         build: Build,
-        sleepers: SleeperRegistry,
+        dispatcher: Dispatcher,
         worker: mpsc::Sender<ToWorker>,
         loader: Loader,
     ) -> Self {
         Self {
             paths: paths.clone(),
             build,
-            dispatcher: Dispatcher::new(sleepers, worker.clone(), paths.journal()),
+            dispatcher,
             history: History::new(&paths.session()),
-            samples: samples::Samples::default(),
+            stats: Recorder::open(paths),
+            parked_tabs: 0,
             tickets: Tickets::default(),
             deferred: Vec::new(),
             worker,
@@ -205,6 +217,10 @@ impl Daemon {
         }
         let message = match route {
             Route::Local(local) => return respond(responder, self.answer(local).await),
+            Route::Search(words) => {
+                let search = shelf::search(self.paths.clone(), words);
+                return drop(tokio::spawn(async { respond(responder, search.await) }));
+            }
             Route::Query(query, follow_up) => {
                 Message::Query(self.tickets.issue(follow_up, responder), query)
             }
@@ -239,7 +255,15 @@ impl Daemon {
                 refused: self.loader.load_problems().collect(),
                 ..Report::default()
             }),
-            Local::Samples => Reply::Samples(self.samples.list(Moment::now())),
+            Local::Samples => Reply::Samples(self.stats.samples(Timestamp::now())),
+            Local::SaveStats => match self.stats.save() {
+                Ok(()) => requests::done(),
+                Err(error) => Reply::Error(format!("the statistics cannot be saved: {error}")),
+            },
+            Local::Dashboard(query) => {
+                shelf::open_dashboard(&self.paths, query);
+                requests::done()
+            }
             Local::Screen(record) => {
                 Reply::Screen(store::open(&self.paths.session()).screen(&record))
             }
@@ -253,13 +277,19 @@ impl Daemon {
     async fn update(&mut self, mut update: Update) {
         self.refresh(false);
         if let Some((view, _)) = &update.view {
-            self.samples.record(view, Moment::now());
+            self.parked_tabs = update.parked_tabs;
             if self.loader.config.host.history {
                 self.history.record(view, Moment::now());
             }
         }
         let answers = mem::take(&mut update.answers);
+        let has_view = update.view.is_some();
         self.dispatcher.update(&mut self.loader, update).await;
+        if has_view {
+            let (view, now) = (self.dispatcher.view(), Moment::now());
+            self.stats.record(&view, self.dispatcher.kept(), now, Timestamp::now());
+            self.stats.save_if_due(now);
+        }
         for (ticket, reply) in answers {
             if let Some((follow_up, responder)) = self.tickets.redeem(ticket) {
                 self.follow_up(follow_up, reply, responder).await;
@@ -271,6 +301,7 @@ impl Daemon {
         let reply = match (follow_up, reply, &mut self.loader.guests) {
             (FollowUp::AddAdvice, Reply::Status(mut status), _) => {
                 (status.daemon_pid, status.version) = (std::process::id(), VERSION.to_owned());
+                status.session.clone_from(&self.paths.session_name);
                 Reply::Status(self.dispatcher.with_advice(&self.loader, status))
             }
             (FollowUp::Forward | FollowUp::AddAdvice, reply, _)
@@ -279,7 +310,9 @@ impl Daemon {
                 Reply::Error("no policy is loaded".into())
             }
             (FollowUp::Menu(target), _, Some(guests)) => {
-                Reply::Menu(guests.menu(self.dispatcher.view(), Moment::now(), &target).await)
+                let mut items = guests.menu(self.dispatcher.view(), Moment::now(), &target).await;
+                items.extend(shelf::menu_items(self.parked_tabs));
+                Reply::Menu(items)
             }
             (FollowUp::Choose { item, target }, _, Some(_)) => {
                 let ticket = self.tickets.issue(FollowUp::Forward, responder);

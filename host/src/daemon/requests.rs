@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use hibernate_core::{Command, Query, Ticket};
-use hibernate_protocol::control::{Reply, Report, Request};
+use hibernate_protocol::control::{MenuItem, Reply, Report, Request};
+use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{RecordId, TabId, Target};
 use tokio::sync::oneshot;
 
@@ -21,6 +22,8 @@ pub enum Route {
     /// The supervisor. The main thread may have something to add.
     Query(Query, FollowUp),
     Command(Command),
+    /// A child process.
+    Search(String),
     Pause(bool),
     Quit,
 }
@@ -30,7 +33,10 @@ pub enum Local {
     Build,
     Reload,
     Samples,
+    SaveStats,
     Screen(RecordId),
+    /// Opens the dashboard, with this in its search.
+    Dashboard(&'static str),
     Hover(Option<Target>),
     Viewing(u32, Vec<TabId>),
 }
@@ -52,6 +58,14 @@ impl From<Request> for Route {
             Request::Viewing { client, tabs } => Self::Local(Local::Viewing(client, tabs)),
             Request::Reload => Self::Local(Local::Reload),
             Request::Samples => Self::Local(Local::Samples),
+            Request::SaveStats => Self::Local(Local::SaveStats),
+            Request::Search { words } => Self::Search(words),
+            Request::Choose { item, .. } if item == MenuItem::DASHBOARD => {
+                Self::Local(Local::Dashboard(""))
+            }
+            Request::Choose { item, .. } if item == MenuItem::PARKED => {
+                Self::Local(Local::Dashboard(State::Parked.as_str()))
+            }
             Request::Screen { record } => Self::Local(Local::Screen(record)),
             Request::Hover { target } => Self::Local(Local::Hover(target)),
             Request::Status => Self::Query(Query::Status, FollowUp::AddAdvice),
@@ -66,6 +80,10 @@ impl From<Request> for Route {
             Request::Sleep { targets } => Self::Command(Command::Sleep(targets)),
             Request::Wake { targets } => Self::Command(Command::Wake(targets)),
             Request::Pin { targets, pinned } => Self::Command(Command::Pin(targets, pinned)),
+            Request::Mark { target, name, is_set } => {
+                Self::Command(Command::Mark { target, name, is_set })
+            }
+            Request::Cancel { targets } => Self::Command(Command::Cancel(targets)),
             Request::Park { tab } => Self::Command(Command::Park(tab)),
             Request::Restore { id } => Self::Command(Command::Restore(id)),
             Request::Forget { id } => Self::Command(Command::Forget(id)),

@@ -1,6 +1,6 @@
 //! The machine that the daemon runs on, as the supervisor sees it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -28,6 +28,7 @@ use crate::{crash, handover, self_test, shell, tty};
 const SERVER_YOUTH: Duration = Duration::from_secs(30);
 /// How old the process table may be for an inspection that may lead to a stop.
 const FRESH_TABLE: Duration = Duration::from_millis(50);
+const BATTERY_AGE: Duration = Duration::from_secs(20);
 
 pub struct LocalSystem {
     paths: Paths,
@@ -36,6 +37,8 @@ pub struct LocalSystem {
     /// The process table is the dear part of an inspection, so those of one pass share it.
     table: RefCell<Option<(Moment, Table)>>,
     copies: RefCell<Copies>,
+    /// The last answer about the battery, and its time. Firmware can be slow to give one.
+    battery: Cell<Option<(Moment, Option<bool>)>>,
 }
 
 impl LocalSystem {
@@ -46,6 +49,7 @@ impl LocalSystem {
             agents: agents.into(),
             table: None.into(),
             copies: RefCell::default(),
+            battery: Cell::default(),
         }
     }
 
@@ -73,6 +77,13 @@ impl System for LocalSystem {
 
     fn memory(&self) -> SystemMemory {
         hibernate_process::system_memory()
+    }
+
+    fn on_battery(&self) -> Option<bool> {
+        let recent = self.battery.get().filter(|(at, _)| self.now().since(*at) < BATTERY_AGE);
+        let reading = recent.unwrap_or_else(|| (self.now(), hibernate_process::on_battery()));
+        self.battery.set(Some(reading));
+        reading.1
     }
 
     fn is_directory(&self, path: &Path) -> bool {

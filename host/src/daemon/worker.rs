@@ -51,7 +51,8 @@ impl Worker {
         updates: &UnboundedSender<Update>,
     ) -> Result<()> {
         let ports = Ports { herdr: &self.herdr, system: &self.system, store: &self.store };
-        let mut supervisor = Supervisor::new(ports, config).context("cannot list the records")?;
+        let mut supervisor =
+            Supervisor::new(ports, config).context("cannot list the saved agents")?;
         let (mut pause, mut needless_since) = (Duration::ZERO, None);
         while let Some(received) =
             wait(inbox, pause, || supervisor.is_herdr_alive(ports) && lock.has_folder())

@@ -121,7 +121,7 @@ impl<'a> Handover<'a> {
     /// `None` if the agent has had input since the check.
     fn begin(order: &'a Order) -> Result<Option<Self>> {
         let store = store::open(&order.paths.session());
-        let record = store.record(&order.record).context("its record cannot be read")?;
+        let record = store.record(&order.record).context("its saved state cannot be read")?;
         let path = order.leader.terminal().context("its terminal cannot be found")?;
         let terminal = tty::open(&path).context("its terminal cannot be opened")?;
         let hold = Hold::new([&order.shells[..], &[order.agent]].concat())?;
@@ -193,8 +193,7 @@ impl<'a> Handover<'a> {
     /// Lets the shell run until it reads a command, and holds it there. Returns the pane's id.
     fn await_prompt(&mut self) -> Result<PaneId> {
         let herdr = self.order.paths.herdr();
-        let pane =
-            herdr.find_pane(&self.record.place).context("herdr does not know its pane")?.pane_id;
+        let pane = herdr.find_pane(&self.record.place).context("herdr does not know its pane")?;
         self.terminal.write_all([tty::RESET, PASTE_ON, "\r\n"].concat().as_bytes())?;
         tty::set_canonical(&self.terminal)?;
         let (mut started, mut calm_ticks) = (Moment::now(), 0);
@@ -219,7 +218,7 @@ impl<'a> Handover<'a> {
                     &herdr.screen(&pane)?,
                 ) {
                     ShellPrompt::Empty | ShellPrompt::Line(_) if is_editing || calm_ticks >= 3 => {
-                        return Ok(pane);
+                        return Ok(pane.pane_id);
                     }
                     _ => calm_ticks = 0,
                 }

@@ -62,6 +62,18 @@ impl HerdrClient {
         unmoved.or_else(|| self.snapshot().ok()?.0.panes.into_iter().find(is_it))
     }
 
+    /// A pane's text, with its styles.
+    pub fn read(&self, pane: &PaneId, source: &str, lines: Option<u64>) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Read {
+            text: String,
+        }
+        let params = json!({
+            "pane_id": pane, "source": source, "lines": lines, "format": "ansi", "strip_ansi": false,
+        });
+        self.get("pane.read", params, "read").map(|read: Read| read.text)
+    }
+
     pub fn plugins(&self) -> Result<Vec<Plugin>> {
         self.get("plugin.list", json!({}), "plugins")
     }
@@ -156,14 +168,11 @@ impl Herdr for HerdrClient {
         Ok(info.shell_pid.and_then(ProcessId::of))
     }
 
-    fn screen(&self, pane: &PaneId) -> Result<String> {
-        #[derive(Deserialize)]
-        struct Read {
-            text: String,
+    fn screen(&self, pane: &Pane) -> Result<String> {
+        match pane.scroll.offset_from_bottom {
+            0 => self.read(&pane.pane_id, "visible", None),
+            _ => self.read(&pane.pane_id, "recent", Some(pane.scroll.viewport_rows)),
         }
-        let params =
-            json!({ "pane_id": pane, "source": "visible", "format": "ansi", "strip_ansi": false });
-        self.get("pane.read", params, "read").map(|read: Read| read.text)
     }
 
     fn export(&self, tab: &TabId) -> Result<Node> {
@@ -192,6 +201,15 @@ impl Herdr for HerdrClient {
 
     fn label(&self, pane: &PaneId, label: Option<&str>) -> Result<()> {
         self.tell("pane.rename", json!({ "pane_id": pane, "label": label }))
+    }
+
+    fn title(&self, pane: &PaneId, title: Option<&str>) -> Result<()> {
+        let source = format!("{NAME}.border");
+        let params = match title {
+            Some(title) => json!({ "pane_id": pane, "source": source, "title": title }),
+            None => json!({ "pane_id": pane, "source": source, "clear_title": true }),
+        };
+        self.tell("pane.report_metadata", params)
     }
 
     fn name_agent(&self, pane: &PaneId, name: &str) -> Result<()> {

@@ -55,7 +55,7 @@ impl SelfTest {
 
     /// The end of the pane's screen, and the daemon's log.
     pub fn traces(&self) -> String {
-        let screen = self.home.paths.herdr().screen(&self.pane).unwrap_or_default();
+        let screen = self.home.paths.herdr().read(&self.pane, "visible", None).unwrap_or_default();
         let log = self.home.command(self.home.paths.binary()).arg("log").output();
         let log = log.map(|output| output.stdout).unwrap_or_default();
         format!("{}\n{}", screen::last_words(&screen), String::from_utf8_lossy(&log))
@@ -159,7 +159,8 @@ impl SelfTest {
 
     fn wait_for_text(&self, text: &str, failure: &str) -> Result<()> {
         self.home.wait_for(|| {
-            let shown = screen::text_only(&self.home.paths.herdr().screen(&self.pane)?);
+            let shown =
+                screen::text_only(&self.home.paths.herdr().read(&self.pane, "visible", None)?);
             ensure!(!shown.trim().is_empty() && shown.contains(text), "{failure}");
             Ok(())
         })

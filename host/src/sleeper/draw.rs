@@ -1,4 +1,8 @@
 //! What the sleeper says, and how that is laid out.
+//!
+//! The conversation and the last screen are printed once, and belong to herdr's scrollback from then
+//! on. Only the footer below them is drawn again. The cursor rests at its start, so that it is found
+//! after herdr has wrapped the lines anew.
 
 use hibernate_core::input::Queue;
 use hibernate_core::record::{PendingInput, Record};
@@ -8,13 +12,12 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use unicode_width::UnicodeWidthChar;
 
-use crate::tty::CLEAR;
-
 /// The rows at the top of a starting agent's blank screen that are drawn over.
 const OVERLAY_ROWS: usize = 4;
 const DIM: &str = "\x1b[22;2m";
 const INVERSE: &str = "\x1b[7m";
 const NOT_INVERSE: &str = "\x1b[27m";
+const NEXT_ROW: &str = "\x1b[0m\r\n";
 const LINE_LABEL: &str = "You typed: ";
 
 /// What a page says.
@@ -25,12 +28,7 @@ struct Content<'a> {
     line: Option<(&'a str, &'a str)>,
 }
 
-pub fn render(
-    page: Page,
-    last_screen: impl Fn(&Record) -> String,
-    columns: usize,
-    rows: usize,
-) -> String {
+pub fn render(page: Page, columns: usize, rows: usize) -> String {
     match page {
         Page::Asleep { record, notice, queue } => {
             let by_hand = record.by_hand();
@@ -46,17 +44,16 @@ pub fn render(
                     format!("{error}\n{by_hand}\n"),
                 ),
             };
-            let last_screen = screen::styles_only(&last_screen(record));
-            format!(
-                "{CLEAR}{}\x1b[0m",
-                Content::new(headline, &remark, queue).lay_out(&last_screen, columns, rows)
-            )
+            let footer = Content::new(headline, &remark, queue).lay_out(columns, rows);
+            let back = "\x1b[A".repeat(footer.len() - 1);
+            format!("\r\x1b[0m\x1b[J{}\x1b[0m{back}\r", footer.join(NEXT_ROW))
         }
         Page::Overlay { record, queue, background } => {
             let headline =
                 format!("Waking {} · what you type is held until it is ready", record.agent);
-            let overlay =
-                Content::new(headline, "", queue).lay_out("", columns, rows.min(OVERLAY_ROWS));
+            let overlay = Content::new(headline, "", queue)
+                .lay_out(columns, rows.min(OVERLAY_ROWS))
+                .join(NEXT_ROW);
             format!("{}\x1b7\x1b[0m\x1b[H{overlay}\x1b8", erase_overlay(background))
         }
         Page::NoOverlay { background } => erase_overlay(background),
@@ -72,8 +69,8 @@ impl<'a> Content<'a> {
         }
     }
 
-    /// The headline, the notes, the line, and as much of the end of the last screen as then fits.
-    fn lay_out(&self, last_screen: &str, columns: usize, rows: usize) -> String {
+    /// The rows of the headline, the notes and the line.
+    fn lay_out(&self, columns: usize, rows: usize) -> Vec<String> {
         let (columns, rows) = (columns.max(10), rows.max(1));
         let mut typed = self
             .line
@@ -87,11 +84,18 @@ impl<'a> Content<'a> {
         let notes = notes.lines().flat_map(|line| wrap(&text::plain(line), columns));
         lines.extend(notes.take(rows - 1 - typed.len()));
         lines.extend(typed);
-        let last: Vec<_> = last_screen.trim_end().lines().collect();
-        let hidden = last.len().saturating_sub(rows - lines.len());
-        lines.extend(last.into_iter().skip(hidden).map(dim));
-        lines.join("\x1b[0m\r\n")
+        lines
     }
+}
+
+/// The saved screen, dimmed. Runs of blank rows are closed up, so that a small pane shows text.
+pub fn last_screen(saved: &str) -> String {
+    let saved = screen::styles_only(saved);
+    let is_blank = |row: &&str| screen::text_only(row).chars().all(|c| " │┃".contains(c));
+    let mut rows: Vec<_> = saved.lines().skip_while(is_blank).collect();
+    rows.dedup_by(|row, above| is_blank(row) && is_blank(above));
+    rows.pop_if(|row| is_blank(row));
+    rows.into_iter().map(|row| dim(row) + NEXT_ROW).collect()
 }
 
 fn hibernated(record: &Record) -> String {
@@ -156,22 +160,28 @@ fn wrap(line: &str, columns: usize) -> Vec<String> {
 mod tests {
     use super::*;
 
-    fn shown(notes: &str, line: Option<(&str, &str)>, last_screen: &str) -> vt100::Screen {
+    fn shown(notes: &str, line: Option<(&str, &str)>, saved: &str) -> vt100::Screen {
         let page = Content { headline: "Hibernated today".into(), notes: notes.into(), line };
         let mut terminal = vt100::Parser::new(3.try_into().unwrap(), 12.try_into().unwrap(), 0);
-        terminal.process(page.lay_out(last_screen, 12, 3).as_bytes());
+        terminal.process((last_screen(saved) + &page.lay_out(12, 3).join(NEXT_ROW)).as_bytes());
         terminal.screen().clone()
     }
 
     #[test]
-    fn the_end_of_the_last_screen_shows_dimmed_under_the_headline() {
+    fn the_end_of_the_last_screen_shows_dimmed_above_the_headline() {
         let screen = shown("", None, "one\ntwo\n\x1b[0m\x1b[1mthree\n\n");
-        assert_eq!(screen.contents(), " Hibernated…\ntwo\nthree");
-        assert!(screen.cell(2, 0).unwrap().dim());
+        assert_eq!(screen.contents(), "two\nthree\n Hibernated…");
+        assert!(screen.cell(1, 0).unwrap().dim());
     }
 
     #[test]
-    fn notes_wrap_and_come_before_the_last_screen() {
+    fn blank_rows_are_closed_up() {
+        let saved = "\n\nreply\n\n\x1b[41m   \x1b[0m\n\n> \n\n\n";
+        assert_eq!(screen::text_only(&last_screen(saved)), "reply\n\n> \n");
+    }
+
+    #[test]
+    fn notes_wrap_and_are_only_text() {
         let screen = shown("a long \x1b[2Jnote", None, "old");
         assert_eq!(screen.contents(), " Hibernated…\na long [2Jno\nte");
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use hibernate_agents::{InputScreen, ScreenReader};
 use hibernate_process::ProcessId;
-use hibernate_protocol::RecordId;
+use hibernate_protocol::{PaneId, RecordId};
 use nix::sys::signal::{SigSet, Signal};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
@@ -18,12 +18,12 @@ use rustix::termios::{self, Termios};
 use super::child::Child;
 use super::connection::DaemonConnection;
 use super::{claims, draw};
+use crate::conversation::{self, Job};
 use crate::herdr::{self, HerdrClient};
 use crate::paths::Paths;
 use crate::store::{self, Store};
-use crate::tty::{self, CLEAR, RESET, SLEEPER_MODES};
+use crate::tty::{self, CLEAR, RESET, SLEEPER_MODES, WRAP_OFF, WRAP_ON};
 use crate::{NAME, crash};
-use hibernate_core::herdr::Pane;
 use hibernate_core::input::PASTE_ON;
 use hibernate_core::link::ToDaemon;
 use hibernate_core::ports::Herdr;
@@ -49,7 +49,7 @@ pub struct PaneIo {
     lock: Option<(RecordId, File)>,
     /// The agent's profile, and its pane as herdr last confirmed it.
     reader: Option<ScreenReader>,
-    located: Option<Pane>,
+    located: Option<PaneId>,
 }
 
 impl PaneIo {
@@ -83,6 +83,16 @@ impl PaneIo {
     /// Gives the terminal back as a shell expects it.
     pub fn restore_settings(&self) {
         let _ = tty::set(stdin(), &self.canonical);
+    }
+
+    /// If the conversation cannot be read, the pane shows only the last screen.
+    fn print_conversation(&mut self, record: &Record) {
+        let printed = conversation::command(&self.paths, Job::Show(record.id.as_str())).output();
+        if let Some(output) = printed.ok().filter(|output| output.status.success()) {
+            self.write_terminal(
+                &[WRAP_ON.as_bytes(), &output.stdout, WRAP_OFF.as_bytes()].concat(),
+            );
+        }
     }
 
     /// Makes herdr forget the session, lest it start the agent after a restart. herdr does so only
@@ -135,16 +145,17 @@ impl SleeperIo for PaneIo {
 
     fn draw(&mut self, page: Page) {
         let Ok(size) = termios::tcgetwinsize(stdin()) else { return };
-        // Read for each drawing, so that it takes no memory in between.
-        let last_screen = |record: &Record| self.store.screen(&record.id).unwrap_or_default();
-        self.write_terminal(
-            draw::render(page, last_screen, size.ws_col.into(), size.ws_row.into()).as_bytes(),
-        );
+        self.write_terminal(draw::render(page, size.ws_col.into(), size.ws_row.into()).as_bytes());
     }
 
     fn take_terminal(&mut self, record: &Record, stays_asleep: bool) {
-        self.write_terminal([RESET, SLEEPER_MODES].concat().as_bytes());
+        self.write_terminal([RESET, SLEEPER_MODES, CLEAR].concat().as_bytes());
         (self.reader, self.located) = (None, None);
+        if stays_asleep {
+            self.print_conversation(record);
+        }
+        let saved = self.store.screen(&record.id).unwrap_or_default();
+        self.write_terminal(draw::last_screen(&saved).as_bytes());
         if stays_asleep && herdr::settings::resumes_agents(&self.paths.herdr_config) {
             // If herdr does start the agent, the daemon starts it again with its flags.
             let _ = self.drop_row(record);
@@ -166,7 +177,9 @@ impl SleeperIo for PaneIo {
         sync: bool,
     ) -> Result<(), String> {
         self.store.save_report(id, report, sync).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => format!("its record is gone; `{NAME} status` may say why"),
+            io::ErrorKind::NotFound => {
+                format!("its saved state is gone; `{NAME} status` may say why")
+            }
             _ => error.to_string(),
         })
     }
@@ -177,7 +190,7 @@ impl SleeperIo for PaneIo {
             let file =
                 store::lock(&self.paths.session(), id).map_err(|error| match error.kind() {
                     io::ErrorKind::WouldBlock => "it has a sleeper already".to_owned(),
-                    _ => format!("its record cannot be locked: {error}"),
+                    _ => format!("its saved state cannot be locked: {error}"),
                 })?;
             self.lock = Some((id.clone(), file));
         }
@@ -212,9 +225,11 @@ impl SleeperIo for PaneIo {
     }
 
     fn read_screen(&mut self, record: &Record) -> Option<InputScreen> {
-        let pane = self.located.take().or_else(|| self.herdr.find_pane(&record.place))?;
-        let screen = self.herdr.screen(&pane.pane_id).ok()?;
-        self.located = Some(pane);
+        // It is asked for anew, as the person may have scrolled it.
+        let known = self.located.take().and_then(|id| self.herdr.pane(&id).ok());
+        let pane = known.or_else(|| self.herdr.find_pane(&record.place))?;
+        let screen = self.herdr.screen(&pane).ok()?;
+        self.located = Some(pane.pane_id);
         let load = || ScreenReader::load(&self.paths.profiles(), &record.agent);
         Some(self.reader.get_or_insert_with(load).read(&screen))
     }

@@ -20,7 +20,6 @@ mod draw;
 mod event_loop;
 mod io;
 
-use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -48,13 +47,13 @@ pub(crate) const WAKE: &str = "--wake";
 pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     let target = arguments.first().and_then(|target| target.to_str()?.split_once('/'));
     let (session, id) = target.context("a sleeper is started by the daemon")?;
-    let program = env::current_exe()?;
-    let paths = Paths::recorded(program.ancestors().nth(2).context("no state folder")?, session)?;
+    let paths = Paths::of_this_copy(session)?;
     let store = store::open(&paths.session());
     let id = RecordId::from(id);
     // The report is read first: if the daemon takes it meanwhile, the record says so.
     let last = store.report(&id);
-    let record = store.record(&id).with_context(|| format!("record {id} cannot be used"))?;
+    let record =
+        store.record(&id).with_context(|| format!("the saved agent {id} cannot be used"))?;
     ensure!(record.sleep.is_some(), "{record} gets no sleeper, as it is not asleep");
     let has = |flag| arguments.iter().any(|argument| argument == flag);
     if !has(HAS_ROW) {

@@ -35,6 +35,7 @@ struct Known {
     wall: Option<WallClock>,
     view: Option<TabId>,
     memory: SystemMemory,
+    on_battery: Option<bool>,
     /// Each with its `quiet_since`.
     panes: BTreeMap<PaneId, (Patch, Moment)>,
 }
@@ -108,6 +109,9 @@ impl Known {
             self.view.clone_from(&panes_view.view);
             step.view = Some(panes_view.view.clone().unwrap_or_default());
         }
+        if panes_view.on_battery != self.on_battery {
+            (self.on_battery, step.on_battery) = (panes_view.on_battery, panes_view.on_battery);
+        }
         let (old, new) = (self.memory, panes_view.memory);
         let drift = old.available.unwrap_or(0).abs_diff(new.available.unwrap_or(0));
         if old.pressure != new.pressure || drift > new.total.unwrap_or(0) / 32 {
@@ -123,7 +127,7 @@ impl Known {
         for pane in &panes_view.panes {
             let new = || (Patch::of(pane.id.clone()), pane.quiet_since);
             let (mut known, quiet_since) = before.remove(&pane.id).unwrap_or_else(new);
-            let mut facts = facts(pane);
+            let mut facts = facts(pane, &known);
             if known.memory.is_some_and(|Bytes(old)| old.abs_diff(pane.memory) <= old / 8) {
                 facts.memory = None;
             }
@@ -141,7 +145,11 @@ impl Known {
 }
 
 /// A pane as it would be had it never slept.
-fn facts(pane: &Pane) -> Patch {
+fn facts(pane: &Pane, known: &Patch) -> Patch {
+    let details = &pane.details;
+    let or_cleared = |text: &Option<String>, last: &Option<String>| {
+        text.clone().or_else(|| last.as_ref().map(|_| String::new()))
+    };
     let awake = pane.state == State::Awake;
     let is_busy = |refusal: &Refusal| {
         !refusal.yields_to_the_person() && !matches!(refusal, Refusal::Working | Refusal::Blocked)
@@ -154,6 +162,12 @@ fn facts(pane: &Pane) -> Patch {
         directory: Some(pane.directory.clone()),
         agent: Some(pane.agent.clone()),
         name: pane.name.clone(),
+        title: or_cleared(&details.title, &known.title),
+        branch: or_cleared(&details.branch, &known.branch),
+        permission_mode: or_cleared(&details.permission_mode, &known.permission_mode),
+        model: or_cleared(&details.model, &known.model),
+        last_turn: details.last_turn,
+        marks: (known.marks.is_some() || !pane.marks.is_empty()).then(|| pane.marks.clone()),
         activity: Some(if awake { pane.activity } else { Activity::Idle }),
         unread: Some(pane.unread),
         pinned: Some(pane.pinned),

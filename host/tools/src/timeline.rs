@@ -1,6 +1,7 @@
 //! What the person and their agents did, apart from what any policy did about it. Scenario files,
 //! the recorded history and synthetic days all take this form.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use hibernate_protocol::panes_view::{Activity, Pressure};
@@ -28,6 +29,8 @@ pub struct Step {
     pub available_memory: Option<Bytes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pressure: Option<Pressure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_battery: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub panes: Vec<Patch>,
 }
@@ -72,6 +75,14 @@ patch! {
     directory: String,
     agent: AgentKind,
     name: String,
+    /// Of these four, an empty text means that it is no longer known.
+    title: String,
+    branch: String,
+    permission_mode: String,
+    model: String,
+    /// When its last turn ended, in milliseconds since 1970. A change of `activity` sets it too.
+    last_turn: u64,
+    marks: BTreeSet<String>,
     activity: Activity,
     unread: bool,
     pinned: bool,

@@ -49,16 +49,23 @@ struct Row {
 
 impl Popup {
     fn new(mut menus: Vec<(Target, Vec<MenuItem>)>) -> Self {
-        menus.retain(|(_, items)| !items.is_empty());
         // The tab is what people mostly mean, so Enter alone acts on it.
         menus.sort_by_key(|(target, _)| !matches!(target, Target::Tab(_)));
-        let mut rows = Vec::new();
+        let (mut sections, mut general) = (Vec::new(), None);
         for (target, items) in menus {
             let heading = match target {
                 Target::Pane(_) => "This pane",
                 Target::Tab(_) => "This tab",
                 Target::Workspace(_) => "This workspace",
             };
+            let (shared, own): (Vec<_>, _) = items.into_iter().partition(MenuItem::is_general);
+            general = Some(("All agents", target.clone(), shared));
+            sections.push((heading, target, own));
+        }
+        sections.extend(general);
+        sections.retain(|(.., items)| !items.is_empty());
+        let mut rows = Vec::new();
+        for (heading, target, items) in sections {
             rows.push(Row { line: Line::from(heading).bold(), request: None });
             rows.extend(items.into_iter().map(|MenuItem { id, title, enabled }| {
                 let line = Line::from(format!("  {}", text::plain(&title)));

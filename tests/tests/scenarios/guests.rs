@@ -20,23 +20,25 @@ macro_rules! built {
 }
 pub(crate) use built;
 
-fn frozen(world: &str) -> String {
+pub fn frozen(world: &str) -> String {
     checkout().join(format!("guest/frozen/{world}-0.1.0.wasm")).display().to_string()
 }
 
-fn config(env: &TestEnv) -> String {
+pub fn config(env: &TestEnv) -> String {
     fs::read_to_string(env.config_dir().join("config.toml")).unwrap()
 }
 
 fn titles(env: &TestEnv, tab: &str) -> Vec<String> {
     match env.daemon_client().ask(&Request::Menu { target: Target::Tab(tab.into()) }).unwrap() {
-        Reply::Menu(items) => items.into_iter().map(|item| item.title).collect(),
+        Reply::Menu(items) => {
+            items.into_iter().filter(|it| !it.is_general()).map(|it| it.title).collect()
+        }
         other => panic!("{other:?}"),
     }
 }
 
 /// The plugin's commands, with no herdr running.
-fn offline() -> TestEnv {
+pub fn offline() -> TestEnv {
     let env = TestEnv::empty(Options { stand_in_agents: true, ..Options::default() });
     env.borrow_compiled_guests();
     env
@@ -73,7 +75,7 @@ fn a_guest_that_does_not_load_is_named_and_the_old_one_stays() {
         (&["policy", "use", &frozen("rule")], "load it with `rule add`"),
         (&["policy", "use", "default", "--set", "idle=30"], "write \"30m\""),
         (&["rule", "add", &frozen("rule"), "--set", "a=1"], "it takes no settings"),
-        (&["rule", "add", &frozen("rule"), "--name", "../up"], "cannot name a guest"),
+        (&["rule", "add", &frozen("rule"), "--name", "../up"], "cannot name a rule"),
         (&["rule", "remove", "absent"], "there is no rule"),
     ] {
         let said = env.hibernate(args).exits(1);

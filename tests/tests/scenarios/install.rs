@@ -1,8 +1,7 @@
-//! `install`, `uninstall` and `doctor`.
+//! `install` and `uninstall`.
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use hibernate_tests::{HASTY, MANUAL, Options, Shell, State, TestEnv, json, skip};
@@ -109,8 +108,12 @@ fn a_linked_dotfile_is_edited_through_its_link() {
 }
 
 #[test]
-fn the_alias_hands_other_commands_to_herdr_in_each_shell() {
-    for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
+fn the_function_hands_other_commands_to_herdr_and_keeps_its_completion_in_each_shell() {
+    for (shell, completion) in [
+        (Shell::Bash, "complete -W agent herdr"),
+        (Shell::Zsh, "autoload -U compinit; compinit -u; _h() { compadd agent }; compdef _h herdr"),
+        (Shell::Fish, "complete -c herdr -f -a agent"),
+    ] {
         if shell.path().is_none() {
             skip(&format!("{shell:?} is not installed"));
             continue;
@@ -120,6 +123,10 @@ fn the_alias_hands_other_commands_to_herdr_in_each_shell() {
         pane.enter("type herdr; herdr --version");
         pane.wait_for_text("attach");
         pane.wait_for_text("herdr 0.");
+        pane.enter(&format!("{completion}; echo $SHELL.ready"));
+        pane.wait_for_text("sh.ready");
+        pane.send("herdr ag\t");
+        pane.wait_for_text("herdr agent");
     }
 }
 
@@ -189,78 +196,4 @@ fn herdrs_own_link_of_the_manifest_is_enough() {
     pane.show();
     pane.wait_for_composer();
     assert_eq!(pane.say("second turn").prompts, ["first turn", "second turn"]);
-}
-
-#[test]
-fn doctor_passes_after_install_and_names_each_check() {
-    let env = TestEnv::installed(MANUAL);
-    let said = env.hibernate(&["doctor"]).exits(0).to_lowercase();
-    let checks = "herdr socket daemon integration config guest restore alias key state";
-    for check in checks.split(' ') {
-        assert!(said.contains(check), "{check} is not in:\n{said}");
-    }
-}
-
-/// Asserts that `doctor` mentions all of `words` after `damage`, and not all of them before.
-#[track_caller]
-fn doctor_finds(words: &[&str], damage: impl FnOnce(&TestEnv)) {
-    let env = TestEnv::installed(MANUAL);
-    let mentions = |said: &str| words.iter().all(|word| said.contains(word));
-    assert!(!mentions(&env.hibernate(&["doctor"]).text()));
-    damage(&env);
-    let said = env.hibernate(&["doctor"]).text();
-    assert!(mentions(&said), "{words:?} are not all in:\n{said}");
-}
-
-#[test]
-fn doctor_finds_that_herdr_is_stopped() {
-    doctor_finds(&["herdr.sock", "start herdr"], TestEnv::stop_herdr);
-}
-
-#[test]
-fn doctor_finds_a_missing_integration() {
-    doctor_finds(&["herdr integration install claude"], |env| {
-        fs::remove_dir_all(env.home().join(".claude/hooks")).unwrap();
-    });
-}
-
-#[test]
-fn doctor_finds_a_broken_config() {
-    doctor_finds(&["config.toml", "surveys"], |env| env.configure("[host]\nsurveys = \"1s\"\n"));
-}
-
-#[test]
-fn doctor_finds_a_missing_guest() {
-    doctor_finds(&["nowhere"], |env| env.configure("[policy]\nuse = \"nowhere.wasm\"\n"));
-}
-
-#[test]
-fn doctor_finds_that_the_restore_setting_and_the_key_are_gone() {
-    doctor_finds(&["resume_agents_on_restore", "herdr-hibernate install"], |env| {
-        env.write(env.herdr_config(), "");
-    });
-}
-
-#[test]
-fn doctor_finds_that_the_alias_is_gone() {
-    doctor_finds(&["alias", "herdr-hibernate install"], |env| drop(env.write("h/.bashrc", "")));
-}
-
-#[test]
-fn doctor_finds_state_that_others_can_read() {
-    doctor_finds(&["chmod"], |env| {
-        for folder in [env.state_dir(), env.state_dir().join("sessions"), env.session_dir()] {
-            fs::set_permissions(folder, fs::Permissions::from_mode(0o755)).unwrap();
-        }
-    });
-}
-
-#[test]
-fn doctor_finds_a_rival_plugin() {
-    doctor_finds(&["herdr plugin disable agent-hibernation"], |env| {
-        let manifest = "id = 'agent-hibernation'\nname = 'Agent hibernation'\n\
-            version = '1.0.0'\nmin_herdr_version = '0.8.0'\nplatforms = ['linux', 'macos']\n";
-        let folder: PathBuf = env.write("rival/herdr-plugin.toml", manifest).with_file_name("");
-        env.run("herdr", &["plugin", "link", &folder.to_string_lossy()]).exits(0);
-    });
 }

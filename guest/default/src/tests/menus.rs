@@ -49,7 +49,9 @@ fn a_tab_with_a_working_agent_sleeps_in_part_now_and_in_part_when_done() {
     assert!(menu(&mut run, &tab).starts_with("Hibernate when done, Keep"));
     run.choose("hibernate", &tab);
     assert!(states() == "Az" && working.stops_when_done());
-    assert!(menu(&mut run, &tab).starts_with("(Hibernate when done), Wake tab"));
+    assert!(menu(&mut run, &tab).starts_with("Cancel hibernation, Wake tab"));
+    run.choose("cancel", &tab);
+    assert!(!working.stops_when_done() && menu(&mut run, &tab).starts_with("Hibernate when done"));
 }
 
 #[test]
@@ -61,7 +63,7 @@ fn other_tabs_are_those_of_the_same_workspace_and_their_refusals_are_told() {
     run.focus(&visible.tab());
     run.choose("hibernate-others", &Target::Tab(clicked.tab()));
     assert_eq!(states(), "AAzAA");
-    assert_eq!(notices(), ["ada in w1:p4 stays awake: it is pinned"]);
+    assert_eq!(notices(), [r#"ada in "1" (w1:p4) stays awake: it is pinned"#]);
     run.choose("hibernate-others", &Target::Workspace("w1".into()));
     assert_eq!(states(), "AAzAz");
 }
@@ -74,7 +76,7 @@ fn a_choice_that_does_nothing_says_why() {
         run.choose(item, &Target::Tab(blocked.tab()));
     }
     let expected = [
-        "claude in w1:p1 stays awake: it is blocked",
+        r#"claude in "1" (w1:p1) stays awake: it is blocked"#,
         "No agent sleeps in this tab",
         "The policy has no item `dance` for a tab",
     ];
@@ -93,6 +95,8 @@ fn a_badge_names_the_agent_and_fits_the_sidebar() {
         (Agent { memory: Size(0), ..asleep.clone() }, Some("💤 claude · asleep")),
         (Agent { state: State::Waking, ..Agent::default() }, Some("⏳ claude · waking")),
         (Agent { state: State::Failed, ..Agent::default() }, Some("⚠ claude · failed")),
+        (Agent { pinned: true, unread: true, ..Agent::default() }, Some("📌 claude · pinned")),
+        (Agent { stops_when_done: true, ..Agent::default() }, Some("🌙 claude · when done")),
         (Agent::default(), None),
     ];
     let panes = cases.map(|(agent, badge)| (fake::add(agent), badge));

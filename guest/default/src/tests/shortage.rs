@@ -97,3 +97,37 @@ fn a_standing_warning_only_shortens_the_window() {
     run.wait(MINUTE);
     assert_eq!(states(), "z");
 }
+
+#[test]
+fn other_sessions_count_against_a_limit_only_with_the_scope_of_the_machine() {
+    let (_, _) = (idle(), idle());
+    let others = Usage { awake: 1, memory: megabytes(700), ..Usage::default() };
+    fake::world(|world| world.other_sessions = others);
+    let summary = || fake::world(|world| world.summary.clone()).unwrap();
+    run("max_awake = 2\nmemory_budget = '1GB'\ngrace = '0s'");
+    assert_eq!(states(), "AA");
+    assert_eq!(
+        summary(),
+        "This session has 1.0 GB of the budget of 1.0 GB, and 2 of at most 2 awake."
+    );
+    run("max_awake = 2\ngrace = '0s'\nscope = 'machine'");
+    assert_eq!(summary(), "All sessions have 2 of at most 2 awake.");
+    assert_eq!(states().matches('z').count(), 1);
+    run("memory_budget = '1GB'\ngrace = '0s'\nscope = 'machine'");
+    assert_eq!(states(), "zz");
+}
+
+#[test]
+fn memory_that_another_session_is_freeing_is_not_freed_again() {
+    idle();
+    fake::world(|world| {
+        (world.total_memory, world.available_memory) = (Some(megabytes(8000)), Some(megabytes(500)))
+    });
+    let just_now = Usage { since_last_stop: Some(SECOND), ..Usage::default() };
+    let under_way = Usage { stopping: megabytes(400), ..Usage::default() };
+    for (others, expected) in [(just_now, "A"), (under_way, "A"), (Usage::default(), "z")] {
+        fake::world(|world| world.other_sessions = others);
+        run("grace = '0s'");
+        assert_eq!(states(), expected);
+    }
+}

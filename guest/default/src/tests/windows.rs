@@ -63,15 +63,15 @@ fn returns_lengthen_the_window_up_to_a_limit_but_a_flurry_of_glances_does_not() 
 }
 
 #[test]
-fn a_return_earns_a_large_agent_less_and_old_returns_earn_nothing() {
+fn a_return_earns_one_window_at_most_and_a_large_agent_less_and_old_returns_earn_nothing() {
     let visited = |size, minutes: [u64; 2]| {
         let visits = minutes.map(|minute| Instant(minute * 60_000)).into();
         fake::add(Agent { memory: megabytes(size), visits, ..Agent::default() })
     };
     fake::world(|world| world.now = Instant(60 * 60_000));
-    let panes = [visited(250, [50, 60]), visited(1000, [50, 60]), visited(250, [20, 60])];
+    let panes = [visited(30, [50, 60]), visited(1000, [50, 60]), visited(250, [20, 60])];
     run("");
-    assert_eq!(panes.each_ref().map(due), [Some(90), Some(45), Some(30)]);
+    assert_eq!(panes.each_ref().map(due), [Some(60), Some(45), Some(30)]);
 }
 
 #[test]
@@ -108,6 +108,28 @@ fn the_deepest_directory_outranks_the_agent_and_off_outranks_any_time() {
 }
 
 #[test]
+fn a_pattern_matches_whole_names_and_yields_to_a_plain_directory() {
+    let cases = [
+        ("/w/a/prod/api", None),
+        ("/w/a/b/prod", Some(10)),
+        ("/w/mine", Some(5)),
+        ("/w", Some(30)),
+        ("/x/y/z/tmp", Some(1)),
+        ("/app/[id]", Some(2)),
+    ];
+    let panes = cases.map(|(at, _)| fake::add(Agent { directory: at.into(), ..Agent::default() }));
+    run(r#"
+        [directories]
+        "/w/*" = "10m"
+        "/w/*/prod" = "off"
+        "/w/mine" = "5m"
+        "/x/**/tmp" = "1m"
+        "/app/[id]" = "2m"
+    "#);
+    assert_eq!(panes.each_ref().map(due), cases.map(|case| case.1));
+}
+
+#[test]
 fn a_rules_window_is_taken_as_it_is() {
     let advised_window = Some(5 * MINUTE);
     let pane = fake::add(Agent { advised_window, unread: true, ..Agent::default() });
@@ -136,6 +158,7 @@ fn a_dry_run_stops_nothing_and_logs_each_decision_once() {
 
 #[test]
 fn a_bad_setting_names_its_key_and_says_what_to_write() {
+    fake::world(|world| world.agent_kinds = vec!["claude".into(), "codex".into()]);
     for (settings, key, advice) in [
         ("idle = 30", "idle", "30 has no unit; write \"30m\""),
         ("grace = '30'", "grace", "write \"30m\""),
@@ -151,6 +174,13 @@ fn a_bad_setting_names_its_key_and_says_what_to_write() {
         ("agents = ['codex']", "agents", "write a table"),
         ("agents.codex = 5", "agents.codex", "write \"5m\""),
         ("directories.work = '5m'", "directories.work", "start it with / or ~/"),
+        ("agents.Claude = 'off'", "agents.Claude", "did you mean `claude`?"),
+        ("agents.claude-code = '5m'", "agents.claude-code", "did you mean `claude`?"),
+        ("agents.nobody = 'off'", "agents.nobody", "the agents are claude, codex"),
+        ("directories.'/{a,b}' = 'off'", "directories./{a,b}", "can match nothing"),
+        ("directories.'/a**' = 'off'", "directories./a**", "can match nothing"),
+        ("directories.'/a//b' = 'off'", "directories./a//b", "can match nothing"),
+        ("scope = 'all'", "scope", "`session` or `machine`"),
         ("unread_factor = 0.5", "unread_factor", "from 1"),
         ("min_available_percent = 101", "min_available_percent", "up to 100"),
     ] {

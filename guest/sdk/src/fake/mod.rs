@@ -29,7 +29,7 @@ use serde::de::DeserializeOwned;
 use crate::policy::Running;
 use crate::{
     Activity, DateTime, Instant, Item, Pane, Policy, Pressure, Refusal, SettingsError, Size, State,
-    Target, settings,
+    Target, Usage, settings,
 };
 
 /// A pane of the fake host. See [`Pane`] for what the fields mean.
@@ -57,6 +57,12 @@ pub struct Agent {
     pub memory: Size,
     pub next_timer: Option<Instant>,
     pub advised_window: Option<Duration>,
+    pub title: Option<String>,
+    pub branch: Option<String>,
+    pub permission_mode: Option<String>,
+    pub model: Option<String>,
+    pub last_turn: Option<u64>,
+    pub marks: Vec<String>,
     /// Reasons beyond those that follow from the activity, the view and `pinned`.
     pub refusals: Vec<Refusal>,
     /// With None, reading it is denied.
@@ -92,6 +98,12 @@ impl Default for Agent {
             memory: Size(500_000_000),
             next_timer: None,
             advised_window: None,
+            title: None,
+            branch: None,
+            permission_mode: None,
+            model: None,
+            last_turn: None,
+            marks: Vec::new(),
             refusals: Vec::new(),
             screen: None,
             badge: None,
@@ -110,17 +122,23 @@ pub struct World {
     pub total_memory: Option<Size>,
     pub available_memory: Option<Size>,
     pub pressure: Option<Pressure>,
+    pub on_battery: Option<bool>,
+    pub other_sessions: Usage,
+    /// With none, any name passes for an agent's.
+    pub agent_kinds: Vec<String>,
     /// With this, a started agent stays `Waking` until the test changes it.
     pub slow_starts: bool,
     pub storage: BTreeMap<String, Vec<u8>>,
     pub workspace_badges: BTreeMap<String, String>,
+    pub summary: Option<String>,
     pub parked: Vec<String>,
     pub log: Vec<String>,
     pub notices: Vec<String>,
+    /// The earliest time at which the guest asked to be called.
+    pub timer: Option<Instant>,
     agents: Vec<Agent>,
     menu: Vec<Item>,
     chosen: Option<Target>,
-    timer: Option<Instant>,
     /// States that change when the current call returns.
     moves: Vec<(usize, State)>,
 }
@@ -175,7 +193,7 @@ impl Run {
                 }
                 world.agents.iter_mut().for_each(|agent| (agent.badge, agent.plan) = (None, None));
                 world.workspace_badges.clear();
-                (world.chosen, world.timer) = (None, None);
+                (world.chosen, world.timer, world.summary) = (None, None, None);
             });
             self.0.changed();
             if world(|world| world.moves.is_empty()) {

@@ -88,6 +88,12 @@ pub mod panes {
             memory(a) -> u64 = a.memory.0;
             next_timer(a) -> Option<u64> = a.next_timer.map(|due| due.0);
             advised_window(a) -> Option<u64> = a.advised_window.map(|w| crate::Span(w).millis());
+            title(a) -> Option<String> = a.title.clone();
+            branch(a) -> Option<String> = a.branch.clone();
+            permission_mode(a) -> Option<String> = a.permission_mode.clone();
+            model(a) -> Option<String> = a.model.clone();
+            last_turn(a) -> Option<u64> = a.last_turn;
+            marks(a) -> Vec<String> = a.marks.clone();
             refusals(a, w) -> Vec<Refusal> = w.refusals(a);
             may_stop(a, w) -> bool = a.state == State::Awake && w.refusals(a).is_empty();
         }
@@ -156,6 +162,10 @@ pub mod agents {
         if_chosen(pane, |agent| agent.stops_when_done = true)
     }
 
+    pub fn cancel_stop_when_done(pane: &Pane) -> Result<(), Error> {
+        if_chosen(pane, |agent| agent.stops_when_done = false)
+    }
+
     pub fn set_pinned(pane: &Pane, pinned: bool) -> Result<(), Error> {
         if_chosen(pane, |agent| agent.pinned = pinned)
     }
@@ -194,6 +204,10 @@ pub mod badges {
         world(|w| w.workspace_badges.insert(workspace.to_owned(), text.to_owned()));
     }
 
+    pub fn set_summary(text: &str) {
+        world(|w| w.summary = Some(text.to_owned()));
+    }
+
     pub fn notify(text: &str) {
         world(|w| w.notices.push(text.to_owned()));
     }
@@ -201,7 +215,8 @@ pub mod badges {
 
 pub mod system {
     use super::*;
-    use crate::{DateTime, Pressure};
+    use crate::bindings::hibernate::policy::system::Usage;
+    use crate::{DateTime, Pressure, Span};
 
     const MONDAY_NOON: DateTime =
         DateTime { year: 2024, month: 1, day: 1, weekday: 1, hour: 12, minute: 0, second: 0 };
@@ -233,6 +248,27 @@ pub mod system {
         world(|w| w.pressure).unwrap_or(Pressure::Normal)
     }
 
+    /// Whether the machine runs on its battery. None if the system does not say.
+    pub fn on_battery() -> Option<bool> {
+        world(|w| w.on_battery)
+    }
+
+    pub fn other_sessions() -> Usage {
+        let usage = world(|w| w.other_sessions);
+        Usage {
+            awake: usage.awake as u32,
+            memory: usage.memory.0,
+            stopping: usage.stopping.0,
+            since_last_stop: usage.since_last_stop.map(|since| Span(since).millis()),
+        }
+    }
+
+    /// Every value that `Pane::agent` is known to take. Empty if unknown.
+    pub fn agent_kinds() -> Vec<String> {
+        world(|w| w.agent_kinds.clone())
+    }
+
+    /// The person's home directory.
     pub fn home_directory() -> Option<String> {
         Some("/home/me".to_owned())
     }

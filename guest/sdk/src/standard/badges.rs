@@ -13,9 +13,12 @@ pub fn badge(pane: &Pane) -> Option<String> {
         },
         State::Waking => ('⏳', "waking".to_owned()),
         State::Failed => ('⚠', "failed".to_owned()),
+        State::Awake if pane.stops_when_done() => ('🌙', "when done".to_owned()),
+        State::Awake if pane.pinned() => ('📌', "pinned".to_owned()),
         State::Awake | State::Stopping | State::Unknown => return None,
     };
-    let unread = if pane.unread() { " ●" } else { "" };
+    // herdr itself shows that an awake agent has a result.
+    let unread = if pane.unread() && pane.state() != State::Awake { " ●" } else { "" };
     let room = CELLS.saturating_sub("## ".len() + " . ".len() + detail.len() + width(unread));
     Some(format!("{icon} {} · {detail}{unread}", cut(pane.label(), room)))
 }

@@ -2,6 +2,7 @@ use crate::{Activity, Error, Item, Pane, State, Target, host};
 
 // The plugin's manifest actions send these ids too.
 const HIBERNATE: &str = "hibernate";
+const CANCEL: &str = "cancel";
 const WAKE: &str = "wake";
 const KEEP_AWAKE: &str = "keep-awake";
 const HIBERNATE_OTHERS: &str = "hibernate-others";
@@ -16,10 +17,15 @@ pub fn menu(target: &Target) -> Vec<Item> {
     let mut items = Vec::new();
     if panes.iter().any(|pane| is_awake(pane) && is_working(pane)) {
         let settled = |pane: &Pane| !is_awake(pane) || (is_working(pane) && pane.stops_when_done());
-        items.push(Item::new(HIBERNATE, "Hibernate when done").enabled(!panes.iter().all(settled)));
+        if !panes.iter().all(settled) {
+            items.push(Item::new(HIBERNATE, "Hibernate when done"));
+        }
     } else if panes.iter().any(is_awake) || !panes.iter().any(can_wake) {
         let item = Item::new(HIBERNATE, format!("Hibernate {noun}"));
         items.push(item.enabled(panes.iter().any(is_awake)));
+    }
+    if panes.iter().any(Pane::stops_when_done) {
+        items.push(Item::new(CANCEL, "Cancel hibernation"));
     }
     if panes.iter().any(can_wake) {
         items.push(Item::new(WAKE, format!("Wake {noun}")));
@@ -48,6 +54,11 @@ pub fn choose(item: &str, target: &Target) {
                 false => pane.stop("chosen from the menu"),
             };
             each(&panes, stop, "stays awake", &format!("No agent is awake in this {noun}"));
+        }
+        (CANCEL, _) => {
+            panes.retain(Pane::stops_when_done);
+            let none = format!("No agent is waiting to hibernate in this {noun}");
+            each(&panes, Pane::cancel_stop_when_done, "is unchanged", &none);
         }
         (WAKE, _) => {
             panes.retain(can_wake);
@@ -82,8 +93,7 @@ fn each(panes: &[Pane], act: impl Fn(&Pane) -> Result<(), Error>, otherwise: &st
     }
     let mut refused = panes.iter().filter_map(|pane| Some((pane, act(pane).err()?)));
     for (pane, error) in refused.by_ref().take(MOST_NOTICES) {
-        let (label, id) = (pane.label(), pane.id());
-        host::notify(format_args!("{label} in {id} {otherwise}: {}", error.reason()));
+        host::notify(format_args!("{} {otherwise}: {}", pane.describe(), error.reason()));
     }
     if let more @ 1.. = refused.count() {
         host::notify(format_args!("And {more} more; `herdr-hibernate status` says why"));

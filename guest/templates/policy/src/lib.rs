@@ -1,18 +1,13 @@
-use hibernate_sdk::{Pane, Plan, Policy, Size, Span, export};
+use hibernate_sdk::{Pane, Plan, Policy, Size, Span, export, settings};
 
-/// The fields are the policy's settings.
-#[derive(serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[settings]
 struct MyPolicy {
+    /// How long an agent may sit unused.
+    #[setting(default = "30m")]
     idle: Span,
     /// An agent larger than this sleeps in half the time.
+    #[setting(default = "1GB")]
     large: Size,
-}
-
-impl Default for MyPolicy {
-    fn default() -> Self {
-        Self { idle: Span::minutes(30), large: Size(1_000_000_000) }
-    }
 }
 
 // Menus, badges and waking are the standard ones, until you override their methods too.

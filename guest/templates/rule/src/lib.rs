@@ -1,16 +1,10 @@
-use hibernate_sdk::{Pane, Rule, Verdict, export};
+use hibernate_sdk::{Pane, Rule, Verdict, export, settings};
 
-/// The fields are the rule's settings.
-#[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
+#[settings]
 struct MyRule {
     /// Tabs with this word in their label stay awake.
-    #[serde(default = "keep")]
+    #[setting(default = "keep")]
     word: String,
-}
-
-fn keep() -> String {
-    "keep".to_owned()
 }
 
 impl Rule for MyRule {

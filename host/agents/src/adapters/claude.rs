@@ -98,6 +98,8 @@ pub fn inspect(
     findings.mode_moved =
         memory.mode.or(recorded).is_some_and(|mode| keep_mode(mode, recorded, arguments));
     keep_settings(&memory.state, context.reading, arguments);
+    findings.mode = memory.mode.or(recorded).map(str::to_owned);
+    findings.model = memory.state.settings.used_model.clone();
     findings
 }
 

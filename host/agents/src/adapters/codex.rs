@@ -74,14 +74,16 @@ pub fn inspect(
     if let Some(settings) = &rollout.settings {
         settings.keep_model(arguments, own.is_empty());
         findings.mode_moved = settings.keep_permissions(arguments);
+        (findings.mode, findings.model) =
+            (settings.sandbox.map(Into::into), settings.model.clone());
     }
     findings
 }
 
 fn uncertain() -> Refusal {
     Refusal::UncertainSession(
-        "nothing shows which thread is this pane's; give it a name of its own with /rename, \
-         add thread-id with /statusline, or start Codex with --no-daemon"
+        "give its thread a name with /rename\nor add thread-id with /statusline, or start Codex \
+         with --no-daemon, since nothing else shows which thread is this pane's"
             .into(),
     )
 }

@@ -52,6 +52,9 @@ pub struct Findings {
     pub notice: Option<String>,
     pub transcript: Option<PathBuf>,
     pub next_cron: Option<Timestamp>,
+    /// The permission mode and the model in force, in its own words.
+    pub mode: Option<String>,
+    pub model: Option<String>,
     /// It has left the permission mode that it started in, so only arguments can bring that back.
     pub mode_moved: bool,
     /// A turn that is running is among `refusals`.
@@ -69,6 +72,8 @@ impl Findings {
             notice,
             transcript,
             next_cron,
+            mode: None,
+            model: None,
             mode_moved,
             tells_turns: false,
             volatile,
@@ -130,6 +135,10 @@ fn keep_modes(
         } else if let Some(shown) = setting.keep(&reading.labels, arguments) {
             let first = *first_modes.entry(name.clone()).or_insert(shown.mode);
             findings.mode_moved |= shown.overrules_flags || shown.mode != first;
+            if let Some(word) = setting.word_for(shown.mode) {
+                let earlier = findings.mode.take().map(|mode| mode + " ").unwrap_or_default();
+                findings.mode = Some(earlier + word);
+            }
         } else if reading.composer != Composer::Absent {
             findings.refusals.push(Refusal::Unknown("its permission mode is not on screen".into()));
         }

@@ -26,6 +26,7 @@ pub fn inspect(context: &Context, mut findings: Findings, arguments: &mut Argume
 
     let (agent, is_auto) =
         agent.strip_suffix(" auto").map_or((agent, false), |agent| (agent.trim_end(), true));
+    findings.mode = Some(agent.to_lowercase() + if is_auto { " auto" } else { "" });
     findings.mode_moved = arguments.has("--auto") && !is_auto;
     match is_auto {
         true => arguments.add("--auto", None),

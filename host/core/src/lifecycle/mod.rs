@@ -20,6 +20,7 @@ mod step;
 mod stop;
 mod wake;
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::time::Duration;
 
@@ -247,6 +248,10 @@ impl Lifecycle {
         self.entry.set(|record| &mut record.pinned, &is_pinned);
     }
 
+    pub fn set_marks(&mut self, marks: &BTreeSet<String>) {
+        self.entry.set(|record| &mut record.marks, marks);
+    }
+
     pub fn set_parking(&mut self, parking: bool) {
         let sleep = self.record().sleep.clone().map(|sleep| SleepInfo { parking, ..sleep });
         self.entry.set(|record| &mut record.sleep, &sleep);
@@ -440,7 +445,7 @@ impl Lifecycle {
         if expires.is_some_and(|expires| expires <= facts.clock) {
             Some(self.entry.end(LogKind::Forgotten, "it expired"))
         } else if facts.is_superseded && holds_nothing {
-            Some(self.entry.end(LogKind::Forgotten, "its conversation runs under another record"))
+            Some(self.entry.end(LogKind::Forgotten, "its conversation is running again"))
         } else if facts.is_superseded && matches!(self.progress, Progress::Waking(_)) {
             Some(self.entry.detach("its conversation woke in another pane", None))
         } else {

@@ -133,7 +133,7 @@ impl Waking {
             && (input.waiting.is_empty() || is_astray(entry, agent));
         let step = match entry.save_error() {
             _ if is_over => Ok(None),
-            Some(_) if input.in_flight.is_some() => Err("its record could not be saved".to_owned()),
+            Some(_) if input.in_flight.is_some() => Err("its state could not be saved".to_owned()),
             _ => delivery.step(&mut input, now).map_err(|why| why.to_string()),
         };
         if let Err(why) = &step {

@@ -55,6 +55,8 @@ pub fn panes_view(pass: &Pass, panes: &Panes, records: &Records, with_screens: b
         other_views: pass.snapshot.other_views.clone(),
         panes: shared.map(with_screen).collect(),
         memory: pass.system.memory(),
+        on_battery: pass.system.on_battery(),
+        ..PanesView::default()
     }
 }
 
@@ -97,11 +99,13 @@ fn entry(
             (record.agent.clone(), record.name.clone(), record.pinned);
         (entry.state, entry.state_since) = (state_of(pass, panes, lifecycle), lifecycle.since());
         entry.directory = record.launch.directory().to_string_lossy().into_owned();
+        entry.marks.clone_from(&record.marks);
     } else {
         let agent = agent?;
         (entry.agent, entry.name, entry.pinned) =
-            (agent.kind.clone(), snapshot.name_in(pane).cloned(), agent.marks.is_pinned);
+            (agent.kind.clone(), snapshot.name_in(pane).cloned(), agent.notes.is_pinned);
         (entry.state_since, entry.directory) = (agent.since, pane.cwd.clone().unwrap_or_default());
+        entry.marks.clone_from(&agent.notes.marks);
     }
     entry.quiet_since = entry.state_since;
 
@@ -114,13 +118,15 @@ fn entry(
             entry.activity = if sleep.unread { Activity::Done } else { Activity::Idle };
             (entry.unread, entry.memory) = (sleep.unread, sleep.freed);
             entry.next_timer = sleep.cron.map(moment_of);
+            entry.details = sleep.details.clone();
         }
         (Some(agent), None) => {
             (entry.activity, entry.unread) = (agent.activity, agent.has_unread_result());
             (entry.idle_since, entry.quiet_since) = (agent.idle_since, agent.quiet_since);
-            (entry.memory, entry.sleeps_when_done) = (agent.memory, agent.marks.sleeps_when_done);
+            (entry.memory, entry.sleeps_when_done) = (agent.memory, agent.notes.sleeps_when_done);
             entry.next_timer =
                 agent.inspection.as_ref().ok().and_then(|found| found.next_cron).map(moment_of);
+            entry.details = agent.details(pane);
             entry.refusals = agent.refusals(pass, record);
             let lingering = lingering_refusal(pass, agent, lifecycle)
                 .filter(|why| !entry.refusals.contains(why));
@@ -140,7 +146,7 @@ fn lingering_refusal(
     if let Some(error) = lifecycle.and_then(Lifecycle::save_error) {
         return Some(Refusal::CannotSave(error.to_owned()));
     }
-    let refused = agent.marks.refused.as_ref().map(|(why, at)| (why, *at));
+    let refused = agent.notes.refused.as_ref().map(|(why, at)| (why, *at));
     let aborted = lifecycle.and_then(|lifecycle| match lifecycle.last_failure()? {
         LastFailure::NotStopped(why) => Some((why, lifecycle.since())),
         LastFailure::NotWoken(_) => None,

@@ -42,6 +42,9 @@ fn row(
         row.reasons.push(refusal.to_string());
         row.reason_codes.push(refusal.code().to_owned());
     }
+    if entry.sleeps_when_done {
+        row.reasons.push(format!("it hibernates when done, unless you `cancel {}`", entry.id));
+    }
     let other_activity = entry.idle_since.map(|idle_since| idle_since.max(entry.last_seen));
     if row.reasons.is_empty() && other_activity.is_some_and(|at| entry.quiet_since > at + AFTERMATH)
     {
@@ -81,6 +84,8 @@ fn row(
         activity: entry.activity,
         pinned: entry.pinned,
         unread: entry.unread,
+        sleeps_when_done: entry.sleeps_when_done,
+        marks: entry.marks,
         memory_bytes: entry.memory,
         idle_ms: entry.idle_since.map(|since| units::millis(pass.system.now().since(since))),
         ..row
@@ -128,6 +133,7 @@ pub fn row_of(record: &Record) -> PaneStatus {
         session_id: Some(record.session.clone()),
         state: record.phase.state(),
         pinned: record.pinned,
+        marks: record.marks.clone(),
         memory_bytes: record.sleep.as_ref().map_or(0, |sleep| sleep.freed),
         reasons: phase.into_iter().chain(fidelity).collect(),
         kept_input: (!kept.is_empty()).then(|| kept.join("\n")),

@@ -1,11 +1,12 @@
 //! What is known about one running agent, and when to find it out again.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use hibernate_agents::{Composer, InputScreen, Inspection, Subject};
 use hibernate_process::ProcessId;
-use hibernate_protocol::panes_view::Activity;
-use hibernate_protocol::{AgentKind, Moment, Refusal, SessionId};
+use hibernate_protocol::panes_view::{Activity, Details};
+use hibernate_protocol::{AgentKind, Moment, Refusal, SessionId, text};
 
 use super::terminal::Terminal;
 use super::{Need, Refresh};
@@ -22,6 +23,9 @@ const ROUTINE_INSPECTION_AGE: Duration = Duration::from_secs(300);
 const FULL_INSPECTION_AGE: Duration = Duration::from_millis(200);
 /// How long herdr takes to form an opinion of a new agent.
 const DETECTION_TIME: Duration = Duration::from_secs(6);
+/// The longest detail, in cells, and how much of a session's id gives it away.
+const LONGEST_DETAIL: usize = 200;
+const TELLING_LENGTH: usize = 8;
 const MEMORY_AGE: Duration = Duration::from_secs(5);
 
 /// A shell job that is an agent.
@@ -42,6 +46,8 @@ pub struct TrackedAgent {
     pub activity: Activity,
     pub idle_since: Option<Moment>,
     pub quiet_since: Moment,
+    /// When its last turn ended, in milliseconds since 1970.
+    pub last_turn: Option<u64>,
     pub memory: u64,
     measured_at: Option<Moment>,
     is_notice_announced: bool,
@@ -49,13 +55,14 @@ pub struct TrackedAgent {
     listed: Option<(u64, Option<SessionId>)>,
     /// Its state in the snapshot that had that count. `activity` may be newer.
     listed_activity: Activity,
-    pub marks: Marks,
+    pub notes: Notes,
 }
 
 /// What requests have noted on an agent, which may have no record to hold it.
 #[derive(Default)]
-pub struct Marks {
+pub struct Notes {
     pub is_pinned: bool,
+    pub marks: BTreeSet<String>,
     pub sleeps_when_done: bool,
     /// It slept with a result unread, which herdr may have forgotten.
     pub is_unread: bool,
@@ -90,12 +97,13 @@ impl TrackedAgent {
             activity: Activity::Unknown,
             idle_since: None,
             quiet_since: now,
+            last_turn: None,
             memory: 0,
             measured_at: None,
             is_notice_announced: false,
             listed: None,
             listed_activity: Activity::Unknown,
-            marks: Marks::default(),
+            notes: Notes::default(),
         }
     }
 
@@ -114,11 +122,33 @@ impl TrackedAgent {
     }
 
     pub fn is_pinned(&self, record: Option<&Record>) -> bool {
-        record.map_or(self.marks.is_pinned, |record| record.pinned)
+        record.map_or(self.notes.is_pinned, |record| record.pinned)
     }
 
     pub fn has_unread_result(&self) -> bool {
-        self.activity == Activity::Done || self.marks.is_unread
+        self.activity == Activity::Done || self.notes.is_unread
+    }
+
+    /// What guests may know. A shell puts the command in the title, so that may hold the session's id.
+    pub fn details(&self, pane: &Pane) -> Details {
+        let Ok(inspection) = &self.inspection else {
+            return Details { last_turn: self.last_turn, ..Details::default() };
+        };
+        let ids = || inspection.session.iter().chain(pane.session()).map(SessionId::as_str);
+        let start = |id: &str| id.chars().take(TELLING_LENGTH).collect::<String>();
+        let shown = |detail: &Option<String>| {
+            let detail =
+                detail.as_ref().filter(|text| !ids().any(|id| text.contains(&start(id))))?;
+            Some(text::fit(detail, LONGEST_DETAIL))
+        };
+        let found = &inspection.details;
+        Details {
+            title: shown(&pane.terminal_title).filter(|_| inspection.session.is_some()),
+            branch: shown(&found.branch),
+            permission_mode: shown(&found.permission_mode),
+            model: shown(&found.model),
+            last_turn: self.last_turn,
+        }
     }
 
     /// Every reason not to stop it, apart from being on screen.
@@ -188,7 +218,7 @@ impl TrackedAgent {
         };
         let mut is_redrawn = false;
         if must_read {
-            match pass.herdr.screen(&sighting.pane.pane_id) {
+            match pass.herdr.screen(sighting.pane) {
                 Ok(screen) => {
                     is_redrawn =
                         self.terminal.show(screen, times, !is_news && self.idle_since.is_some())
@@ -301,6 +331,9 @@ impl TrackedAgent {
             {
                 self.terminal.watch_input(pass.system, self.leader);
             }
+        }
+        if missed_turn || (self.activity == Activity::Working && is_idle(activity)) {
+            self.last_turn = pass.system.clock().as_millisecond().try_into().ok();
         }
         if !is_idle(activity) {
             self.idle_since = None;

@@ -62,7 +62,8 @@ pub fn adopt_running(
         (pass.snapshot.place(pane, tracked.shell), Phase::Awake { leader: agent.leader });
     let record = Record {
         fidelity,
-        pinned: agent.marks.is_pinned,
+        pinned: agent.notes.is_pinned,
+        marks: agent.notes.marks.clone(),
         transcript: facts.inspection.transcript.as_ref().map(Raw::new),
         ..Record::new(
             new_id(records, pass),
@@ -112,7 +113,7 @@ fn adopt_restored(
             Phase::Asleep,
         )
     };
-    pass.system.log(LogKind::Restored, Some(&record), "with no record of how it was started");
+    pass.system.log(LogKind::Restored, Some(&record), "though how it was started is not known");
     Some(insert(records, pass, record))
 }
 

@@ -99,7 +99,7 @@ fn pane_facts<'a>(
         }
         other => (other, None),
     };
-    let read_screen = || pass.herdr.screen(&pane.pane_id).unwrap_or_default();
+    let read_screen = || pass.herdr.screen(pane).unwrap_or_default();
     let may_have_failed =
         !is_alive && (record.is_unconfirmed || matches!(record.phase, Phase::Waking { .. }));
     let may_resume =

@@ -14,8 +14,7 @@ use hibernate_protocol::{Moment, RecordId, Refusal, SessionId, TerminalId, scree
 use crate::facts::StopCause;
 use crate::herdr::Pane;
 use crate::lifecycle::{Effect, Lifecycle};
-use crate::link::SleeperState;
-use crate::link::ToSleeper;
+use crate::link::{SleeperState, ToSleeper};
 use crate::panes::Panes;
 use crate::pass::Pass;
 use crate::ports::{LogKind, StopOrder, System};
@@ -79,6 +78,11 @@ impl Records {
         self.lifecycles().map(Lifecycle::record)
     }
 
+    pub fn parked_tabs(&self) -> usize {
+        let parked = self.iter().filter(|record| matches!(record.phase, Phase::Parked { .. }));
+        parked.map(|record| (record.place.server, &record.place.tab)).collect::<HashSet<_>>().len()
+    }
+
     /// The record of each pane that has one.
     pub fn by_pane<'a>(
         &'a self,
@@ -129,6 +133,7 @@ impl Records {
             freed: agent.memory,
             unread: agent.has_unread_result(),
             cron: facts.inspection.next_cron,
+            details: agent.details(pane),
             ..SleepInfo::since(pass.system.clock())
         };
         // A relay holds this text, and the draft would take its place in the record.
@@ -301,8 +306,15 @@ fn describe(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle) {
         lifecycle.mark_read();
     }
     if let Some(agent) = panes.agent_mut(pane) {
-        let slept_unread = lifecycle.record().sleep.as_ref().is_some_and(|sleep| sleep.unread);
-        agent.marks.is_unread = (agent.marks.is_unread || slept_unread) && !is_in_view;
+        let record = lifecycle.record();
+        let slept_unread = record.sleep.as_ref().is_some_and(|sleep| sleep.unread);
+        agent.notes.is_unread = (agent.notes.is_unread || slept_unread) && !is_in_view;
+        // These outlast the record, which ends with its conversation, as at `/clear`.
+        if record.phase.leader() == Some(agent.leader) {
+            (agent.notes.is_pinned, agent.notes.marks) = (record.pinned, record.marks.clone());
+            let last_turn = record.sleep.as_ref().and_then(|sleep| sleep.details.last_turn);
+            agent.last_turn = last_turn.or(agent.last_turn);
+        }
         agent.was_named = listed_name.is_some();
     }
 }

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use hibernate_protocol::{RecordId, TabId};
+use hibernate_protocol::{RecordId, Refusal, TabId};
 
 use super::Records;
 use crate::facts::StopCause;
-use crate::herdr::{self, Leaf, Node, Site};
+use crate::herdr::{self, Leaf, Node, Pane, Site};
 use crate::panes::Panes;
 use crate::pass::Pass;
 use crate::record::{Phase, Record, SavedTab};
@@ -31,18 +31,24 @@ pub fn begin_parking(
             let verdict = agent
                 .facts(pass, record)
                 .and_then(|facts| safety::may_stop(&facts, StopCause::Manual));
-            verdict.map_err(|why| anyhow!("{} stays awake: {why}", pane.pane_id))?;
+            verdict.map_err(|why| stays_awake(pass, panes, pane, &why))?;
         }
     }
     for pane in awake {
         let stop = records.begin_stop(pass, panes, pane, StopCause::Manual);
-        stop.map_err(|why| anyhow!("{} stays awake: {why}", pane.pane_id))?;
+        stop.map_err(|why| stays_awake(pass, panes, pane, &why))?;
     }
     let in_tab =
         pass.snapshot.panes_in(tab).filter_map(|pane| records.in_pane(pane, pass.snapshot));
     let ids: Vec<_> = in_tab.map(|record| record.id.clone()).collect();
     ensure!(!ids.is_empty(), "it has no agent");
     Ok(ids)
+}
+
+fn stays_awake(pass: &Pass, panes: &Panes, pane: &Pane, why: &Refusal) -> anyhow::Error {
+    let kind = panes.agent(pane).map_or("its agent", |agent| agent.kind.as_str());
+    let agent = pass.snapshot.name_in(pane).map_or(kind, String::as_str);
+    anyhow!("{agent} ({}) stays awake: {why}", pane.pane_id)
 }
 
 /// Closes a tab whose agents are all asleep. Their lifecycles then find them parked.
@@ -136,7 +142,7 @@ fn ensure_vacant(pass: &Pass, panes: &mut Panes, tab: &TabId, agents: Agents) ->
 
 /// Builds a tab for a parked or detached record, and returns the records that moved in.
 pub fn restore(records: &mut Records, pass: &Pass, id: &RecordId) -> Result<Vec<RecordId>> {
-    let record = records.get(id).context("there is no such record")?.record();
+    let record = records.get(id).context("it was forgotten")?.record();
     let (group, mut tab) = tab_group(records, record);
     // Paired before any record moves, since the new panes may have the ids of the former ones.
     let mut moving_in = Vec::new();

@@ -66,7 +66,7 @@ fn objection(
     check: &LineCheck,
 ) -> herdr::Result<Option<Typing>> {
     let Some(shell) = pass.system.prepare_shell(shell) else { return Ok(Some(Typing::NotYet)) };
-    let screen = pass.herdr.screen(&pane.pane_id)?;
+    let screen = pass.herdr.screen(pane)?;
     Ok(match (check, safety::may_type_at_shell(shell, &screen)) {
         (LineCheck::Erased(before), _) => match difference(before, &screen::last_line(&screen)) {
             None => Some(Typing::NotYet),

@@ -13,6 +13,7 @@ use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId};
 use pending::{Condition, PendingRequest};
 pub use targets::{Found, Targets};
 
+use crate::NAME;
 use crate::facts::StopCause;
 use crate::herdr::Pane;
 use crate::panes::Panes;
@@ -20,6 +21,10 @@ use crate::pass::Pass;
 use crate::ports::LogKind;
 use crate::record::Phase;
 use crate::records::{self, Records};
+
+/// The most characters in a mark, and the most marks on an agent.
+const LONGEST_MARK: usize = 64;
+const MOST_MARKS: usize = 32;
 
 /// Names a client's request, so that its answer finds the way back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,6 +36,8 @@ pub enum Command {
     Sleep(Selection),
     Wake(Selection),
     Pin(Selection, bool),
+    Mark { target: String, name: String, is_set: bool },
+    Cancel(Selection),
     Park(String),
     Restore(String),
     Forget(String),
@@ -161,6 +168,21 @@ impl<'a> Handler<'a> {
                     self.pin(&found, *is_pinned);
                 }
             }
+            Command::Mark { target, name, is_set } => {
+                for found in self.targets().find(target)? {
+                    self.mark(&found, name, *is_set)?;
+                }
+            }
+            Command::Cancel(selection) => {
+                for found in self.targets().select(selection)? {
+                    if let Found::Pane(pane) = found {
+                        self.cancel(pane);
+                    }
+                }
+                if self.request.report.done.is_empty() {
+                    self.say("Nothing there was to hibernate when done".into());
+                }
+            }
             Command::Park(name) => self.park(self.targets().find_tab(name)?),
             Command::Restore(name) => self.restore(&self.targets().find_paneless(name)?)?,
             Command::Forget(name) => self.forget(name)?,
@@ -177,6 +199,7 @@ impl<'a> Handler<'a> {
             Intent::Stop { pane, .. }
             | Intent::Pin { pane, .. }
             | Intent::StopWhenDone(pane)
+            | Intent::CancelStopWhenDone(pane)
             | Intent::Start(pane) => pane,
         };
         let Some(pane) = snapshot.pane(pane) else { return };
@@ -191,7 +214,8 @@ impl<'a> Handler<'a> {
                 .panes
                 .agent_mut(pane)
                 .into_iter()
-                .for_each(|agent| agent.marks.sleeps_when_done = true),
+                .for_each(|agent| agent.notes.sleeps_when_done = true),
+            Intent::CancelStopWhenDone(_) => self.cancel(pane),
             // A guest never has a pane typed into that the person took back.
             Intent::Start(_)
                 if self
@@ -247,7 +271,7 @@ impl<'a> Handler<'a> {
             Err(why) => {
                 self.refuse(pane, &why);
                 if let Some(agent) = self.panes.agent_mut(pane) {
-                    agent.marks.refused = Some((why, self.pass.system.now()));
+                    agent.notes.refused = Some((why, self.pass.system.now()));
                 }
             }
         }
@@ -264,7 +288,7 @@ impl<'a> Handler<'a> {
 
     fn wake(&mut self, pane: &Pane) {
         if let Some(agent) = self.panes.agent_mut(pane) {
-            agent.marks.sleeps_when_done = false;
+            agent.notes.sleeps_when_done = false;
         }
         match self.records.in_pane(pane, self.pass.snapshot) {
             Some(record) => self.wake_record(record.id.clone()),
@@ -291,8 +315,8 @@ impl<'a> Handler<'a> {
         if let Found::Pane(pane) = found
             && let Some(agent) = self.panes.agent_mut(pane)
         {
-            agent.marks.is_pinned = is_pinned;
-            agent.marks.sleeps_when_done &= !is_pinned;
+            agent.notes.is_pinned = is_pinned;
+            agent.notes.sleeps_when_done &= !is_pinned;
         }
         let id = self.targets().record(found).map(|record| record.id.clone());
         id.and_then(|id| self.records.get_mut(&id))
@@ -305,20 +329,51 @@ impl<'a> Handler<'a> {
         ));
     }
 
+    fn cancel(&mut self, pane: &Pane) {
+        let agent = self.panes.agent_mut(pane);
+        if agent.is_some_and(|agent| mem::take(&mut agent.notes.sleeps_when_done)) {
+            let who = self.targets().describe(&Found::Pane(pane));
+            self.say(format!("{who} will not hibernate when it is done"));
+        }
+    }
+
+    fn mark(&mut self, found: &Found, name: &str, is_set: bool) -> Result<()> {
+        let is_plain = |c: char| c.is_alphanumeric() || "-_.:".contains(c);
+        ensure!(
+            (1..=LONGEST_MARK).contains(&name.chars().count()) && name.chars().all(is_plain),
+            "a mark is 1 to {LONGEST_MARK} letters, digits, `-`, `_`, `.` or `:`"
+        );
+        let (who, record) = (self.targets().describe(found), self.targets().record(found));
+        let (id, recorded) = record.map(|record| (record.id.clone(), record.marks.clone())).unzip();
+        let agent = if let Found::Pane(pane) = found { self.panes.agent_mut(pane) } else { None };
+        let noted = || agent.as_ref().map(|agent| agent.notes.marks.clone());
+        let mut marks = recorded.or_else(noted).unwrap_or_default();
+        marks.retain(|mark| mark != name);
+        marks.extend(is_set.then(|| name.to_owned()));
+        ensure!(marks.len() <= MOST_MARKS, "{who} has {MOST_MARKS} marks, which is the limit");
+        if let Some(lifecycle) = id.and_then(|id| self.records.get_mut(&id)) {
+            lifecycle.set_marks(&marks);
+        }
+        if let Some(agent) = agent {
+            agent.notes.marks = marks;
+        }
+        self.say(format!("{who} is {}marked {name}", if is_set { "" } else { "not " }));
+        Ok(())
+    }
+
     fn park(&mut self, tab: TabId) {
+        let name = self.pass.snapshot.describe_tab(&tab);
         match records::begin_parking(self.records, self.pass, self.panes, &tab) {
-            Ok(ids) => self.request.wait_for(Condition::Vacated(tab, ids)),
-            Err(why) => {
-                self.request.report.refused.push(format!("Tab {tab} was not parked: {why:#}"))
-            }
+            Ok(ids) => self.request.wait_for(Condition::Vacated { tab, name, ids }),
+            Err(why) => self.request.report.refused.push(format!("{name} was not parked: {why:#}")),
         }
     }
 
     fn forget(&mut self, name: &str) -> Result<()> {
         let [found] = &self.targets().find(name)?[..] else {
-            bail!("{name:?} holds more than one agent; give a pane's or a record's id");
+            bail!("{name:?} holds more than one agent; give an id from `{NAME} status`");
         };
-        let record = self.targets().record(found).context("it has no record")?.clone();
+        let record = self.targets().record(found).context("nothing is saved for it")?.clone();
         ensure!(record.phase.state() != State::Stopping, "{record} is being stopped; try again");
         self.records
             .forget(self.pass, &record)

@@ -23,13 +23,23 @@ pub enum Condition {
     Asleep(RecordId),
     Awake(RecordId),
     /// All asleep, so that the tab can be closed.
-    Vacated(TabId, Vec<RecordId>),
-    Parked(TabId, RecordId),
+    Vacated {
+        tab: TabId,
+        name: String,
+        ids: Vec<RecordId>,
+    },
+    /// `name` is the tab's, for messages.
+    Parked {
+        name: String,
+        id: RecordId,
+    },
 }
 
 enum Outcome {
     Waiting,
     Met(String),
+    /// Met, and to be said even in a menu, since nothing is left on screen to show it.
+    Noteworthy(String),
     Missed(String),
 }
 
@@ -52,6 +62,7 @@ impl PendingRequest {
             match condition.check(pass, panes, records) {
                 Outcome::Waiting => self.conditions.push(condition),
                 Outcome::Met(sentence) => self.report.done.push(sentence),
+                Outcome::Noteworthy(sentence) => self.report.notices.push(sentence),
                 Outcome::Missed(sentence) => self.report.refused.push(sentence),
             }
         }
@@ -61,8 +72,8 @@ impl PendingRequest {
     pub fn finish(mut self, records: &Records) -> Report {
         for condition in &self.conditions {
             let late = match condition {
-                Condition::Vacated(tab, _) | Condition::Parked(tab, _) => {
-                    format!("Tab {tab} was not parked in time")
+                Condition::Vacated { name, .. } | Condition::Parked { name, .. } => {
+                    format!("{name} was not parked in time")
                 }
                 Condition::Asleep(id) | Condition::Awake(id) => {
                     let who = records
@@ -87,13 +98,13 @@ impl Condition {
         match self {
             Self::Asleep(id) => check_asleep(pass, panes, records, id),
             Self::Awake(id) => check_awake(pass, panes, records, id),
-            Self::Vacated(tab, ids) => {
+            Self::Vacated { tab, name, ids } => {
                 let not_parked = |why: &dyn ToString| {
-                    Outcome::Missed(format!("Tab {tab} was not parked: {}", why.to_string()))
+                    Outcome::Missed(format!("{name} was not parked: {}", why.to_string()))
                 };
                 for id in ids.iter() {
                     match check_asleep(pass, panes, records, id) {
-                        Outcome::Met(_) => {}
+                        Outcome::Met(_) | Outcome::Noteworthy(_) => {}
                         Outcome::Waiting => return Outcome::Waiting,
                         Outcome::Missed(why) => return not_parked(&why),
                     }
@@ -101,17 +112,18 @@ impl Condition {
                 if let Err(why) = records::close_tab(records, pass, panes, tab, ids) {
                     return not_parked(&format!("{why:#}"));
                 }
-                *self = Self::Parked(tab.clone(), ids.first().cloned().unwrap_or_default());
+                let id = ids.first().cloned().unwrap_or_default();
+                *self = Self::Parked { name: mem::take(name), id };
                 Outcome::Waiting
             }
-            Self::Parked(_, id)
+            Self::Parked { id, .. }
                 if records.get(id).is_some_and(|found| found.record().phase.has_pane()) =>
             {
                 Outcome::Waiting
             }
-            Self::Parked(tab, id) => {
-                Outcome::Met(format!("Tab {tab} is parked; `{NAME} restore {id}` brings it back"))
-            }
+            Self::Parked { name, id } => Outcome::Noteworthy(format!(
+                "{name} is parked. \"Parked tabs\" in the menu brings it back, or `{NAME} restore {id}`"
+            )),
         }
     }
 }

@@ -88,15 +88,15 @@ impl<'a, 'b> Targets<'a, 'b> {
         }
     }
 
-    /// Such as `w1:p2 (claude)`, for messages.
+    /// Such as `claude in "api" (w1:p2)`, for messages.
     pub fn describe(&self, found: &Found) -> String {
-        match (self.record(found), found) {
-            (Some(record), _) => record.to_string(),
-            (None, Found::Paneless(id)) => id.to_string(),
-            (None, Found::Pane(pane)) => match self.panes.agent(pane) {
-                Some(agent) => format!("{} ({})", pane.pane_id, agent.kind),
-                None => pane.pane_id.to_string(),
-            },
+        match (found, self.record(found)) {
+            (Found::Pane(pane), _) if let Some(agent) = self.panes.agent(pane) => {
+                self.snapshot.describe_agent(pane, &agent.kind)
+            }
+            (_, Some(record)) => record.to_string(),
+            (Found::Pane(pane), None) => pane.pane_id.to_string(),
+            (Found::Paneless(id), None) => id.to_string(),
         }
     }
 

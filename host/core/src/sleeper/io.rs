@@ -12,7 +12,7 @@ pub trait SleeperIo {
     fn write_agent(&mut self, bytes: &[u8]);
     fn write_terminal(&mut self, bytes: &[u8]);
     fn draw(&mut self, page: Page);
-    /// Resets the terminal's modes for a sleeper, and makes herdr forget the session if it must.
+    /// Resets the terminal for a sleeper, prints the conversation, and makes herdr forget the session if it must.
     fn take_terminal(&mut self, record: &Record, stays_asleep: bool);
     fn read_screen(&mut self, record: &Record) -> Option<InputScreen>;
     /// Whether the agent has yet to read some of what was written to it.

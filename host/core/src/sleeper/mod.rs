@@ -270,7 +270,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
             return Err(StopError::Interrupted);
         }
         let record = self.io.read_record(id).filter(|record| record.sleep.is_some());
-        let record = record.ok_or_else(|| StopError::Failed("its record cannot be read".into()))?;
+        let record =
+            record.ok_or_else(|| StopError::Failed("its saved state cannot be read".into()))?;
         self.io.lock(Some(id)).map_err(StopError::Failed)?;
         self.io.terminate(agent).map_err(StopError::Failed)?;
         let give_up_at = now + record.options.exit_hold();

@@ -48,10 +48,9 @@ fn describe(pane: &Pane) -> herdr::Pane {
         cwd: Some("/".into()),
         label: pane.label.clone(),
         agent: pane.agent.as_ref().map(|agent| agent.kind.clone()).or(sleeper),
-        display_agent: None,
-        restore_error: None,
         agent_status: pane.agent.as_ref().map_or(Activity::Idle, |agent| agent.activity()),
         agent_session: pane.remembered.clone().map(|(agent, value)| AgentSession { agent, value }),
+        ..herdr::Pane::default()
     }
 }
 
@@ -99,8 +98,8 @@ impl Herdr for Machine {
         self.request_about(pane).map(|(world, at)| Some(process_id(world.panes[at].shell.pid)))
     }
 
-    fn screen(&self, pane: &PaneId) -> Result<String> {
-        self.request_about(pane).map(|(world, at)| world.panes[at].screen())
+    fn screen(&self, pane: &hibernate_core::herdr::Pane) -> Result<String> {
+        self.request_about(&pane.pane_id).map(|(world, at)| world.panes[at].screen())
     }
 
     fn export(&self, tab: &TabId) -> Result<Node> {
@@ -160,6 +159,10 @@ impl Herdr for Machine {
     }
 
     fn name_agent(&self, pane: &PaneId, _: &str) -> Result<()> {
+        self.request_about(pane).map(drop)
+    }
+
+    fn title(&self, pane: &PaneId, _: Option<&str>) -> Result<()> {
         self.request_about(pane).map(drop)
     }
 

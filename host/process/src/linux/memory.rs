@@ -20,9 +20,12 @@ pub fn memory(pid: u32) -> Option<u64> {
     Some(private(&read("smaps_rollup").or_else(|_| read("smaps")).ok()?))
 }
 
+/// Pages of files stay in the cache after an exit, so they do not count. Older kernels give no
+/// share of the anonymous pages, only all of them.
 fn private(maps: &str) -> u64 {
-    let parts = ["Private_Clean", "Private_Dirty", "Private_Hugetlb", "SwapPss"];
-    maps.lines().filter_map(|line| parts.iter().find_map(|name| kibibytes(line, name))).sum()
+    let sum = |name| maps.lines().filter_map(|line| kibibytes(line, name)).reduce(|a, b| a + b);
+    let anonymous = sum("Pss_Anon").or_else(|| sum("Anonymous"));
+    [anonymous, sum("Private_Hugetlb"), sum("SwapPss")].into_iter().flatten().sum()
 }
 
 /// The machine's memory, or that of our cgroup where a limit makes it tighter.
@@ -189,8 +192,9 @@ mod tests {
     }
 
     #[test]
-    fn private_memory_is_summed_over_every_mapping() {
-        let mapping = "Rss:  99 kB\nPrivate_Clean:  1 kB\nPrivate_Dirty:  2 kB\nSwap:  50 kB\n";
-        assert_eq!(private(&mapping.repeat(2)), 6 * 1024);
+    fn memory_is_summed_over_every_mapping_and_leaves_out_pages_of_files() {
+        let mapping = "Private_Clean:  90 kB\nAnonymous:  4 kB\nSwap:  50 kB\nSwapPss:  1 kB\n";
+        assert_eq!(private(&mapping.repeat(2)), 10 * 1024);
+        assert_eq!(private(&format!("Pss_Anon:  2 kB\n{mapping}")), 3 * 1024);
     }
 }

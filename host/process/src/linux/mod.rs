@@ -1,6 +1,7 @@
 //! Linux, through /proc.
 
 mod memory;
+mod power;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -14,6 +15,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 pub use memory::{memory, system_memory};
+pub use power::on_battery;
 use rustix::io::Errno;
 use rustix::process::{self as sys, Pid, PidfdFlags, Signal};
 use rustix::time::{ClockId, clock_gettime};

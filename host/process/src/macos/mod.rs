@@ -181,3 +181,10 @@ pub fn system_memory() -> SystemMemory {
         },
     }
 }
+
+/// It asks `pmset`, since IOKit would be loaded into every sleeper too.
+pub fn on_battery() -> Option<bool> {
+    let said = std::process::Command::new("/usr/bin/pmset").args(["-g", "ps"]).output().ok()?;
+    let said = String::from_utf8_lossy(&said.stdout);
+    said.contains("InternalBattery").then(|| said.contains("'Battery Power'"))
+}

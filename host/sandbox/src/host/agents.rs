@@ -17,6 +17,7 @@ type Answer = Result<(), Error>;
 pub enum Action {
     Stop,
     StopWhenDone,
+    CancelStopWhenDone,
     Start,
     Pin(bool),
 }
@@ -43,7 +44,10 @@ impl Host {
         };
         match (ask, pane.state) {
             _ if matches!(scene.cause, Cause::Asked | Cause::Menu) => Err(Error::Denied),
-            (Action::StopWhenDone | Action::Pin(_), _) if !chosen => Err(Error::Denied),
+            (Action::StopWhenDone | Action::CancelStopWhenDone | Action::Pin(_), _) if !chosen => {
+                Err(Error::Denied)
+            }
+            (Action::CancelStopWhenDone, _) => Ok(Intent::CancelStopWhenDone(id)),
             (Action::Pin(pinned), _) => Ok(Intent::Pin { pane: id, pinned }),
             (Action::Stop, State::Awake) => {
                 unless(&|refusal| !(chosen && refusal.yields_to_the_person()))?;
@@ -90,6 +94,10 @@ impl agents::Host for Host {
 
     fn stop_when_done(&mut self, pane: Handle) -> Result<Answer> {
         self.ask(Action::StopWhenDone, &pane, "")
+    }
+
+    fn cancel_stop_when_done(&mut self, pane: Handle) -> Result<Answer> {
+        self.ask(Action::CancelStopWhenDone, &pane, "")
     }
 
     fn start(&mut self, pane: Handle) -> Result<Answer> {

@@ -49,6 +49,11 @@ impl badges::Host for Host {
         Ok(())
     }
 
+    fn set_summary(&mut self, text: String) -> Result<()> {
+        self.effects.outcome.advice.summary = Some(self.clean(&text));
+        Ok(())
+    }
+
     fn notify(&mut self, text: String) -> Result<()> {
         let admitted = if let Cause::Choice(_) = self.scene.cause {
             self.effects.outcome.notices.len() < REPLIES

@@ -17,7 +17,7 @@ use hibernate_protocol::{Moment, PaneId, Refusal, Target, text};
 pub use self::storage::Storage;
 pub use self::system::WallClock;
 use crate::budget::Memory;
-use crate::config::Limits;
+use crate::config::{Limits, Setup};
 use crate::outcome::Outcome;
 use crate::rate::{MINUTE, Rate};
 
@@ -84,6 +84,7 @@ pub struct Effects {
 #[derive(Default)]
 pub struct Ledger {
     pub limits: Limits,
+    agent_kinds: Arc<[String]>,
     pub storage: Storage,
     /// Whether the person granted screens to the file that this guest was made from.
     pub granted: bool,
@@ -98,8 +99,9 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(limits: Limits, storage: Storage, granted: bool) -> Self {
-        Self { limits, storage, granted, ..Self::default() }
+    pub fn new(setup: &Setup, storage: Storage, granted: bool) -> Self {
+        let (limits, agent_kinds) = (setup.limits, setup.agent_kinds.clone());
+        Self { limits, agent_kinds, storage, granted, ..Self::default() }
     }
 }
 

@@ -93,6 +93,12 @@ impl panes::HostPane for Host {
         memory(pane) -> u64 = pane.memory;
         next_timer(pane) -> Option<u64> = pane.next_timer.map(|due| due.0);
         advised_window(pane, scene) -> Option<u64> = scene.rulings.windows.get(&pane.id).copied();
+        title(pane) -> Option<String> = pane.details.title.clone();
+        branch(pane) -> Option<String> = pane.details.branch.clone();
+        permission_mode(pane) -> Option<String> = pane.details.permission_mode.clone();
+        model(pane) -> Option<String> = pane.details.model.clone();
+        last_turn(pane) -> Option<u64> = pane.details.last_turn;
+        marks(pane) -> Vec<String> = pane.marks.iter().cloned().collect();
         refusals(pane, scene) -> Vec<types::Refusal> =
             scene.refusals(pane).map(Into::into).collect();
         may_stop(pane, scene) -> bool =

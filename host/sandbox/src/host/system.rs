@@ -1,7 +1,7 @@
 //! `system`.
 
 use hibernate_protocol::Moment;
-use hibernate_protocol::panes_view::Pressure;
+use hibernate_protocol::panes_view::{Pressure, Usage};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use wasmtime::Result;
@@ -69,6 +69,20 @@ impl system::Host for Host {
             Pressure::Critical => system::Pressure::Critical,
             Pressure::Unknown => system::Pressure::Unknown,
         })
+    }
+
+    fn on_battery(&mut self) -> Result<Option<bool>> {
+        Ok(self.scene.panes_view.on_battery)
+    }
+
+    fn other_sessions(&mut self) -> Result<system::Usage> {
+        let Usage { awake, memory, stopping, since_last_stop } =
+            self.scene.panes_view.other_sessions;
+        Ok(system::Usage { awake, memory, stopping, since_last_stop })
+    }
+
+    fn agent_kinds(&mut self) -> Result<Vec<String>> {
+        Ok(self.ledger.agent_kinds.to_vec())
     }
 
     fn home_directory(&mut self) -> Result<Option<String>> {

@@ -99,7 +99,8 @@ impl Place {
         }
         std::fs::write(self.folders.config.join("config.toml"), config)?;
         let Config { policy, rules, limits } = toml::from_str(config)?;
-        let load = Guests::load(Setup { policy, rules, limits }, self.folders.clone());
+        let load =
+            Guests::load(Setup { policy, rules, limits, ..Setup::default() }, self.folders.clone());
         Ok(Loaded { guests: self.runtime.block_on(sendable(load))?, place: self })
     }
 

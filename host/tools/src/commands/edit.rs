@@ -2,31 +2,103 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, Result, bail, ensure};
 use hibernate_process::file::{read_toml, replace};
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{DocumentMut, Item, RawString, Table, TableLike};
 
 use hibernate_sandbox::GuestConfig;
 
-pub fn config(
-    file: &Path,
-    change: impl FnOnce(&mut DocumentMut) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    let old = read_toml(file)
-        .with_context(|| format!("cannot read {}", file.display()))?
-        .unwrap_or_default();
-    let body = old.trim_start_matches('\u{feff}');
-    let mut document = body.parse().with_context(|| format!("mend {} first", file.display()))?;
-    change(&mut document)?;
-    let text = document.to_string().replace("\r\n", "\n");
-    let ends = if body.contains("\r\n") { "\r\n" } else { "\n" };
-    let new = old[..old.len() - body.len()].to_owned() + &text.replace('\n', ends);
-    if new != old
-        && let Err(error) = replace(file, &new)
-    {
-        bail!("cannot write {}: {error}. Make it read:\n\n{text}", file.display());
+/// The file's text before and after a change, which is not saved yet.
+pub struct Edit<'a> {
+    file: &'a Path,
+    old: String,
+    pub new: String,
+}
+
+impl<'a> Edit<'a> {
+    pub fn of(file: &'a Path, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<Self> {
+        let old = read_toml(file)
+            .with_context(|| format!("cannot read {}", file.display()))?
+            .unwrap_or_default();
+        let body = old.trim_start_matches('\u{feff}');
+        let mut document =
+            body.parse().with_context(|| format!("mend {} first", file.display()))?;
+        change(&mut document)?;
+        let text = document.to_string().replace("\r\n", "\n");
+        let ends = if body.contains("\r\n") { "\r\n" } else { "\n" };
+        let new = old[..old.len() - body.len()].to_owned() + &text.replace('\n', ends);
+        Ok(Self { file, old, new })
     }
-    Ok(())
+
+    pub fn is_change(&self) -> bool {
+        self.new != self.old
+    }
+
+    pub fn save(self) -> Result<()> {
+        if self.is_change()
+            && let Err(error) = replace(self.file, &self.new)
+        {
+            bail!("cannot write {}: {error}. Make it read:\n\n{}", self.file.display(), self.new);
+        }
+        Ok(())
+    }
+}
+
+pub fn config(file: &Path, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<()> {
+    Edit::of(file, change)?.save()
+}
+
+/// A value from the command line: TOML, or else text.
+pub fn typed_value(text: &str) -> toml::Value {
+    text.parse().unwrap_or_else(|_| text.trim().into())
+}
+
+/// Sets the key at `path`, or with `None` removes it.
+pub fn set_key(
+    document: &mut DocumentMut,
+    path: &[&str],
+    value: Option<toml::Value>,
+) -> Result<()> {
+    let (key, tables) = path.split_last().context("the key is missing")?;
+    let mut item = Some(document.as_item());
+    for name in tables {
+        item = item.and_then(|item| item.get(name));
+        ensure!(
+            item.is_none_or(Item::is_table_like),
+            "`{name}` is not a table, so it has no `{key}`"
+        );
+    }
+    let table = descend(document, tables)?;
+    match value {
+        Some(value) => {
+            if table.get(key).is_some_and(Item::is_table_like) {
+                table.remove(key);
+            }
+            update(table, &toml::Table::new(), &[(key.to_string(), value)].into_iter().collect())
+        }
+        None => {
+            let is_emptied = table.remove(key).is_some() && table.is_empty();
+            let parent =
+                tables.iter().try_fold(document.as_item_mut(), |item, name| item.get_mut(name));
+            // A header with nothing under it goes too, unless a comment stands by it.
+            if let Some(table) =
+                parent.and_then(Item::as_table_mut).filter(|_| is_emptied && tables.len() > 2)
+            {
+                let is_blank = |text: Option<&RawString>| {
+                    text.and_then(RawString::as_str).is_none_or(|it| it.trim().is_empty())
+                };
+                table.set_implicit(
+                    is_blank(table.decor().prefix()) && is_blank(table.decor().suffix()),
+                );
+            }
+            Ok(())
+        }
+    }
+}
+
+fn descend<'a>(document: &'a mut DocumentMut, path: &[&str]) -> Result<&'a mut dyn TableLike> {
+    let root: &mut dyn TableLike = document.as_table_mut();
+    path.iter().try_fold(root, |table, key| child(table, key))
 }
 
 /// Makes the table at `path` say `new`. Keys that are as in `old` are not touched.
@@ -35,19 +107,24 @@ pub fn set(
     path: &[&str],
     old: &GuestConfig,
     new: &GuestConfig,
-) -> anyhow::Result<()> {
+) -> Result<()> {
     let keys = |config: &GuestConfig| {
-        let texts = [("use", &config.source), ("allow_screen", &config.allow_screen)];
+        let texts = [
+            ("use", &config.uses),
+            ("source", &config.source),
+            ("commit", &config.commit),
+            ("sha256", &config.sha256),
+            ("allow_screen", &config.allow_screen),
+        ];
         let texts = texts.into_iter().filter_map(|(key, text)| Some((key, text.clone()?.into())));
         let settings = (!config.settings.is_empty()).then(|| config.settings.clone().into());
         let all = texts.chain(settings.map(|settings| ("settings", settings)));
         all.map(|(key, value)| (key.to_owned(), value)).collect::<toml::Table>()
     };
-    let root: &mut dyn TableLike = document.as_table_mut();
-    update(path.iter().try_fold(root, |table, key| child(table, key))?, &keys(old), &keys(new))
+    update(descend(document, path)?, &keys(old), &keys(new))
 }
 
-fn child<'a>(table: &'a mut dyn TableLike, key: &str) -> anyhow::Result<&'a mut dyn TableLike> {
+fn child<'a>(table: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {
     if !table.get(key).is_some_and(Item::is_table_like) {
         let mut new = Table::new();
         new.set_implicit(true);
@@ -56,7 +133,7 @@ fn child<'a>(table: &'a mut dyn TableLike, key: &str) -> anyhow::Result<&'a mut 
     table.get_mut(key).and_then(Item::as_table_like_mut).context("cannot add a table")
 }
 
-fn update(table: &mut dyn TableLike, old: &toml::Table, new: &toml::Table) -> anyhow::Result<()> {
+fn update(table: &mut dyn TableLike, old: &toml::Table, new: &toml::Table) -> Result<()> {
     for key in old.keys().filter(|key| !new.contains_key(*key)) {
         table.remove(key);
     }
@@ -85,7 +162,7 @@ mod tests {
 
     use super::*;
 
-    fn swap(file: &Path, path: &[&str], old: &str, new: &str) -> anyhow::Result<String> {
+    fn swap(file: &Path, path: &[&str], old: &str, new: &str) -> Result<String> {
         let (old, new) = (toml::from_str(old)?, toml::from_str(new)?);
         config(file, |document| set(document, path, &old, &new))?;
         Ok(fs::read_to_string(file)?)

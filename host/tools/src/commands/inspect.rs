@@ -1,19 +1,54 @@
-//! `policy inspect`, `policy list` and `rule list`.
-
-use std::collections::BTreeSet;
+//! `inspect`: what a guest says that it is, and what its imports let it do.
 
 use hibernate_protocol::text::plain;
+use hibernate_sandbox::{Capability, Role, Setting};
 
 use super::Context;
-use hibernate_sandbox::Capability;
-use hibernate_sandbox::Source;
-use hibernate_sandbox::{DEFAULT, Role};
+use super::candidate::Candidate;
 
-pub async fn inspect(guest: Option<&str>, context: &Context) -> anyhow::Result<()> {
-    let guest = context.find(guest).await?;
-    let (abilities, setup) = (&guest.abilities, &context.setup);
-    say!("{} is a {} ({})", guest.source.name(), abilities.role, plain(&guest.source.to_string()));
-    say!("{}\n\nIt can:", guest.hash.grant());
+pub async fn run(guest: Option<&str>, context: &Context) -> anyhow::Result<()> {
+    show(&Candidate::find(guest, context).await?, context);
+    Ok(())
+}
+
+pub fn show(guest: &Candidate, context: &Context) {
+    let place = guest.download.as_ref().map_or(guest.source.to_string(), |it| it.address.clone());
+    say!("{} is a {} ({})", guest.source.name(), guest.abilities.role, plain(&place));
+    say!("{}", guest.hash.grant());
+    if let Some(commit) = guest.download.as_ref().and_then(|download| download.commit.as_ref()) {
+        say!("commit {commit}");
+    }
+    show_description(guest);
+    show_abilities(guest, context);
+}
+
+fn show_description(guest: &Candidate) {
+    let said = &guest.description;
+    let lines = [
+        ("name", &said.name),
+        ("version", &said.version),
+        ("purpose", &said.purpose),
+        ("source", &said.source),
+        ("license", &said.license),
+    ];
+    let lines = lines.map(|(label, text)| Some(format!("\n  {label:9}{}", text.as_ref()?)));
+    match lines.into_iter().flatten().collect::<String>().as_str() {
+        "" => say!("\nIt does not describe itself."),
+        lines => say!("\nIt says of itself:{lines}"),
+    }
+    if !said.settings.is_empty() {
+        say!("\nIts settings:");
+    }
+    for setting @ Setting { name, kind, required, help, .. } in &said.settings {
+        let unset = if *required { "required" } else { "optional" };
+        let default = setting.default_text().map_or(unset.into(), |it| format!("default {it}"));
+        say!("  {name} ({kind}; {default})\n      {help}");
+    }
+}
+
+fn show_abilities(guest: &Candidate, context: &Context) {
+    let abilities = &guest.abilities;
+    say!("\nIt can:");
     if abilities.role == Role::Rule {
         say!("  - keep agents awake, and advise how long they may idle");
     }
@@ -26,68 +61,12 @@ pub async fn inspect(guest: Option<&str>, context: &Context) -> anyhow::Result<(
     if !abilities.can(Capability::Agents) {
         say!("  - stop or start an agent");
     }
-    let mut configs = setup.rules.values().chain([&setup.policy]);
+    let mut grants = context.setup.guests().filter_map(|(.., config)| config.allow_screen.as_ref());
     if !abilities.can(Capability::Screen) {
         say!("  - read screens");
-    } else if configs.any(|config| config.allow_screen == Some(guest.hash.grant())) {
+    } else if grants.any(|grant| *grant == guest.hash.grant()) {
         say!("\nYou have granted screens to this file.");
     } else {
         say!("  - read screens, unless you load it with `--allow-screen`");
-    }
-    Ok(())
-}
-
-pub async fn policies(context: &Context) -> anyhow::Result<()> {
-    let active = context.setup.policy.find(DEFAULT, &context.folders);
-    let files = std::fs::read_dir(context.folders.config.join("guests")).into_iter().flatten();
-    let names = files.filter_map(|file| {
-        Some(file.ok()?.file_name().to_str()?.strip_suffix(".wasm")?.to_owned())
-    });
-    let mut sources = vec![Source::Bundled];
-    for name in names.collect::<BTreeSet<_>>() {
-        match context.find(Some(&name)).await {
-            Ok(guest) if guest.abilities.role == Role::Policy => sources.push(guest.source),
-            Ok(_) => {}
-            Err(error) => warn!("{}", plain(&format!("{error:#}"))),
-        }
-    }
-    if !sources.contains(&active) {
-        sources.push(active.clone());
-    }
-    let width = sources.iter().map(|source| source.name().len()).max().unwrap_or(0);
-    for source in sources {
-        let mark = if source == active { '*' } else { ' ' };
-        say!("{mark} {:width$}  {}", source.name(), plain(&source.to_string()));
-    }
-    problems(context, Role::Policy);
-    Ok(())
-}
-
-pub async fn rules(context: &Context) -> anyhow::Result<()> {
-    let rules = &context.setup.rules;
-    if rules.is_empty() {
-        say!("There are no rules. `herdr-hibernate policy new NAME --rule` starts one.");
-    }
-    let width = rules.keys().map(String::len).max().unwrap_or(0);
-    for (name, rule) in rules {
-        let source = rule.find(name, &context.folders);
-        let note = match (source.hash(context.setup.limits.file_size).await, &rule.allow_screen) {
-            (Err(_), _) => "  (cannot be read)",
-            (Ok(hash), Some(grant)) if hash.grant() == *grant => "  (may read screens)",
-            (Ok(_), Some(_)) => "  (has changed since it was granted screens)",
-            (Ok(_), None) => "",
-        };
-        say!("{:width$}  {}{note}", plain(name), plain(&source.to_string()));
-    }
-    problems(context, Role::Rule);
-    Ok(())
-}
-
-/// What the daemon has to say about guests of one kind.
-fn problems(context: &Context, role: Role) {
-    let status = context.daemon.as_ref().and_then(|daemon| daemon.status().ok());
-    let about = format!("{role} ");
-    for problem in status.unwrap_or_default().problems.iter().filter(|p| p.contains(&about)) {
-        say!("! {}", plain(problem));
     }
 }

@@ -1,4 +1,4 @@
-//! `policy new`. The SDK is on no registry, so each project gets a copy of it and of the WIT.
+//! `policy new` and `rule new`. The SDK is on no registry, so each project gets a copy of it and of the WIT.
 
 use std::fs;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use hibernate_protocol::text;
 
-use hibernate_sandbox::{DEFAULT, check_name};
+use hibernate_sandbox::{DEFAULT, Role, check_name};
 
 macro_rules! files {
     ($($path:literal)*) => {
@@ -16,6 +16,9 @@ macro_rules! files {
 
 /// These keep their places under `sdk/`, where the SDK finds the WIT as it does here.
 const SDK: &[(&str, &str)] = files! {
+    "guest/macros/Cargo.toml"
+    "guest/macros/src/lib.rs"
+    "guest/macros/src/settings.rs"
     "guest/sdk/Cargo.toml"
     "guest/sdk/src/bindings.rs"
     "guest/sdk/src/exports.rs"
@@ -40,11 +43,15 @@ const SDK: &[(&str, &str)] = files! {
 
 const RULE: &str = include_str!("../../../../guest/templates/rule/src/lib.rs");
 const POLICY: &str = include_str!("../../../../guest/templates/policy/src/lib.rs");
+const MANIFEST: &str = include_str!("../../../../guest/templates/project/Cargo.toml.in");
+const README: &str = include_str!("../../../../guest/templates/project/README.md.in");
+const WORKFLOW: &str = include_str!("../../../../guest/templates/project/publish.yml");
 
 /// Names that cargo refuses, or that would clash with a dependency.
-const TAKEN: [&str; 7] = [DEFAULT, "hibernate-sdk", "serde", "toml", "test", "std", "core"];
+const TAKEN: [&str; 8] =
+    [DEFAULT, "hibernate-sdk", "hibernate-macros", "serde", "toml", "test", "std", "core"];
 
-pub fn project(folder: &Path, rule: bool) -> anyhow::Result<()> {
+pub fn project(folder: &Path, role: Role) -> anyhow::Result<()> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     check_name(&name)?;
     ensure!(name.starts_with(char::is_alphabetic), "cargo needs a name that starts with a letter");
@@ -52,12 +59,20 @@ pub fn project(folder: &Path, rule: bool) -> anyhow::Result<()> {
     let is_free = !folder.exists() || fs::read_dir(folder).is_ok_and(|mut f| f.next().is_none());
     ensure!(is_free, "{} already exists; choose another name", folder.display());
 
-    let (kind, code, load) =
-        if rule { ("rule", RULE, "rule add") } else { ("policy", POLICY, "policy use") };
-    let manifest = manifest(&name);
-    let own = [("Cargo.toml", &*manifest), ("src/lib.rs", code), (".gitignore", "/target\n")];
-    let own = own.map(|(path, text)| (folder.join(path), text));
-    let sdk = SDK.iter().map(|(path, text)| (folder.join("sdk").join(path), *text));
+    let built = format!("target/wasm32-unknown-unknown/release/{}.wasm", name.replace('-', "_"));
+    let (kind, load) = (role.to_string(), role.load_command());
+    let values = [("@NAME@", &*name), ("@KIND@", &kind), ("@LOAD@", load), ("@BUILT@", &built)];
+    let fill =
+        |text: &str| values.iter().fold(text.to_owned(), |all, (at, it)| all.replace(at, it));
+    let own = [
+        ("Cargo.toml", MANIFEST),
+        ("README.md", README),
+        (".github/workflows/publish.yml", WORKFLOW),
+        (".gitignore", "/target\n"),
+        ("src/lib.rs", if role == Role::Rule { RULE } else { POLICY }),
+    ];
+    let own = own.map(|(path, text)| (folder.join(path), fill(text)));
+    let sdk = SDK.iter().map(|(path, text)| (folder.join("sdk").join(path), text.to_string()));
     for (path, text) in own.into_iter().chain(sdk) {
         fs::create_dir_all(path.parent().unwrap_or(folder))
             .and_then(|()| fs::write(&path, text))
@@ -65,36 +80,11 @@ pub fn project(folder: &Path, rule: bool) -> anyhow::Result<()> {
     }
 
     let place = text::shell_word(&folder.to_string_lossy()).unwrap_or_else(|| name.to_string());
-    let built = format!("target/wasm32-unknown-unknown/release/{}.wasm", name.replace('-', "_"));
     say!("Wrote the {kind} {name}. Edit its src/lib.rs, then:\n");
     say!("  cd {place}\n  cargo test\n  rustup target add wasm32-unknown-unknown");
     say!("  cargo build --release --target wasm32-unknown-unknown");
-    say!("  herdr-hibernate policy try {built}\n  herdr-hibernate {load} {built}");
+    say!("  herdr-hibernate {kind} try {built}\n  herdr-hibernate {load} {built}");
     Ok(())
-}
-
-fn manifest(name: &str) -> String {
-    format!(
-        r#"[package]
-name = "{name}"
-version = "0.1.0"
-edition = "2024"
-
-[lib]
-crate-type = ["cdylib"]
-
-[dependencies]
-hibernate-sdk = {{ path = "sdk/guest/sdk" }}
-serde = {{ version = "1", features = ["derive"] }}
-
-[profile.release]
-opt-level = "s"
-lto = true
-strip = true
-
-[workspace]
-"#
-    )
 }
 
 #[cfg(test)]
@@ -109,7 +99,11 @@ mod tests {
     #[test]
     fn a_project_gets_every_file_of_the_sdk_and_the_wit() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-        assert_eq!(SDK.len(), 1 + count(&root.join("guest/sdk/src")) + count(&root.join("wit")));
+        let folders = ["guest/sdk", "guest/macros", "wit"];
+        assert_eq!(
+            SDK.len(),
+            folders.map(|folder| count(&root.join(folder))).iter().sum::<usize>()
+        );
     }
 
     #[test]
@@ -117,7 +111,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mine = folder.path().join("mine");
         fs::create_dir_all(mine.join("src")).unwrap();
-        assert!(project(&mine, true).unwrap_err().to_string().contains("already exists"));
+        assert!(project(&mine, Role::Rule).unwrap_err().to_string().contains("already exists"));
         assert_eq!(count(&mine), 0);
     }
 }

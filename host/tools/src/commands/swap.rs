@@ -1,104 +1,167 @@
 //! `policy use`, `rule add` and `rule remove`: load first, then edit the config, then reload.
 
-use anyhow::{Context as _, bail, ensure};
+use std::fs;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use hibernate_process::{console, file};
+use hibernate_protocol::client::Client;
 use hibernate_protocol::control::Request;
+use hibernate_sandbox::{
+    Capability, GuestConfig, Guests, Role, SettingsError, WallClock, check_name,
+};
 
-use super::{Context, Named, Options, edit};
-use hibernate_sandbox::Capability;
-use hibernate_sandbox::WallClock;
-use hibernate_sandbox::{GuestConfig, check_name};
-use hibernate_sandbox::{Guests, SettingsError, Setup};
+use super::arguments::{Consent, Load};
+use super::candidate::{Candidate, FETCHED};
+use super::{Context, Options, edit, inspect};
 
-pub async fn use_policy(guest: &str, options: &Options, context: &Context) -> anyhow::Result<()> {
-    let (guest, old) = (context.find(Some(guest)).await?, &context.setup.policy);
-    let policy = options.apply(&guest, Some(old));
-    let alone = Setup { policy: policy.clone(), limits: context.setup.limits, ..Setup::default() };
-    check(&alone, Some(old), options, context).await?;
-    edit::config(&context.config_file, |document| edit::set(document, &["policy"], old, &policy))?;
-    reload(context, &format!("The policy is now {}", guest.source.name()))?;
-    mention_screens(&guest, &policy);
-    Ok(())
+/// A guest, and the table of config.toml that it is to have.
+pub struct Swap<'a> {
+    role: Role,
+    name: &'a str,
+    guest: &'a Candidate,
+    old: Option<&'a GuestConfig>,
+    new: GuestConfig,
+    context: &'a Context,
 }
 
-pub async fn add_rule(
-    guest: &str,
-    name: Option<String>,
-    options: &Options,
-    context: &Context,
-) -> anyhow::Result<()> {
-    let known = context.setup.rules.contains_key(guest).then(|| guest.to_owned());
-    let guest = context.find(Some(guest)).await?;
+pub async fn load(role: Role, load: &Load, name: Option<String>, context: &Context) -> Result<()> {
+    let known = (role == Role::Rule && context.setup.rules.contains_key(&load.guest))
+        .then(|| load.guest.clone());
+    let guest = Candidate::find(Some(&load.guest), context).await?;
     let name = name.or(known).unwrap_or_else(|| guest.source.name());
-    check_name(&name)?;
-    let old = context.setup.rules.get(&name);
-    let rule = options.apply(&guest, old);
-    let rules = [(name.clone(), rule.clone())].into();
-    let alone = Setup { rules, limits: context.setup.limits, ..Setup::default() };
-    check(&alone, old, options, context).await?;
-    let verb = if old.is_some() { "Replaced" } else { "Added" };
-    let old = old.cloned().unwrap_or_default();
-    edit::config(&context.config_file, |document| {
-        edit::set(document, &["rules", &name], &old, &rule)
-    })?;
-    reload(context, &format!("{verb} rule {name}"))?;
-    mention_screens(&guest, &rule);
-    Ok(())
+    let swap = Swap::new(role, &name, &guest, &load.options, context)?;
+    let (question, done) = match (role, swap.old) {
+        (Role::Policy, _) => ("Make it the policy?".into(), "The policy is now"),
+        (Role::Rule, None) => (format!("Add it as rule {name}?"), "Added rule"),
+        (Role::Rule, Some(_)) => (format!("Replace your rule {name} with it?"), "Replaced rule"),
+    };
+    if guest.download.is_some() {
+        inspect::show(&guest, context);
+        swap.ask(&question, load.consent)?;
+    }
+    swap.check_settings(&load.options).await?;
+    swap.commit(&format!("{done} {name}"))
 }
 
-pub fn remove_rule(name: &str, context: &Context) -> anyhow::Result<()> {
-    ensure!(
-        context.setup.rules.contains_key(name),
-        "there is no rule {name:?}; `herdr-hibernate rule list` shows them"
-    );
+pub fn remove_rule(name: &str, context: &Context) -> Result<()> {
+    let rule = context.setup.rules.get(name).with_context(|| no_rule(name))?;
     edit::config(&context.config_file, |document| {
         let rules = document.get_mut("rules").and_then(|rules| rules.as_table_like_mut());
         rules.and_then(|rules| rules.remove(name)).map(drop).context("the rule is already gone")
     })?;
-    reload(context, &format!("Removed rule {name}"))
+    discard(rule, 1, context);
+    reload(context.daemon.as_ref(), &format!("Removed rule {name}"))
 }
 
-/// Loads the new guest by itself, so that another that is broken does not stand in its way.
-async fn check(
-    alone: &Setup,
-    old: Option<&GuestConfig>,
-    options: &Options,
-    context: &Context,
-) -> anyhow::Result<()> {
-    let Err(error) = Guests::trial(alone, &context.folders, WallClock::Real).await else {
-        return Ok(());
-    };
-    let inherited = old.is_some_and(|old| !old.settings.is_empty()) && !options.clear_settings;
-    let hint = match error.is::<SettingsError>() {
-        true if inherited => {
-            " `--set KEY=VALUE` gives a setting, and `--clear-settings` drops those in config.toml."
+pub fn no_rule(name: &str) -> String {
+    format!("there is no rule {name:?}; `herdr-hibernate rule list` shows them")
+}
+
+impl<'a> Swap<'a> {
+    pub fn new(
+        role: Role,
+        name: &'a str,
+        guest: &'a Candidate,
+        options: &Options,
+        context: &'a Context,
+    ) -> Result<Self> {
+        let found = guest.abilities.role;
+        ensure!(
+            found == role,
+            "it is a {found}; load it with `{}`. Nothing was changed.",
+            found.load_command()
+        );
+        check_name(name)?;
+        let old = match role {
+            Role::Policy => Some(&context.setup.policy),
+            Role::Rule => context.setup.rules.get(name),
+        };
+        Ok(Self { role, name, guest, old, new: guest.config(old, options), context })
+    }
+
+    /// Fails unless the person agrees.
+    pub fn ask(&self, question: &str, consent: Consent) -> Result<()> {
+        say!("");
+        if self.new.allow_screen.is_some() {
+            say!("It will be able to read the agents' screens.");
         }
-        true => " `--set KEY=VALUE` gives a setting.",
-        false => "",
-    };
-    bail!("{error:#}\nNothing was changed.{hint}")
+        ensure!(
+            consent.yes || console::confirm(question)?,
+            "Nothing was changed. `--yes` agrees without the question."
+        );
+        Ok(())
+    }
+
+    /// Starts the guest by itself, with its settings.
+    pub async fn check(&self) -> Result<()> {
+        let alone = self.context.setup.alone(self.role, self.name, self.new.clone());
+        Guests::trial(&alone, &self.context.folders, WallClock::Real).await.map(drop)
+    }
+
+    /// The same, with a word on the options that mend a setting.
+    pub async fn check_settings(&self, options: &Options) -> Result<()> {
+        let Err(error) = self.check().await else { return Ok(()) };
+        let has_old = self.old.is_some_and(|old| !old.settings.is_empty());
+        let hint = match error.is::<SettingsError>() {
+            true if has_old && !options.clear_settings => {
+                " `--set KEY=VALUE` gives a setting, and `--clear-settings` drops those in config.toml."
+            }
+            true => " `--set KEY=VALUE` gives a setting.",
+            false => "",
+        };
+        bail!("{error:#}\nNothing was changed.{hint}")
+    }
+
+    pub fn commit(self, done: &str) -> Result<()> {
+        let Self { role, name, guest, old, mut new, context } = self;
+        if let Some(download) = &guest.download {
+            let kept = context.folders.config.join(&download.kept_as);
+            file::replace(&kept, guest.source.read(context.setup.limits.file_size)?)
+                .with_context(|| format!("cannot write {}", kept.display()))?;
+            new.uses = Some(download.kept_as.clone());
+        }
+        let table: &[_] = if role == Role::Policy { &["policy"] } else { &["rules", name] };
+        let old = old.cloned().unwrap_or_default();
+        edit::config(&context.config_file, |document| edit::set(document, table, &old, &new))
+            .inspect_err(|_| discard(&new, 0, context))?;
+        if old.uses != new.uses {
+            discard(&old, 1, context);
+        }
+        reload(context.daemon.as_ref(), done)?;
+        match (guest.abilities.can(Capability::Screen), &new.allow_screen) {
+            (true, Some(_)) => say!("It may read the agents' screens until its file changes."),
+            (true, None) => say!(
+                "It can ask for screens, and is denied; `herdr-hibernate {} {name} --allow-screen` \
+                 grants them.",
+                role.load_command()
+            ),
+            (false, _) => {}
+        }
+        Ok(())
+    }
 }
 
-fn reload(context: &Context, done: &str) -> anyhow::Result<()> {
-    let Some(daemon) = &context.daemon else {
+/// Deletes a fetched file that the config, as it was read, named no more than `mentions` times.
+fn discard(config: &GuestConfig, mentions: usize, context: &Context) {
+    let is_fetched = |key: &&String| key.starts_with(&format!("{FETCHED}/")) && !key.contains("..");
+    let Some(key) = config.uses.as_ref().filter(is_fetched) else { return };
+    let users = context.setup.guests().filter(|(.., other)| other.uses == config.uses);
+    if config.source.is_some() && users.count() <= mentions {
+        // What cannot be deleted only takes room.
+        let file = context.folders.config.join(key);
+        let _ = fs::remove_file(&file);
+        file.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+}
+
+/// Has the daemon take up a change to the config, and says that it is `done`.
+pub fn reload(daemon: Option<&Client>, done: &str) -> Result<()> {
+    let Some(daemon) = daemon else {
         say!("{done}. It takes effect when herdr starts.");
         return Ok(());
     };
     let refused = daemon.act(&Request::Reload).map_or_else(|e| vec![e.to_string()], |r| r.refused);
-    ensure!(
-        refused.is_empty(),
-        "config.toml was changed, but the daemon keeps its old guests: {}",
-        refused.join("; ")
-    );
+    ensure!(refused.is_empty(), "{done}, but that is not in force yet: {}", refused.join("; "));
     say!("{done}.");
     Ok(())
-}
-
-fn mention_screens(guest: &Named, config: &GuestConfig) {
-    match (guest.abilities.can(Capability::Screen), &config.allow_screen) {
-        (true, Some(_)) => say!("It may read the agents' screens until its file changes."),
-        (true, None) => {
-            say!("It can ask for screens, and is denied; `--allow-screen` grants them.")
-        }
-        (false, _) => {}
-    }
 }

@@ -1,4 +1,4 @@
-//! `policy try`.
+//! `policy try` and `rule try`.
 
 use std::io::Read;
 use std::ops::Range;
@@ -11,23 +11,23 @@ use hibernate_protocol::client::Error;
 use hibernate_protocol::control::{Reply, Request};
 use hibernate_protocol::panes_view::{Pane, PanesView, State};
 use hibernate_protocol::{Moment, Refusal, Target, text, units};
+use hibernate_sandbox::{DEFAULT, Event, Guests, Intent, Outcome, Role, Setup, WallClock};
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::candidate::Candidate;
 use super::{Context, Options};
 use crate::History;
 use crate::replay::{Decider, Replay, Score, matching_timer, synthetic};
 use crate::timeline::Step;
-use hibernate_sandbox::WallClock;
-use hibernate_sandbox::{DEFAULT, Role};
-use hibernate_sandbox::{Event, Guests, Intent, Outcome, Setup};
 
 const SCENARIO_SIZE: u64 = 4 << 20;
 const MOST_DAYS: u64 = 10_000;
 
 #[derive(Debug, Args)]
 pub struct Trial {
-    /// A name or a path [default: the active policy]
+    /// A name, a path or an address [default: the policy and rules in force]
+    #[arg(value_name = "SOURCE")]
     guest: Option<String>,
     #[command(flatten)]
     options: Options,
@@ -60,7 +60,8 @@ fn seeds(text: &str) -> anyhow::Result<Range<u64>> {
 
 impl Trial {
     pub async fn run(&self, context: &Context) -> anyhow::Result<()> {
-        let setup = self.setup(context).await?;
+        let guest = Candidate::find(self.guest.as_deref(), context).await?;
+        let setup = self.setup(&guest, context);
         let (label, timelines) = if let Some(file) = &self.scenario {
             let steps = scenario(file).with_context(|| format!("scenario {}", file.display()))?;
             ("the scenario".to_owned(), vec![steps])
@@ -81,20 +82,21 @@ impl Trial {
     }
 
     /// The configured guests, with the named one in its place among them.
-    async fn setup(&self, context: &Context) -> anyhow::Result<Setup> {
-        let (guest, mut setup) =
-            (context.find(self.guest.as_deref()).await?, context.setup.clone());
+    fn setup(&self, guest: &Candidate, context: &Context) -> Setup {
+        let mut setup = context.setup.clone();
         if guest.abilities.role == Role::Policy {
             let is_active = setup.policy.find(DEFAULT, &context.folders) == guest.source;
-            setup.policy = self.options.apply(&guest, is_active.then_some(&setup.policy));
+            setup.policy = guest.config(is_active.then_some(&setup.policy), &self.options);
         } else {
+            let named = self.guest.as_ref().filter(|name| setup.rules.contains_key(*name));
+            let mut names = setup.rules.keys();
             let same =
-                setup.rules.iter().find(|(n, rule)| rule.find(n, &context.folders) == guest.source);
-            let name = same.map_or_else(|| guest.source.name(), |(name, _)| name.clone());
-            let rule = self.options.apply(&guest, setup.rules.get(&name));
+                names.find(|name| setup.rules[*name].find(name, &context.folders) == guest.source);
+            let name = named.or(same).cloned().unwrap_or_else(|| guest.source.name());
+            let rule = guest.config(setup.rules.get(&name), &self.options);
             setup.rules.insert(name, rule);
         }
-        Ok(setup)
+        setup
     }
 
     async fn replay(
@@ -133,7 +135,7 @@ impl Trial {
             );
             say!("{:22}{:>16}{:>8}{:>14}", "", "GB-hours saved", "stops", "cold returns");
             let yardstick = format!("fixed timer of {}", units::span(window));
-            for (who, score) in [("these guests", score), (&yardstick, timer)] {
+            for (who, score) in [("policy and rules", score), (&yardstick, timer)] {
                 let Score { gigabyte_hours_saved: saved, stops, cold_returns, .. } = score;
                 say!("{who:22}{saved:>16.1}{stops:>8}{cold_returns:>14}");
             }
@@ -194,7 +196,7 @@ async fn live(setup: &Setup, context: &Context) -> anyhow::Result<()> {
         say!("! {problem}");
     }
     let is_broken = |refusal| matches!(refusal, &Refusal::BrokenGuest(_));
-    ensure!(!outcome.advice.kept.values().flatten().any(is_broken), "a guest faulted");
+    ensure!(!outcome.advice.kept.values().flatten().any(is_broken), "the policy or a rule faulted");
     say!("Nothing was changed.");
     Ok(())
 }

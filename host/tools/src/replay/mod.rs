@@ -57,6 +57,7 @@ pub struct Replay<'a> {
     decider: Decider<'a>,
     world: World,
     now: Moment,
+    wall: WallClock,
     call_at: Option<Moment>,
     kept: BTreeMap<PaneId, String>,
     pub score: Score,
@@ -67,7 +68,8 @@ pub struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub async fn run(decider: Decider<'a>, steps: &[Step]) -> anyhow::Result<Self> {
         let (world, now, call_at, kept, score, story) = Default::default();
-        let mut replay = Self { decider, world, now, call_at, kept, score, story };
+        let wall = WallClock::Virtual(Timestamp::now());
+        let mut replay = Self { decider, world, now, wall, call_at, kept, score, story };
         // The place of the timeline's clock on the replay's.
         let mut origin = (Moment(0), Duration::ZERO);
         for step in steps {
@@ -99,9 +101,10 @@ impl<'a> Replay<'a> {
 
     async fn take(&mut self, step: &Step) -> anyhow::Result<()> {
         if let (Some(text), Decider::Guests(guests)) = (&step.clock, &mut self.decider) {
-            guests.set_clock(WallClock::reading(parse_clock(text)?, self.now));
+            self.wall = WallClock::reading(parse_clock(text)?, self.now);
+            guests.set_clock(self.wall);
         }
-        for pane in self.world.apply(step, self.now) {
+        for pane in self.world.apply(step, self.now, self.wall.at(self.now)) {
             self.score.cold_returns += 1;
             self.story.push((self.now, format!("{pane} is wanted while asleep: a cold return")));
         }
@@ -150,7 +153,10 @@ impl<'a> Replay<'a> {
                     tell(format!("{pane} wakes"));
                     self.world.set_state(pane, State::Awake, now);
                 }
-                Intent::StopWhenDone(_) | Intent::Pin { .. } | Intent::Park(_) => {}
+                Intent::StopWhenDone(_)
+                | Intent::CancelStopWhenDone(_)
+                | Intent::Pin { .. }
+                | Intent::Park(_) => {}
             }
         }
         !outcome.intents.is_empty()

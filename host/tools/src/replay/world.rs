@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use hibernate_protocol::panes_view::{Activity, Pane, PanesView, State};
 use hibernate_protocol::{Moment, PaneId, Refusal, TabId};
+use jiff::Timestamp;
 
 use crate::timeline::{Bytes, Patch, Step};
 
@@ -46,7 +47,7 @@ impl World {
     }
 
     /// Returns the sleepers that the person came back to, or gave work to. Each counts once a sleep.
-    pub fn apply(&mut self, step: &Step, now: Moment) -> Vec<PaneId> {
+    pub fn apply(&mut self, step: &Step, now: Moment, clock: Timestamp) -> Vec<PaneId> {
         if step.format.is_some() {
             self.panes_view.panes.retain(|pane| step.panes.iter().any(|patch| patch.id == pane.id));
         }
@@ -54,8 +55,9 @@ impl World {
         memory.total = step.total_memory.map(|bytes| bytes.0).or(memory.total);
         memory.available = step.available_memory.map(|bytes| bytes.0).or(memory.available);
         memory.pressure = step.pressure.unwrap_or(memory.pressure);
+        self.panes_view.on_battery = step.on_battery.or(self.panes_view.on_battery);
         for patch in &step.panes {
-            self.patch(patch, now);
+            self.patch(patch, now, clock);
         }
 
         let mut wanted = step.view.as_ref().map_or_else(Vec::new, |tab| self.look_at(tab, now));
@@ -85,7 +87,7 @@ impl World {
         seen
     }
 
-    fn patch(&mut self, patch: &Patch, now: Moment) {
+    fn patch(&mut self, patch: &Patch, now: Moment, clock: Timestamp) {
         let (id, panes) = (&patch.id, &mut self.panes_view.panes);
         if patch.closed == Some(true) {
             return panes.retain(|pane| pane.id != *id);
@@ -99,6 +101,7 @@ impl World {
             panes.len() - 1
         });
         let pane = &mut panes[index];
+        patch_details(pane, patch, clock);
         macro_rules! copy {
             ($($field:ident)*) => {$(
                 if let Some(value) = &patch.$field {
@@ -106,7 +109,7 @@ impl World {
                 }
             )*};
         }
-        copy!(tab tab_label workspace workspace_label directory agent name activity unread pinned screen);
+        copy!(tab tab_label workspace workspace_label directory agent name activity unread pinned screen marks);
         pane.memory = patch.memory.map_or(pane.memory, |Bytes(bytes)| bytes);
         mark(&mut self.busy, id, patch.busy);
         mark(&mut self.really_asleep, id, patch.asleep);
@@ -124,6 +127,22 @@ impl World {
         let busy = self.busy.contains(id).then(|| Refusal::BackgroundWork("it is busy".into()));
         pane.refusals = refusal.into_iter().chain(busy).collect();
     }
+}
+
+fn patch_details(pane: &mut Pane, patch: &Patch, clock: Timestamp) {
+    let details = &mut pane.details;
+    for (field, news) in [
+        (&mut details.title, &patch.title),
+        (&mut details.branch, &patch.branch),
+        (&mut details.permission_mode, &patch.permission_mode),
+        (&mut details.model, &patch.model),
+    ] {
+        *field = news.clone().or(field.take()).filter(|text| !text.is_empty());
+    }
+    let ends_turn = pane.activity == Activity::Working
+        && matches!(patch.activity, Some(Activity::Idle | Activity::Done));
+    let ended = ends_turn.then(|| clock.as_millisecond().unsigned_abs());
+    details.last_turn = patch.last_turn.or(ended).or(details.last_turn);
 }
 
 fn opened(id: &PaneId, state: State, now: Moment) -> Pane {

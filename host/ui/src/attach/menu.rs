@@ -32,6 +32,9 @@ pub struct Row {
 }
 
 impl Row {
+    /// The line between herdr's rows and ours.
+    const RULE: Self = Self { label: String::new(), choice: None };
+
     fn new(label: &str, choice: Option<Choice>) -> Self {
         Self { label: text::fit(label, LONGEST_LABEL), choice }
     }
@@ -79,9 +82,10 @@ pub struct Menu {
 impl Menu {
     /// Our rows go below herdr's, or else above, so that none of herdr's moves under a pointer
     /// that was about to click it.
-    pub fn new(stock: StockMenu, ours: Vec<Row>, screen: Size) -> Self {
-        let added = u16::try_from(ours.len()).unwrap_or(u16::MAX);
+    pub fn new(stock: StockMenu, mut ours: Vec<Row>, screen: Size) -> Self {
+        let added = u16::try_from(ours.len() + 1).unwrap_or(u16::MAX);
         let above = added > screen.height - stock.area.bottom() && added <= stock.area.y;
+        ours.insert(if above { ours.len() } else { 0 }, Row::RULE);
         let labels = stock.labels.iter().enumerate();
         let mut rows: Vec<Row> = labels
             .map(|(i, label)| Row::new(label, Some(Choice::Stock(stock.cell_of(i)))))
@@ -134,6 +138,9 @@ impl Menu {
         let theme = self.stock.theme;
         let shown = self.rows.iter().enumerate().skip(self.top).take(self.inner().height.into());
         let lines = shown.map(|(index, row)| {
+            if row.label.is_empty() && row.choice.is_none() {
+                return (theme.border, "─".repeat(self.inner().width.into()));
+            }
             let pen = match row.choice {
                 _ if self.selected == Some(index) => theme.selected,
                 Some(_) => theme.row,

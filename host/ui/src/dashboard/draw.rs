@@ -71,7 +71,11 @@ fn charts(dashboard: &Dashboard, frame: &mut Frame, area: Rect) {
     for (half, running) in halves.into_iter().zip([true, false]) {
         let (what, who, color) =
             if running { ("in use", "awake", IN_USE) } else { ("freed", "asleep", FREED) };
-        let panes = dashboard.panes().iter().filter(|pane| is_running(pane) == running);
+        let open = dashboard
+            .panes()
+            .iter()
+            .filter(|it| !matches!(it.state, State::Parked | State::Detached));
+        let panes = open.filter(|pane| is_running(pane) == running);
         let total: u64 = panes.clone().map(|pane| pane.memory_bytes).sum();
         let mut title = Line::from(vec![
             format!("{} {what}", units::size(total)).fg(color).bold(),
@@ -120,7 +124,7 @@ fn table(dashboard: &mut Dashboard, frame: &mut Frame, area: Rect) {
     let mut widths = [widest(title), widest(agent), 8, 8 + BAR_WIDTH as u16, 6, 0];
     widths[5] = inner.width.saturating_sub(widths.iter().sum::<u16>() + 5);
     let largest = dashboard.panes().iter().map(|pane| pane.memory_bytes).max().unwrap_or(0);
-    let rows = dashboard.listed.iter().map(|pane| {
+    let row = |pane: &PaneStatus| {
         let color = if is_running(pane) { IN_USE } else { FREED };
         let size = format!("{:>7} ", units::size(pane.memory_bytes));
         let state = match pane.state {
@@ -133,9 +137,11 @@ fn table(dashboard: &mut Dashboard, frame: &mut Frame, area: Rect) {
             pane.state.as_str().fg(state).into(),
             Line::from(vec![size.into(), bar(pane.memory_bytes, largest).fg(color)]).into(),
             pane.idle_ms.map(milliseconds).unwrap_or_default().into(),
-            fit(&outlook(pane), widths[5].into()).into(),
+            fit(&said(dashboard, pane).next().unwrap_or_else(|| outlook(pane)), widths[5].into())
+                .into(),
         ])
-    });
+    };
+    let rows: Vec<_> = dashboard.listed.iter().map(row).collect();
     let table = Table::new(rows, widths)
         .header(Row::new(["Tab", "Agent", "State", " Memory", "Idle", "Next"]).bold())
         .row_highlight_style(Style::new().reversed().fg(Color::Reset));
@@ -159,6 +165,10 @@ fn milliseconds(ms: u64) -> String {
     units::span(Duration::from_millis(ms))
 }
 
+fn said<'a>(dashboard: &'a Dashboard, pane: &PaneStatus) -> impl Iterator<Item = String> + use<'a> {
+    dashboard.lines_said(pane).iter().map(|line| format!("> {}", plain(line)))
+}
+
 /// The countdown, or else the reason for its state.
 fn outlook(pane: &PaneStatus) -> String {
     match pane.sleeps_in_ms {
@@ -180,6 +190,7 @@ fn detail(dashboard: &Dashboard, frame: &mut Frame, area: Rect) {
     frame.render_widget(block, area);
 
     let mut facts: Vec<Line> = pane.reasons.iter().map(|reason| plain(reason).into()).collect();
+    facts.extend(said(dashboard, pane).map(|line| Line::from(line).bold()));
     if let Some(input) = &pane.kept_input {
         facts.push(format!("Kept input: {}", plain(input)).into());
     }

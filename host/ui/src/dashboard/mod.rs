@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::{PaneStatus, Reply, Request, Sample, Selection, Status};
+use hibernate_protocol::control::{Match, PaneStatus, Reply, Request, Sample, Selection, Status};
 use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{RecordId, text};
 use preview::Preview;
@@ -26,9 +26,12 @@ use search::Search;
 use crate::request::Answer;
 use crate::tui::{self, Effects, Input, View};
 
-/// Runs until the person quits or jumps to a pane.
-pub fn dashboard(daemon: &Client) -> anyhow::Result<()> {
-    tui::run(daemon, Dashboard { home: std::env::home_dir(), ..Dashboard::default() })
+/// A shorter query is not looked for in conversations, as nearly all would match.
+const SHORTEST_QUERY: usize = 2;
+
+/// Starts on a search for `query`, and runs until the person quits or jumps to a pane.
+pub fn dashboard(daemon: &Client, query: String) -> anyhow::Result<()> {
+    tui::run(daemon, Dashboard { home: std::env::home_dir(), query, ..Dashboard::default() })
 }
 
 #[derive(Default)]
@@ -44,6 +47,8 @@ struct Dashboard {
     /// The questions under way, so that a slow daemon is not asked twice.
     asked: Vec<Request>,
     query: String,
+    /// The last query that was looked for in the conversations, and what was found.
+    said: (String, Vec<Match>),
     /// Keys go to the query.
     searching: bool,
     /// The agents that match the query, best first.
@@ -114,12 +119,43 @@ impl Dashboard {
         self.previews.get(saved(pane)?)
     }
 
+    /// The lines of what the person said to this agent that match the query.
+    fn lines_said(&self, pane: &PaneStatus) -> &[String] {
+        let (query, matches) = &self.said;
+        // While more is typed, the last answer stands, so that rows do not come and go.
+        let is_current = self.wants_conversations() && self.query.starts_with(query);
+        let found =
+            matches.iter().find(|found| is_current && saved(pane) == Some(&found.record_id));
+        found.map_or(&[], |found| &found.lines)
+    }
+
+    /// The word `parked` asks for the parked tabs, and nothing else.
+    fn wants_parked(&self) -> bool {
+        self.query == State::Parked.as_str()
+    }
+
+    fn wants_conversations(&self) -> bool {
+        self.query.trim().len() >= SHORTEST_QUERY && !self.wants_parked()
+    }
+
+    /// One search at a time, for the latest query.
+    fn search_conversations(&mut self, effects: &mut Effects) {
+        let is_asking = self.asked.iter().any(|request| matches!(request, Request::Search { .. }));
+        if self.wants_conversations() && self.said.0 != self.query && !is_asking {
+            self.ask(Request::Search { words: self.query.clone() }, effects);
+        }
+    }
+
     /// Lists what matches the query, and keeps the selection on its agent.
     fn relist(&mut self) {
         let mut search = Search::new(&self.query);
         let scored = self.panes().iter().filter_map(|pane| {
             let screen = self.preview(pane).map_or(&[][..], |preview| &preview.plain);
-            Some((search.score(pane, screen)?, pane.clone()))
+            let score = match self.wants_parked() {
+                true => (pane.state == State::Parked).then_some(0),
+                false => search.score(pane, screen).or(self.lines_said(pane).first().map(|_| 0)),
+            };
+            Some((score?, pane.clone()))
         });
         let mut scored: Vec<_> = scored.collect();
         scored.sort_by_key(|&(score, _)| Reverse(score));
@@ -251,6 +287,13 @@ impl Dashboard {
             (Request::Status, _) => self.trouble = Some(urgent.join(" ")),
             (_, Reply::Samples(samples)) => self.samples = samples,
             (Request::Samples, _) => {}
+            (Request::Search { words }, reply) => {
+                let matches =
+                    if let Reply::Matches(matches) = reply { matches } else { Vec::new() };
+                self.message = Message { text: urgent.join(" "), urgent: true };
+                self.said = (words, matches);
+                self.relist();
+            }
             (Request::Screen { record }, reply) => {
                 let preview = match reply {
                     Reply::Screen(Some(saved)) => Preview::parse(&saved),
@@ -289,6 +332,7 @@ impl View for Dashboard {
             }
         }
         self.fetch_a_screen(effects);
+        self.search_conversations(effects);
     }
 
     fn draw(&mut self, frame: &mut Frame) {

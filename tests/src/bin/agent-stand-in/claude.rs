@@ -196,7 +196,8 @@ impl Persona for Claude {
     }
 
     fn end_turn(&mut self) -> Result<()> {
-        self.note_answer(json!({"type": "text", "text": "REPLY"}))
+        let text = format!("REPLY-{}", self.conversation.prompts.len());
+        self.note_answer(json!({"type": "text", "text": text}))
     }
 
     fn call(&mut self, tool: &str, input: &Value) -> Result<()> {

@@ -113,7 +113,9 @@ impl Codex {
     fn load(&mut self, rollout: PathBuf) {
         for row in rows(&rollout) {
             let (payload, settings) = (&row["payload"], &row["payload"]["thread_settings"]);
-            self.conversation.prompts.extend(payload["message"].as_str().map(str::to_owned));
+            let item = Some(&payload["item"]).filter(|item| item["type"] == "UserMessage");
+            let prompt = item.and_then(|item| item["content"][0]["text"].as_str());
+            self.conversation.prompts.extend(prompt.map(str::to_owned));
             if let (Some(model), Some(sandbox), Some(approval)) = (
                 settings["model"].as_str(),
                 settings["sandbox_policy"]["type"].as_str(),
@@ -140,6 +142,10 @@ impl Codex {
             .append(true)
             .open(&self.rollout)?
             .write_all((row + "\n").as_bytes())?)
+    }
+
+    fn note_message(&self, kind: &str, text: &str) -> Result<()> {
+        self.note("item_completed", "item", json!({"type": kind, "content": [{"text": text}]}))
     }
 
     fn note_settings(&self) -> Result<()> {
@@ -194,10 +200,11 @@ impl Persona for Codex {
         report("pane.report_agent_session", "codex", params);
         self.note("task_started", "turn_id", json!(new_id()))?;
         self.note_settings()?;
-        self.note("user_message", "message", json!(prompt))
+        self.note_message("UserMessage", prompt)
     }
 
     fn end_turn(&mut self) -> Result<()> {
+        self.note_message("AgentMessage", &format!("REPLY-{}", self.conversation.prompts.len()))?;
         self.note("task_complete", "last_agent_message", json!("REPLY"))
     }
 

@@ -22,7 +22,7 @@ fn memory(process: Process) -> String {
 }
 
 /// A daemon that found its guest compiled, as it does on every start but the first.
-fn warm_daemon(env: &TestEnv) -> Process {
+pub fn warm_daemon(env: &TestEnv) -> Process {
     env.kill_daemon();
     env.status();
     env.daemon().expect("a daemon")

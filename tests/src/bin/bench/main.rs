@@ -7,6 +7,8 @@ mod footprint;
 mod measure;
 mod policy;
 mod relay;
+mod rules;
+mod search;
 mod slow;
 mod stop;
 mod wake;
@@ -20,7 +22,7 @@ use crate::measure::Effort;
 
 type Section = fn(Effort);
 
-const SECTIONS: [(&str, Section); 11] = [
+const SECTIONS: [(&str, Section); 13] = [
     ("exec", wake::focus_to_exec),
     ("composer", wake::focus_to_composer),
     ("stop", stop::choice_to_badge),
@@ -31,6 +33,8 @@ const SECTIONS: [(&str, Section); 11] = [
     ("idle", footprint::idle_cpu),
     ("scale", footprint::scale),
     ("policy", policy::pass),
+    ("rules", rules::cost),
+    ("search", search::hundred),
     ("attach", attach::overhead),
 ];
 

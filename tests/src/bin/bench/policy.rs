@@ -1,4 +1,4 @@
-//! One pass of the default policy, timed in the host's own sandbox with no herdr around it.
+//! One pass of the guests, timed in the host's own sandbox with no herdr around it.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,6 +11,16 @@ use hibernate_tests::programs;
 use crate::measure::{Effort, Times, row};
 
 pub fn pass(effort: Effort) {
+    for count in [50, 500] {
+        row(
+            &format!("A policy pass over {count} panes"),
+            time(Setup::default(), count, effort),
+            "5 ms",
+        );
+    }
+}
+
+pub fn time(setup: Setup, count: usize, effort: Effort) -> Times {
     let folder = tempfile::tempdir().expect("a folder");
     let folders = Folders {
         config: folder.path().into(),
@@ -20,24 +30,20 @@ pub fn pass(effort: Effort) {
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.expect("a runtime").block_on(async {
-        let mut guests = Guests::load(Setup::default(), folders).await.expect("the default guest");
-        for count in [50, 500] {
-            let panes_view = Arc::new(PanesView {
-                panes: (0..count).map(idle_pane).collect(),
-                ..PanesView::default()
-            });
-            let mut times = Times::default();
-            for second in 0..effort.of(200) as u64 {
-                let start = Instant::now();
-                let outcome = guests
-                    .dispatch(panes_view.clone(), Moment(second * 1000), Event::Changed)
-                    .await;
-                times.push(start.elapsed());
-                assert_eq!(outcome.advice.plans.len(), count, "{:?}", guests.problems());
-            }
-            row(&format!("A policy pass over {count} panes"), times, "5 ms");
+        let mut guests = Guests::load(setup, folders).await.expect("the guests load");
+        let panes = (0..count).map(idle_pane).collect();
+        let panes_view = Arc::new(PanesView { panes, ..PanesView::default() });
+        let mut times = Times::default();
+        for second in 0..effort.of(200) as u64 {
+            let start = Instant::now();
+            let outcome =
+                guests.dispatch(panes_view.clone(), Moment(second * 1000), Event::Changed).await;
+            times.push(start.elapsed());
+            assert!(outcome.advice.kept.is_empty(), "{:?}", outcome.log);
+            assert_eq!(outcome.advice.plans.len(), count, "{:?}", guests.problems());
         }
-    });
+        times
+    })
 }
 
 fn idle_pane(number: usize) -> Pane {

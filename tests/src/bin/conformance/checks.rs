@@ -1,5 +1,6 @@
 //! The checks. Each goes on from where the one before left the agent, and panics at a loss.
 
+use hibernate_protocol::control::Match;
 use hibernate_tests::process::Signal;
 
 use crate::run::{Run, passed};
@@ -7,9 +8,10 @@ use crate::run::{Run, passed};
 /// It returns its cell of the table.
 type Check = fn(&mut Run) -> &'static str;
 
-pub const CHECKS: [(&str, Check); 10] = [
+pub const CHECKS: [(&str, Check); 11] = [
     ("cycle", cycle),
     ("no turn", no_turn),
+    ("search", search),
     ("prompt", prompt),
     ("flags", flags),
     ("MCP server", mcp_server),
@@ -38,6 +40,14 @@ fn cycle(run: &mut Run) -> &'static str {
 fn no_turn(run: &mut Run) -> &'static str {
     run.cycle();
     run.sleep();
+    YES
+}
+
+fn search(run: &mut Run) -> &'static str {
+    let found = run.env.hibernate(&["search", "first", "--json"]);
+    assert_eq!(found.stderr, "", "its conversation was not read");
+    assert_eq!(found.parse::<Vec<Match>>()[0].lines, [FIRST]);
+    run.env.hibernate(&["search", "REPLY"]).exits(1);
     YES
 }
 

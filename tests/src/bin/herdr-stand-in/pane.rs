@@ -38,6 +38,7 @@ pub struct Pane {
     pub shell: Process,
     pub row: Option<Row>,
     pub display_agent: Option<DisplayAgent>,
+    pub title: Option<String>,
     pub tokens: BTreeMap<String, String>,
     /// After a restart: the line that resumes its agent, and when herdr will type it.
     pub resume: Option<(String, Instant)>,
@@ -78,6 +79,7 @@ impl Pane {
             shell,
             row: None,
             display_agent: None,
+            title: None,
             tokens: BTreeMap::new(),
             resume: None,
             restore_error: None,

@@ -102,6 +102,8 @@ impl Session {
             display.only_for.as_ref().is_none_or(|only| Some(only) == kind)
                 && display.until.is_none_or(|until| Instant::now() < until)
         });
+        let title = pane.terminal.emulator().callbacks().title.clone();
+        let is_spinner = |c: char| !c.is_alphanumeric();
         let in_front = pane.foreground_group().and_then(Process::of).and_then(Process::directory);
         compact(json!({
             "pane_id": place.pane_id,
@@ -112,6 +114,8 @@ impl Session {
             "cwd": pane.saved.cwd.to_string_lossy(),
             "foreground_cwd": in_front.as_ref().map(|cwd| cwd.to_string_lossy()),
             "label": pane.saved.label,
+            "title": pane.title,
+            "terminal_title_stripped": (!title.is_empty()).then_some(title.trim_start_matches(is_spinner)),
             "agent": kind,
             "display_agent": display.map(|display| &display.text),
             "agent_status": self.most_urgent(&[&place.pane_id]),

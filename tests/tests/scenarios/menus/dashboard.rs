@@ -33,7 +33,7 @@ fn it_hibernates_previews_pins_and_wakes() {
 }
 
 #[test]
-fn a_search_of_last_screens_restores_a_parked_tab() {
+fn a_search_of_what_was_said_shows_its_line_and_restores_a_parked_tab() {
     let env = TestEnv::scripted(MANUAL);
     agent(&env, "other");
     let pane = agent(&env, "spike");
@@ -45,6 +45,7 @@ fn a_search_of_last_screens_restores_a_parked_tab() {
     window.find("parked");
     window.terminal.send("/kafka");
     window.wait_until_gone("other");
+    window.find("> try the kafka consumer");
     window.find("enter restore");
     window.terminal.send("\r");
     env.wait_until("the tab to be back", || {

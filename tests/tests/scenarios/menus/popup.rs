@@ -121,3 +121,13 @@ fn a_guests_own_item_is_in_the_right_click_menu_and_in_the_popup() {
     window.terminal.send("\r");
     window.find("Hello, w1:t1");
 }
+
+#[test]
+fn the_popup_leads_to_the_dashboard() {
+    let env = TestEnv::scripted(MANUAL);
+    agent(&env, "api");
+    let window = plain_herdr(&env);
+    open_popup(&window);
+    window.click("Dashboard");
+    window.find("1 awake");
+}

@@ -230,3 +230,24 @@ fn a_pointer_that_rests_on_a_sleeping_tab_starts_it_early_if_the_policy_wants() 
     pane.wait_for_composer();
     assert_eq!(env.view(), "w1:t1");
 }
+
+#[test]
+fn parking_says_where_the_tab_went_and_the_menu_leads_there() {
+    let env = TestEnv::scripted(MANUAL);
+    agent(&env, "other");
+    agent(&env, "spike");
+    let window = Window::attach(&env);
+    window.choose(window.tab("spike"), "Park tab");
+    window.find("is parked.");
+    window.terminal.send(ESCAPE);
+
+    window.right_click(window.tab("other"));
+    let (column, row) = window.find("Hibernate tab");
+    let above =
+        window.terminal.emulator().screen().cell(row - 1, column).unwrap().contents().to_owned();
+    assert_eq!(above, "─", "a rule parts our rows from herdr's");
+    window.click("Parked tabs (1)");
+    window.find("Search: parked");
+    window.click("enter restore");
+    window.tab("spike");
+}

@@ -124,7 +124,12 @@ impl Pane {
             "pane.read" => {
                 let source = params.text("source")?;
                 let styled = params.0["format"] == "ansi";
-                let text = if styled { self.styled_text() } else { self.terminal.text() + "\n" };
+                let lines = params.get::<Option<usize>>("lines")?.unwrap_or(80).min(1000);
+                let text = match source.as_str() {
+                    "recent" | "recent_unwrapped" => self.terminal.recent(lines) + "\n",
+                    _ if styled => self.styled_text(),
+                    _ => self.terminal.text() + "\n",
+                };
                 let read = json!({
                     "pane_id": params.0["pane_id"], "source": source, "text": text,
                     "format": if styled { "ansi" } else { "text" }, "revision": 0, "truncated": false,
@@ -144,6 +149,11 @@ impl Pane {
 
     fn report_metadata(&mut self, params: Params) -> Answer {
         params.text("source")?;
+        let title: Option<String> = params.get("title")?;
+        if title.is_some() || params.flag("clear_title") {
+            self.title = title;
+            return Ok(ok());
+        }
         let text: Option<String> = params.get("display_agent")?;
         let clears = params.flag("clear_display_agent");
         let has_tokens = params.0["tokens"].as_object().is_some_and(|tokens| !tokens.is_empty());

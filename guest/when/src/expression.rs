@@ -1,0 +1,98 @@
+//! A CEL expression: parsed, checked, and evaluated for a pane.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cel::common::types::{CelBool, CelString};
+use cel::common::value::CowVal;
+use cel::context::VariableResolver;
+use cel::parser::PrattParser;
+use cel::{Context, Env, ExecutionError, IdedExpr, ParseErrors, Value};
+use hibernate_sdk::{Instant, Pane, host};
+use serde::{Deserialize, Deserializer, de};
+
+use crate::check;
+use crate::variables::Variable;
+
+/// In characters. Together with the nesting, it bounds the stack that an evaluation takes.
+const LONGEST: usize = 2000;
+const DEEPEST: u16 = 32;
+/// How many characters are shown on each side of a syntax error.
+const EXCERPT: usize = 30;
+
+pub struct Expression {
+    pub text: String,
+    tree: IdedExpr,
+    env: Arc<Env>,
+    /// How often its value can change by the clock alone.
+    period: Option<Duration>,
+}
+
+impl Expression {
+    fn parse(text: &str) -> Result<Self, String> {
+        if text.chars().count() > LONGEST {
+            return Err(format!("it is over the limit of {LONGEST} characters"));
+        }
+        let parsed = PrattParser::new().max_recursion_depth(DEEPEST).parse(text);
+        let tree = parsed.map_err(|errors| syntax_error(&errors, text))?;
+        let mut env = Env::stdlib();
+        cel::add_member_overload!(env, fn matches: (CelString, CelString) -> Result<CelBool>)
+            .map_err(|error| error.to_string())?;
+        let env = Arc::new(env);
+        let periods = check::variables_of(&tree, &env)?.into_iter().filter_map(|used| match used {
+            Variable::Clock(period, _) => Some(period),
+            _ => None,
+        });
+        Ok(Self { text: text.trim().to_owned(), period: periods.min(), tree, env })
+    }
+
+    /// Also asks the host to call again when the clock may change the answer.
+    pub fn holds(&self, pane: &Pane) -> Result<bool, String> {
+        if let Some(period) = self.period {
+            let time = host::local_time();
+            let past = (u64::from(time.minute) * 60 + u64::from(time.second)) % period.as_secs();
+            host::call_at(Instant::now() + (period - Duration::from_secs(past)));
+        }
+        let (facts, mut context) = (Facts(pane), Context::with_env(self.env.clone()));
+        context.set_variable_resolver(&facts);
+        match context.resolve(&self.tree).map_err(|error| error.to_string())? {
+            Value::Bool(holds) => Ok(holds),
+            other => Err(check::not_a_condition(&other)),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Expression {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::parse(&String::deserialize(from)?).map_err(de::Error::custom)
+    }
+}
+
+/// A pane's variables. Each is read only if the evaluation comes to it.
+struct Facts<'a>(&'a Pane);
+
+impl VariableResolver for Facts<'_> {
+    fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
+        Variable::named(name)?.read(self.0).try_into().ok().map(CowVal::Owned)
+    }
+}
+
+/// CEL's `matches`. The crate's own would double the size of the guest.
+fn matches(text: &CelString<'_>, pattern: &CelString<'_>) -> Result<CelBool, ExecutionError> {
+    let pattern = regex_lite::Regex::new(pattern.inner());
+    let pattern = pattern.map_err(|error| ExecutionError::function_error("matches", error))?;
+    Ok(pattern.is_match(text.inner()).into())
+}
+
+fn syntax_error(errors: &ParseErrors, text: &str) -> String {
+    let Some(error) = errors.errors.first() else { return errors.to_string() };
+    let [line, column] = [error.pos.0, error.pos.1].map(|number| number.max(1).cast_unsigned());
+    let row = text.lines().nth(line - 1).unwrap_or_default();
+    let (before, after) = row.split_at(row.floor_char_boundary(column - 1));
+    let column = before.chars().count() + 1;
+    let before: String = before.chars().skip((column - 1).saturating_sub(EXCERPT)).collect();
+    let after: String = after.chars().take(EXCERPT).collect();
+    let line = if line > 1 { format!("line {line}, ") } else { String::new() };
+    let cause = error.msg.trim_start_matches("Syntax error: ");
+    format!("syntax error at {line}column {column}, `{before}▶{after}`: {cause}")
+}

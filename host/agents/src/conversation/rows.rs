@@ -1,0 +1,109 @@
+//! A conversation in a file with one JSON object on each line.
+
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use memchr::memmem::{self, Finder};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Message, Part};
+use crate::transcript;
+
+/// How much of a file's end holds its latest messages, in bytes.
+const END: u64 = 16 << 20;
+const BUFFER: usize = 128 << 10;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rows {
+    /// A file in the transcript's folder to read instead.
+    beside: Option<String>,
+    prompt: Kind,
+    reply: Kind,
+    /// A row with one of these in it is neither, such as a tool's output.
+    #[serde(default)]
+    unless: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Kind {
+    /// Text that each such row has.
+    row: String,
+    /// A JSON pointer to a string, or to blocks that have a `text`.
+    text: String,
+}
+
+impl Rows {
+    pub(super) fn read(
+        &self,
+        transcripts: &[PathBuf],
+        part: Part,
+        each: &mut dyn FnMut(Message),
+    ) -> io::Result<()> {
+        let chosen = |file: &PathBuf| {
+            self.beside.as_ref().map_or(file.clone(), |it| file.with_file_name(it))
+        };
+        let path = transcripts.iter().map(chosen).find(|file| file.exists());
+        let mut file = transcript::open(&path.ok_or(io::ErrorKind::NotFound)?)?;
+        let (kinds, hint) = match part {
+            Part::Prompts { hint } => (vec![(true, &self.prompt)], hint),
+            Part::End => {
+                file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(END)))?;
+                (vec![(true, &self.prompt), (false, &self.reply)], "")
+            }
+        };
+        let kinds: Vec<_> = kinds
+            .into_iter()
+            .map(|(is_prompt, it)| (is_prompt, Finder::new(&it.row), &it.text))
+            .collect();
+        let (mut file, mut row) = (BufReader::with_capacity(BUFFER, file), Vec::new());
+        while read_row(&mut file, &mut row)? {
+            // Most of a transcript is tools' output, so a row is parsed only if it may count.
+            if let Some(&(is_prompt, _, text)) = kinds.iter().find(|it| it.1.find(&row).is_some())
+                && self.unless.iter().all(|mark| memmem::find(&row, mark.as_bytes()).is_none())
+                && memmem::find(&row.to_ascii_lowercase(), hint.as_bytes()).is_some()
+                && let Ok(row) = serde_json::from_slice::<Value>(&row)
+            {
+                let texts = row.pointer(text).map(texts).unwrap_or_default();
+                let said: Vec<_> =
+                    texts.into_iter().filter_map(|it| spoken(it, is_prompt)).collect();
+                each(Message { is_prompt, text: said.join("\n") });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `read_until`, with a search that is several times as fast.
+fn read_row(file: &mut impl BufRead, row: &mut Vec<u8>) -> io::Result<bool> {
+    row.clear();
+    loop {
+        let buffer = file.fill_buf()?;
+        let end = memchr::memchr(b'\n', buffer);
+        let length = end.map_or(buffer.len(), |end| end + 1);
+        row.extend_from_slice(&buffer[..length]);
+        file.consume(length);
+        if end.is_some() || length == 0 {
+            return Ok(!row.is_empty());
+        }
+    }
+}
+
+fn texts(content: &Value) -> Vec<&str> {
+    match content {
+        Value::String(text) => vec![text],
+        Value::Array(blocks) => blocks.iter().flat_map(texts).collect(),
+        block if block["thought"] == true => Vec::new(),
+        block => block["text"].as_str().into_iter().collect(),
+    }
+}
+
+/// Agents prompt themselves in tags whose names have a dash or an underscore, as no HTML's do.
+fn spoken(text: &str, is_prompt: bool) -> Option<&str> {
+    let text = text.trim();
+    let tag = text.strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next());
+    let is_own = tag.is_some_and(|tag| tag.contains(['-', '_'])) && text.ends_with('>');
+    (!(is_prompt && is_own)).then_some(text)
+}

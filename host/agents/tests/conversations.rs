@@ -1,0 +1,67 @@
+//! What was said, as read from each agent's own files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hibernate_agents::Launch;
+use hibernate_agents::conversation::{Conversation, Reader};
+use serde_json::{Value, json};
+
+/// The end of a conversation as `> prompt|reply`, and the prompts that have `word`.
+fn read(
+    profiles: &Path,
+    agent: &str,
+    transcripts: Vec<PathBuf>,
+    word: &str,
+) -> (String, Vec<String>) {
+    let (agent, launch) = (&agent.into(), &Launch::plain("/".into(), Vec::new()));
+    let conversation = Conversation { agent, session: &"one".into(), launch, transcripts };
+    let reader = Reader::load(profiles, [agent]);
+    let end = reader.end(&conversation).unwrap().into_iter();
+    let end: Vec<_> =
+        end.map(|it| format!("{}{}", if it.is_prompt { "> " } else { "" }, it.text)).collect();
+    (end.join("|"), reader.prompts_with(&conversation, &[word.into()]).unwrap())
+}
+
+#[test]
+fn only_what_the_person_and_the_agent_said_counts() {
+    let prompt = |content: Value| json!({"type": "user", "message": {"content": content}});
+    let rows = [
+        prompt(json!("Say \"É\"\nnow")),
+        json!({"type": "assistant", "message": {"content": [{"thinking": "é"}, {"text": "é!"}]}}),
+        prompt(json!([{"tool_use_id": "t", "text": "é"}])),
+        prompt(json!("<command-name>é</command-name>")),
+        json!({"type": "user", "isMeta": true, "message": {"content": "é"}}),
+        prompt(json!([{"type": "image"}, {"text": "<p>mine</p>"}])),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let [gone, copy] = ["gone", "copy"].map(|name| folder.path().join(name));
+    fs::write(&copy, rows.map(|row| row.to_string()).join("\r\n") + "\n{\"type\":\"user\",\"to")
+        .unwrap();
+    let (end, found) = read(folder.path(), "claude", vec![gone, copy], "\"é\"");
+    assert_eq!(
+        (&*end, found),
+        ("> Say \"É\"\nnow|é!|> <p>mine</p>", vec!["Say \"É\"\nnow".into()])
+    );
+}
+
+#[test]
+fn a_database_gives_only_the_sessions_own_text() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("opencode.toml"), format!("home = [{:?}]", folder.path()))
+        .unwrap();
+    let rows = r#"
+        PRAGMA journal_mode = WAL;
+        CREATE TABLE message (id, time_created, data);
+        CREATE TABLE part (id, message_id, session_id, data);
+        INSERT INTO message VALUES ('b', 2, '{"role":"assistant"}'), ('a', 1, '{"role":"user"}');
+        INSERT INTO part VALUES
+            (1, 'b', 'one', '{"type":"text","text":"Hi"}'),
+            (2, 'a', 'one', '{"type":"text","text":"hi there"}'),
+            (3, 'a', 'one', '{"type":"text","text":"hi","synthetic":true}'),
+            (4, 'a', 'two', '{"type":"text","text":"hi"}');"#;
+    let writer = rusqlite::Connection::open(folder.path().join("opencode.db")).unwrap();
+    writer.execute_batch(rows).unwrap();
+    let (end, found) = read(folder.path(), "opencode", Vec::new(), "hi");
+    assert_eq!((&*end, found), ("> hi there|Hi", vec!["hi there".into()]));
+}

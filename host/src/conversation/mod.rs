@@ -1,0 +1,68 @@
+//! Shows and searches the conversations of agents that are not running.
+//!
+//! A sleeper and the daemon have that done in a child, so that neither keeps the memory it takes.
+
+mod scrollback;
+pub mod search;
+
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, bail};
+use hibernate_agents::conversation::Conversation;
+use hibernate_core::record::Record;
+use hibernate_core::store::{self, TRANSCRIPT};
+use hibernate_process::console;
+
+use crate::config::Config;
+use crate::paths::Paths;
+
+pub const ROLE: &str = "conversation";
+/// A sleeper takes no input while it waits for its child.
+const LONGEST_SHOW_SECONDS: u32 = 3;
+
+pub enum Job<'a> {
+    /// Prints the conversation of the record with this id, for its pane's scrollback.
+    Show(&'a str),
+    /// Prints the matches for these words, as JSON.
+    Search(&'a str),
+}
+
+pub fn command(paths: &Paths, job: Job) -> Command {
+    let (verb, subject) = match job {
+        Job::Show(id) => ("show", id),
+        Job::Search(words) => ("search", words),
+    };
+    let mut command = Command::new(paths.binary());
+    command.args([ROLE, verb, &paths.session_name, subject]).env_remove("HERDR_AGENT");
+    command.stdin(Stdio::null()).stderr(Stdio::null());
+    command
+}
+
+/// `conversation VERB SESSION SUBJECT`, run as the state folder's copy of the program.
+pub fn main(arguments: &[OsString]) -> Result<()> {
+    let arguments: Vec<_> = arguments.iter().filter_map(|word| word.to_str()).collect();
+    let [verb, session, subject] = arguments[..] else {
+        bail!("`{ROLE}` is run by herdr-hibernate itself; to find a conversation, use `search`");
+    };
+    let paths = Paths::of_this_copy(session)?;
+    let save = Config::read(&paths.config_file())?.save;
+    if verb == "search" {
+        console::print(&serde_json::to_string(&search::run(&paths, &save, subject)?.matches)?);
+    } else if save.screens && save.transcripts {
+        nix::unistd::alarm::set(LONGEST_SHOW_SECONDS);
+        console::print(&scrollback::missing_part(&paths, &subject.into())?);
+    }
+    Ok(())
+}
+
+fn locate<'a>(paths: &Paths, record: &'a Record) -> Conversation<'a> {
+    let copy = paths.session().join(store::folder(&record.id)).join(TRANSCRIPT);
+    let transcripts = record.transcript.iter().map(|file| file.0.clone().into()).chain([copy]);
+    Conversation {
+        agent: &record.agent,
+        session: &record.session,
+        launch: &record.launch,
+        transcripts: transcripts.collect(),
+    }
+}
