@@ -117,9 +117,7 @@ impl<D: Disk + ?Sized> Store<D> {
                 }
             }
         }
-        contents.problems.extend(self.ids(DAMAGED)?.iter().map(|id| {
-            format!("the saved agent {id} is damaged, and was set aside in the state folder's `{DAMAGED}`")
-        }));
+        contents.problems.extend(self.damaged()?);
         match self.read::<SessionState>(Path::new(SESSION)) {
             Ok(_) | Err(ReadError::Missing) => {}
             Err(error) => contents
@@ -127,6 +125,16 @@ impl<D: Disk + ?Sized> Store<D> {
                 .push(format!("{SESSION} was not read, so any pause has ended: {error}")),
         }
         Ok(contents)
+    }
+
+    /// A sentence for each record that has been set aside, and is still there.
+    pub fn damaged(&self) -> io::Result<Vec<String>> {
+        let sentence = |id| {
+            format!(
+                "the saved agent {id} is damaged, and was set aside in the state folder's `{DAMAGED}`"
+            )
+        };
+        Ok(self.ids(DAMAGED)?.into_iter().map(sentence).collect())
     }
 
     /// The records that can be read. Changes nothing.

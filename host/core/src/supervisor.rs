@@ -94,11 +94,14 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn new(ports: Ports, config: Settings) -> io::Result<Self> {
-        let (contents, now) = (ports.store.load()?, ports.system.now());
+        let (mut contents, now) = (ports.store.load()?, ports.system.now());
         contents
             .problems
             .iter()
             .for_each(|problem| ports.system.log(LogKind::Problem, None, problem));
+        // These are looked for at each `status`, as the person may have cleared them away.
+        let damaged = ports.store.damaged()?;
+        contents.problems.retain(|problem| !damaged.contains(problem));
         Ok(Self {
             config,
             session: Session::new(ports.store.session()),
@@ -286,7 +289,7 @@ impl Supervisor {
             .as_ref()
             .map(|snapshot| Pass::new(ports, &self.config, snapshot, self.session.switches()));
         for (ticket, query) in mem::take(&mut self.queries) {
-            update.answers.push((ticket, self.answer(pass.as_ref(), query)));
+            update.answers.push((ticket, self.answer(ports, pass.as_ref(), query)));
         }
         let Some(pass) = &pass else { return update };
         let view =
@@ -308,7 +311,7 @@ impl Supervisor {
     }
 
     /// What is known of the records can be told even while herdr does not answer.
-    fn answer(&self, pass: Option<&Pass>, query: Query) -> Reply {
+    fn answer(&self, ports: Ports, pass: Option<&Pass>, query: Query) -> Reply {
         match (query, pass, &self.trouble) {
             (Query::Status, ..) => Reply::Status(Status {
                 paused: self.session.switches().is_paused,
@@ -318,6 +321,7 @@ impl Supervisor {
                     .iter()
                     .chain(&self.session.self_test_failure)
                     .cloned()
+                    .chain(ports.store.damaged().unwrap_or_default())
                     .chain(self.trouble.iter().map(ToString::to_string))
                     .collect(),
                 panes: match pass {

@@ -180,10 +180,13 @@ fn broken_config(error: &anyhow::Error) -> Finding {
 
 /// Each is loaded by itself, so that each that is broken gets its own fix.
 fn guests(paths: &Paths, config: &Config) -> Vec<Finding> {
+    if let Err(error) = paths.prepare() {
+        return vec![fault(error, "mend the state folder, as below")];
+    }
     let (setup, folders) = (config.guests(paths), paths.guest_folders());
     let check = |(role, name, guest): (Role, &str, &GuestConfig)| {
         let load = Guests::load(setup.alone(role, name, guest.clone()), folders.clone());
-        let error = paths.prepare().and_then(|()| super::block_on(load)).err()?;
+        let error = super::block_on(load).err()?;
         let source = guest.find(name, &folders);
         let is_intact = super::block_on(guest.verify(&source, role, u64::MAX)).is_ok();
         let command = match role {

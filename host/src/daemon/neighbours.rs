@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::paths::Paths;
+use crate::store;
 
 const FILE: &str = "usage.json";
 
@@ -91,7 +92,7 @@ impl Neighbours {
     fn write(&self) {
         let (fresh, file) = (self.folder.join("usage.new"), self.folder.join(FILE));
         let write = || -> io::Result<()> {
-            fs::write(&fresh, serde_json::to_vec(&self.own)?)?;
+            store::create(&fresh)?.write_all(&serde_json::to_vec(&self.own)?)?;
             fs::rename(&fresh, file)
         };
         write().unwrap_or_else(|error| tracing::debug!(%error, "the usage was not written"));

@@ -1,8 +1,8 @@
 //! What the sleeper says, and how that is laid out.
 //!
 //! The conversation and the last screen are printed once, and belong to herdr's scrollback from then
-//! on. Only the footer below them is drawn again. The cursor rests at its start, so that it is found
-//! after herdr has wrapped the lines anew.
+//! on. Only the footer below them is drawn again. The cursor rests on an empty row under that, where a
+//! shell's prompt is recognised if the sleeper is killed.
 
 use hibernate_core::input::Queue;
 use hibernate_core::record::{PendingInput, Record};
@@ -10,7 +10,9 @@ use hibernate_core::sleeper::{Notice, Page};
 use hibernate_protocol::{screen, text, units};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use unicode_width::UnicodeWidthChar;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::tty::{WRAP_OFF, WRAP_ON};
 
 /// The rows at the top of a starting agent's blank screen that are drawn over.
 const OVERLAY_ROWS: usize = 4;
@@ -28,35 +30,54 @@ struct Content<'a> {
     line: Option<(&'a str, &'a str)>,
 }
 
-pub fn render(page: Page, columns: usize, rows: usize) -> String {
-    match page {
-        Page::Asleep { record, notice, queue } => {
-            let by_hand = record.by_hand();
-            let (headline, remark) = match notice {
-                Notice::None => (hibernated(record), String::new()),
-                Notice::Asking(doubt) => ("Resume anyway? (y/n)".into(), format!("{doubt}\n")),
-                Notice::Declined(why) => (
-                    "Not resumed · press Enter to try again".into(),
-                    format!("Not resumed: {why}\n{by_hand}\n"),
-                ),
-                Notice::Failed(error) => (
-                    "Resume failed · press Enter to try again".into(),
-                    format!("{error}\n{by_hand}\n"),
-                ),
-            };
-            let footer = Content::new(headline, &remark, queue).lay_out(columns, rows);
-            let back = "\x1b[A".repeat(footer.len() - 1);
-            format!("\r\x1b[0m\x1b[J{}\x1b[0m{back}\r", footer.join(NEXT_ROW))
+/// Draws pages, and knows what the last one left on the screen.
+#[derive(Default)]
+pub struct Painter {
+    /// The width of each row of the footer.
+    footer: Vec<usize>,
+}
+
+impl Painter {
+    pub fn render(&mut self, page: Page, columns: usize, rows: usize) -> String {
+        match page {
+            Page::Asleep { record, notice, queue } => {
+                let by_hand = record.by_hand();
+                let (headline, remark) = match notice {
+                    Notice::None => (hibernated(record), String::new()),
+                    Notice::Asking(doubt) => ("Resume anyway? (y/n)".into(), format!("{doubt}\n")),
+                    Notice::Declined(why) => (
+                        "Not resumed · press Enter to try again".into(),
+                        format!("Not resumed: {why}\n{by_hand}\n"),
+                    ),
+                    Notice::Failed(error) => (
+                        "Resume failed · press Enter to try again".into(),
+                        format!("{error}\n{by_hand}\n"),
+                    ),
+                };
+                let footer =
+                    Content::new(headline, &remark, queue).lay_out(columns, rows.saturating_sub(1));
+                self.replace_footer(&footer, columns)
+            }
+            Page::Overlay { record, queue, background } => {
+                let headline =
+                    format!("Waking {} · what you type is held until it is ready", record.agent);
+                let overlay = Content::new(headline, "", queue)
+                    .lay_out(columns, rows.min(OVERLAY_ROWS))
+                    .join(NEXT_ROW);
+                format!("{}\x1b7\x1b[0m\x1b[H{overlay}\x1b8", erase_overlay(background))
+            }
+            Page::NoOverlay { background } => erase_overlay(background),
         }
-        Page::Overlay { record, queue, background } => {
-            let headline =
-                format!("Waking {} · what you type is held until it is ready", record.agent);
-            let overlay = Content::new(headline, "", queue)
-                .lay_out(columns, rows.min(OVERLAY_ROWS))
-                .join(NEXT_ROW);
-            format!("{}\x1b7\x1b[0m\x1b[H{overlay}\x1b8", erase_overlay(background))
-        }
-        Page::NoOverlay { background } => erase_overlay(background),
+    }
+
+    /// Wrapping is left on, as herdr would otherwise cut the conversation when the pane narrows. So the
+    /// old footer may have been wrapped too.
+    fn replace_footer(&mut self, rows: &[String], columns: usize) -> String {
+        let height: usize =
+            self.footer.iter().map(|width| width.div_ceil(columns.max(1)).max(1)).sum();
+        self.footer = rows.iter().map(|row| screen::text_only(row).width()).collect();
+        let (up, rows) = ("\x1b[A".repeat(height), rows.join(NEXT_ROW));
+        format!("\r{up}\x1b[0m\x1b[J{WRAP_OFF}{rows}{NEXT_ROW}{WRAP_ON}")
     }
 }
 
@@ -172,6 +193,16 @@ mod tests {
         let screen = shown("", None, "one\ntwo\n\x1b[0m\x1b[1mthree\n\n");
         assert_eq!(screen.contents(), "two\nthree\n Hibernated…");
         assert!(screen.cell(1, 0).unwrap().dim());
+    }
+
+    #[test]
+    fn a_new_footer_starts_where_the_old_one_does_however_that_was_wrapped() {
+        let mut painter = Painter::default();
+        let mut rows_up = |columns| {
+            let footer = [format!("{INVERSE}{}", "日".repeat(15)), String::new()];
+            painter.replace_footer(&footer, columns).matches("\x1b[A").count()
+        };
+        assert_eq!([30, 30, 29, 10].map(&mut rows_up), [0, 2, 3, 4]);
     }
 
     #[test]

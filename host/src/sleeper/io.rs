@@ -17,6 +17,7 @@ use rustix::termios::{self, Termios};
 
 use super::child::Child;
 use super::connection::DaemonConnection;
+use super::draw::Painter;
 use super::{claims, draw};
 use crate::conversation::{self, Job};
 use crate::herdr::{self, HerdrClient};
@@ -43,6 +44,7 @@ pub struct PaneIo {
     pub unwritten: Vec<u8>,
     /// The terminal's settings as the shell gave them.
     pub canonical: Termios,
+    painter: Painter,
     store: Store,
     herdr: HerdrClient,
     process: ProcessId,
@@ -59,6 +61,7 @@ impl PaneIo {
             child: None,
             unwritten: Vec::new(),
             herdr: paths.herdr().within(HERDR_TIMEOUT),
+            painter: Painter::default(),
             lock: None,
             reader: None,
             located: None,
@@ -145,12 +148,13 @@ impl SleeperIo for PaneIo {
 
     fn draw(&mut self, page: Page) {
         let Ok(size) = termios::tcgetwinsize(stdin()) else { return };
-        self.write_terminal(draw::render(page, size.ws_col.into(), size.ws_row.into()).as_bytes());
+        let drawn = self.painter.render(page, size.ws_col.into(), size.ws_row.into());
+        self.write_terminal(drawn.as_bytes());
     }
 
     fn take_terminal(&mut self, record: &Record, stays_asleep: bool) {
         self.write_terminal([RESET, SLEEPER_MODES, CLEAR].concat().as_bytes());
-        (self.reader, self.located) = (None, None);
+        (self.reader, self.located, self.painter) = (None, None, Painter::default());
         if stays_asleep {
             self.print_conversation(record);
         }

@@ -32,7 +32,7 @@ pub fn lock(session_folder: &Path, id: &RecordId) -> io::Result<File> {
 }
 
 /// Opens a file for writing that only its owner can read.
-fn create(file: &Path) -> io::Result<File> {
+pub fn create(file: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(true).mode(0o600).open(file)
 }
 

@@ -214,14 +214,17 @@ fn overwriting_the_installed_file_harms_no_sleeper() {
     let env = TestEnv::start(Options::default());
     let installed = env.path("bin/herdr-hibernate");
     fs::remove_file(&installed).unwrap();
-    fs::copy(programs::host(), &installed).unwrap();
-    let env = env.with_plugin(MANUAL);
+    // If this process wrote it, another test's fork could hold it open, and it would not run.
+    let copy =
+        || env.finish(env.command("cp").arg(programs::host()).arg(&installed)).code == Some(0);
+    assert!(copy());
+    env.install(MANUAL);
     let pane = env.sleeper("claude");
     env.kill_daemon();
     // In place, as `cp` does it. Linux refuses that while a command runs the file.
     env.wait_until("the file to be free", || fs::write(&installed, "").is_ok());
     pane.press("enter");
     pane.wait_for_composer();
-    env.wait_until("the file to be free", || fs::copy(programs::host(), &installed).is_ok());
+    env.wait_until("the file to be free", copy);
     pane.assert_remembers();
 }

@@ -122,7 +122,7 @@ fn each_fix_for_the_state_folder_works() {
     env.run("sh", &["-c", fix.split('`').nth(1).unwrap()]).exits(0);
     assert_eq!(fix_for(&env, "must be private"), None);
     match chown(env.session_dir(), Some(12345), None) {
-        Ok(()) => drop(follow(&env, "belongs to another user")),
+        Ok(()) => drop(follow(&env, "default belongs to another user")),
         Err(_) => skip_without(Need::Root, "a folder of another user"),
     }
 }

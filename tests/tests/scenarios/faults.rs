@@ -127,7 +127,7 @@ fn a_sleeper_whose_record_was_set_aside_says_so_and_does_not_blame_the_disk() {
     let (_, _, [victim, _]) = tamper(&env, |record| record[..record.len() / 2].to_owned());
     env.wait_for_problem("damaged");
     victim.prompt("ping");
-    victim.wait_for_text("its record is gone");
+    victim.wait_for_text("its saved state is gone");
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn the_function_hands_other_commands_to_herdr_and_keeps_its_completion_in_each_s
         }
         let env = TestEnv::start(Options { shell, ..Options::default() }).with_plugin(MANUAL);
         let pane = env.tab("shell");
-        pane.enter("type herdr; herdr --version");
+        pane.enter("typeset -f herdr; type herdr; herdr --version");
         pane.wait_for_text("attach");
         pane.wait_for_text("herdr 0.");
         pane.enter(&format!("{completion}; echo $SHELL.ready"));

@@ -35,9 +35,9 @@ fn one_line_keeps_an_agent_awake_with_no_rust_on_the_path() {
 fn a_mark_shortens_the_time_and_lasts_through_a_sleep_a_restart_and_a_new_conversation() {
     let env = TestEnv::scripted("[policy.settings]\nunread_factor = 1\npressure = false\n");
     env.hibernate(&["rule", "when", "'done' in marks", "--idle", "1s"]).exits(0);
-    let pane = env.idle_agent("claude");
+    let pane = env.idle_agent("codex --no-daemon");
     let said = env.hibernate(&["mark", &pane.id, "done"]).exits(0);
-    assert_eq!(said, format!("claude in \"agent\" ({}) is marked done\n", pane.id));
+    assert_eq!(said, format!("codex in \"agent\" ({}) is marked done\n", pane.id));
     pane.wait_for_state(State::Asleep);
     env.restart_herdr();
     pane.wait_for_sleeper();
@@ -45,7 +45,7 @@ fn a_mark_shortens_the_time_and_lasts_through_a_sleep_a_restart_and_a_new_conver
     pane.assert_remembers();
 
     let old = pane.status().unwrap().record_id;
-    pane.paste("/clear");
+    pane.paste("/new");
     pane.press("enter");
     pane.wait_for_status("in a new conversation", |status| status.record_id != old);
     assert!(env.hibernate(&["status"]).exits(0).contains("marked done"));
@@ -60,6 +60,10 @@ fn a_rule_sees_the_title_branch_mode_model_and_last_turn_and_the_history_has_the
     env.run("git", &["init", "-q"]).exits(0);
     env.run("git", &["symbolic-ref", "HEAD", "refs/heads/fix/login"]).exits(0);
     let pane = env.idle_agent("claude --model haiku --permission-mode plan");
+    pane.submit("HOLD");
+    pane.wait_for_reason("working");
+    env.model().release();
+    pane.wait_until_stoppable();
     let expression = "title != '' && branch == 'fix/login' && mode == 'plan' && model != '' \
         && minutes_since_turn < 30 && (on_battery || !on_battery)";
     env.hibernate(&["rule", "when", expression, "--keep-awake"]).exits(0);

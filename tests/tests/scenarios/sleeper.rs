@@ -7,11 +7,11 @@ use hibernate_tests::process::Signal;
 use hibernate_tests::{MANUAL, Options, Pane, State, TestEnv, json};
 
 #[test]
-fn it_shows_the_last_screen_dimmed_under_one_line() {
+fn it_shows_the_last_screen_dimmed_above_one_line() {
     let env = TestEnv::installed(MANUAL);
     let pane = env.sleeper("claude");
     let screen = pane.wait_for_text("just type");
-    let line: Vec<&str> = screen.lines().next().unwrap().trim().split(" · ").collect();
+    let line: Vec<&str> = screen.trim_end().lines().last().unwrap().trim().split(" · ").collect();
     assert!(line[0].starts_with("Hibernated ") && line[1].ends_with("B freed"), "{line:?}");
     pane.wait_for_text("REPLY-1");
     let styled = pane.screen_with_styles();
@@ -27,16 +27,15 @@ fn it_redraws_when_the_pane_is_resized() {
     pane.show();
     pane.sleep();
     let sleeper = pane.wait_for_sleeper();
-    // The saved screen has rules as wide as the pane. Left to the terminal they would wrap or stay cut.
-    let drawn = pane.wait_for_text("REPLY-1");
-    let widest = |screen: &str| screen.lines().map(|line| line.chars().count()).max().unwrap_or(0);
+    let headlines = || -> Vec<String> {
+        pane.screen().lines().filter(|line| line.contains("Hibernated")).map(Into::into).collect()
+    };
+    let wide = headlines();
     let neighbour = pane.split();
-    env.wait_until("it to narrow", || {
-        let screen = pane.screen();
-        widest(&screen) < widest(&drawn) * 2 / 3 && screen.trim_start().starts_with("Hibernated")
-    });
+    env.wait_until("it to narrow", || matches!(&headlines()[..], [line] if line.contains('…')));
+    pane.wait_for_text("REPLY-1");
     neighbour.call("pane.close", json!({}));
-    env.wait_until("it to be as before", || pane.screen() == drawn);
+    env.wait_until("it to be as before", || headlines() == wide);
     assert_eq!(pane.job(), sleeper);
 }
 

@@ -1,4 +1,4 @@
-//! Guests made with `policy new`, outside this repository.
+//! Guests made with `rule new` and `policy new`, outside this repository.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -49,6 +49,7 @@ fn the_tutorial_word_for_word_ends_with_a_rule_that_keeps_a_pane_awake() {
     let (toolchain, env) = (built!("toolchain"), TestEnv::installed(MANUAL));
     let (marked, other) = (env.idle_agent("claude"), env.idle_agent("claude"));
     let (mut shell, mut printed) = (Shell::new(&env, &toolchain), String::new());
+    env.write("h/.gitconfig", "[user]\nname = test\nemail = test@example.invalid\n");
     let tutorial = fs::read_to_string(checkout().join("docs/tutorial.md")).unwrap();
     for (index, part) in tutorial.split("```").enumerate() {
         match part.split_once('\n').filter(|_| index % 2 == 1) {

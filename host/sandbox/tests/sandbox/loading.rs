@@ -22,7 +22,7 @@ fn a_file_that_is_no_guest_is_refused_with_the_cause() {
     }
     assert!(place.error("policy.use = 'absent'").contains("guests/absent.wasm; give the path"));
     assert!(place.error("policy.use = './'").contains("is not a file"));
-    assert!(place.error("[rules.'../up']").contains("cannot name a guest"));
+    assert!(place.error("[rules.'../up']").contains("cannot name a rule"));
 }
 
 #[test]

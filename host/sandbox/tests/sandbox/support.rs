@@ -33,9 +33,10 @@ pub(crate) use built;
 
 /// Idle agents of 500 MB, one to a tab: `w1:p1` in `w1:t1`, and so on.
 pub fn panes_view(panes: usize) -> PanesView {
-    let pane = |n| Pane {
+    let pane = |n: usize| Pane {
         id: format!("w1:p{n}").into(),
         tab: format!("w1:t{n}").into(),
+        tab_label: n.to_string(),
         workspace: "w1".into(),
         directory: format!("/work/{n}"),
         agent: "claude".into(),

@@ -131,6 +131,21 @@ fn it_closes_once_it_has_jumped() {
     assert!(bench.answer(jump, Reply::Done(Report::default())).close);
 }
 
+fn is_search(request: &Request) -> bool {
+    matches!(request, Request::Search { .. })
+}
+
+#[test]
+fn what_was_said_is_asked_for_one_query_at_a_time_and_its_line_is_shown() {
+    let (mut bench, search) = (bench(), |words: &str| Request::Search { words: words.into() });
+    assert_eq!(type_in(&mut bench, "/zqx"), [search("zq")]);
+    assert_eq!(bench.answer(search("zq"), Reply::Matches(Vec::new())).requests, [search("zqx")]);
+    let found =
+        Match { record_id: "zz4".into(), lines: vec!["a zqx b".into()], ..Match::default() };
+    bench.answer(search("zqx"), Reply::Matches(vec![found]));
+    assert!(titles(&bench) == ["spike"] && bench.screen().contains("> a zqx b"));
+}
+
 #[test]
 fn search_is_fuzzy_over_titles_directories_and_last_screens() {
     for (query, found) in [
@@ -141,7 +156,7 @@ fn search_is_fuzzy_over_titles_directories_and_last_screens() {
         ("trdkr", &[]),
     ] {
         let mut bench = bench();
-        assert_eq!(type_in(&mut bench, &format!("/{query}")), []);
+        assert!(type_in(&mut bench, &format!("/{query}")).iter().all(is_search));
         assert_eq!(titles(&bench), found, "{query}");
     }
 }
@@ -149,7 +164,9 @@ fn search_is_fuzzy_over_titles_directories_and_last_screens() {
 #[test]
 fn search_restores_a_parked_or_detached_record() {
     for (query, id) in [("/kafka\n", "zz4"), ("/detached\n", "zz5")] {
-        assert_eq!(type_in(&mut bench(), query), [Request::Restore { id: id.into() }]);
+        let mut requests = type_in(&mut bench(), query);
+        requests.retain(|request| !is_search(request));
+        assert_eq!(requests, [Request::Restore { id: id.into() }]);
     }
 }
 

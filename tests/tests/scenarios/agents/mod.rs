@@ -19,17 +19,17 @@ use std::time::{Duration, Instant};
 
 use hibernate_tests::{MANUAL, Pane, State, TestEnv};
 
-/// Asserts that not even the person's own `sleep` stops it, and returns what that printed.
+/// Asserts that not even the person's own `sleep` stops it, and returns what `explain` printed.
 #[track_caller]
 fn assert_refused(pane: &Pane, code: &str, words: &str) -> String {
-    pane.wait_for_status(&format!("kept awake as {code}: {words}"), |status| {
-        status.reason_codes.iter().any(|found| found == code)
-            && status.reasons.iter().any(|reason| reason.contains(words))
+    let explanation = pane.env.wait_for(&format!("a refusal as {code}: {words}"), || {
+        pane.status()?.reason_codes.iter().find(|found| *found == code)?;
+        Some(pane.env.hibernate(&["explain", &pane.id]).stdout).filter(|said| said.contains(words))
     });
     let agent = pane.foreground().expect("an agent in front");
     let refusal = pane.env.hibernate(&["sleep", &pane.id]).exits(1);
     assert!(agent.is_alive() && !pane.has_sleeper(), "{refusal}");
-    refusal
+    explanation
 }
 
 /// Puts it to sleep and wakes it. Returns its new arguments, with `ID` for its session.

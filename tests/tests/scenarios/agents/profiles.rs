@@ -57,7 +57,8 @@ fn an_unproven_agent_sleeps_by_itself_only_once_it_is_configured() {
     env.configure(&format!("{HASTY}agents.devin = '1s'\n[agents.droid]\n"));
     droid.wait_for_state(State::Asleep);
     devin.wait_for_state(State::Asleep);
-    assert!(qoder.wait_for_reason("off").reasons.concat().contains("[agents.qodercli]"));
+    qoder.wait_for_reason("off");
+    assert!(env.hibernate(&["explain", &qoder.id]).exits(0).contains("[agents.qodercli]"));
     qoder.sleep();
 }
 

@@ -128,6 +128,7 @@ fn the_popup_leads_to_the_dashboard() {
     agent(&env, "api");
     let window = plain_herdr(&env);
     open_popup(&window);
-    window.click("Dashboard");
+    window.find("Dashboard");
+    window.terminal.send("j".repeat(20) + "\r");
     window.find("1 awake");
 }

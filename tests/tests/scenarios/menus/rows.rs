@@ -248,6 +248,7 @@ fn parking_says_where_the_tab_went_and_the_menu_leads_there() {
     assert_eq!(above, "─", "a rule parts our rows from herdr's");
     window.click("Parked tabs (1)");
     window.find("Search: parked");
-    window.click("enter restore");
+    window.find("its tab is closed");
+    window.terminal.send("\r");
     window.tab("spike");
 }
