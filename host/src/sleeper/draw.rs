@@ -116,7 +116,9 @@ pub fn last_screen(saved: &str) -> String {
     let mut rows: Vec<_> = saved.lines().skip_while(is_blank).collect();
     rows.dedup_by(|row, above| is_blank(row) && is_blank(above));
     rows.pop_if(|row| is_blank(row));
-    rows.into_iter().map(|row| dim(row) + NEXT_ROW).collect()
+    rows.into_iter()
+        .map(|row| if is_blank(&row) { String::new() } else { dim(row) } + NEXT_ROW)
+        .collect()
 }
 
 fn hibernated(record: &Record) -> String {

@@ -350,7 +350,12 @@ impl TrackedAgent {
         let age = self.inspected_at.map_or(Duration::MAX, |at| now.since(at));
         match refresh {
             Refresh::Changed => false,
-            Refresh::Periodic => self.is_refused() || age >= ROUTINE_INSPECTION_AGE,
+            Refresh::Periodic => {
+                // An agent that was measured as it started has grown since.
+                let was_young =
+                    self.measured_at.is_some_and(|at| at.since(self.since) < MEMORY_AGE);
+                self.is_refused() || was_young || age >= ROUTINE_INSPECTION_AGE
+            }
             Refresh::Full => age >= FULL_INSPECTION_AGE,
         }
     }
