@@ -8,6 +8,7 @@ use hibernate_agents::{AgentConfig, Agents, ResumeConfig};
 use hibernate_protocol::text;
 use hibernate_sandbox::{GuestConfig, Limits, Setup};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::paths::Paths;
 use hibernate_core::config::{Host, Save};
@@ -31,9 +32,19 @@ impl Config {
         read().with_context(|| file.display().to_string())
     }
 
+    /// `[save]` alone, so that a mistake in another table does not hide every conversation.
+    pub fn read_save(file: &Path) -> Result<Save> {
+        #[derive(Deserialize)]
+        struct Part {
+            #[serde(default)]
+            save: Save,
+        }
+        let read = || parse::<Part>(&read_toml(file)?.unwrap_or_default());
+        Ok(read().with_context(|| file.display().to_string())?.save)
+    }
+
     pub fn parse(source: &str) -> Result<Self> {
-        let source = source.trim_start_matches('\u{feff}');
-        toml::from_str(source).map_err(|error| explain(&error, source))
+        parse(source)
     }
 
     pub fn guests(&self, paths: &Paths) -> Setup {
@@ -69,6 +80,11 @@ impl Config {
     }
 }
 
+fn parse<T: DeserializeOwned>(source: &str) -> Result<T> {
+    let source = source.trim_start_matches('\u{feff}');
+    toml::from_str(source).map_err(|error| explain(&error, source))
+}
+
 /// One line: where the mistake is, what it is, and what was probably meant.
 fn explain(error: &toml::de::Error, source: &str) -> anyhow::Error {
     let message = text::plain(error.message().trim()).replace("unknown field", "unknown key");
@@ -83,6 +99,10 @@ fn suggest(message: &str, typed: &str) -> Option<String> {
     let bare = typed.trim_matches(['"', '\'']);
     if message.starts_with("unknown key `idle`") {
         Some("idle` under `[policy.settings]".to_owned())
+    } else if message.starts_with("unknown key `expression`") {
+        Some("expression` under `[rules.NAME.settings]".to_owned())
+    } else if message.ends_with("expected struct AgentConfig") {
+        Some("[policy.settings.agents]".to_owned())
     } else if message.starts_with("unknown") {
         // serde quotes the unknown name, then each that it knows.
         let known = message.split('`').skip(3).step_by(2);
@@ -132,6 +152,7 @@ mod tests {
             ("[host]\r\nsurvey = 30m", 2, "\"30m\""),
             ("[host]\nexit_timout = \"1m\"", 2, "did you mean `exit_timeout`?"),
             ("[policy]\nidle = \"1h\"", 2, "`idle` under `[policy.settings]`"),
+            ("[agents]\ncodex = 'off'", 2, "did you mean `[policy.settings.agents]`?"),
             ("\u{feff}[polcy]", 1, "did you mean `policy`?"),
             ("[save]\nscreens = \"no\"", 2, "did you mean `false`?"),
         ] {

@@ -140,6 +140,17 @@ impl Paths {
         Ok(names.map(|name| Self::recorded(&self.state, &name.to_string_lossy())).collect())
     }
 
+    /// Fails for a name that no session of herdr has had, which would otherwise look like an empty one.
+    pub fn check_session(&self) -> Result<()> {
+        let is_known = self.session().exists() || self.herdr_socket.with_file_name("").exists();
+        ensure!(
+            is_known || self.session_name == DEFAULT_SESSION,
+            "there is no session {}; `{NAME} status --all` lists them",
+            self.session_name
+        );
+        Ok(())
+    }
+
     /// Whether herdr chose the session's socket, which then has a folder to itself.
     pub fn has_named_session(&self) -> bool {
         self.session_name != digest(&self.herdr_socket)

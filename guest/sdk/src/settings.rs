@@ -42,8 +42,9 @@ impl Directory {
             *path == self.0 || pattern.as_ref().is_some_and(|it| it.matches_with(path, options))
         };
         let directory = pane.directory();
-        let mut ancestors = successors(Some(&*directory), |path| Some(path.rsplit_once('/')?.0));
-        ancestors.find(is_it).map(|path| path.matches('/').count())
+        let ancestors = successors(Some(&*directory), |path| Some(path.rsplit_once('/')?.0));
+        // `**` matches at every depth, and must not outrank a name that lies below it.
+        ancestors.filter(is_it).last().map(|path| path.matches('/').count())
     }
 
     pub fn is_pattern(&self) -> bool {

@@ -2,17 +2,21 @@
 //!
 //! CEL lets `false && 1 > "a"` pass, so each part is tried by itself, with a sample of each variable.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use cel::common::ast::operators::{EQUALS, LOGICAL_AND, LOGICAL_NOT, LOGICAL_OR, NOT_EQUALS};
+use cel::common::ast::operators::{EQUALS, IN, LOGICAL_AND, LOGICAL_NOT, LOGICAL_OR, NOT_EQUALS};
 use cel::common::ast::{CallExpr, EntryExpr, Expr};
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+use hibernate_sdk::host;
 use hibernate_sdk::settings::{check_agent, nearest};
 
 use crate::variables::{ALL, Variable};
 
 const FUNCTIONS: [&str; 7] =
     ["startsWith", "endsWith", "contains", "matches", "size", "exists", "all"];
+const RANGES: [(&str, RangeInclusive<i64>); 5] =
+    [("minute", 0..=59), ("hour", 0..=23), ("weekday", 1..=7), ("day", 1..=31), ("month", 1..=12)];
 const HELP: &str = "`herdr-hibernate rule when --help` lists them";
 
 /// The variables that `tree` names, or its first mistake.
@@ -66,6 +70,9 @@ impl<'a> Checker<'a> {
         if self.bound.contains(&name) || self.samples.resolve(node).is_ok() {
             return Ok(());
         }
+        if host::agent_kinds().iter().any(|kind| kind == name) {
+            return Err(format!("text needs quotes: write \"{name}\""));
+        }
         Err(match nearest(name, ALL.map(|(known, _)| known)) {
             Some(meant) => format!("there is no variable `{name}`; did you mean `{meant}`?"),
             None => format!("there is no variable `{name}`. Text needs quotes, and {HELP}"),
@@ -86,6 +93,15 @@ impl<'a> Checker<'a> {
                 parts.iter().try_for_each(|part| self.condition(part))
             }
             (EQUALS | NOT_EQUALS, [left, right]) => self.comparison(left, right),
+            (IN, [left, IdedExpr { expr: Expr::List(list), .. }]) => {
+                list.elements.iter().try_for_each(|item| self.comparison(left, item))
+            }
+            ("startsWith" | "contains", [start]) => match call.target.as_deref() {
+                Some(target) if variable(target) == Some("directory") => {
+                    self.literal(target, start)
+                }
+                _ => Ok(()),
+            },
             _ => Ok(()),
         }
     }
@@ -102,12 +118,24 @@ impl<'a> Checker<'a> {
         let (Some(one), Some(other)) = (self.sample(left)?, self.sample(right)?) else {
             return Ok(());
         };
-        match (&left.expr, &right.expr, &other) {
-            _ if kind(&one) != kind(&other) => {
-                Err(format!("{} never equals {}", kind(&one), kind(&other)))
-            }
-            (Expr::Ident(name), Expr::Literal(_), Value::String(agent)) if name == "agent" => {
-                check_agent(agent)
+        if kind(&one) != kind(&other) {
+            return Err(format!("{} never equals {}", kind(&one), kind(&other)));
+        }
+        self.literal(left, right).and_then(|()| self.literal(right, left))
+    }
+
+    /// Fails for a value that the variable never has.
+    fn literal(&self, named: &IdedExpr, value: &IdedExpr) -> Result<(), String> {
+        let (Some(name), Expr::Literal(_)) = (variable(named), &value.expr) else { return Ok(()) };
+        let range = RANGES.iter().find(|(known, _)| *known == name).map(|(_, range)| range);
+        match (name, self.sample(value)?, range) {
+            ("agent", Some(Value::String(agent)), _) => check_agent(&agent),
+            ("directory", Some(Value::String(path)), _) => match path.strip_prefix('~') {
+                Some(rest) => Err(format!("`directory` is a whole path; write home + \"{rest}\"")),
+                None => Ok(()),
+            },
+            (_, Some(Value::Int(number)), Some(range)) if !range.contains(&number) => {
+                Err(format!("`{name}` runs from {} to {}", range.start(), range.end()))
             }
             _ => Ok(()),
         }
@@ -129,6 +157,10 @@ impl<'a> Checker<'a> {
             Err(_) => Ok(None),
         }
     }
+}
+
+fn variable(node: &IdedExpr) -> Option<&str> {
+    if let Expr::Ident(name) = &node.expr { Some(name) } else { None }
 }
 
 fn kind(value: &Value) -> &'static str {

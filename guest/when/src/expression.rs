@@ -19,6 +19,9 @@ const LONGEST: usize = 2000;
 const DEEPEST: u16 = 32;
 /// How many characters are shown on each side of a syntax error.
 const EXCERPT: usize = 30;
+/// The habits of other languages.
+const SLIPS: [(&str, &str); 4] =
+    [("= ", "write `==`"), ("=\"", "write `==`"), ("and ", "write `&&`"), ("or ", "write `||`")];
 
 pub struct Expression {
     pub text: String,
@@ -93,6 +96,7 @@ fn syntax_error(errors: &ParseErrors, text: &str) -> String {
     let before: String = before.chars().skip((column - 1).saturating_sub(EXCERPT)).collect();
     let after: String = after.chars().take(EXCERPT).collect();
     let line = if line > 1 { format!("line {line}, ") } else { String::new() };
-    let cause = error.msg.trim_start_matches("Syntax error: ");
+    let slip = SLIPS.iter().find(|(typed, _)| after.to_lowercase().starts_with(typed));
+    let cause = slip.map_or(error.msg.trim_start_matches("Syntax error: "), |(_, advice)| advice);
     format!("syntax error at {line}column {column}, `{before}▶{after}`: {cause}")
 }

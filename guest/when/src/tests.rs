@@ -102,7 +102,7 @@ fn it_is_asked_again_when_the_time_that_it_names_changes() {
 fn a_mistake_is_found_when_the_rule_is_added() {
     fake::world(|world| world.agent_kinds = vec!["codex".into()]);
     let (long, deep) =
-        ("true || ".repeat(300), format!("{}true{}", "(".repeat(99), ")".repeat(99)));
+        ("true || ".repeat(300), format!("{}true{}", "[".repeat(99), "]".repeat(99)));
     for (expression, message) in [
         ("hour >= && unread", "column 9, `hour >= ▶&& unread`"),
         ("tab == '日本' && )", "column 16, `tab == '日本' && ▶)`"),
@@ -118,6 +118,13 @@ fn a_mistake_is_found_when_the_rule_is_added() {
         ("hour == '9'", "a number never equals text"),
         ("true || title.contains(1)", "the types do not fit"),
         ("title.matches('(')", "the pattern of `matches` is wrong"),
+        ("agent == codex", "write \"codex\""),
+        ("agent in ['codex', 'codx']", "did you mean `codex`?"),
+        ("directory.startsWith('~/work')", "write home + \"/work\""),
+        ("'~/work' == directory", "write home + "),
+        ("weekday in [6, 0]", "runs from 1 to 7"),
+        ("agent = 'codex'", "write `==`"),
+        ("unread AND on_battery", "write `&&`"),
         ("branch", "text stands where true or false is needed"),
         ("true || hour", "a number stands where"),
         (&long, "over the limit"),

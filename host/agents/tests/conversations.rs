@@ -32,7 +32,7 @@ fn only_what_the_person_and_the_agent_said_counts() {
         prompt(json!([{"tool_use_id": "t", "text": "é"}])),
         prompt(json!("<command-name>é</command-name>")),
         json!({"type": "user", "isMeta": true, "message": {"content": "é"}}),
-        prompt(json!([{"type": "image"}, {"text": "<p>mine</p>"}])),
+        prompt(json!([{"type": "image"}, {"text": "<my-tag>mine</my-tag>"}])),
     ];
     let folder = tempfile::tempdir().unwrap();
     let [gone, copy] = ["gone", "copy"].map(|name| folder.path().join(name));
@@ -41,7 +41,7 @@ fn only_what_the_person_and_the_agent_said_counts() {
     let (end, found) = read(folder.path(), "claude", vec![gone, copy], "\"é\"");
     assert_eq!(
         (&*end, found),
-        ("> Say \"É\"\nnow|é!|> <p>mine</p>", vec!["Say \"É\"\nnow".into()])
+        ("> Say \"É\"\nnow|é!|> <my-tag>mine</my-tag>", vec!["Say \"É\"\nnow".into()])
     );
 }
 

@@ -1,9 +1,9 @@
 //! `doctor`: checks the set-up, and gives each finding its fix.
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::ExitCode;
+use std::{fs, io};
 
 use hibernate_core::herdr::Pane;
 use hibernate_core::ports::Herdr;
@@ -11,7 +11,7 @@ use hibernate_core::store::DAMAGED;
 use hibernate_process::console;
 use hibernate_protocol::control::Status;
 use hibernate_protocol::text;
-use hibernate_sandbox::{GuestConfig, Guests, Role, SettingsError};
+use hibernate_sandbox::{DEFAULT, GuestConfig, Guests, Limits, Role, SettingsError};
 
 use super::output::{self, Colour, paint};
 use super::{edits, registry, shell_function};
@@ -86,7 +86,7 @@ pub fn run(paths: &Paths) -> ExitCode {
     integrations(paths, &status).into_iter().for_each(|finding| tell("integrations", finding));
     match config {
         Ok(_) => tell("config", good(paths.config_file().display())),
-        Err(error) => tell("config", broken_config(&error)),
+        Err(error) => tell("config", broken_config(paths, &error)),
     }
     guests.into_iter().for_each(|finding| tell("policy and rules", finding));
     tell("restore", restore(paths));
@@ -171,8 +171,9 @@ fn problem(paths: &Paths, problem: &str) -> Finding {
     fault(problem, fix)
 }
 
-fn broken_config(error: &anyhow::Error) -> Finding {
-    match error.to_string().starts_with("the profile") {
+fn broken_config(paths: &Paths, error: &anyhow::Error) -> Finding {
+    let is_unreadable = error.is::<io::Error>() && fs::read(paths.config_file()).is_err();
+    match is_unreadable || error.to_string().starts_with("the profile") {
         true => fault(error, "correct that file, or delete it"),
         false => fault(error, format!("run `{NAME} config edit`")),
     }
@@ -184,6 +185,14 @@ fn guests(paths: &Paths, config: &Config) -> Vec<Finding> {
         return vec![fault(error, "mend the state folder, as below")];
     }
     let (setup, folders) = (config.guests(paths), paths.guest_folders());
+    let plain = setup.alone(Role::Policy, DEFAULT, GuestConfig::default());
+    if let Err(error) = super::block_on(Guests::load(plain, folders.clone())) {
+        // No rule is to blame for this.
+        return vec![match setup.limits == Limits::default() {
+            true => fault(error, "make room on the state folder's disk"),
+            false => fault(error, format!("raise its [limits] with `{NAME} config edit`")),
+        }];
+    }
     let check = |(role, name, guest): (Role, &str, &GuestConfig)| {
         let load = Guests::load(setup.alone(role, name, guest.clone()), folders.clone());
         let error = super::block_on(load).err()?;

@@ -34,7 +34,7 @@ pub fn herdr(paths: &Paths, arguments: &[impl AsRef<OsStr>]) -> Result<String> {
     command.args(arguments).env("HERDR_SOCKET_PATH", &paths.herdr_socket).stdin(Stdio::null());
     let output = match command.output() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => bail!(
-            "herdr is not installed, or not on PATH. Get it from https://herdr.dev\n\
+            "herdr is not installed, or not on PATH. Get it from <https://herdr.dev>.\n\
              To see hibernation without it, run `scripts/demo` in this project's checkout."
         ),
         output => output.context("cannot run herdr")?,

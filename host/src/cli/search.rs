@@ -15,7 +15,8 @@ use crate::paths::Paths;
 
 /// Exits 1 if nothing matches, as grep does.
 pub fn run(paths: &Paths, words: &[String], json: bool) -> Result<ExitCode> {
-    let save = Config::read(&paths.config_file())?.save;
+    paths.check_session()?;
+    let save = Config::read_save(&paths.config_file())?;
     let Findings { matches, gaps } =
         output::while_waiting("Searching", || search::run(paths, &save, &words.join(" ")))?;
     let withheld =

@@ -19,6 +19,7 @@ use crate::stats::{Stats, Tally};
 const MOST_REASONS: usize = 5;
 
 pub fn run(paths: &Paths, json: bool) -> Result<()> {
+    paths.check_session()?;
     if paths.herdr().is_running() {
         spawn::ensure(paths)?.act(&Request::SaveStats)?;
     }

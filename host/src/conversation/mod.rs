@@ -46,7 +46,7 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
         bail!("`{ROLE}` is run by herdr-hibernate itself; to find a conversation, use `search`");
     };
     let paths = Paths::of_this_copy(session)?;
-    let save = Config::read(&paths.config_file())?.save;
+    let save = Config::read_save(&paths.config_file())?;
     if verb == "search" {
         console::print(&serde_json::to_string(&search::run(&paths, &save, subject)?.matches)?);
     } else if save.screens && save.transcripts {

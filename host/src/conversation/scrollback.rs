@@ -1,5 +1,7 @@
 //! The text that a sleeper prints above its last screen. herdr keeps it, scrolls it and reads it.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use hibernate_agents::conversation::{Message, Reader};
 use hibernate_protocol::text::{letters, plain_lines};
@@ -13,11 +15,12 @@ const MOST_LINES: usize = 1000;
 const LONGEST_LINE: usize = 2000;
 /// How many letters and digits tell one message from another.
 const PROOF: usize = 40;
+const HERDR_TIMEOUT: Duration = Duration::from_millis(500);
 const PROMPT: &str = "\x1b[1m> ";
 
 /// The messages that are neither in the pane's scrollback nor on its last screen.
 pub fn missing_part(paths: &Paths, id: &RecordId) -> Result<String> {
-    let (store, herdr) = (store::open(&paths.session()), paths.herdr());
+    let (store, herdr) = (store::open(&paths.session()), paths.herdr().within(HERDR_TIMEOUT));
     let record = store.record(id)?;
     let reader = Reader::load(&paths.profiles(), [&record.agent]);
     let messages = reader.end(&super::locate(paths, &record))?;

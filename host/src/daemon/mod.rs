@@ -217,6 +217,13 @@ impl Daemon {
         }
         let message = match route {
             Route::Local(local) => return respond(responder, self.answer(local).await),
+            Route::SaveStats => {
+                let failed =
+                    |error| Reply::Error(format!("the statistics cannot be saved: {error}"));
+                return self.stats.save_aside(move |saved| {
+                    respond(responder, saved.map_or_else(failed, |()| requests::done()))
+                });
+            }
             Route::Search(words) => {
                 let search = shelf::search(self.paths.clone(), words);
                 return drop(tokio::spawn(async { respond(responder, search.await) }));
@@ -256,10 +263,6 @@ impl Daemon {
                 ..Report::default()
             }),
             Local::Samples => Reply::Samples(self.stats.samples(Timestamp::now())),
-            Local::SaveStats => match self.stats.save() {
-                Ok(()) => requests::done(),
-                Err(error) => Reply::Error(format!("the statistics cannot be saved: {error}")),
-            },
             Local::Dashboard(query) => {
                 shelf::open_dashboard(&self.paths, query);
                 requests::done()

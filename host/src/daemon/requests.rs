@@ -24,6 +24,8 @@ pub enum Route {
     Command(Command),
     /// A child process.
     Search(String),
+    /// A thread of its own.
+    SaveStats,
     Pause(bool),
     Quit,
 }
@@ -33,7 +35,6 @@ pub enum Local {
     Build,
     Reload,
     Samples,
-    SaveStats,
     Screen(RecordId),
     /// Opens the dashboard, with this in its search.
     Dashboard(&'static str),
@@ -58,7 +59,7 @@ impl From<Request> for Route {
             Request::Viewing { client, tabs } => Self::Local(Local::Viewing(client, tabs)),
             Request::Reload => Self::Local(Local::Reload),
             Request::Samples => Self::Local(Local::Samples),
-            Request::SaveStats => Self::Local(Local::SaveStats),
+            Request::SaveStats => Self::SaveStats,
             Request::Search { words } => Self::Search(words),
             Request::Choose { item, .. } if item == MenuItem::DASHBOARD => {
                 Self::Local(Local::Dashboard(""))

@@ -106,11 +106,15 @@ impl Recorder {
     }
 
     /// Saves on another thread, since a slow disk must not hold up a wake.
+    pub fn save_aside(&mut self, then: impl FnOnce(io::Result<()>) + Send + 'static) {
+        self.saved_at = Moment::now();
+        let (file, stats) = (self.file.clone(), self.stats.clone());
+        let _ = thread::Builder::new().spawn(move || then(write(file, &stats)));
+    }
+
     pub fn save_if_due(&mut self, now: Moment) {
         if now.since(self.saved_at) >= SAVE_EVERY {
-            self.saved_at = now;
-            let (file, stats) = (self.file.clone(), self.stats.clone());
-            let _ = thread::Builder::new().spawn(move || write(file, &stats));
+            self.save_aside(drop);
         }
     }
 

@@ -78,6 +78,7 @@ patch! {
     /// Of these four, an empty text means that it is no longer known.
     title: String,
     branch: String,
+    #[serde(alias = "mode")]
     permission_mode: String,
     model: String,
     /// When its last turn ended, in milliseconds since 1970. A change of `activity` sets it too.

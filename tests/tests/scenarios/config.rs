@@ -116,6 +116,8 @@ fn what_config_prints_is_a_config_that_loads() {
     }
     env.write(env.config_dir().join("config.toml"), shown);
     assert!(env.hibernate(&["doctor"]).text().contains("policy and rules: they load"));
+    env.configure("[policy.settings]\nidel = '1m'");
+    assert!(env.hibernate(&["config"]).exits(1).contains("these are not in force"));
 }
 
 #[test]
@@ -132,6 +134,7 @@ fn a_wrong_setting_is_refused_with_a_suggestion_and_changes_nothing() {
         (&["set", "directories.work", "off"], "~/"),
         (&["set", "save.screens", "no"], "did you mean `false`?"),
         (&["set", "host.survy", "1s"], "did you mean `survey`?"),
+        (&["set", "memory", "6GB"], "did you mean `memory_budget`?"),
         (&["set", "idle.x", "1"], "is not a table"),
         (&["unset", "grace"], "is not set"),
     ] {

@@ -1,7 +1,7 @@
 //! `doctor` finds each kind of damage, and the fix that it prints mends it.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::fs::{PermissionsExt, chown, symlink};
 
 use hibernate_tests::{MANUAL, Need, Options, TestEnv, skip_without};
 
@@ -62,6 +62,7 @@ fn each_fix_for_the_config_works() {
     env.write(env.config_dir().join("junk.wasm"), "junk");
     for (config, words, command) in [
         ("[host]\nsurveys = '1s'", "surveys", "config edit"),
+        ("[limits]\nmemory = '1KB'\n[rules.keep-awake]", "`memory` under", "config edit"),
         ("[agents.nobody]", "names no agent", "config edit"),
         ("[policy.settings]\nidle = 5", "has no unit", "config edit"),
         ("[rules.bang]\nuse = '~/Downloads/bang.wasm'", "bang.wasm", "rule remove bang"),
@@ -137,6 +138,10 @@ fn each_fix_that_is_no_command_works() {
     };
     let profile = env.write(env.config_dir().join("agents/claude.toml"), "programs = 1");
     check("claude.toml", "correct that file, or delete it", &|| fs::remove_file(&profile).unwrap());
+    let link = env.config_dir().join("config.toml");
+    fs::remove_file(&link).and_then(|()| symlink("gone", &link)).unwrap();
+    assert!(env.hibernate(&["config", "edit"]).exits(1).contains("cannot read"));
+    check("a link to gone", "correct that file, or delete it", &|| fs::remove_file(&link).unwrap());
     env.stop_herdr();
     check("herdr.sock", "start herdr", &|| env.start_herdr());
 }

@@ -79,15 +79,20 @@ fn a_rule_sees_the_title_branch_mode_model_and_last_turn_and_the_history_has_the
 }
 
 #[test]
-fn a_title_that_holds_the_session_id_is_withheld() {
+fn a_title_that_holds_the_session_id_or_a_command_is_withheld() {
     let env = TestEnv::scripted(MANUAL);
     let pane = env.idle_agent("claude");
     let session = pane.wait_until_stoppable().session_id.unwrap();
     env.hibernate(&["rule", "when", "title == ''", "--keep-awake"]).exits(0);
-    assert!(!pane.status().unwrap().reason_codes.contains(&"kept-by-rule".into()));
     let terminal = ProcessId::of(pane.job().pid).and_then(ProcessId::terminal).unwrap();
-    fs::write(terminal, format!("\x1b]2;claude --resume {session}\x07")).unwrap();
-    pane.wait_for_reason("kept-by-rule");
+    for title in [&format!("On {session}"), "run --api-key hush", "KEY=hush run", "claude hush"] {
+        fs::write(&terminal, "\x1b]2;Fix the login - again\x07").unwrap();
+        pane.wait_for_status("titled", |status| {
+            !status.reason_codes.contains(&"kept-by-rule".into())
+        });
+        fs::write(&terminal, format!("\x1b]2;{title}\x07")).unwrap();
+        pane.wait_for_reason("kept-by-rule");
+    }
 }
 
 #[test]
@@ -114,7 +119,7 @@ fn a_wrong_expression_is_refused_and_one_that_fails_later_keeps_the_agent_awake(
 #[test]
 fn a_scenario_has_the_battery_and_a_rule_on_the_time_is_asked_again_on_the_hour() {
     let env = offline();
-    let office = "branch == 'main' && hour < 18";
+    let office = "branch == 'main' && directory == home + '/a' && hour < 18";
     env.hibernate(&["rule", "when", office, "--keep-awake", "--name", "office"]).exits(0);
     env.hibernate(&["rule", "when", "agent == 'codex' && on_battery", "--idle", "5m"]).exits(0);
     let list = env.hibernate(&["rule", "list"]).exits(0);
@@ -125,7 +130,7 @@ fn a_scenario_has_the_battery_and_a_rule_on_the_time_is_asked_again_on_the_hour(
     env.write(
         "project/s.toml",
         "[[step]]\nclock = '2026-01-05 16:58'\n\
-         panes = [{ id = 'a', branch = 'main' }, { id = 'b', agent = 'codex' }]\n\
+         panes = [{ id = 'a', branch = 'main', directory = '~/a' }, { id = 'b', agent = 'codex' }]\n\
          [[step]]\nat = '12m'\non_battery = true\n[[step]]\nat = '3h'",
     );
     let story = env.hibernate(&["rule", "try", "office", "--scenario", "s.toml"]).exits(0);

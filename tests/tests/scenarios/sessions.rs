@@ -40,6 +40,7 @@ fn status_ends_with_totals_and_lists_every_session_running_or_not() {
     assert!(said.lines().last().unwrap().starts_with("1 awake, using "), "{said}");
 
     other.stop_herdr();
+    assert!(env.hibernate(&["stats", "--session", "othr"]).exits(1).contains("no session othr"));
     let all: Vec<Status> = env.hibernate(&["status", "--all", "--json"]).parse();
     let states: Vec<_> = all.iter().map(|it| (it.session.as_str(), it.panes[0].state)).collect();
     assert_eq!(states, [("default", State::Awake), ("other", State::Asleep)]);

@@ -99,6 +99,9 @@ fn a_rule_is_added_from_git_updated_and_refused_when_it_is_tampered_with() {
     let [file] = &fetched_files(&env)[..] else { panic!("the old version is still there") };
     fs::copy(frozen("rule"), file).unwrap();
     env.wait_for_problem("does not match its `sha256`");
+    assert!(
+        env.hibernate(&["rule", "add", "mine", "--name", "other"]).exits(1).contains("`sha256`")
+    );
     env.kill_daemon();
     env.wait_for_problem("Automatic hibernation is off");
     assert_eq!(pane.wait_for_reason("off").state, State::Awake);
@@ -243,4 +246,14 @@ fn a_rule_is_added_from_an_https_url() {
     env.finish(add.env("CURL_CA_BUNDLE", "cert.pem")).exits(0);
     assert_eq!(fs::read(&fetched_files(&env)[0]).unwrap(), bundled("keep-awake"));
     server.kill().and_then(|()| server.wait()).unwrap();
+}
+
+#[test]
+fn sync_leaves_a_file_of_the_persons_alone_and_a_name_finds_the_bundled_guest() {
+    let env = offline();
+    let own = env.write("project/default.wasm", fs::read(frozen("policy")).unwrap());
+    env.configure(&format!("[policy]\nuse = {own:?}\nsource = 'file:///absent'\nsha256 = '0'\n"));
+    assert!(env.hibernate(&["policy", "sync"]).exits(1).contains("is left alone"));
+    env.hibernate(&["policy", "use", "default"]).exits(0);
+    assert!(config(&env).starts_with("[policy]\nuse = \"default\"\n\n"), "{}", config(&env));
 }

@@ -105,7 +105,7 @@ fn search_and_the_sleeper_obey_save() {
     assert!(env.hibernate(&["search", "first"]).exits(1).contains("[save]"));
     let mut files = fs::read_dir(pane.record_dir()).unwrap().map(|file| file.unwrap().path());
     assert!(files.all(|file| !fs::read_to_string(file).unwrap().contains("first turn")));
-    env.configure(MANUAL);
+    env.configure("[host]\na_mistake = 1\n");
     assert_eq!(search(&env, "first").len(), 1);
 }
 

@@ -116,6 +116,7 @@ fn a_pattern_matches_whole_names_and_yields_to_a_plain_directory() {
         ("/w", Some(30)),
         ("/x/y/z/tmp", Some(1)),
         ("/app/[id]", Some(2)),
+        ("/y/prod/api/src", None),
     ];
     let panes = cases.map(|(at, _)| fake::add(Agent { directory: at.into(), ..Agent::default() }));
     run(r#"
@@ -125,6 +126,8 @@ fn a_pattern_matches_whole_names_and_yields_to_a_plain_directory() {
         "/w/mine" = "5m"
         "/x/**/tmp" = "1m"
         "/app/[id]" = "2m"
+        "/y/**" = "1m"
+        "/y/prod" = "off"
     "#);
     assert_eq!(panes.each_ref().map(due), cases.map(|case| case.1));
 }

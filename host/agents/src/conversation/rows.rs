@@ -24,6 +24,9 @@ pub struct Rows {
     /// A row with one of these in it is neither, such as a tool's output.
     #[serde(default)]
     unless: Vec<String>,
+    /// How the prompts begin that the agent gives itself.
+    #[serde(default)]
+    own: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -67,8 +70,10 @@ impl Rows {
                 && let Ok(row) = serde_json::from_slice::<Value>(&row)
             {
                 let texts = row.pointer(text).map(texts).unwrap_or_default();
+                let is_own =
+                    |text: &str| is_prompt && self.own.iter().any(|it| text.starts_with(it));
                 let said: Vec<_> =
-                    texts.into_iter().filter_map(|it| spoken(it, is_prompt)).collect();
+                    texts.into_iter().map(str::trim).filter(|it| !is_own(it)).collect();
                 each(Message { is_prompt, text: said.join("\n") });
             }
         }
@@ -98,12 +103,4 @@ fn texts(content: &Value) -> Vec<&str> {
         block if block["thought"] == true => Vec::new(),
         block => block["text"].as_str().into_iter().collect(),
     }
-}
-
-/// Agents prompt themselves in tags whose names have a dash or an underscore, as no HTML's do.
-fn spoken(text: &str, is_prompt: bool) -> Option<&str> {
-    let text = text.trim();
-    let tag = text.strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next());
-    let is_own = tag.is_some_and(|tag| tag.contains(['-', '_'])) && text.ends_with('>');
-    (!(is_prompt && is_own)).then_some(text)
 }

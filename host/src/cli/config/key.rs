@@ -22,7 +22,9 @@ pub fn resolve(typed: &str) -> Result<Vec<String>> {
     };
     let parts: Vec<_> = parsed.iter().map(Key::get).collect();
     let defaults = Config::default_tables()?;
-    let owner = |key| defaults.iter().find(|(_, table)| table.get(key).is_some());
+    // `memory` alone is more likely a slip for `memory_budget` than a limit of the sandbox.
+    let owner =
+        |key| defaults.iter().find(|(name, table)| *name != "limits" && table.get(key).is_some());
     let whole = match parts[..] {
         ["rules", name, key, ..] if !RULE_KEYS.contains(&key) => {
             [&["rules", name, "settings"], &parts[2..]].concat()

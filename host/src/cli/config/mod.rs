@@ -41,7 +41,12 @@ pub enum ConfigCommand {
 
 pub fn run(paths: &Paths, command: Option<ConfigCommand>) -> Result<()> {
     match command {
-        None => show::run(paths),
+        None => {
+            show::run(paths)?;
+            let config = Config::read(&paths.config_file())?;
+            load(paths, &config, None)
+                .context("these are not in force; `config edit` can mend them")
+        }
         Some(ConfigCommand::Set { key, value }) => {
             set(paths, &key, Some(edit::typed_value(&value)))
         }
@@ -59,10 +64,17 @@ fn set(paths: &Paths, key: &str, value: Option<toml::Value>) -> Result<()> {
     };
     let is_removal = value.is_none();
     let path: Vec<_> = path.iter().map(String::as_str).collect();
-    let edit = Edit::of(&file, |document| edit::set_key(document, &path, value))?;
+    let edit = Edit::of(&file, |document| match value {
+        Some(value) => edit::set_key(document, &path, value),
+        None => edit::unset_key(document, &path),
+    })?;
     ensure!(edit.is_change() || !is_removal, "{name} is not set in {}", file.display());
     if let Err(error) = check(paths, &edit.new) {
-        bail!("{error:#}\nNothing was changed.");
+        // A line's number would be that in a text which the person has not seen.
+        let error = format!("{error:#}");
+        let cause = error.strip_prefix("line ").and_then(|rest| rest.split_once(": "));
+        let cause = cause.map_or(&*error, |(_, cause)| cause);
+        bail!("{cause}\nNothing was changed. `config edit` can change several things at once.");
     }
     edit.save()?;
     announce(paths, &done)
@@ -71,7 +83,11 @@ fn set(paths: &Paths, key: &str, value: Option<toml::Value>) -> Result<()> {
 fn open_editor(paths: &Paths) -> Result<()> {
     let (file, folder) = (paths.config_file(), tempfile::tempdir()?);
     // A file that is not UTF-8 is to be mended here too, so it is copied as bytes.
-    let (before, draft) = (fs::read(&file).unwrap_or_default(), folder.path().join("config.toml"));
+    let read = || match file.symlink_metadata() {
+        Ok(_) => fs::read(&file).with_context(|| format!("cannot read {}", file.display())),
+        Err(_) => Ok(Vec::new()),
+    };
+    let (before, draft) = (read()?, folder.path().join("config.toml"));
     fs::write(&draft, &before)?;
     let named = |name| env::var(name).ok().filter(|editor| !editor.is_empty());
     let editor = named("VISUAL").or(named("EDITOR")).unwrap_or("vi".into());
@@ -88,7 +104,7 @@ fn open_editor(paths: &Paths) -> Result<()> {
         }
         let text = read_toml(&draft).map(Option::unwrap_or_default).map_err(Into::into);
         match text.and_then(|text| check(paths, &text).map(|()| text)) {
-            Ok(_) if fs::read(&file).unwrap_or_default() != before => {
+            Ok(_) if read().ok().as_ref() != Some(&before) => {
                 break Err(anyhow!("config.toml was changed meanwhile"));
             }
             Ok(text) => break replace(&file, text).context("config.toml cannot be written"),
@@ -110,11 +126,14 @@ fn open_editor(paths: &Paths) -> Result<()> {
 /// Loads what `text` changes. A guest that it leaves as it is does not stand in the way.
 fn check(paths: &Paths, text: &str) -> Result<()> {
     hibernate_process::file::check_nesting(text)?;
-    let config = Config::parse(text)?;
+    load(paths, &Config::parse(text)?, Config::read(&paths.config_file()).ok().as_ref())
+}
+
+/// Loads the profiles, and each guest that is not as in `old`.
+fn load(paths: &Paths, config: &Config, old: Option<&Config>) -> Result<()> {
     config.agents(paths)?;
     let (new, folders) = (config.guests(paths), paths.guest_folders());
-    let old = Config::read(&paths.config_file()).map(|old| old.guests(paths)).ok();
-    let old = old.filter(|old| old.limits == new.limits);
+    let old = old.map(|old| old.guests(paths)).filter(|old| old.limits == new.limits);
     paths.prepare()?;
     for guest @ (role, name, config) in new.guests() {
         if !old.iter().flat_map(|old| old.guests()).any(|known| known == guest) {

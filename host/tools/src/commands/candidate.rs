@@ -11,7 +11,7 @@ use super::{Context, Options, with_progress};
 use crate::fetch::{Address, Fetched, Wanted, fetch};
 
 /// The part of the config folder that holds fetched files.
-pub const FETCHED: &str = "fetched";
+const FETCHED: &str = "fetched";
 
 pub struct Candidate {
     /// What its `use` key would say of where it lies now.
@@ -46,7 +46,9 @@ impl Candidate {
             Self::fetch(&address, None, context).await
         } else if Source::is_path(text) && !text.starts_with("~/") {
             Self::local(utf8(&std::path::absolute(text)?)?, context).await
-        } else if context.setup.policy.find(DEFAULT, &context.folders).name() == text {
+        } else if context.setup.policy.find(DEFAULT, &context.folders).name() == text
+            && matches!(Source::find(text, &context.folders.config), Source::File(it) if !it.exists())
+        {
             Self::local(context.setup.policy.key(DEFAULT), context).await
         } else {
             Self::local(text, context).await
@@ -86,10 +88,18 @@ impl Candidate {
     }
 
     /// What config.toml would say of it, in place of `old`.
-    pub fn config(&self, old: Option<&GuestConfig>, options: &Options) -> GuestConfig {
+    pub fn config(
+        &self,
+        old: Option<&GuestConfig>,
+        options: &Options,
+        context: &Context,
+    ) -> GuestConfig {
         let mut config = old.cloned().unwrap_or_default();
-        if config.uses.replace(self.key.clone()).is_some_and(|key| key != self.key) {
-            (config.source, config.commit, config.sha256) = (None, None, None);
+        if config.uses.replace(self.key.clone()).as_ref() != Some(&self.key) {
+            // A fetched file keeps its hash and its source under a second name.
+            let mut others = context.setup.guests().map(|(.., other)| other);
+            let same = others.find(|other| other.uses == config.uses).cloned().unwrap_or_default();
+            (config.source, config.commit, config.sha256) = (same.source, same.commit, same.sha256);
         }
         if let Some(Download { address, commit, .. }) = &self.download {
             (config.source, config.commit) = (Some(address.clone()), commit.clone());
@@ -105,6 +115,11 @@ impl Candidate {
         }
         config
     }
+}
+
+/// Whether a `use` key names a file that is ours to replace or delete.
+pub fn is_fetched(key: &str) -> bool {
+    Path::new(key).starts_with(FETCHED) && !key.contains("..")
 }
 
 fn utf8(path: &Path) -> Result<&str> {

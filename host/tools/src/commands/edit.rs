@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use hibernate_process::file::{read_toml, replace};
-use toml_edit::{DocumentMut, Item, RawString, Table, TableLike};
+use toml_edit::{Document, DocumentMut, Item, Table, TableLike};
 
 use hibernate_sandbox::GuestConfig;
 
@@ -53,12 +53,8 @@ pub fn typed_value(text: &str) -> toml::Value {
     text.parse().unwrap_or_else(|_| text.trim().into())
 }
 
-/// Sets the key at `path`, or with `None` removes it.
-pub fn set_key(
-    document: &mut DocumentMut,
-    path: &[&str],
-    value: Option<toml::Value>,
-) -> Result<()> {
+/// Sets the key at `path`.
+pub fn set_key(document: &mut DocumentMut, path: &[&str], value: toml::Value) -> Result<()> {
     let (key, tables) = path.split_last().context("the key is missing")?;
     let mut item = Some(document.as_item());
     for name in tables {
@@ -69,31 +65,43 @@ pub fn set_key(
         );
     }
     let table = descend(document, tables)?;
-    match value {
-        Some(value) => {
-            if table.get(key).is_some_and(Item::is_table_like) {
-                table.remove(key);
-            }
-            update(table, &toml::Table::new(), &[(key.to_string(), value)].into_iter().collect())
-        }
-        None => {
-            let is_emptied = table.remove(key).is_some() && table.is_empty();
-            let parent =
-                tables.iter().try_fold(document.as_item_mut(), |item, name| item.get_mut(name));
-            // A header with nothing under it goes too, unless a comment stands by it.
-            if let Some(table) =
-                parent.and_then(Item::as_table_mut).filter(|_| is_emptied && tables.len() > 2)
-            {
-                let is_blank = |text: Option<&RawString>| {
-                    text.and_then(RawString::as_str).is_none_or(|it| it.trim().is_empty())
-                };
-                table.set_implicit(
-                    is_blank(table.decor().prefix()) && is_blank(table.decor().suffix()),
-                );
-            }
-            Ok(())
-        }
+    if table.get(key).is_some_and(Item::is_table_like) {
+        table.remove(key);
     }
+    update(table, &toml::Table::new(), &[(key.to_string(), value)].into_iter().collect())
+}
+
+/// Removes the key at `path`, if it is there. The comments above and beside it stay.
+pub fn unset_key(document: &mut DocumentMut, path: &[&str]) -> Result<()> {
+    let (key, tables) = path.split_last().context("the key is missing")?;
+    let parsed = Document::parse(document.to_string())?;
+    let parent = tables.iter().try_fold(parsed.as_item(), |item, name| item.get(name));
+    let Some((parent, item)) = parent.and_then(|parent| Some((parent, parent.get(key)?))) else {
+        return Ok(());
+    };
+    // The parser counts a comment as a part of the key below it, so the text itself is cut.
+    if let Some(value) = item.as_value().filter(|_| parent.is_table()).and_then(|it| it.span()) {
+        let (before, after) = (
+            &parsed.raw()[..value.start],
+            parsed.raw()[value.end..].trim_start_matches([' ', '\t']),
+        );
+        let before = &before[..before.rfind('\n').map_or(0, |end| end + 1)];
+        let after = after.strip_prefix("\r\n").or(after.strip_prefix('\n')).unwrap_or(after);
+        *document = format!("{before}{after}").parse()?;
+    } else {
+        descend(document, tables)?.remove(key);
+    }
+    // A header that `set_key` added goes with its last key.
+    if let [.., "settings", _] = tables
+        && let Some((name, above)) = tables.split_last()
+        && let Some(table) = descend(document, above)?.get_mut(name).and_then(Item::as_table_mut)
+    {
+        let decor = [table.decor().prefix(), table.decor().suffix()];
+        let has_comment =
+            decor.iter().flatten().any(|text| text.as_str().is_some_and(|text| text.contains('#')));
+        table.set_implicit(!has_comment);
+    }
+    Ok(())
 }
 
 fn descend<'a>(document: &'a mut DocumentMut, path: &[&str]) -> Result<&'a mut dyn TableLike> {
@@ -177,6 +185,21 @@ mod tests {
         let text = swap(&link, &["policy"], "use = 'a'", "use = 'b'").unwrap();
         assert_eq!(text, "\u{feff}# mine\r\n[policy]\r\nuse = \"b\" # why\r\n");
         assert!(link.is_symlink());
+    }
+
+    #[test]
+    fn a_key_is_unset_however_it_is_written_and_its_comments_stay() {
+        for (before, after) in [
+            ("[a]\n# why\nb.c = [\n1] # mine\nd = 2\n", "[a]\n# why\n# mine\nd = 2\n"),
+            ("[a.b]\n# why\nc = 1", "[a.b]\n# why\n"),
+            ("a = { b = { c = 1 } }\n", "a = { b = {} }\n"),
+            ("[a.b.c]\nd = 1\n", ""),
+            ("a = 1\n", "a = 1\n"),
+        ] {
+            let mut document = before.parse().unwrap();
+            unset_key(&mut document, &["a", "b", "c"]).unwrap();
+            assert_eq!(document.to_string(), after);
+        }
     }
 
     #[test]

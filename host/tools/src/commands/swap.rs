@@ -11,7 +11,7 @@ use hibernate_sandbox::{
 };
 
 use super::arguments::{Consent, Load};
-use super::candidate::{Candidate, FETCHED};
+use super::candidate::{Candidate, is_fetched};
 use super::{Context, Options, edit, inspect};
 
 /// A guest, and the table of config.toml that it is to have.
@@ -76,7 +76,7 @@ impl<'a> Swap<'a> {
             Role::Policy => Some(&context.setup.policy),
             Role::Rule => context.setup.rules.get(name),
         };
-        Ok(Self { role, name, guest, old, new: guest.config(old, options), context })
+        Ok(Self { role, name, guest, old, new: guest.config(old, options, context), context })
     }
 
     /// Fails unless the person agrees.
@@ -131,8 +131,8 @@ impl<'a> Swap<'a> {
         match (guest.abilities.can(Capability::Screen), &new.allow_screen) {
             (true, Some(_)) => say!("It may read the agents' screens until its file changes."),
             (true, None) => say!(
-                "It can ask for screens, and is denied; `herdr-hibernate {} {name} --allow-screen` \
-                 grants them.",
+                "It can ask for screens, and is denied, so it may keep every agent awake. \
+                 `herdr-hibernate {} {name} --allow-screen` grants them.",
                 role.load_command()
             ),
             (false, _) => {}
@@ -143,8 +143,7 @@ impl<'a> Swap<'a> {
 
 /// Deletes a fetched file that the config, as it was read, named no more than `mentions` times.
 fn discard(config: &GuestConfig, mentions: usize, context: &Context) {
-    let is_fetched = |key: &&String| key.starts_with(&format!("{FETCHED}/")) && !key.contains("..");
-    let Some(key) = config.uses.as_ref().filter(is_fetched) else { return };
+    let Some(key) = config.uses.as_ref().filter(|key| is_fetched(key)) else { return };
     let users = context.setup.guests().filter(|(.., other)| other.uses == config.uses);
     if config.source.is_some() && users.count() <= mentions {
         // What cannot be deleted only takes room.

@@ -86,14 +86,14 @@ impl Trial {
         let mut setup = context.setup.clone();
         if guest.abilities.role == Role::Policy {
             let is_active = setup.policy.find(DEFAULT, &context.folders) == guest.source;
-            setup.policy = guest.config(is_active.then_some(&setup.policy), &self.options);
+            setup.policy = guest.config(is_active.then_some(&setup.policy), &self.options, context);
         } else {
             let named = self.guest.as_ref().filter(|name| setup.rules.contains_key(*name));
             let mut names = setup.rules.keys();
             let same =
                 names.find(|name| setup.rules[*name].find(name, &context.folders) == guest.source);
             let name = named.or(same).cloned().unwrap_or_else(|| guest.source.name());
-            let rule = guest.config(setup.rules.get(&name), &self.options);
+            let rule = guest.config(setup.rules.get(&name), &self.options, context);
             setup.rules.insert(name, rule);
         }
         setup
@@ -159,7 +159,13 @@ fn scenario(file: &Path) -> anyhow::Result<Vec<Step>> {
         SCENARIO_SIZE >> 20
     );
     hibernate_process::file::check_nesting(&text)?;
-    let steps = toml::from_str::<Scenario>(&text)?.step;
+    let mut steps = toml::from_str::<Scenario>(&text)?.step;
+    let panes = steps.iter_mut().flat_map(|step| &mut step.panes);
+    for directory in panes.filter_map(|pane| pane.directory.as_mut()) {
+        if let (Some(rest), Some(home)) = (directory.strip_prefix("~/"), std::env::home_dir()) {
+            *directory = home.join(rest).to_string_lossy().into_owned();
+        }
+    }
     if let Some(index) = steps.windows(2).position(|pair| pair[1].at.0 < pair[0].at.0) {
         bail!("step {} is earlier than the one before it; `at` counts from the start", index + 2);
     }

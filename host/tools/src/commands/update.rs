@@ -6,7 +6,7 @@ use hibernate_protocol::text::{plain, plain_lines};
 use hibernate_sandbox::{GuestConfig, Hash, Role, Source};
 
 use super::arguments::Consent;
-use super::candidate::Candidate;
+use super::candidate::{Candidate, is_fetched};
 use super::swap::{self, Swap};
 use super::{Context, Options, inspect, with_progress};
 use crate::fetch::{Wanted, fetch};
@@ -127,6 +127,12 @@ impl Published<'_> {
         let Self { role, name, key, address, config } = self;
         let update = format!("`herdr-hibernate {role} update` shows what is there now, and asks");
         ensure!(config.sha256.is_some(), "config.toml has no `sha256` for it; {update}");
+        let file = Source::file(key, &context.folders.config);
+        ensure!(
+            is_fetched(key) || !file.exists(),
+            "{} is not a fetched file, so it is left alone; take `source` and `sha256` out of its table",
+            file.display()
+        );
         let wanted = Wanted { file_name: self.file_name(), commit: config.commit.as_deref() };
         let fetching = fetch(address, wanted, &context.setup.limits);
         let bytes = with_progress("Fetching", fetching).await?.bytes;
@@ -134,7 +140,6 @@ impl Published<'_> {
             config.accepts(&Hash::of(&bytes)),
             "the file at {address} does not match its `sha256` in config.toml; {update}"
         );
-        let file = Source::file(key, &context.folders.config);
         file::replace(&file, bytes).with_context(|| format!("cannot write {}", file.display()))?;
         say!("{}", plain(&format!("Fetched {role} {name} from {address}.")));
         Ok(())

@@ -302,7 +302,10 @@ impl Dashboard {
                 self.previews.insert(record, preview);
                 self.relist();
             }
-            (Request::Jump { .. }, _) if urgent.is_empty() => effects.close = true,
+            // Both bring a tab into view, which a popup would cover.
+            (Request::Jump { .. } | Request::Restore { .. }, _) if urgent.is_empty() => {
+                effects.close = true;
+            }
             (_, reply) => {
                 self.message = match reply {
                     Reply::Done(report) if urgent.is_empty() => {

@@ -12,7 +12,7 @@ use crate::measure::{self, Effort, Times, megabytes, rest, row};
 const AGENTS: usize = 20;
 
 /// Private memory counts the pages of the executable that nothing else maps just then.
-fn memory(process: Process) -> String {
+pub fn memory(process: Process) -> String {
     format!(
         "{} private, of which {} anonymous; {} RSS",
         megabytes(process.private_memory()),

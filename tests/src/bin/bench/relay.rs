@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use hibernate_tests::{Pane, State};
 
+use crate::footprint;
 use crate::measure::{self, Effort, FileEvent, Times, megabytes, moment_when, rest, row};
 
 pub fn overhead(effort: Effort) {
@@ -88,7 +89,7 @@ fn footprint(pane: &Pane, effort: Effort) {
     rest();
     row(
         "The same process as a sleeper again",
-        megabytes(pane.wait_for_sleeper().private_memory()),
+        footprint::memory(pane.wait_for_sleeper()),
         "1 MB private",
     );
 }

@@ -92,18 +92,22 @@ pub fn memory_returned(_: Effort) {
         let pane = env.idle_agent(command);
         pane.wait_until_stoppable();
         rest();
-        let private = |all: &[Process]| -> u64 {
-            all.iter().filter(|process| process.is_alive()).map(|p| p.private_memory()).sum()
+        let in_use = |all: &[Process]| -> u64 {
+            all.iter().filter(|process| process.is_alive()).map(|p| p.anonymous_memory()).sum()
         };
         let tree = pane.job().tree();
-        let before = private(&tree);
-        pane.sleep();
+        let before = in_use(&tree);
+        let reported = megabytes(pane.sleep().memory_bytes);
         let sleeper = pane.wait_for_sleeper();
-        let after = private(&tree) + sleeper.private_memory();
+        let after = in_use(&tree) + sleeper.anonymous_memory();
         let share = 100.0 - after as f64 / before as f64 * 100.0;
         row(
             &format!("Memory returned, `{command}`"),
-            format_args!("{share:.1}%: {} to {}", megabytes(before), megabytes(after)),
+            format_args!(
+                "{share:.1}%: {} to {}; {reported} reported",
+                megabytes(before),
+                megabytes(after)
+            ),
             "98%",
         );
     }

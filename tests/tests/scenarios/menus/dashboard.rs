@@ -41,7 +41,7 @@ fn a_search_of_what_was_said_shows_its_line_and_restores_a_parked_tab() {
     pane.wait_until_stoppable();
     env.hibernate(&["park", &pane.tab]).exits(0);
 
-    let window = dashboard(&env);
+    let mut window = dashboard(&env);
     window.find("parked");
     window.terminal.send("/kafka");
     window.wait_until_gone("other");
@@ -52,6 +52,7 @@ fn a_search_of_what_was_said_shows_its_line_and_restores_a_parked_tab() {
         let panes = env.status().panes;
         panes.iter().any(|pane| pane.title == "spike" && pane.state != State::Parked)
     });
+    assert!(window.exit_status().success());
 }
 
 #[test]
