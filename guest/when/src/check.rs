@@ -11,7 +11,7 @@ use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 use hibernate_sdk::host;
 use hibernate_sdk::settings::{check_agent, nearest};
 
-use crate::variables::{ALL, Variable};
+use crate::variables::ALL;
 
 const FUNCTIONS: [&str; 7] =
     ["startsWith", "endsWith", "contains", "matches", "size", "exists", "all"];
@@ -19,16 +19,15 @@ const RANGES: [(&str, RangeInclusive<i64>); 5] =
     [("minute", 0..=59), ("hour", 0..=23), ("weekday", 1..=7), ("day", 1..=31), ("month", 1..=12)];
 const HELP: &str = "`herdr-hibernate rule when --help` lists them";
 
-/// The variables that `tree` names, or its first mistake.
-pub fn variables_of(tree: &IdedExpr, env: &Arc<Env>) -> Result<Vec<Variable>, String> {
+/// Fails with the first mistake in `tree`.
+pub fn check(tree: &IdedExpr, env: &Arc<Env>) -> Result<(), String> {
     let mut samples = Context::with_env(env.clone());
     for (name, variable) in ALL {
         samples.add_variable_from_value(name, variable.sample());
     }
-    let mut checker = Checker { env, samples, bound: Vec::new(), used: Vec::new() };
+    let mut checker = Checker { env, samples, bound: Vec::new() };
     checker.visit(tree)?;
-    checker.condition(tree)?;
-    Ok(checker.used)
+    checker.condition(tree)
 }
 
 pub fn not_a_condition(value: &Value) -> String {
@@ -40,7 +39,6 @@ struct Checker<'a> {
     samples: Context<'a, 'a>,
     /// The names that enclosing loops, such as `exists`, have brought in.
     bound: Vec<&'a str>,
-    used: Vec<Variable>,
 }
 
 impl<'a> Checker<'a> {
@@ -65,8 +63,7 @@ impl<'a> Checker<'a> {
         self.sample(node).map(drop)
     }
 
-    fn name(&mut self, name: &str, node: &IdedExpr) -> Result<(), String> {
-        self.used.extend(Variable::named(name));
+    fn name(&self, name: &str, node: &IdedExpr) -> Result<(), String> {
         if self.bound.contains(&name) || self.samples.resolve(node).is_ok() {
             return Ok(());
         }

@@ -1,17 +1,16 @@
 //! A CEL expression: parsed, checked, and evaluated for a pane.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use cel::common::types::{CelBool, CelString};
 use cel::common::value::CowVal;
 use cel::context::VariableResolver;
 use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr, ParseErrors, Value};
-use hibernate_sdk::{Instant, Pane, host};
+use hibernate_sdk::Pane;
 use serde::{Deserialize, Deserializer, de};
 
-use crate::check;
+use crate::check::{check, not_a_condition};
 use crate::variables::Variable;
 
 /// In characters. Together with the nesting, it bounds the stack that an evaluation takes.
@@ -27,8 +26,6 @@ pub struct Expression {
     pub text: String,
     tree: IdedExpr,
     env: Arc<Env>,
-    /// How often its value can change by the clock alone.
-    period: Option<Duration>,
 }
 
 impl Expression {
@@ -42,25 +39,16 @@ impl Expression {
         cel::add_member_overload!(env, fn matches: (CelString, CelString) -> Result<CelBool>)
             .map_err(|error| error.to_string())?;
         let env = Arc::new(env);
-        let periods = check::variables_of(&tree, &env)?.into_iter().filter_map(|used| match used {
-            Variable::Clock(period, _) => Some(period),
-            _ => None,
-        });
-        Ok(Self { text: text.trim().to_owned(), period: periods.min(), tree, env })
+        check(&tree, &env)?;
+        Ok(Self { text: text.trim().to_owned(), tree, env })
     }
 
-    /// Also asks the host to call again when the clock may change the answer.
     pub fn holds(&self, pane: &Pane) -> Result<bool, String> {
-        if let Some(period) = self.period {
-            let time = host::local_time();
-            let past = (u64::from(time.minute) * 60 + u64::from(time.second)) % period.as_secs();
-            host::call_at(Instant::now() + (period - Duration::from_secs(past)));
-        }
         let (facts, mut context) = (Facts(pane), Context::with_env(self.env.clone()));
         context.set_variable_resolver(&facts);
         match context.resolve(&self.tree).map_err(|error| error.to_string())? {
             Value::Bool(holds) => Ok(holds),
-            other => Err(check::not_a_condition(&other)),
+            other => Err(not_a_condition(&other)),
         }
     }
 }

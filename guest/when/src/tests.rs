@@ -88,10 +88,13 @@ fn every_variable_gives_what_its_help_says() {
 }
 
 #[test]
-fn it_is_asked_again_when_the_time_that_it_names_changes() {
-    for (expression, seconds) in
-        [("unread", None), ("unread && hour < 18", Some(570)), ("idle_minutes > hour", Some(30))]
-    {
+fn it_is_asked_again_when_the_time_that_it_reads_changes() {
+    for (expression, seconds) in [
+        ("unread", None),
+        ("unread && hour < 18", None),
+        ("!unread && hour < 18", Some(570)),
+        ("idle_minutes > hour", Some(30)),
+    ] {
         set_time(17, 50);
         judge(expression, Agent::default());
         assert_eq!(fake::world(|world| world.timer), seconds.map(|s| Instant(s * 1000)));

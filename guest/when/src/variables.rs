@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cel::Value;
 use hibernate_sdk::host::{self, local_time};
-use hibernate_sdk::{Pane, Size};
+use hibernate_sdk::{Instant, Pane, Size};
 
 use self::Variable::{Clock, Flag, List, Number, Text};
 
@@ -52,12 +52,17 @@ impl Variable {
         ALL.iter().find(|(known, _)| *known == name).map(|&(_, variable)| variable)
     }
 
+    /// A clock also asks the host to call again, since the answer may change with it.
     pub fn read(self, pane: &Pane) -> Value {
         match self {
             Text(read) => read(pane).unwrap_or_default().into(),
             List(read) => read(pane).into(),
             Flag(read) => read(pane).into(),
-            Number(read) | Clock(_, read) => read(pane).into(),
+            Number(read) => read(pane).into(),
+            Clock(period, read) => {
+                host::call_at(next_multiple(period));
+                read(pane).into()
+            }
         }
     }
 
@@ -70,6 +75,12 @@ impl Variable {
             Number(_) | Clock(..) => 1_i64.into(),
         }
     }
+}
+
+fn next_multiple(period: Duration) -> Instant {
+    let time = local_time();
+    let past = (u64::from(time.minute) * 60 + u64::from(time.second)) % period.as_secs();
+    Instant::now() + (period - Duration::from_secs(past))
 }
 
 fn megabytes(Size(bytes): Size) -> i64 {

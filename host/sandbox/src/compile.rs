@@ -26,6 +26,8 @@ const CACHED: usize = 32;
 pub fn engine() -> anyhow::Result<Engine> {
     let mut config = Config::new();
     config.consume_fuel(true).wasm_backtrace_max_frames(None).generate_address_map(false);
+    // Unwind tables serve only native debuggers, and would stay in the daemon's memory.
+    config.native_unwind_info(false);
     // Mach ports would cost a thread.
     config.macos_use_mach_ports(false);
     Engine::new(&config).map_err(|error| anyhow!("cannot start wasmtime: {error:#}"))
