@@ -51,8 +51,10 @@ pub fn build_missing() -> anyhow::Result<()> {
     if path_from("HIBERNATE_BIN").is_none() {
         build.args(["-p", "herdr-hibernate"]);
     }
-    if !cfg!(debug_assertions) {
-        build.arg("--release");
+    // Cargo names each profile's folder after it, except that of `dev`.
+    let folder = built(".").canonicalize()?;
+    if let Some(profile) = folder.file_name().filter(|&name| name != "debug") {
+        build.arg("--profile").arg(profile);
     }
     anyhow::ensure!(build.status()?.success(), "the build failed");
     Ok(())

@@ -41,12 +41,12 @@ fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Prints each pane's sidebar row, and the private memory of all that runs in front in it.
+/// Prints each pane's sidebar row, and the memory of all that runs in front in it.
 fn report(title: &str, panes: &[Pane]) {
     println!("\n{title}");
     let mut total = 0;
     for (pane, (kind, _)) in panes.iter().zip(AGENTS) {
-        let bytes: u64 = pane.job().tree().iter().map(|process| process.private_memory()).sum();
+        let bytes: u64 = pane.job().tree().iter().map(|process| process.anonymous_memory()).sum();
         println!("  {:>7}  {}", size(bytes), pane.badge().as_deref().unwrap_or(kind));
         total += bytes;
     }

@@ -14,9 +14,9 @@ const AGENTS: usize = 20;
 /// Private memory counts the pages of the executable that nothing else maps just then.
 pub fn memory(process: Process) -> String {
     format!(
-        "{} private, of which {} anonymous; {} RSS",
-        megabytes(process.private_memory()),
+        "{}; {} with clean pages; {} RSS",
         megabytes(process.anonymous_memory()),
+        megabytes(process.private_memory()),
         megabytes(process.resident_memory()),
     )
 }
@@ -44,10 +44,10 @@ pub fn daemon(effort: Effort) {
 
     panes[0].sleep();
     rest();
-    row("One sleeper", memory(panes[0].wait_for_sleeper()), "1 MB private");
+    row("One sleeper", memory(panes[0].wait_for_sleeper()), "1 MB");
     panes[0].wake();
     rest();
-    row(&format!("Daemon with {AGENTS} agents"), memory(daemon), "4 MB private, 15 MB RSS");
+    row(&format!("Daemon with {AGENTS} agents"), memory(daemon), "4 MB, 15 MB RSS");
     let mut done = 0;
     for rounds in [5, 25, 50].map(|rounds| effort.of(rounds)) {
         cycle_all(rounds - done);

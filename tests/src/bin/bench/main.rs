@@ -54,7 +54,7 @@ fn main() -> Result<()> {
     programs::build_missing()?;
 
     if cfg!(debug_assertions) {
-        println!("This is a dev build. For figures that count, add --release.\n");
+        println!("This is a dev build. For figures that count, add --profile dist.\n");
     }
     println!("{}\n\n| Measure | Result | Target |\n|---|---|---|", machine());
     for (name, section) in SECTIONS {

@@ -71,14 +71,8 @@ fn footprint(pane: &Pane, effort: Effort) {
     }
     pane.wait_until_stoppable();
     rest();
-    let private: u64 = ours().map(|process| process.private_memory()).sum();
-    let anonymous: u64 = ours().map(|process| process.anonymous_memory()).sum();
-    let result = format_args!(
-        "{} private; {} anonymous, with the pages that they share",
-        megabytes(private),
-        megabytes(anonymous)
-    );
-    row("A relay and its monitor, after ten wakes", result, "1 MB private");
+    let memory = ours().map(|process| process.anonymous_memory()).sum();
+    row("A relay and its monitor, after ten wakes", megabytes(memory), "1 MB");
 
     let (wake_ups, window) =
         (|| ours().map(|process| process.wake_ups()).sum::<u64>(), effort.of(30));
@@ -87,11 +81,7 @@ fn footprint(pane: &Pane, effort: Effort) {
     row(&format!("Their wake-ups in {window} s"), wake_ups() - before, "no timer");
     pane.sleep();
     rest();
-    row(
-        "The same process as a sleeper again",
-        footprint::memory(pane.wait_for_sleeper()),
-        "1 MB private",
-    );
+    row("The same process as a sleeper again", footprint::memory(pane.wait_for_sleeper()), "1 MB");
 }
 
 fn held_input(effort: Effort) {

@@ -43,8 +43,8 @@ pub fn cost(effort: Effort) {
     let [private, anonymous] = [0, 1].map(|it| megabytes(after[it].saturating_sub(before[it])));
     row(
         "What they add to the daemon",
-        format_args!("{private} private, of which {anonymous} anonymous"),
-        "3 MB private",
+        format_args!("{anonymous}; {private} with clean pages"),
+        "3 MB",
     );
 
     let rule = |number: usize| {
