@@ -191,12 +191,14 @@ impl Herdr for Machine {
     }
 
     fn close_tab(&self, tab: &TabId) -> Result<()> {
+        let had_agent =
+            self.world().panes.iter().any(|pane| tab_id(pane.tab) == *tab && pane.agent.is_some());
         let mut world = self.request()?;
         while let Some(at) = world.panes.iter().position(|pane| tab_id(pane.tab) == *tab) {
             let pane = &world.panes[at];
             // A prompt can wake a sleeper in the very instant of the close. It is kept on disk.
             let is_just_woken =
-                |stage| pane.holds_input() || matches!(stage, Stage::Starting { .. });
+                |stage| !had_agent || pane.holds_input() || matches!(stage, Stage::Starting { .. });
             if pane.editor.is_some()
                 || pane.agent.as_ref().is_some_and(|agent| !is_just_woken(agent.stage))
             {

@@ -65,10 +65,11 @@ fn the_promises_hold_under_every_fault_and_everything_settles() {
 }
 
 /// A launch that is noted but not synced; a stop while a relay holds input; a restart on a full disk;
-/// and two stops that follow one that a full disk ended.
+/// two stops that follow one that a full disk ended; one conversation in two panes; and a wake
+/// while herdr closes the tab.
 #[test]
 fn they_hold_in_runs_that_are_too_rare_for_the_first_seeds() {
-    for seed in [30_668, 64_142, 90_107, 11_062, 61_824] {
+    for seed in [30_668, 64_142, 90_107, 11_062, 61_824, 8_174, 17_260] {
         assert_eq!(simulate(World::new(seed)).broken, None, "seed {seed}");
     }
 }

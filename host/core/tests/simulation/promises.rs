@@ -27,8 +27,8 @@ pub struct Promises {
     /// Prompts that were cut off before their Enter, and so are drafts.
     unentered: BTreeSet<String>,
     submitted: BTreeSet<String>,
-    /// The number of each conversation's last prompt, and the first number since it was last started
-    /// by hand. A prompt from before that start was held elsewhere, and has no place in the order.
+    /// The number of each conversation's last prompt, and the first number that has a place in the
+    /// order. One from before that may be held in another pane than the one that runs it.
     order: BTreeMap<SessionId, (u32, u32)>,
     pub unanswered: BTreeSet<u64>,
     has_changed: bool,
@@ -67,8 +67,12 @@ impl Promises {
         }
     }
 
+    pub fn restart_order(&mut self, session: &SessionId, first: u32) {
+        self.order.insert(session.clone(), (0, first));
+    }
+
     pub fn started_by_others(&mut self, session: &SessionId, launch: &Launch, serial: u32) {
-        self.order.insert(session.clone(), (0, serial));
+        self.restart_order(session, serial);
         self.launches.entry(session.clone()).or_default().push(launch.clone());
     }
 

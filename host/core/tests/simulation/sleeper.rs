@@ -110,7 +110,12 @@ impl SleeperIo for SimulatedIo {
     }
 
     fn claim(&mut self, record: &Record) -> Result<(), String> {
-        if self.world.borrow().runs(&record.session) { Err("elsewhere".into()) } else { Ok(()) }
+        let world = &mut *self.world.borrow_mut();
+        if world.runs(&record.session) {
+            world.promises.restart_order(&record.session, world.serial + 1);
+            return Err("elsewhere".into());
+        }
+        Ok(())
     }
 
     fn prepare(&mut self, _: &Record) -> Result<(), String> {

@@ -46,7 +46,8 @@ pub struct World {
     pub inbox: Vec<Message>,
     pub has_news: bool,
     pub promises: Promises,
-    serial: u32,
+    /// The last number given to a process, pane, tab or text.
+    pub serial: u32,
 }
 
 impl World {
