@@ -92,7 +92,8 @@ fn a_secret_that_is_missing_is_named_and_the_person_is_asked() {
         ["DATABASE", "MY_TOKEN", "--settings"].iter().all(|name| screen.contains(name)),
         "{screen}"
     );
-    assert_eq!((env.agents(), pane.state()), (vec![], Some(State::Asleep)));
+    pane.wait_for_state(State::Asleep);
+    assert_eq!(env.agents(), []);
     pane.send("y");
     pane.assert_remembers();
     assert!(!pane.job().environment().contains_key("MY_TOKEN"));

@@ -240,6 +240,8 @@ fn parking_says_where_the_tab_went_and_the_menu_leads_there() {
     window.choose(window.tab("spike"), "Park tab");
     window.find("is parked.");
     window.terminal.send(ESCAPE);
+    // While the bar lags behind herdr, the menu asks which tab was meant.
+    window.wait_until_gone("spike");
 
     window.right_click(window.tab("other"));
     let (column, row) = window.find("Hibernate tab");
