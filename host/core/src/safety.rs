@@ -163,8 +163,8 @@ pub enum ShellPrompt {
     /// It waits for the rest of an unfinished command.
     Continuation,
     Empty,
-    /// It reads a command. Whether this line ends with the prompt or with typed text is not known.
-    Line(String),
+    /// It reads a command. Whether its line ends with the prompt or with typed text is not known.
+    Line,
 }
 
 /// Only a shell that is `Empty` or at a `Line` may be sent a key.
@@ -189,7 +189,7 @@ pub fn may_type_at_shell(shell: ShellFacts, ansi_screen: &str) -> ShellPrompt {
     } else if shell.has_child_in_front {
         ShellPrompt::Busy
     } else {
-        ShellPrompt::Line(line)
+        ShellPrompt::Line
     }
 }
 

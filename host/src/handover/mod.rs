@@ -217,7 +217,7 @@ impl<'a> Handover<'a> {
                     shell::facts(&shell, &self.terminal),
                     &herdr.screen(&pane)?,
                 ) {
-                    ShellPrompt::Empty | ShellPrompt::Line(_) if is_editing || calm_ticks >= 3 => {
+                    ShellPrompt::Empty | ShellPrompt::Line if is_editing || calm_ticks >= 3 => {
                         return Ok(pane.pane_id);
                     }
                     _ => calm_ticks = 0,

@@ -103,7 +103,7 @@ impl Asleep {
         match typing {
             Typing::Done => self.line = Line::Typed,
             Typing::NotYet => {}
-            Typing::Erased(line) => self.check = LineCheck::Erased(line),
+            Typing::Erased(screen) => self.check = LineCheck::Erased(screen),
             Typing::Question if entry.record.phase != Phase::Left => self.line = Line::Waiting,
             Typing::Question => return self.give_up(entry, "its shell is waiting for an answer"),
             Typing::InUse => return self.give_up(entry, "someone is typing in its pane"),

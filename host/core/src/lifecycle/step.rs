@@ -128,7 +128,7 @@ pub enum LineCheck {
     /// That the person has typed nothing there.
     #[default]
     Verify,
-    /// The same, for a line that read so before it was erased, to see if that takes anything away.
+    /// The same, against the screen from before the line was erased, to see if anything went.
     Erased(String),
 }
 
@@ -138,7 +138,7 @@ pub enum Typing {
     Done,
     /// The shell shows no prompt yet, or herdr did not answer.
     NotYet,
-    /// The line read so, and has been erased.
+    /// The screen read so, and its last line has been erased.
     Erased(String),
     /// The shell is waiting for the person's answer.
     Question,

@@ -68,11 +68,11 @@ fn objection(
     let Some(shell) = pass.system.prepare_shell(shell) else { return Ok(Some(Typing::NotYet)) };
     let screen = pass.herdr.screen(pane)?;
     Ok(match (check, safety::may_type_at_shell(shell, &screen)) {
-        (LineCheck::Erased(before), _) => match difference(before, &screen::last_line(&screen)) {
+        (LineCheck::Erased(before), _) => match erased_text(before, &screen) {
             None => Some(Typing::NotYet),
-            Some("") => None,
+            Some(typed) if typed.is_empty() => None,
             Some(typed) => {
-                pass.herdr.send(&pane.pane_id, typed)?;
+                pass.herdr.send(&pane.pane_id, &typed)?;
                 Some(Typing::InUse)
             }
         },
@@ -80,11 +80,23 @@ fn objection(
         (LineCheck::Verify, ShellPrompt::Busy) => Some(Typing::NotYet),
         (LineCheck::Verify, ShellPrompt::Question) => Some(Typing::Question),
         (LineCheck::Verify, ShellPrompt::Continuation) => Some(Typing::InUse),
-        (LineCheck::Verify, ShellPrompt::Line(line)) => {
+        (LineCheck::Verify, ShellPrompt::Line) => {
             pass.herdr.send(&pane.pane_id, ERASE_LINE)?;
-            Some(Typing::Erased(line))
+            Some(Typing::Erased(screen))
         }
     })
+}
+
+/// The text that went from the last line between two screens. `None` if that cannot be told.
+fn erased_text(before: &str, after: &str) -> Option<String> {
+    let (old, new) = (screen::last_line(before), screen::last_line(after));
+    let count =
+        |screen| screen::text_only(screen).lines().filter(|it| it.trim_end() == old).count();
+    // A late prompt appears under the last command, which is then no text that someone typed.
+    if new != old && count(after) >= count(before) {
+        return None;
+    }
+    difference(&old, &new).map(str::to_owned)
 }
 
 /// The text that went from a line, between its prompt and any prompt on the right. `None` if the
@@ -105,5 +117,13 @@ mod tests {
         assert_eq!(difference("app ✗ ls -l      12:00", "app ✗            12:00"), Some("ls -l"));
         assert_eq!(difference("app ✗", "app ✗"), Some(""));
         assert_eq!(difference("loading plugins", "app ✗"), None);
+    }
+
+    #[test]
+    fn the_last_command_above_a_late_prompt_was_not_erased() {
+        assert_eq!(erased_text("$ claude", "$ claude\n$ "), None);
+        assert_eq!(erased_text("$ claude\n$ claude", "$ claude\n$ ").unwrap(), "claude");
+        assert_eq!(erased_text("12:00\napp ✗ ls", "12:01\napp ✗").unwrap(), "ls");
+        assert_eq!(erased_text("app ✗", "app ✗").unwrap(), "");
     }
 }

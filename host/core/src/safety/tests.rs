@@ -22,7 +22,7 @@ fn a_question_is_never_taken_for_a_prompt() {
 #[test]
 fn a_prompt_of_any_shape_is_one() {
     assert_eq!(prompt("~/project $", false), ShellPrompt::Empty);
-    assert_eq!(prompt("project git:(main)", true), ShellPrompt::Line("project git:(main)".into()));
+    assert_eq!(prompt("project git:(main)", true), ShellPrompt::Line);
     assert_eq!(prompt("dquote>", true), ShellPrompt::Continuation);
 }
 
