@@ -24,7 +24,8 @@ const PATIENCE: Duration = Duration::from_secs(25);
 const POLL: Duration = Duration::from_millis(50);
 /// The starts of the variables that would lead out of this home.
 const LEADS_OUT: [&str; 6] = ["HERDR_", "XDG_", "ZDOTDIR", "HISTFILE", "BASH_ENV", "ENV"];
-const CONFIG: &str = "[policy.settings]\nidle = 'off'\npressure = false\n";
+/// Nothing sleeps unasked. From herdr 0.9 the test's own prompts would count as a person's use.
+const CONFIG: &str = "[host]\nin_use = '0s'\n[policy.settings]\nidle = 'off'\npressure = false\n";
 
 pub struct Home {
     pub paths: Paths,
