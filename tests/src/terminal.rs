@@ -111,8 +111,9 @@ impl Terminal {
                 emulator.process(format!("\x1b[{lost}S\x1b[{lost}A").as_bytes());
             }
             emulator.set_size(nonzero(rows), nonzero(columns));
-            let _ = termios::tcsetwinsize(&*self.master, window(rows, columns));
         }
+        // Always, since bash reads the size and writes it back, which can undo a resize.
+        let _ = termios::tcsetwinsize(&*self.master, window(rows, columns));
     }
 
     /// The screen, one line for each row, without trailing blanks.
