@@ -268,7 +268,10 @@ fn a_bad_scenario_is_refused_with_the_cause() {
 #[test]
 fn on_synthetic_days_that_it_was_not_tuned_on_the_default_beats_a_fixed_timer() {
     let args = ["policy", "try", "default", "--synthetic", "1000..1020", "--json"];
-    let replayed: Value = offline().hibernate(&args).parse();
+    // It computes for seconds, which a busy machine can stretch past any deadline.
+    let env = offline();
+    let output = env.command("herdr-hibernate").args(args).output().unwrap();
+    let replayed: Value = serde_json::from_slice(&output.stdout).unwrap();
     let of = |who: &str, what: &str| replayed[who][what].as_f64().unwrap();
     assert!(of("guests", "gigabyte_hours_saved") >= of("timer", "gigabyte_hours_saved"));
     assert!(of("guests", "cold_returns") < of("timer", "cold_returns"), "{replayed}");

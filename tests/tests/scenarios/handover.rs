@@ -102,13 +102,12 @@ fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
                 stop.join().unwrap()
             });
             // On a busy machine the keys can pause for long enough to let the stop through.
-            let is_called_off = agent.is_alive();
-            if is_called_off {
-                assert!(ran.exits(1).contains("someone is typing"));
-            } else {
+            if !agent.is_alive() {
                 pane.wake();
+                return false;
             }
-            is_called_off
+            // A screen that is read in the middle of a redraw gives another reason.
+            ran.exits(1).contains("someone is typing")
         });
         assert_ne!(pane.shell().stat().unwrap().state, 'T');
         pane.sleep();
