@@ -145,7 +145,7 @@ impl TestEnv {
         Process::behind(&stream).expect("herdr is running")
     }
 
-    fn herdr_dir(&self) -> PathBuf {
+    pub fn herdr_dir(&self) -> PathBuf {
         let base = self.home().join(".config/herdr");
         self.session.as_ref().map_or(base.clone(), |name| base.join("sessions").join(name))
     }

@@ -110,6 +110,11 @@ fn a_pane_that_herdr_cannot_restore_frees_its_record() {
     pane.say("first turn");
     pane.sleep();
     env.stop_herdr();
+    // With no session in herdr's file, the tag is the pane's only proof.
+    let file = env.herdr_dir().join("session.json");
+    let mut saved: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    saved["panes"][&pane.id]["agent_session"] = Value::Null;
+    fs::write(file, saved.to_string()).unwrap();
     fs::remove_dir_all(env.project().join("sub")).unwrap();
     env.start_herdr();
     let record = env.wait_for_record(State::Detached);

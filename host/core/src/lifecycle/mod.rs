@@ -375,6 +375,9 @@ impl Lifecycle {
                 stopping.draft = Some(self.entry.record.input.waiting.unsent.clone());
             }
             Progress::Asleep(asleep) if saw_agent => asleep.check = LineCheck::None,
+            Progress::Restoring(restoring) => {
+                restoring.was_asleep = self.entry.record.phase == Phase::Asleep;
+            }
             _ => {}
         }
         (self.since, self.missing) = (now, Stopwatch::default());
@@ -465,7 +468,9 @@ impl Lifecycle {
     fn lose_pane(&mut self, missing: &Missing, facts: &Facts) -> Next {
         let is_parking = self.record().sleep.as_ref().is_some_and(|sleep| sleep.parking);
         let missing_for = self.missing.run(facts.now);
-        if missing_for < BENEFIT_OF_DOUBT && !is_parking {
+        // A pane that herdr gave up on loses its tag in this pass, and with it the proof of why.
+        let is_certain = is_parking || matches!(missing, Missing::Unrestored(_));
+        if missing_for < BENEFIT_OF_DOUBT && !is_certain {
             return Next::Wait;
         }
         let expiry = facts.clock.checked_add(facts.host.keep_closed_tabs).ok();

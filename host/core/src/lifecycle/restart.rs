@@ -13,6 +13,8 @@ use crate::safety;
 
 #[derive(Default)]
 pub struct Restoring {
+    /// The agent was asleep before the restart, and so is not woken after a relaunch's stop.
+    pub was_asleep: bool,
     /// The time for which herdr's agent has been awaited, and for which it has been seen bare.
     awaited: Stopwatch,
     bare: Stopwatch,
@@ -59,7 +61,11 @@ impl Restoring {
         if is_used || !is_safe {
             return entry.adopt_running(agent);
         }
-        entry.is_wanted = true;
+        if self.was_asleep {
+            entry.is_restored = true;
+        } else {
+            entry.is_wanted = true;
+        }
         Next::Enter(stop::phase(agent))
     }
 }
