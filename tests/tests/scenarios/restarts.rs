@@ -197,14 +197,17 @@ fn with_herdrs_restore_on_sleepers_sleep_and_stripped_agents_restart_properly() 
 #[test]
 fn a_sleeper_that_herdr_starts_bare_goes_back_to_sleep() {
     let env = TestEnv::installed(MANUAL);
-    // It fell asleep with the restore off, and so has left its session with herdr.
     let pane = env.sleeper(WITH_CONTEXT);
-    env.wait_until("herdr to have its session", || !pane.info()["agent_session"].is_null());
+    // A second sleep, with the restore off, leaves the session with herdr. A first one may not,
+    // as herdr drops the session if it happens to see the shell in front.
+    pane.wake();
+    env.wait_until("herdr to know the session", || pane.info()["agent_session"].is_object());
+    pane.sleep();
     leave_herdrs_restore_on(&env);
     env.restart_herdr();
-    env.wait_until("a second stop", || env.count_of("stopping") == 2);
+    env.wait_until("a third stop", || env.count_of("stopping") == 3);
     pane.wait_for_sleeper();
-    assert_eq!((env.count_of("waking"), env.agents().len()), (0, 0));
+    assert_eq!((env.count_of("waking"), env.agents().len()), (1, 0));
     pane.show();
     assert_has_its_context(&pane);
 }
