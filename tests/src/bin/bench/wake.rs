@@ -3,8 +3,8 @@
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use anyhow::Result;
 use hibernate_protocol::Target;
@@ -61,7 +61,8 @@ pub fn focus_to_exec(effort: Effort) {
     hook_env.write("project/hook.js", HOOK);
     hook_env.write("project/herdr-plugin.toml", HOOK_MANIFEST);
     hook_env.run("herdr", &["plugin", "link", &hook_env.project().to_string_lossy()]).exits(0);
-    let placeholder = env::current_exe().expect("the path of this program");
+    // This program, by name: `build_missing` may have replaced the file that is running.
+    let placeholder = programs::built(env!("CARGO_BIN_NAME"));
     let sleeper = our_env.idle_agent("claude");
 
     let [mut floor, mut hook, mut ours] = [(); 3].map(|()| Times::default());
