@@ -61,7 +61,11 @@ impl TestEnv {
         if !config.ends_with('\n') {
             config.push('\n');
         }
-        // In one step, so that the daemon never reads half of it.
+        self.write_config(&config);
+    }
+
+    /// Writes config.toml as given, in one step, so that the daemon never reads half of it.
+    pub fn write_config(&self, config: &str) {
         let draft = self.write(self.config_dir().join("draft"), config);
         fs::rename(draft, self.config_dir().join("config.toml"))
             .expect("a rename in the environment");

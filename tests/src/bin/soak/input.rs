@@ -48,8 +48,10 @@ struct Subject<'a> {
 /// `agents` are commands that start real agents. With none, stand-ins are used.
 pub fn run(messages: usize, seed: u64, agents: &[String]) {
     let options = Options { stand_in_agents: agents.is_empty(), ..Options::default() };
-    let env = TestEnv::start(options)
-        .with_plugin(&format!("{MANUAL}[host]\nsurvey = \"2s\"\nstart_timeout = \"5m\"\n"));
+    let env = TestEnv::start(options).with_plugin(MANUAL);
+    // Only keys that release 0.1.0 knows, so that the soak can be run on it too.
+    env.write_config(&format!("{MANUAL}[host]\nsurvey = \"2s\"\nstart_timeout = \"5m\"\n"));
+    assert_eq!(env.status().problems, [""; 0], "the config must load");
     assert!(agents.is_empty() || env.is_live(), "real agents need HERDR_BIN and AGENT_MODULES");
     let commands: Vec<&str> = match agents {
         [] => STAND_INS.into_iter().cycle().take(STAND_IN_PANES).collect(),
