@@ -4,7 +4,7 @@ use std::fs;
 
 use hibernate_protocol::Target;
 use hibernate_protocol::control::{Match, Request};
-use hibernate_tests::{MANUAL, Pane, State, TestEnv, Value, json};
+use hibernate_tests::{MANUAL, Need, Pane, State, TestEnv, Value, json, programs, skip_without};
 
 /// What `herdr agent read --lines 200` gives.
 fn recent(pane: &Pane) -> String {
@@ -40,6 +40,32 @@ fn a_sleeper_holds_the_whole_conversation_once_however_often_it_sleeps() {
         }
         pane.wake();
     }
+}
+
+#[test]
+fn the_wheel_and_page_up_scroll_a_sleeper_and_wake_nothing() {
+    if programs::real_herdr().is_none() {
+        return skip_without(Need::RealHerdr, "the client stand-in does not scroll");
+    }
+    let env = TestEnv::installed(MANUAL);
+    let pane = long_talk(&env);
+    let client = env.attach_client();
+    // Too low for the whole conversation.
+    client.resize(24, 120);
+    pane.show();
+    pane.sleep();
+    let [wheel_up, wheel_down] = ["\x1b[<64;60;10M", "\x1b[<65;60;10M"];
+    for (up, down) in [(wheel_up, wheel_down), ("\x1b[5~", "\x1b[6~")] {
+        env.wait_until("the end of the conversation", || {
+            client.send(down);
+            client.find("Hibernated").is_some() && client.find("first turn").is_none()
+        });
+        env.wait_until("its beginning", || {
+            client.send(up);
+            client.find("first turn").is_some()
+        });
+    }
+    assert_eq!(pane.status().unwrap().state, State::Asleep);
 }
 
 #[test]
