@@ -56,7 +56,8 @@ impl Waking {
                 agent.screen.composer == Composer::Unknown
                     && !agent.refusals.contains(&Refusal::Working)
             });
-        let awaits_proof = is_unproven && facts.now.since(since) < facts.host.start_timeout;
+        let is_in_time = facts.now.since(since) < facts.host.start_timeout;
+        let awaits_proof = is_unproven && is_in_time;
         let is_relayed = facts.stage() == Some(Stage::Relaying { leader: self.leader });
         match pane.sleeper {
             // The relay has started the agent again since this was last stepped.
@@ -64,7 +65,9 @@ impl Waking {
                 Next::Enter(Phase::Asleep)
             }
             Some(SleeperState::Starting { .. }) => Next::Wait,
-            Some(SleeperState::Relaying { .. }) if awaits_proof && facts.is_alive => Next::Wait,
+            Some(SleeperState::Relaying { .. }) if awaits_proof => Next::Wait,
+            // The agent has exited, and its relay has yet to say whether that was a failure.
+            Some(SleeperState::Relaying { .. }) if !facts.is_alive && is_in_time => Next::Wait,
             Some(SleeperState::Relaying { .. } | SleeperState::Exiting { .. }) => {
                 // If the relay could not save its report, the record still lists what it delivered.
                 entry.record.input.keep_all();
@@ -154,4 +157,52 @@ impl Waking {
 
 fn is_astray(entry: &Entry, agent: Option<&AgentFacts>) -> bool {
     agent.and_then(AgentFacts::session).is_some_and(|session| *session != entry.record.session)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::Poll;
+
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::config::Host;
+    use crate::facts::Foreground;
+    use crate::lifecycle::HerdrResume;
+    use crate::record::Record;
+
+    #[test]
+    fn a_wake_whose_agent_has_exited_waits_for_its_relay_to_say_why() {
+        let leader = ProcessId { pid: 8, started: 1 };
+        let mut entry = Entry::new(Record::example(Phase::Waking { leader }));
+        let (host, now) = (Host::default(), Moment::default());
+        let pane = PaneFacts {
+            place: entry.record.place.clone(),
+            foreground: &Foreground::Job(leader),
+            agent: None,
+            sleeper: Some(&SleeperState::Relaying { leader }),
+            has_session: false,
+            herdr_resume: HerdrResume::No,
+            last_words: String::new(),
+        };
+        let facts = Facts {
+            now,
+            clock: Timestamp::UNIX_EPOCH,
+            host: &host,
+            saves_screens: true,
+            is_fresh: true,
+            pane: Ok(pane),
+            is_alive: false,
+            survivors: Vec::new(),
+            report: None,
+            is_reporter_alive: true,
+            has_reporter_moved_on: false,
+            transcript_copy: Poll::Ready(Ok(())),
+            is_superseded: false,
+        };
+        let pane = facts.pane.as_ref().unwrap();
+        let next = Waking::new(leader).step(&mut entry, pane, &facts, now);
+        assert!(matches!(next, Next::Wait));
+        assert!(entry.record.sleep.is_some());
+    }
 }
