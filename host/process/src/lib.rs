@@ -15,6 +15,7 @@ pub mod file;
 mod os;
 mod pty;
 mod table;
+mod tripwire;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -28,6 +29,7 @@ pub use pty::Pty;
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 pub use table::Table;
+pub use tripwire::Tripwire;
 
 /// One process for all time. A pid alone is not that: it is handed out again.
 ///

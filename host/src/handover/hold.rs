@@ -2,11 +2,12 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hibernate_process::{Process, ProcessId};
+use hibernate_process::{Process, ProcessId, Tripwire};
 use rustix::process::Signal;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -19,6 +20,8 @@ pub struct Hold {
     processes: Vec<ProcessId>,
     /// A shell that continues them when its input ends, which it does even if we are killed.
     watchdog: Child,
+    /// For the one of them that may run meanwhile.
+    tripwire: Option<Tripwire>,
 }
 
 impl Hold {
@@ -27,7 +30,7 @@ impl Hold {
         watchdog.args(["-c", r#"read -r line; kill -CONT "$@""#, "sh"]);
         watchdog.args(processes.iter().rev().map(|process| process.pid.to_string()));
         watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { processes, watchdog: watchdog.process_group(0).spawn()? })
+        Ok(Self { processes, watchdog: watchdog.process_group(0).spawn()?, tripwire: None })
     }
 
     /// Returns once each has stopped, or is gone.
@@ -45,7 +48,19 @@ impl Hold {
         Ok(())
     }
 
-    pub fn resume(&self) {
+    /// Picks the process for `let_run`. Input to `terminal` stops it again.
+    pub fn pick(&mut self, process: ProcessId, terminal: &Path) -> io::Result<()> {
+        self.tripwire = Some(Tripwire::set(process, terminal)?);
+        Ok(())
+    }
+
+    pub fn let_run(&self) -> io::Result<()> {
+        self.tripwire.as_ref().map_or(Ok(()), Tripwire::resume)
+    }
+
+    /// Lets them all go on, for good.
+    pub fn resume(&mut self) {
+        self.tripwire = None;
         for process in self.processes.iter().rev() {
             let _ = process.signal(Signal::CONT);
         }

@@ -8,6 +8,9 @@
 //! 3. Once the agent has gone, it lets the shell run as far as its prompt.
 //! 4. It puts the sleeper's line into the input, with nothing ahead of it. What follows the line
 //!    waits in the terminal for the sleeper.
+//!
+//! The agent in step 2 and the shell in step 3 run only while no input comes, since either could
+//! take some between two of our reads.
 
 mod hold;
 mod reader;
@@ -16,6 +19,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -110,6 +114,7 @@ struct Handover<'a> {
     store: Store,
     record: Record,
     terminal: File,
+    terminal_path: PathBuf,
     hold: Hold,
     heard: Receiver<Heard>,
     scanner: Scanner,
@@ -122,10 +127,11 @@ impl<'a> Handover<'a> {
     fn begin(order: &'a Order) -> Result<Option<Self>> {
         let store = store::open(&order.paths.session());
         let record = store.record(&order.record).context("its saved state cannot be read")?;
-        let path = order.leader.terminal().context("its terminal cannot be found")?;
-        let terminal = tty::open(&path).context("its terminal cannot be opened")?;
-        let hold = Hold::new([&order.shells[..], &[order.agent]].concat())?;
+        let terminal_path = order.leader.terminal().context("its terminal cannot be found")?;
+        let terminal = tty::open(&terminal_path).context("its terminal cannot be opened")?;
+        let mut hold = Hold::new([&order.shells[..], &[order.agent]].concat())?;
         hold.stop().context("its shell cannot be held")?;
+        hold.pick(order.agent, &terminal_path).context("its input cannot be guarded")?;
         crash::point(&order.paths, "after-hold");
         let is_unread = rustix::io::ioctl_fionread(&terminal)? > 0;
         if is_unread || terminal.metadata()?.atime() != order.accessed {
@@ -143,9 +149,19 @@ impl<'a> Handover<'a> {
             .context("its report cannot be saved")?;
         let heard = reader::start(terminal.try_clone()?);
         order.agent.signal(Signal::TERM).context("it cannot be signalled")?;
-        order.agent.signal(Signal::CONT)?;
         let (scanner, queue) = (Scanner::default(), Queue::new(record.input.clone(), false));
-        Ok(Some(Self { order, store, record, terminal, hold, heard, scanner, queue, report }))
+        Ok(Some(Self {
+            order,
+            store,
+            record,
+            terminal,
+            terminal_path,
+            hold,
+            heard,
+            scanner,
+            queue,
+            report,
+        }))
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -185,6 +201,7 @@ impl<'a> Handover<'a> {
                 tty::set_raw(&self.terminal)?;
             }
             self.terminal.write_all(PASTE_ON.as_bytes())?;
+            self.hold.let_run()?;
             self.listen()?;
         }
         Ok(())
@@ -196,9 +213,11 @@ impl<'a> Handover<'a> {
         let pane = herdr.find_pane(&self.record.place).context("herdr does not know its pane")?;
         self.terminal.write_all([tty::RESET, PASTE_ON, "\r\n"].concat().as_bytes())?;
         tty::set_canonical(&self.terminal)?;
+        let &shell = self.order.shells.last().context("it has no shell")?;
+        self.hold.pick(shell, &self.terminal_path)?;
         let (mut started, mut calm_ticks) = (Moment::now(), 0);
         loop {
-            self.hold.resume();
+            self.hold.let_run()?;
             let has_heard = self.listen()?;
             let shell = self.shell_in_front();
             let is_at_prompt = shell.as_ref().is_some_and(|shell| !shell.running);
@@ -263,7 +282,7 @@ impl<'a> Handover<'a> {
         }
     }
 
-    /// Stops a running shell before the disk is touched, lest it read what comes next.
+    /// Stops a running shell before the disk is touched, as macOS has no tripwire to do it.
     fn hold_shell_back(&self) {
         if !self.order.agent.is_alive() {
             let _ = self.hold.stop();

@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::Read;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::Duration;
 
 /// Sent through herdr, twice, to end the reading at an exact point in the input. The first makes the
 /// thread read single bytes, so that it takes nothing after the second. The line feed gets it past a
@@ -20,14 +19,7 @@ pub enum Heard {
 /// The channel closes after the second mark, or with the terminal.
 pub fn start(terminal: File) -> Receiver<Heard> {
     let (sender, receiver) = mpsc::channel();
-    let (ready, is_ready) = mpsc::channel::<()>();
-    thread::spawn(move || {
-        drop(ready);
-        read_until_marked(terminal, &sender)
-    });
-    let _ = is_ready.recv();
-    // The time that the thread takes from there into the kernel.
-    thread::sleep(Duration::from_millis(1));
+    thread::spawn(move || read_until_marked(terminal, &sender));
     receiver
 }
 

@@ -85,6 +85,29 @@ fn input_during_a_stop_is_delivered_under_dash() {
     input_during_a_stop_is_delivered(Shell::Dash, "claude");
 }
 
+/// Each word is a write of its own, so that some fall between two reads of the handover.
+#[test]
+fn a_burst_of_input_all_through_a_first_stop_arrives_whole() {
+    for shell in [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::Dash] {
+        let Some(env) = env_with(shell) else { continue };
+        let pane = env.idle_agent("STAND_IN_EXIT_MS=1000 claude");
+        let mut stop = begin_stop(&pane);
+        let mut words = (0..).map(|number| format!("{number} "));
+        let mut typed = String::new();
+        env.wait_until("the stop to end", || {
+            for word in words.by_ref().take(10) {
+                pane.send(&word);
+                typed += &word;
+            }
+            stop.try_wait().unwrap().is_some()
+        });
+        pane.send("\r");
+        pane.wait_for_text("REPLY-2");
+        let prompts = env.model().turns().pop().unwrap().prompts;
+        assert_eq!(prompts, ["first turn", typed.trim_end()], "under {shell:?}");
+    }
+}
+
 #[test]
 fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
     let env = TestEnv::scripted(MANUAL);

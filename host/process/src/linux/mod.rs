@@ -2,6 +2,7 @@
 
 mod memory;
 mod power;
+mod terminal;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -19,6 +20,7 @@ pub use power::on_battery;
 use rustix::io::Errno;
 use rustix::process::{self as sys, Pid, PidfdFlags, Signal};
 use rustix::time::{ClockId, clock_gettime};
+pub use terminal::{has_reader, stop_on_input};
 
 use crate::{Process, ProcessId, nul_terminated};
 

@@ -4,6 +4,7 @@ mod ffi;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsString, c_char};
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
@@ -34,6 +35,16 @@ pub fn pids() -> io::Result<Vec<u32>> {
 /// Whether the process runs as this user.
 pub fn is_ours(pid: u32) -> bool {
     ffi::basics(pid).is_some_and(|info| info.pbi_uid == sys::geteuid().as_raw())
+}
+
+/// macOS cannot choose the signal that input sends, so nothing is stopped.
+pub fn stop_on_input(_terminal: &Path, _pid: u32) -> io::Result<Vec<File>> {
+    Ok(Vec::new())
+}
+
+/// macOS does not tell.
+pub fn has_reader(_terminal: &Path) -> Option<bool> {
+    None
 }
 
 /// The text in a fixed buffer, up to its NUL.
