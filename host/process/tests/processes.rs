@@ -1,13 +1,17 @@
 //! The process layer, tried on real children.
 
 use std::ffi::OsStr;
-use std::io::{BufRead, BufReader};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use hibernate_process::{Process, ProcessId, Table, system_memory};
+use hibernate_process::{Process, ProcessId, Table, Tripwire, system_memory};
+use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
+use rustix::pty::{self, OpenptFlags};
 
 /// A shell that has run `script`, and lives until this is dropped.
 struct Shell {
@@ -70,6 +74,30 @@ fn a_later_holder_of_a_pid_is_neither_read_nor_signalled() {
 
     shell.id.signal(Signal::STOP).unwrap();
     until(|| Process::read(shell.id.pid).expect("it was killed").stopped);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux has a tripwire")]
+fn input_stops_a_process_for_as_long_as_its_tripwire_lives() {
+    let mut keyboard = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+    pty::unlockpt(&keyboard).unwrap();
+    let terminal = PathBuf::from(pty::ptsname(&keyboard, []).unwrap().into_string().unwrap());
+    let input = rustix::fs::open(&terminal, OFlags::RDONLY | OFlags::NOCTTY, Mode::empty());
+    let mut lines = BufReader::new(File::from(input.unwrap())).lines();
+    let mut shell = Shell::run("", |sh| sh);
+    let is_stopped = || Process::read(shell.id.pid).unwrap().stopped;
+
+    let tripwire = Tripwire::set(shell.id, &terminal).unwrap();
+    keyboard.write_all(b"first\n").unwrap();
+    until(is_stopped);
+    assert_eq!(lines.next().unwrap().unwrap(), "first");
+
+    drop(tripwire);
+    shell.id.signal(Signal::CONT).unwrap();
+    keyboard.write_all(b"second\n").unwrap();
+    assert_eq!(lines.next().unwrap().unwrap(), "second");
+    drop(shell.child.stdin.take());
+    until(|| !shell.id.is_alive());
 }
 
 #[test]
