@@ -25,10 +25,15 @@ pub fn sleeper_arguments(paths: &Paths, record: &RecordId) -> [String; 2] {
 pub fn facts(shell: &Process, terminal: impl AsFd) -> ShellFacts {
     let is_in_front = |child: &&Process| child.group == shell.group && child.name != shell.name;
     ShellFacts {
-        may_be_editing: is_editing(terminal) || lacks_editor(shell),
+        may_be_editing: may_be_editing(shell, terminal),
         has_child_in_front: Table::read()
             .map_or(true, |table| table.descendants(shell.id.pid).iter().any(is_in_front)),
     }
+}
+
+/// Whether the terminal is as the shell has it while it reads a command.
+pub fn may_be_editing(shell: &Process, terminal: impl AsFd) -> bool {
+    is_editing(terminal) || lacks_editor(shell)
 }
 
 /// Whether a line editor has the terminal: it takes single keys, and echoes them itself.

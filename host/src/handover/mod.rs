@@ -46,6 +46,8 @@ use hibernate_core::record::{Record, SleeperReport, Stage};
 use hibernate_core::safety::{self, ShellPrompt};
 
 const TICK: Duration = Duration::from_millis(10);
+/// How often a running shell is looked at.
+const GLANCE: Duration = Duration::from_micros(100);
 /// How long the shell gets to come to its prompt, and then to start the sleeper.
 const SHELL_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long another program may be in front, as after `claude; git status`, before it is let be.
@@ -215,36 +217,44 @@ impl<'a> Handover<'a> {
         tty::set_canonical(&self.terminal)?;
         let &shell = self.order.shells.last().context("it has no shell")?;
         self.hold.pick(shell, &self.terminal_path)?;
-        let (mut started, mut calm_ticks) = (Moment::now(), 0);
+        let mut started = Moment::now();
         loop {
-            self.hold.let_run()?;
-            let has_heard = self.listen()?;
-            let shell = self.shell_in_front();
-            let is_at_prompt = shell.as_ref().is_some_and(|shell| !shell.running);
-            calm_ticks = if is_at_prompt && !has_heard { calm_ticks + 1 } else { 0 };
-            let is_editing = is_at_prompt && shell::is_editing(&self.terminal);
-            // After input, the shell is next in line to read. A stop sends it to the back again.
-            if has_heard || is_editing || calm_ticks >= 3 {
-                self.hold.stop()?;
-                while self.is_mid_prompt() {
-                    self.listen()?;
-                    started = Moment::now();
-                }
+            let is_waiting = self.step_shell()?;
+            // Giving up in the middle of a sentence would leave the rest of it to the shell.
+            while self.listen()? || self.is_mid_prompt() {
+                started = Moment::now();
             }
-            if let Some(shell) = self.shell_in_front().filter(|shell| shell.stopped) {
-                match safety::may_type_at_shell(
-                    shell::facts(&shell, &self.terminal),
-                    &herdr.screen(&pane)?,
-                ) {
-                    ShellPrompt::Empty | ShellPrompt::Line if is_editing || calm_ticks >= 3 => {
-                        return Ok(pane.pane_id);
-                    }
-                    _ => calm_ticks = 0,
+            let shell = self.shell_in_front();
+            if let Some(shell) = shell.as_ref().filter(|_| is_waiting) {
+                let facts = shell::facts(shell, &self.terminal);
+                if let ShellPrompt::Empty | ShellPrompt::Line =
+                    safety::may_type_at_shell(facts, &herdr.screen(&pane)?)
+                {
+                    return Ok(pane.pane_id);
                 }
             }
             let timeout = if shell.is_some() { SHELL_TIMEOUT } else { OTHER_TIMEOUT };
             ensure!(Moment::now().since(started) < timeout, "its shell did not come to a prompt");
         }
+    }
+
+    /// Lets the shell run for a tick, and returns whether it had come to wait for something.
+    ///
+    /// If that may be a command, it is stopped at once. A shell that waits in `read` is next in
+    /// line, and can get input before it heeds the tripwire.
+    fn step_shell(&self) -> Result<bool> {
+        self.hold.let_run()?;
+        let deadline = Moment::now() + TICK;
+        let is_waiting = loop {
+            let waiting = self.shell_in_front().filter(|shell| !shell.running && !shell.stopped);
+            let may_read = |shell| shell::may_be_editing(shell, &self.terminal);
+            if waiting.as_ref().is_some_and(may_read) || Moment::now() >= deadline {
+                break waiting.is_some();
+            }
+            thread::sleep(GLANCE);
+        };
+        self.hold.stop()?;
+        Ok(is_waiting)
     }
 
     fn await_mark(&mut self) -> Result<()> {
@@ -270,23 +280,16 @@ impl<'a> Handover<'a> {
         self.queue.expects_enter(now) || self.scanner.deadline().is_some()
     }
 
-    /// Waits one tick for input, and returns whether any came.
+    /// Waits one tick for input, takes all that has come, and returns whether there was any.
     fn listen(&mut self) -> Result<bool> {
-        match self.heard.recv_timeout(TICK) {
-            Ok(Heard::Input(bytes)) => {
-                self.hold_shell_back();
-                self.take(bytes).map(|()| true)
-            }
-            Ok(Heard::Mark) | Err(RecvTimeoutError::Timeout) => Ok(false),
+        let first = match self.heard.recv_timeout(TICK) {
             Err(RecvTimeoutError::Disconnected) => bail!("its terminal was closed"),
-        }
-    }
-
-    /// Stops a running shell before the disk is touched, as macOS has no tripwire to do it.
-    fn hold_shell_back(&self) {
-        if !self.order.agent.is_alive() {
-            let _ = self.hold.stop();
-        }
+            first => first.ok(),
+        };
+        let pieces = first.into_iter().chain(self.heard.try_iter()).filter_map(Heard::input);
+        let bytes: Vec<u8> = pieces.flatten().collect();
+        let has_heard = !bytes.is_empty();
+        self.take(bytes).map(|()| has_heard)
     }
 
     fn take(&mut self, mut bytes: Vec<u8>) -> Result<()> {

@@ -16,6 +16,12 @@ pub enum Heard {
     Mark,
 }
 
+impl Heard {
+    pub fn input(self) -> Option<Vec<u8>> {
+        if let Self::Input(bytes) = self { Some(bytes) } else { None }
+    }
+}
+
 /// The channel closes after the second mark, or with the terminal.
 pub fn start(terminal: File) -> Receiver<Heard> {
     let (sender, receiver) = mpsc::channel();
@@ -57,10 +63,7 @@ mod tests {
         let mut later = second.as_bytes();
         let (sender, receiver) = mpsc::channel();
         read_until_marked(first.as_bytes().chain(&mut later), &sender).unwrap();
-        let input = receiver.try_iter().flat_map(|heard| match heard {
-            Heard::Input(bytes) => bytes,
-            Heard::Mark => Vec::new(),
-        });
+        let input = receiver.try_iter().filter_map(Heard::input).flatten();
         assert_eq!((&*Vec::from_iter(input), later), (&b"abc"[..], &b"the line\n"[..]));
     }
 }

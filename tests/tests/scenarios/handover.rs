@@ -109,6 +109,29 @@ fn a_burst_of_input_all_through_a_first_stop_arrives_whole() {
 }
 
 #[test]
+fn commands_typed_all_through_a_first_stop_are_kept_from_the_shell() {
+    for shell in [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::Dash] {
+        let Some(env) = env_with(shell) else { continue };
+        let pane = env.idle_agent("STAND_IN_EXIT_MS=1000 claude");
+        let mut stop = begin_stop(&pane);
+        let mut sent = vec!["first turn".to_owned()];
+        env.wait_until("the stop to end", || {
+            let command = format!("touch {}", sent.len());
+            pane.send(&format!("{command}\r"));
+            sent.push(command);
+            stop.try_wait().unwrap().is_some()
+        });
+        // Each takes a turn, so most are still held.
+        pane.wait_for_status(&format!("holding the rest of {sent:?}"), |status| {
+            let delivered = env.model().turns().pop().unwrap().prompts;
+            let held = status.held_input.iter().flat_map(|held| held.lines());
+            delivered.iter().map(String::as_str).chain(held).eq(&sent)
+        });
+        assert_eq!(fs::read_dir(env.project()).unwrap().count(), 1, "{shell:?} ran something");
+    }
+}
+
+#[test]
 fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
     let env = TestEnv::scripted(MANUAL);
     let pane = env.idle_agent("claude");
