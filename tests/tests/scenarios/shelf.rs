@@ -154,9 +154,13 @@ fn stats_count_what_happened_and_outlast_the_daemon() {
     });
     pane.show();
     pane.assert_remembers();
+    // Time is charged to a reason at the pass after the one that saw it.
+    env.wait_until("time in view", || {
+        env.status().panes.len() == 1 && stats()["awake_ms"]["on-screen"].as_u64() > Some(0)
+    });
     let week = stats();
     assert_eq!((&week["sleeps"], &week["waits"]), (&json!(1), &json!(1)), "{week}");
-    assert!(week["wait_longest_ms"].as_u64() > Some(0) && week["awake_ms"]["on-screen"].is_u64());
+    assert!(week["wait_longest_ms"].as_u64() > Some(0), "{week}");
 
     env.kill_daemon();
     assert_eq!(stats()["sleeps"], 1);
