@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -18,6 +18,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 /// its child stop takes the terminal back.
 pub struct Hold {
     processes: Vec<ProcessId>,
+    terminal: PathBuf,
     /// A shell that continues them when its input ends, which it does even if we are killed.
     watchdog: Child,
     /// For the one of them that may run meanwhile.
@@ -25,12 +26,17 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub fn new(processes: Vec<ProcessId>) -> io::Result<Self> {
+    pub fn new(processes: Vec<ProcessId>, terminal: PathBuf) -> io::Result<Self> {
         let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", r#"read -r line; kill -CONT "$@""#, "sh"]);
         watchdog.args(processes.iter().rev().map(|process| process.pid.to_string()));
         watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        Ok(Self { processes, watchdog: watchdog.process_group(0).spawn()?, tripwire: None })
+        Ok(Self {
+            processes,
+            terminal,
+            watchdog: watchdog.process_group(0).spawn()?,
+            tripwire: None,
+        })
     }
 
     /// Returns once each has stopped, or is gone.
@@ -48,9 +54,9 @@ impl Hold {
         Ok(())
     }
 
-    /// Picks the process for `let_run`. Input to `terminal` stops it again.
-    pub fn pick(&mut self, process: ProcessId, terminal: &Path) -> io::Result<()> {
-        self.tripwire = Some(Tripwire::set(process, terminal)?);
+    /// Picks the process for `let_run`. Input to the terminal stops it again.
+    pub fn pick(&mut self, process: ProcessId) -> io::Result<()> {
+        self.tripwire = Some(Tripwire::set(process, &self.terminal)?);
         Ok(())
     }
 

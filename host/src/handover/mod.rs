@@ -19,7 +19,6 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -116,7 +115,6 @@ struct Handover<'a> {
     store: Store,
     record: Record,
     terminal: File,
-    terminal_path: PathBuf,
     hold: Hold,
     heard: Receiver<Heard>,
     scanner: Scanner,
@@ -129,11 +127,11 @@ impl<'a> Handover<'a> {
     fn begin(order: &'a Order) -> Result<Option<Self>> {
         let store = store::open(&order.paths.session());
         let record = store.record(&order.record).context("its saved state cannot be read")?;
-        let terminal_path = order.leader.terminal().context("its terminal cannot be found")?;
-        let terminal = tty::open(&terminal_path).context("its terminal cannot be opened")?;
-        let mut hold = Hold::new([&order.shells[..], &[order.agent]].concat())?;
+        let path = order.leader.terminal().context("its terminal cannot be found")?;
+        let terminal = tty::open(&path).context("its terminal cannot be opened")?;
+        let mut hold = Hold::new([&order.shells[..], &[order.agent]].concat(), path)?;
         hold.stop().context("its shell cannot be held")?;
-        hold.pick(order.agent, &terminal_path).context("its input cannot be guarded")?;
+        hold.pick(order.agent).context("its input cannot be guarded")?;
         crash::point(&order.paths, "after-hold");
         let is_unread = rustix::io::ioctl_fionread(&terminal)? > 0;
         if is_unread || terminal.metadata()?.atime() != order.accessed {
@@ -152,18 +150,7 @@ impl<'a> Handover<'a> {
         let heard = reader::start(terminal.try_clone()?);
         order.agent.signal(Signal::TERM).context("it cannot be signalled")?;
         let (scanner, queue) = (Scanner::default(), Queue::new(record.input.clone(), false));
-        Ok(Some(Self {
-            order,
-            store,
-            record,
-            terminal,
-            terminal_path,
-            hold,
-            heard,
-            scanner,
-            queue,
-            report,
-        }))
+        Ok(Some(Self { order, store, record, terminal, hold, heard, scanner, queue, report }))
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -216,7 +203,7 @@ impl<'a> Handover<'a> {
         self.terminal.write_all([tty::RESET, PASTE_ON, "\r\n"].concat().as_bytes())?;
         tty::set_canonical(&self.terminal)?;
         let &shell = self.order.shells.last().context("it has no shell")?;
-        self.hold.pick(shell, &self.terminal_path)?;
+        self.hold.pick(shell)?;
         let mut started = Moment::now();
         loop {
             let is_waiting = self.step_shell()?;
