@@ -85,13 +85,19 @@ fn input_during_a_stop_is_delivered_under_dash() {
     input_during_a_stop_is_delivered(Shell::Dash, "claude");
 }
 
-/// Each word is a write of its own, so that some fall between two reads of the handover.
-#[test]
-fn a_burst_of_input_all_through_a_first_stop_arrives_whole() {
+fn in_a_first_stop_under_each_shell(test: impl Fn(Shell, &Pane, Child)) {
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::Dash] {
         let Some(env) = env_with(shell) else { continue };
         let pane = env.idle_agent("STAND_IN_EXIT_MS=1000 claude");
-        let mut stop = begin_stop(&pane);
+        test(shell, &pane, begin_stop(&pane));
+    }
+}
+
+/// Each word is a write of its own, so that some fall between two reads of the handover.
+#[test]
+fn a_burst_of_input_all_through_a_first_stop_arrives_whole() {
+    in_a_first_stop_under_each_shell(|shell, pane, mut stop| {
+        let env = pane.env;
         let mut words = (0..).map(|number| format!("{number} "));
         let mut typed = String::new();
         env.wait_until("the stop to end", || {
@@ -105,15 +111,13 @@ fn a_burst_of_input_all_through_a_first_stop_arrives_whole() {
         pane.wait_for_text("REPLY-2");
         let prompts = env.model().turns().pop().unwrap().prompts;
         assert_eq!(prompts, ["first turn", typed.trim_end()], "under {shell:?}");
-    }
+    });
 }
 
 #[test]
 fn commands_typed_all_through_a_first_stop_are_kept_from_the_shell() {
-    for shell in [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::Dash] {
-        let Some(env) = env_with(shell) else { continue };
-        let pane = env.idle_agent("STAND_IN_EXIT_MS=1000 claude");
-        let mut stop = begin_stop(&pane);
+    in_a_first_stop_under_each_shell(|shell, pane, mut stop| {
+        let env = pane.env;
         let mut sent = vec!["first turn".to_owned()];
         env.wait_until("the stop to end", || {
             let command = format!("touch {}", sent.len());
@@ -128,7 +132,7 @@ fn commands_typed_all_through_a_first_stop_are_kept_from_the_shell() {
             delivered.iter().map(String::as_str).chain(held).eq(&sent)
         });
         assert_eq!(fs::read_dir(env.project()).unwrap().count(), 1, "{shell:?} ran something");
-    }
+    });
 }
 
 #[test]
