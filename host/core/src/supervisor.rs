@@ -48,10 +48,11 @@ pub enum Message {
     StoreLost,
 }
 
-/// A request that changes nothing, and is answered after a pass.
+/// A request that changes nothing. All but `LastStatus` are answered after a pass.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Query {
     Status,
+    LastStatus,
     Explain(String),
     PanesView,
     Layout,
@@ -149,7 +150,11 @@ impl Supervisor {
                 self.requests.fail(&error.to_string(), &self.records, ports.system.now());
             }
         }
-        refresh.map(|_| self.publish(ports))
+        let answers = self.answer_queries(ports);
+        match refresh {
+            Some(_) => Some(self.publish(ports, answers)),
+            None => (!answers.is_empty()).then(|| Update { answers, ..Update::default() }),
+        }
     }
 
     /// One pass. Each step relies on those before it.
@@ -223,11 +228,13 @@ impl Supervisor {
         match message {
             Message::Refresh(refresh) => return Some(refresh),
             Message::Query(ticket, query) => {
-                let needs_all = !matches!(query, Query::Layout | Query::Done);
+                let refresh = match query {
+                    Query::LastStatus => None,
+                    Query::Layout | Query::Done => Some(Refresh::Changed),
+                    Query::Status | Query::Explain(_) | Query::PanesView => Some(Refresh::Full),
+                };
                 self.queries.push((ticket, query));
-                if needs_all {
-                    return Some(Refresh::Full);
-                }
+                return refresh;
             }
             Message::Command(ticket, command) => self.requests.commands.push((ticket, command)),
             Message::Pause(ticket, is_paused) => {
@@ -277,21 +284,26 @@ impl Supervisor {
         !self.requests.is_empty() || panes.any(|pane| self.panes.needs_polling(pane, now))
     }
 
-    fn publish(&mut self, ports: Ports) -> Update {
-        let mut update = Update {
-            answers: mem::take(&mut self.requests.answers),
-            applies_served: self.applies_served,
-            parked_tabs: self.records.parked_tabs(),
-            ..Update::default()
-        };
+    fn answer_queries(&mut self, ports: Ports) -> Vec<(Ticket, Reply)> {
+        let queries = mem::take(&mut self.queries);
         let pass = self
             .snapshot
             .as_ref()
             .map(|snapshot| Pass::new(ports, &self.config, snapshot, self.session.switches()));
-        for (ticket, query) in mem::take(&mut self.queries) {
-            update.answers.push((ticket, self.answer(ports, pass.as_ref(), query)));
-        }
-        let Some(pass) = &pass else { return update };
+        let answer = |(ticket, query)| (ticket, self.answer(ports, pass.as_ref(), query));
+        queries.into_iter().map(answer).collect()
+    }
+
+    fn publish(&mut self, ports: Ports, mut answers: Vec<(Ticket, Reply)>) -> Update {
+        answers.splice(..0, self.requests.answers.drain(..));
+        let mut update = Update {
+            answers,
+            applies_served: self.applies_served,
+            parked_tabs: self.records.parked_tabs(),
+            ..Update::default()
+        };
+        let Some(snapshot) = &self.snapshot else { return update };
+        let pass = &Pass::new(ports, &self.config, snapshot, self.session.switches());
         let view =
             overview::panes_view(pass, &self.panes, &self.records, self.config.guests_read_screens);
         if view.panes.iter().any(|pane| pane.state == State::Asleep) {
@@ -313,7 +325,7 @@ impl Supervisor {
     /// What is known of the records can be told even while herdr does not answer.
     fn answer(&self, ports: Ports, pass: Option<&Pass>, query: Query) -> Reply {
         match (query, pass, &self.trouble) {
-            (Query::Status, ..) => Reply::Status(Status {
+            (Query::Status | Query::LastStatus, ..) => Reply::Status(Status {
                 paused: self.session.switches().is_paused,
                 problems: self
                     .records

@@ -25,6 +25,8 @@ pub const VIEW_LEASE: Duration = Duration::from_secs(60);
 pub enum Request {
     /// Answered with `Status`, after a full pass.
     Status,
+    /// Answered with `Status` as of the last pass. It causes none, and so cannot hide a lost event.
+    LastStatus,
     /// Answered with `PanesView`, after a full pass.
     #[serde(rename = "board")]
     PanesView,
@@ -103,8 +105,6 @@ pub enum Request {
     },
     /// Brings the file of statistics up to date.
     SaveStats,
-    /// Does nothing.
-    Ping,
     /// Something happened in herdr, so a pass is due.
     #[serde(rename = "look")]
     Refresh,

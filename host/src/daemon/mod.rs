@@ -252,7 +252,6 @@ impl Daemon {
 
     async fn answer(&mut self, local: Local) -> Reply {
         match local {
-            Local::Ping => requests::done(),
             Local::Build => Reply::Build(self.build.clone()),
             Local::Viewing(client, tabs) => {
                 self.tell(Message::Viewing(client, tabs));

@@ -31,7 +31,6 @@ pub enum Route {
 }
 
 pub enum Local {
-    Ping,
     Build,
     Reload,
     Samples,
@@ -54,7 +53,6 @@ impl From<Request> for Route {
     /// There is no wildcard here, so a new request does not compile until it is routed.
     fn from(request: Request) -> Self {
         match request {
-            Request::Ping => Self::Local(Local::Ping),
             Request::Build => Self::Local(Local::Build),
             Request::Viewing { client, tabs } => Self::Local(Local::Viewing(client, tabs)),
             Request::Reload => Self::Local(Local::Reload),
@@ -70,6 +68,7 @@ impl From<Request> for Route {
             Request::Screen { record } => Self::Local(Local::Screen(record)),
             Request::Hover { target } => Self::Local(Local::Hover(target)),
             Request::Status => Self::Query(Query::Status, FollowUp::AddAdvice),
+            Request::LastStatus => Self::Query(Query::LastStatus, FollowUp::AddAdvice),
             Request::Explain { target } => Self::Query(Query::Explain(target), FollowUp::Forward),
             Request::PanesView => Self::Query(Query::PanesView, FollowUp::Forward),
             Request::Layout => Self::Query(Query::Layout, FollowUp::Forward),

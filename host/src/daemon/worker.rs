@@ -53,11 +53,13 @@ impl Worker {
         let ports = Ports { herdr: &self.herdr, system: &self.system, store: &self.store };
         let mut supervisor =
             Supervisor::new(ports, config).context("cannot list the saved agents")?;
-        let (mut pause, mut needless_since) = (Duration::ZERO, None);
+        let mut pass_at = Moment::now();
+        let mut needless_since = None;
         while let Some(received) =
-            wait(inbox, pause, || supervisor.is_herdr_alive(ports) && lock.has_folder())
+            wait(inbox, pass_at, || supervisor.is_herdr_alive(ports) && lock.has_folder())
         {
-            let mut messages = Vec::new();
+            let is_due = Moment::now() >= pass_at;
+            let mut messages = Vec::from_iter(is_due.then_some(Message::Refresh(Refresh::Changed)));
             if !lock.has_folder() {
                 lock.renew_folder()
                     .context("the state folder was deleted, and cannot be made again")?;
@@ -79,6 +81,7 @@ impl Worker {
             let update = supervisor.handle(ports, messages);
             self.system.end_pass();
             let has_answered = update.as_ref().is_some_and(|update| !update.answers.is_empty());
+            let has_passed = is_due || update.as_ref().is_some_and(|update| update.view.is_some());
             if update.is_some_and(|update| updates.send(update).is_err()) {
                 break;
             }
@@ -88,20 +91,21 @@ impl Worker {
             if needless_since.is_some_and(|since| now.since(since) >= LINGER) {
                 break;
             }
-            pause = supervisor.next_pass(ports);
+            // A message that needs no pass must not put off the next one.
+            let next = now + supervisor.next_pass(ports);
+            pass_at = if has_passed { next } else { next.min(pass_at) };
         }
         Ok(())
     }
 }
 
-/// All that has come within `pause`, or else a call for a pass. That comes early if `is_calm` ceases
+/// The messages that have come by `end`, or else a call for a pass. That comes early if `is_calm` ceases
 /// to hold. `None` if the main thread has gone.
 fn wait(
     inbox: &Receiver<ToWorker>,
-    pause: Duration,
+    end: Moment,
     is_calm: impl Fn() -> bool,
 ) -> Option<Vec<ToWorker>> {
-    let end = Moment::now() + pause;
     loop {
         let left = end.since(Moment::now());
         match inbox.recv_timeout(left.min(PULSE)) {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hibernate_protocol::control::PaneStatus;
+use hibernate_protocol::control::{PaneStatus, Status};
 use hibernate_protocol::panes_view::State;
 use serde_json::{Value, json};
 
@@ -219,11 +219,15 @@ impl Pane<'_> {
     /// Its entry in `status --json`.
     #[track_caller]
     pub fn status(&self) -> Option<PaneStatus> {
+        self.entry_in(self.env.status())
+    }
+
+    fn entry_in(&self, status: Status) -> Option<PaneStatus> {
         let here = |pane: &PaneStatus| {
             pane.pane_id.as_str() == self.id
                 && !matches!(pane.state, State::Detached | State::Parked)
         };
-        self.env.status().panes.into_iter().find(here)
+        status.panes.into_iter().find(here)
     }
 
     #[track_caller]
@@ -236,9 +240,12 @@ impl Pane<'_> {
         self.env.wait_for(&format!("{} to be {what}", self.id), || self.status().filter(&holds))
     }
 
+    /// Waits until the daemon has found out by itself that the pane is in `state`.
     #[track_caller]
     pub fn wait_for_state(&self, state: State) -> PaneStatus {
-        self.wait_for_status(state.as_str(), |status| status.state == state)
+        self.env.wait_for(&format!("{} to be {}", self.id, state.as_str()), || {
+            self.entry_in(self.env.last_status()).filter(|status| status.state == state)
+        })
     }
 
     /// Waits until the host refuses to stop it for the reason with this `Refusal::code`.

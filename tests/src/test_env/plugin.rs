@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::{PaneStatus, Status};
+use hibernate_protocol::control::{PaneStatus, Reply, Request, Status};
 use hibernate_protocol::panes_view::State;
 use serde_json::Value;
 
@@ -43,20 +43,18 @@ impl TestEnv {
         link_files(&self.state_dir().join("bin"), &shared_cache().join("bin"));
     }
 
-    /// Writes the plugin's config.toml. Unless it says otherwise, the daemon looks often, and input
-    /// that a test has just sent does not count as a person at the pane.
+    /// Writes the plugin's config.toml. Unless it says otherwise, input that a test has just sent
+    /// does not count as a person at the pane.
     pub fn configure(&self, config: &str) {
         let mut config = config.to_owned();
         if !config.contains("[host]") {
             config += "\n[host]\n";
         }
-        // They go at the table's end, so that the test's own lines keep their numbers.
+        // The key goes at the table's end, so that the test's own lines keep their numbers.
         let table = config.find("[host]").unwrap_or_default();
         let end = config[table..].find("\n[").map_or(config.len(), |end| table + end);
-        for (key, value) in [("survey", "300ms"), ("in_use", "0s")] {
-            if !config.contains(key) {
-                config.insert_str(end, &format!("\n{key} = \"{value}\""));
-            }
+        if !config.contains("in_use") {
+            config.insert_str(end, "\nin_use = \"0s\"");
         }
         if !config.ends_with('\n') {
             config.push('\n');
@@ -77,10 +75,25 @@ impl TestEnv {
         self.run("herdr-hibernate", args)
     }
 
-    /// `status --json`. Like any command, it starts the daemon.
+    /// What `status` says, which inspects every agent afresh. It starts the daemon if need be.
     #[track_caller]
     pub fn status(&self) -> Status {
-        self.hibernate(&["status", "--json"]).parse()
+        self.ask_for_status(&Request::Status)
+    }
+
+    /// The status as of the daemon's last pass. It causes no pass, so a wait on it fails if the
+    /// daemon misses an event.
+    #[track_caller]
+    pub fn last_status(&self) -> Status {
+        self.ask_for_status(&Request::LastStatus)
+    }
+
+    #[track_caller]
+    fn ask_for_status(&self, request: &Request) -> Status {
+        match self.daemon_client().ask(request) {
+            Ok(Reply::Status(status)) => status,
+            _ => self.hibernate(&["status", "--json"]).parse(),
+        }
     }
 
     /// The event log, oldest first. It does not start the daemon.
@@ -98,7 +111,7 @@ impl TestEnv {
     #[track_caller]
     pub fn wait_for_record(&self, state: State) -> PaneStatus {
         self.wait_for(&format!("a record that is {}", state.as_str()), || {
-            self.status().panes.into_iter().find(|pane| pane.state == state)
+            self.last_status().panes.into_iter().find(|pane| pane.state == state)
         })
     }
 

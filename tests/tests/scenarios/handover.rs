@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Child;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hibernate_tests::process::{Process, Signal};
 use hibernate_tests::{MANUAL, Options, Pane, Shell, State, TestEnv, programs, skip};
@@ -140,25 +140,28 @@ fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
     let env = TestEnv::scripted(MANUAL);
     let pane = env.idle_agent("claude");
     for _relayed in [false, true] {
-        env.wait_until("a stop to be called off", || {
-            pane.wait_until_stoppable();
-            let agent = pane.job();
-            let ran = std::thread::scope(|scope| {
-                let stop = scope.spawn(|| env.hibernate(&["sleep", &pane.id]));
-                while !stop.is_finished() {
-                    pane.press("left");
-                    std::thread::yield_now();
-                }
-                stop.join().unwrap()
-            });
-            // On a busy machine the keys can pause for long enough to let the stop through.
-            if !agent.is_alive() {
-                pane.wake();
-                return false;
+        pane.wait_until_stoppable();
+        let agent = pane.job();
+        let (mut longest_pause, mut pressed_at) = (Duration::ZERO, Instant::now());
+        pane.press("left");
+        let ran = std::thread::scope(|scope| {
+            let stop = scope.spawn(|| env.hibernate(&["sleep", &pane.id]));
+            while !stop.is_finished() {
+                let began = Instant::now();
+                pane.press("left");
+                longest_pause = longest_pause.max(pressed_at.elapsed());
+                pressed_at = began;
+                std::thread::sleep(Duration::from_millis(20));
             }
-            // A screen that is read in the middle of a redraw gives another reason.
-            ran.exits(1).contains("someone is typing")
+            stop.join().unwrap()
         });
+        if agent.is_alive() {
+            ran.exits(1);
+        } else {
+            // A busy machine can hold up the keys, and only that may let a stop through.
+            assert!(longest_pause >= Duration::from_millis(500), "the stop ignored the keys");
+            pane.wake();
+        }
         assert_ne!(pane.shell().stat().unwrap().state, 'T');
         pane.sleep();
         pane.wake();

@@ -45,6 +45,7 @@ impl<'a> Shell<'a> {
 }
 
 #[test]
+#[ignore = "it builds a Rust project; `scripts/test --all` runs it"]
 fn the_tutorial_word_for_word_ends_with_a_rule_that_keeps_a_pane_awake() {
     let (toolchain, env) = (built!("toolchain"), TestEnv::installed(MANUAL));
     let (marked, other) = (env.idle_agent("claude"), env.idle_agent("claude"));

@@ -5,6 +5,7 @@ use hibernate_protocol::Moment;
 use crate::support::{MINUTE, Place, built, chosen, kept, panes_view, stops, tab};
 
 #[test]
+#[ignore = "it compiles two interpreters; `scripts/test --all` runs it"]
 fn rust_python_and_javascript_rules_run_in_one_host() {
     let (rust, python) = (built!("keep-awake"), built!("python-rule"));
     let (javascript, place, mut panes_view) =

@@ -20,10 +20,10 @@ impl Effort {
     }
 }
 
-/// The plugin with its default survey. `settings` go to the policy.
+/// The plugin, with `settings` for the policy.
 pub fn installed(real_agents: bool, settings: &str) -> TestEnv {
     let env = TestEnv::start(Options { stand_in_agents: !real_agents, ..Options::default() });
-    env.with_plugin(&format!("{MANUAL}{settings}\n[host]\nsurvey = \"30s\"\n"))
+    env.with_plugin(&format!("{MANUAL}{settings}"))
 }
 
 /// Adds stand-in agents, each after one turn, until there are `count`.

@@ -49,7 +49,6 @@ struct Subject<'a> {
 pub fn run(messages: usize, seed: u64, agents: &[String]) {
     let options = Options { stand_in_agents: agents.is_empty(), ..Options::default() };
     let env = TestEnv::start(options).with_plugin(MANUAL);
-    // Only keys that release 0.1.0 knows, so that the soak can be run on it too.
     env.write_config(&format!("{MANUAL}[host]\nsurvey = \"2s\"\nstart_timeout = \"5m\"\n"));
     assert_eq!(env.status().problems, [""; 0], "the config must load");
     assert!(agents.is_empty() || env.is_live(), "real agents need HERDR_BIN and AGENT_MODULES");

@@ -258,12 +258,11 @@ fn by_a_setting_it_sleeps_on_a_cron_and_is_woken_before_that_is_due() {
     }
     call(&pane, "CronCreate", &format!(r#"{{{when},"prompt":"on time","recurring":false}}"#));
     pane.sleep();
-    let quiet =
-        Duration::try_from(due.duration_since(Timestamp::now()) - SignedDuration::from_secs(65));
-    env.assert_stays("it sleeps", quiet.unwrap_or_default(), || {
-        pane.has_sleeper() || due.duration_since(Timestamp::now()).as_secs() <= 60
-    });
     pane.wait_for_state(State::Awake);
+    // The log dates the wake, so the check holds however slow this test is.
+    let wake = env.events().into_iter().find(|entry| entry["event"] == "waking").unwrap();
+    let woken: Timestamp = wake["time"].as_str().unwrap().parse().unwrap();
+    assert!(due.duration_since(woken).as_secs() <= 60, "it was woken at {woken} for {due}");
     assert!(Timestamp::now() < due);
     assert_refused(&pane, "timer", "a cron is due");
     if env.is_live() {
