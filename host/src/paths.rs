@@ -128,6 +128,16 @@ impl Paths {
         Self::recorded(program.ancestors().nth(2).context("no state folder")?, session_name)
     }
 
+    /// The paths of the session whose pane this process is in, if that has had a daemon.
+    pub fn of_this_pane() -> Option<Self> {
+        variable("HERDR_PANE_ID")?;
+        let (socket, found) = (variable("HERDR_SOCKET_PATH")?, Self::find(None).ok()?);
+        let beside_copy = env::current_exe().ok()?.ancestors().nth(2).map(Path::to_owned);
+        let states = beside_copy.into_iter().chain([found.state.clone()]);
+        let sessions = states.flat_map(|state| Self { state, ..found.clone() }.all_sessions());
+        sessions.flatten().flatten().find(|session| session.herdr_socket == socket)
+    }
+
     /// Every session that has had a daemon. One whose paths cannot be read is an error in the list,
     /// since its folder may hold records all the same.
     pub fn all_sessions(&self) -> Result<Vec<Result<Self>>> {
@@ -256,7 +266,7 @@ impl Paths {
     }
 }
 
-/// Whether two names lead to one file, as release 0.1.0 left them.
+/// Whether two names lead to one file, as an earlier install may have left them.
 fn is_link_to(one: &Path, other: &Path) -> bool {
     let file = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
     file(one) == file(other) && one.canonicalize().ok() != other.canonicalize().ok()

@@ -9,13 +9,23 @@ use rustix::termios::{self, LocalModes};
 
 use crate::paths::Paths;
 
-/// The command that starts a record's sleeper, with no Enter.
-pub fn sleeper_line(paths: &Paths, record: &RecordId) -> Result<String, String> {
+/// The command with which `shell` starts a record's sleeper, with no Enter.
+pub fn sleeper_line(
+    paths: &Paths,
+    record: &RecordId,
+    shell: Option<&Process>,
+) -> Result<String, String> {
     let binary = paths.binary();
     let program = binary.to_str().and_then(text::shell_word);
     let program = program.ok_or("the state folder's path cannot be typed into a shell")?;
-    // The leading space keeps it out of the history, in shells that are set up for that.
-    Ok(format!(" {program} {}", sleeper_arguments(paths, record).join(" ")))
+    // Up must bring back the person's own last command. The leading space is enough in few shells.
+    let unrecall = match shell.and_then(hibernate_agents::shell_name) {
+        Some("bash") => "history -p ''; ",
+        Some("fish") => "builtin history delete -Ce -- (status current-commandline); ",
+        Some("zsh") => r#"print -rs -- "${history[$((HISTCMD-1))]-}"; "#,
+        _ => "",
+    };
+    Ok(format!(" {unrecall}{program} {}", sleeper_arguments(paths, record).join(" ")))
 }
 
 pub fn sleeper_arguments(paths: &Paths, record: &RecordId) -> [String; 2] {

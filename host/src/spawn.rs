@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result, ensure};
+use hibernate_agents::{AGENT_VARIABLE, START_VARIABLE};
 use hibernate_protocol::client::{Client, Error};
 use hibernate_protocol::control::{Build, Reply, Request};
 use hibernate_protocol::layout::version_numbers;
@@ -21,7 +22,7 @@ const START_LIMIT: Duration = Duration::from_secs(15);
 pub fn command(program: &Path, paths: &Paths) -> io::Result<Command> {
     let mut command = Command::new(program);
     command.arg("daemon").arg(serde_json::to_string(paths)?).current_dir("/");
-    command.env_remove("HERDR_AGENT").env_remove("HERDR_PANE_ID");
+    command.env_remove(AGENT_VARIABLE).env_remove(START_VARIABLE).env_remove("HERDR_PANE_ID");
     // A child that kept a hook's output open would hold one of herdr's command slots.
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     Ok(command)
@@ -48,7 +49,7 @@ fn running_build(paths: &Paths) -> Option<Build> {
     match paths.client().within(START_LIMIT).ask(&Request::Build) {
         Ok(Reply::Build(build)) => Some(build),
         Err(Error::Unreachable(_)) => None,
-        // Release 0.1.0 does not know the request.
+        // A daemon that does not know the request is older than any that does.
         _ => Some(Build::default()),
     }
 }
@@ -90,7 +91,9 @@ pub fn ensure(paths: &Paths) -> Result<Client> {
         // Again now and then, as a daemon that was leaving may still have held the lock.
         if attempt % 50 == 0 {
             paths.prepare()?;
-            start(&env::current_exe()?, paths).context("cannot start the daemon")?;
+            // herdr deletes a plugin's old folder after an update, so no daemon may run from there.
+            let program = paths.install_binary().map_or(env::current_exe()?, |_| paths.binary());
+            start(&program, paths).context("cannot start the daemon")?;
         }
         thread::sleep(Duration::from_millis(10));
     }

@@ -1,9 +1,11 @@
 //! A pane's terminal: its line settings, and the modes that programs leave on.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, Termios};
@@ -40,6 +42,20 @@ pub fn canonical(mut settings: Termios) -> Termios {
             LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
     }
     settings
+}
+
+/// Whether the terminal turns Enter into a line feed.
+pub fn translates_enter(terminal: impl AsFd) -> bool {
+    termios::tcgetattr(terminal).is_ok_and(|it| it.input_modes.contains(InputModes::ICRNL))
+}
+
+/// Whether this process's job has its terminal.
+pub fn is_in_front() -> bool {
+    termios::tcgetpgrp(io::stdin()).is_ok_and(|group| group == rustix::process::getpgrp())
+}
+
+pub fn name(terminal: impl AsFd) -> io::Result<PathBuf> {
+    Ok(OsString::from_vec(termios::ttyname(terminal, [])?.into_bytes()).into())
 }
 
 pub fn set_canonical(terminal: impl AsFd) -> io::Result<()> {

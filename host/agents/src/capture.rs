@@ -27,6 +27,11 @@ const FRESH: &str = "_ SHLVL PWD OLDPWD LINES COLUMNS SSH_AUTH_SOCK SSH_AGENT_PI
 const SAVED: &str = "PATH MANPATH HOME LANG LC_* TZ TERM TERM_PROGRAM* EDITOR VISUAL PAGER LESS* \
     LS_COLORS LSCOLORS NODE_OPTIONS NO_PROXY no_proxy HTTP_PROXY HTTPS_PROXY http_proxy https_proxy";
 
+/// Whether a variable is one that the pane's shell gives anew at each wake.
+pub fn is_fresh(name: &OsStr) -> bool {
+    listed(FRESH, &name.to_string_lossy())
+}
+
 fn listed(list: &str, name: &str) -> bool {
     list.split_ascii_whitespace().any(|pattern| matches(pattern, name))
 }
@@ -73,7 +78,7 @@ impl Sorter<'_> {
         }
         let argv = self.words(argv, session, &mut secrets.arguments);
         let (directory, environment) = (Raw::new(directory), Some(variables));
-        (Launch { directory, argv, environment, assigned, locator: None }, secrets)
+        (Launch { directory, argv, environment, assigned, locator: None, terminal: None }, secrets)
     }
 
     fn may_save(&self, name: &str, value: &OsStr) -> bool {
@@ -95,7 +100,12 @@ impl Sorter<'_> {
         }
     }
 
-    fn words(&self, argv: &[OsString], session: &SessionId, withheld: &mut Vec<Raw>) -> Vec<Word> {
+    pub fn words(
+        &self,
+        argv: &[OsString],
+        session: &SessionId,
+        withheld: &mut Vec<Raw>,
+    ) -> Vec<Word> {
         let mut words = Vec::new();
         for (at, word) in argv.iter().enumerate() {
             let before = |back| at.checked_sub(back).map(|at| argv[at].to_string_lossy());

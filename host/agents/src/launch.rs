@@ -14,11 +14,19 @@ use serde::{Deserialize, Serialize};
 use crate::adapters::SessionLocator;
 use crate::raw::Raw;
 use crate::relocate::Invocation;
+use crate::start::START_VARIABLE;
+use crate::terminal_name::rename_terminal;
+
+/// herdr gives a sidebar row, and prompts, to a process that starts with this variable.
+pub const AGENT_VARIABLE: &str = "HERDR_AGENT";
 
 /// A person or a wrapper sets this to say how the agent is resumed.
 pub const COMMAND_VARIABLE: &str = "HERDR_RESUME_COMMAND";
 /// We set this on a configured command, to know that command's work when we see it again.
 pub const WRAPPER_VARIABLE: &str = "HERDR_HIBERNATE_WRAPPER";
+
+/// The word that is shown in place of a secret argument.
+const SECRET: &str = "SECRET";
 
 /// How to resume an agent. It holds no secret, and needs no profile or config to be used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -32,6 +40,9 @@ pub struct Launch {
     pub(crate) assigned: Vec<String>,
     #[serde(rename = "lookout")]
     pub(crate) locator: Option<SessionLocator>,
+    /// The agent's terminal, if a saved variable names it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) terminal: Option<Raw>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,6 +55,18 @@ pub enum Word {
         flag: Vec<Raw>,
         is_variable: bool,
     },
+}
+
+impl Word {
+    /// The words that stand for it where anyone can read them.
+    pub(crate) fn shown(&self) -> Vec<OsString> {
+        match self {
+            Self::Plain(word) => vec![word.0.clone()],
+            Self::Withheld { flag, .. } => {
+                flag.iter().map(|word| word.0.clone()).chain([SECRET.into()]).collect()
+            }
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,7 +95,7 @@ impl fmt::Debug for Secrets {
 
 /// herdr's variables that describe the pane, as against those that a person sets for a command.
 pub fn describes_the_pane(name: &OsStr) -> bool {
-    let chosen = ["HERDR_AGENT", COMMAND_VARIABLE, WRAPPER_VARIABLE];
+    let chosen = [AGENT_VARIABLE, COMMAND_VARIABLE, START_VARIABLE, WRAPPER_VARIABLE];
     name.as_bytes().starts_with(b"HERDR_") && !chosen.iter().any(|chosen| name == *chosen)
 }
 
@@ -89,7 +112,14 @@ impl Launch {
     pub fn plain(directory: PathBuf, argv: Vec<OsString>) -> Self {
         let argv = argv.into_iter().map(|word| Word::Plain(Raw(word))).collect();
         let directory = Raw(directory.into());
-        Self { directory, argv, environment: None, assigned: Vec::new(), locator: None }
+        Self {
+            directory,
+            argv,
+            environment: None,
+            assigned: Vec::new(),
+            locator: None,
+            terminal: None,
+        }
     }
 
     pub fn directory(&self) -> &Path {
@@ -105,6 +135,11 @@ impl Launch {
         self.argv.iter().map(plain).collect()
     }
 
+    /// The command line without its secrets, for the process table.
+    pub fn public_argv(&self) -> Vec<OsString> {
+        self.argv.iter().flat_map(Word::shown).collect()
+    }
+
     /// The names of the secrets that are in neither `secrets` nor this process's environment.
     pub fn missing(&self, secrets: &Secrets) -> Vec<String> {
         let missing = self.fill(secrets, env::vars_os().collect()).missing;
@@ -115,9 +150,13 @@ impl Launch {
         self.fill(secrets, env::vars_os().collect()).environment
     }
 
-    /// Ready to `exec`. The program is looked for on the agent's `PATH`, and on ours if it has gone.
-    pub fn command(&self, secrets: &Secrets) -> Command {
+    /// The command for an agent that is to run on `terminal`. The program is looked for on the
+    /// agent's `PATH`, and on ours if it has gone.
+    pub fn command(&self, secrets: &Secrets, terminal: &Path) -> Command {
         let Filled { mut argv, mut environment, .. } = self.fill(secrets, env::vars_os().collect());
+        if let Some(earlier) = &self.terminal {
+            rename_terminal(&mut environment, earlier.0.as_ref(), terminal);
+        }
         if let (Some(path), Some(ours)) =
             (environment.get_mut(OsStr::new("PATH")), env::var_os("PATH"))
         {
@@ -153,8 +192,8 @@ impl Launch {
             }
         }
 
-        // The sleeper has this one only to hold the sidebar row.
-        shell.remove(OsStr::new("HERDR_AGENT"));
+        // These two are the sleeper's own.
+        shell.retain(|name, _| name != AGENT_VARIABLE && name != START_VARIABLE);
         let remembered: BTreeMap<_, _> = secrets.variables.iter().map(|(k, v)| (k, &v.0)).collect();
         for (name, value) in self.environment.iter().flatten() {
             let found = match value {
@@ -190,7 +229,7 @@ impl Launch {
                 Word::Plain(word) => line.push(quote(&word.0)),
                 Word::Withheld { name, flag, is_variable } => {
                     line.extend(flag.iter().map(|word| quote(&word.0)));
-                    line.push(if *is_variable { format!("\"${name}\"") } else { "SECRET".into() });
+                    line.push(if *is_variable { format!("\"${name}\"") } else { SECRET.into() });
                 }
             }
         }

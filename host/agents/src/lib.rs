@@ -12,6 +12,7 @@ mod composer;
 mod config;
 pub mod conversation;
 mod input_screen;
+mod interrupt;
 mod job;
 mod launch;
 mod modes;
@@ -24,7 +25,9 @@ mod screen;
 mod secrecy;
 mod session;
 mod shell;
+mod start;
 mod subject;
+mod terminal_name;
 mod title;
 mod transcript;
 mod volatile;
@@ -44,12 +47,14 @@ use crate::composer::Reading;
 pub use crate::config::{AgentConfig, ResumeConfig};
 pub use crate::input_screen::{InputScreen, ScreenReader};
 use crate::job::Job;
-pub use crate::launch::{Launch, Secrets};
+pub use crate::launch::{AGENT_VARIABLE, Launch, Secrets};
 use crate::profile::Profile;
 pub use crate::raw::Raw;
 use crate::resume::Route;
-pub use crate::shell::is_shell;
+pub use crate::shell::{is_shell, shell_name};
+pub use crate::start::{START_VARIABLE, Start, is_agent};
 pub use crate::subject::Subject;
+pub use crate::terminal_name::rename_terminal;
 pub use crate::transcript::restore_transcript;
 use crate::volatile::Volatile;
 
@@ -59,6 +64,8 @@ pub struct Inspection {
     pub leader: ProcessId,
     /// The process to ask to exit.
     pub agent: ProcessId,
+    /// The scripts around it, outermost first. They must not run on after it.
+    pub scripts: Vec<ProcessId>,
     /// All that must end with it, the leader and the agent too, but nothing shared.
     pub tree: Vec<ProcessId>,
     /// It may differ from herdr's, and is then the better one.
@@ -87,7 +94,6 @@ pub struct Inspection {
 impl Inspection {
     /// An agent that is one idle process, of which nothing else is known.
     pub fn of(agent: ProcessId) -> Self {
-        let (session, launch, secrets, draft, transcript, next_cron, refusals) = Default::default();
         Self {
             leader: agent,
             agent,
@@ -97,13 +103,14 @@ impl Inspection {
             evidence: "",
             notice: None,
             details: Details::default(),
-            session,
-            launch,
-            secrets,
-            draft,
-            transcript,
-            next_cron,
-            refusals,
+            scripts: Vec::new(),
+            session: None,
+            launch: None,
+            secrets: Secrets::default(),
+            draft: None,
+            transcript: None,
+            next_cron: None,
+            refusals: Vec::new(),
         }
     }
 }
@@ -120,6 +127,8 @@ pub struct Agents {
 struct Memory {
     children: children::CpuWatch,
     command_line: title::CommandLine,
+    /// The verdict on the shell of an agent that has no relay.
+    shell: Option<Result<(), Refusal>>,
     adapter: adapters::Memory,
 }
 
@@ -180,6 +189,11 @@ impl Agents {
         let route = route.map_err(|refusal| refusals.push(refusal)).ok();
         refusals
             .extend(route.as_ref().and_then(|route| route.check_files(&context, &arguments).err()));
+        let scripts = route.as_ref().map(|route| route.scripts(&job)).unwrap_or_default();
+        if let Some(shell) = table.get(job.leader.parent).filter(|_| !subject.is_relayed) {
+            let verdict = memory.shell.get_or_insert_with(|| interrupt::check(shell));
+            refusals.extend(verdict.clone().err());
+        }
         let listens = profile.arguments.listen.iter().any(|flag| arguments.has(flag));
         let resumable = route.zip(session.as_ref()).and_then(|(route, session)| {
             let launch =
@@ -205,6 +219,7 @@ impl Agents {
         Ok(Some(Inspection {
             leader: job.leader.id,
             agent: job.agent.id,
+            scripts,
             tree: job.tree,
             session,
             evidence: findings.evidence,
@@ -223,6 +238,11 @@ impl Agents {
 
     pub fn has_profile(&self, kind: &AgentKind) -> bool {
         self.profiles.contains_key(kind)
+    }
+
+    /// The names under which the agents with a profile are typed.
+    pub fn programs(&self) -> impl Iterator<Item = &str> {
+        self.profiles.values().filter_map(|profile| profile.programs.first()).map(String::as_str)
     }
 
     /// Every kind of agent that has a profile, or that herdr knows.

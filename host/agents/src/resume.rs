@@ -3,18 +3,20 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use hibernate_process::{Environment, Process, Table};
+use hibernate_process::{Environment, Process, ProcessId, Table};
 use hibernate_protocol::{Refusal, SessionId, text};
 
 use crate::adapters::{Context, SessionLocator};
 use crate::arguments::{Arguments, Obstacle, is_flag};
-use crate::capture::Sorter;
+use crate::capture::{Sorter, is_fresh};
 use crate::config::{ResumeConfig, Template};
 use crate::job::{Job, is_interpreter};
 use crate::launch::{COMMAND_VARIABLE, Launch, Secrets, WRAPPER_VARIABLE};
 use crate::profile::Profile;
+use crate::raw::Raw;
 use crate::shell::{base_name, is_shell, is_shell_name};
 use crate::subject::Subject;
+use crate::terminal_name;
 
 /// These options of bwrap name a descriptor, which only its first caller had.
 const BWRAP_DESCRIPTORS: [&str; 8] = [
@@ -75,6 +77,18 @@ impl Route {
         Ok(Self { start, arguments, directory, environment })
     }
 
+    /// The person's own scripts around the agent, which would go on to their clean-up at its exit.
+    pub fn scripts(&self, job: &Job) -> Vec<ProcessId> {
+        let is_script = |wrapper: &&&Process| {
+            let program = wrapper.id.executable().unwrap_or_default();
+            is_shell(wrapper) || is_interpreter(base_name(program.as_os_str()))
+        };
+        match self.start {
+            Start::Replay(_) => Vec::new(),
+            Start::Command(_) => job.wrappers.iter().filter(is_script).map(|it| it.id).collect(),
+        }
+    }
+
     /// Refuses if a file that an argument names would not be there for the resumed agent.
     pub fn check_files(&self, context: &Context, arguments: &Arguments) -> Result<(), Refusal> {
         // A shell's `<(...)` is a descriptor that only the first start had.
@@ -127,7 +141,13 @@ impl Route {
         let sorter = Sorter { config, saved: &profile.save_env };
         let (launch, secrets) =
             sorter.capture(&self.directory, &argv, session, &self.environment, &shell);
-        Ok((Launch { locator: Some(SessionLocator::new(profile, Some(home))), ..launch }, secrets))
+        let is_named = |terminal: &PathBuf| {
+            let mut lasting = self.environment.iter().filter(|(name, _)| !is_fresh(name));
+            lasting.any(|(_, value)| terminal_name::is_named_in(value, terminal))
+        };
+        let terminal = context.job.leader.id.terminal().filter(is_named).map(Raw::new);
+        let locator = Some(SessionLocator::new(profile, Some(home)));
+        Ok((Launch { locator, terminal, ..launch }, secrets))
     }
 }
 

@@ -15,17 +15,25 @@ const SHELLS: [&str; 18] = [
     "pdksh", "rbash", "sh", "tcsh", "yash", "zsh",
 ];
 
-/// Whether a process is a shell, by its own name or by that of the file that it runs.
 pub fn is_shell(process: &Process) -> bool {
-    let by_file =
-        || process.id.executable().is_some_and(|f| is_shell_name(base_name(f.as_os_str())));
-    is_shell_name(&process.name) || by_file()
+    shell_name(process).is_some()
+}
+
+/// Which shell a process is, by its own name or by that of the file that it runs.
+pub fn shell_name(process: &Process) -> Option<&'static str> {
+    let by_file = || known_as(base_name(process.id.executable()?.as_os_str()));
+    known_as(&process.name).or_else(by_file)
+}
+
+pub fn is_shell_name(name: &str) -> bool {
+    known_as(name).is_some()
 }
 
 /// Allows for a login shell's dash, a version after the name, and Nix's `.NAME-wrapped`.
-pub fn is_shell_name(name: &str) -> bool {
+fn known_as(name: &str) -> Option<&'static str> {
     let name = name.trim_start_matches(['-', '.']).trim_end_matches("-wrapped");
-    SHELLS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || "-.".contains(c)))
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || "-.".contains(c));
+    SHELLS.into_iter().find(|&shell| shell == name)
 }
 
 #[cfg(test)]

@@ -2,9 +2,12 @@
 
 use std::ffi::{OsStr, OsString};
 
+use hibernate_process::ProcessId;
+
 use crate::job::{Job, is_interpreter, program_length};
 use crate::profile::Profile;
 use crate::shell::base_name;
+use crate::start::Start;
 use crate::subject::Subject;
 
 /// An agent's command line as it was last seen without a title.
@@ -19,8 +22,11 @@ impl CommandLine {
             return true;
         }
         let recorded = || subject.known_launch?.plain_argv();
-        let argv = self.0.clone().or_else(recorded).or_else(|| plain_start(job, profile));
-        let Some(mut argv) = argv else { return false };
+        let relayed = || relays_start(job).filter(|_| subject.is_relayed);
+        self.0 = self.0.take().or_else(recorded).or_else(relayed);
+        let Some(mut argv) = self.0.clone().or_else(|| plain_start(job, profile)) else {
+            return false;
+        };
         let Some(length) = program_length(&profile.programs, &profile.paths, &argv) else {
             return false;
         };
@@ -36,6 +42,12 @@ fn has_title(job: &Job) -> bool {
     job.program.len() == 1
         && is_interpreter(base_name(runs.as_os_str()))
         && job.arguments.last().is_some_and(|last| last.is_empty())
+}
+
+/// The command line that `run` was given. The job's parent is a fork of the relay.
+fn relays_start(job: &Job) -> Option<Vec<OsString>> {
+    let environment = ProcessId::of(job.leader.parent)?.environment()?;
+    Start::of(&environment).map(|start| start.argv())
 }
 
 /// A title leaves the length of the command line as it was, which shows whether it had arguments.

@@ -19,6 +19,8 @@ pub enum Foreground {
 pub struct AgentFacts<'a> {
     pub inspection: &'a Inspection,
     pub screen: &'a InputScreen,
+    /// The inspection was told of the agent's record, and so of its session.
+    pub knows_record: bool,
     /// Every reason not to stop it, of which the inspection's are a part.
     pub refusals: Vec<Refusal>,
 }

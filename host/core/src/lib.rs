@@ -1,16 +1,17 @@
 //! Every decision of herdr-hibernate, with no I/O and no clock. `clippy.toml` enforces that.
 //!
-//! There are two state machines, one for each long-lived process:
+//! There are three state machines, one for each process that decides:
 //!
 //! - [`Supervisor`] runs in the daemon. It reaches the world through the traits in [`ports`].
-//! - [`sleeper::Sleeper`] runs in a hibernated pane, and relays its agent once that is woken.
+//! - [`sleeper::Sleeper`] relays an agent, and holds its pane while it is stopped.
+//! - [`handover::Handover`] makes the first stop of an agent that has no relay.
 //!
-//! Whether a step is safe is decided in [`safety`], and nowhere else. `tests/simulation` runs both
-//! machines against a model of herdr, agents and people.
+//! `tests/simulation` runs all three against a model of herdr, shells, agents and people.
 
 pub mod config;
 mod explain;
 pub mod facts;
+pub mod handover;
 pub mod herdr;
 pub mod input;
 mod labels;

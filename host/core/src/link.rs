@@ -1,6 +1,6 @@
 //! The messages between a sleeper and the daemon.
 //!
-//! Sleepers outlive upgrades, so these messages only ever gain cases and optional fields.
+//! A relay outlives an upgrade, so these messages only ever gain cases and optional fields.
 
 use std::time::Duration;
 
@@ -10,6 +10,8 @@ use hibernate_protocol::RecordId;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+/// The version of the sleeper. The daemon replaces an idle one with a lower version.
+pub const VERSION: u32 = 1;
 /// How old a check may be for a relay to obey a `Stop` that rests on it.
 pub const CHECK_LIFE: Duration = Duration::from_secs(2);
 
@@ -18,12 +20,11 @@ pub const CHECK_LIFE: Duration = Duration::from_secs(2);
 pub enum ToDaemon {
     /// The first line. A daemon that has restarted gets the secrets back this way.
     Hello {
-        record: RecordId,
+        record: Option<RecordId>,
         process: ProcessId,
         secrets: Option<Secrets>,
-        /// A sleeper of release 0.1.0 sends none, and is asleep for as long as it is connected.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        status: Option<SleeperStatus>,
+        #[serde(default)]
+        status: SleeperStatus,
     },
     Status(SleeperStatus),
     /// The pane got the focus. `missed` if no daemon was there to see the tab come into view.
@@ -58,6 +59,8 @@ pub enum ToSleeper {
     Stop {
         record: RecordId,
         agent: ProcessId,
+        #[serde(default)]
+        scripts: Vec<ProcessId>,
         checked_at: Timestamp,
         secrets: Option<Secrets>,
     },
@@ -76,12 +79,21 @@ pub enum ToSleeper {
 /// A sleeper's state, sent whenever it changes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SleeperStatus {
-    pub record: RecordId,
+    #[serde(default)]
+    pub version: u32,
+    /// `None` until the agent that `run` started has a conversation.
+    pub record: Option<RecordId>,
     pub state: SleeperState,
     pub typed: Typed,
     /// The last focus report said that the pane has it.
     #[serde(default)]
     pub has_focus: bool,
+}
+
+impl SleeperStatus {
+    pub fn serves(&self, record: &RecordId) -> bool {
+        self.record.as_ref() == Some(record)
+    }
 }
 
 /// `leader` heads the job of the relay's agent.

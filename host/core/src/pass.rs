@@ -20,6 +20,7 @@ pub struct Pass<'a> {
 pub struct Switches {
     pub is_enabled: bool,
     pub is_paused: bool,
+    pub has_first_stop_failed: bool,
     /// Whether herdr's present run was told to start agents by itself.
     pub herdr_resumes: bool,
 }

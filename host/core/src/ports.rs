@@ -71,8 +71,8 @@ pub trait System {
     }
     fn is_directory(&self, path: &Path) -> bool;
     fn log(&self, kind: LogKind, about: Option<&Record>, detail: &str);
-    /// Why the self-test failed, until the person unpauses. That pauses every session.
-    fn self_test_failure(&self) -> Option<String> {
+    /// The self-test's failure, until the person unpauses. It holds for every session.
+    fn self_test_failure(&self) -> Option<SelfTestFailure> {
         None
     }
     /// A place at which a test may have the daemon killed.
@@ -93,8 +93,8 @@ pub trait System {
     fn set_access_time(&self, process: ProcessId, seconds: i64) -> io::Result<()>;
     /// Repairs a terminal that an agent left raw, if this shell would not, and reads its state.
     fn prepare_shell(&self, shell: &Process) -> Option<ShellFacts>;
-    /// The command that starts a record's sleeper. It fails if no sleeper could start.
-    fn sleeper_line(&self, record: &RecordId) -> Result<String, Refusal>;
+    /// The command with which `shell` starts a record's sleeper. It fails if none could start.
+    fn sleeper_line(&self, record: &RecordId, shell: Option<&Process>) -> Result<String, Refusal>;
 
     /// `None` while a long transcript is still being read, a part at each call. With `is_fresh`,
     /// nothing is taken from the process table of earlier inspections.
@@ -113,6 +113,8 @@ pub trait System {
 
     /// What a connected sleeper last said of itself.
     fn sleeper_status(&self, sleeper: ProcessId) -> Option<SleeperStatus>;
+    /// The connected sleeper that is a member of a process group, as under a launcher script.
+    fn sleeper_in(&self, group: u32) -> Option<ProcessId>;
     /// Asks a sleeper to connect, and waits a moment for it.
     fn call_sleeper(&self, sleeper: ProcessId);
     /// The connected sleepers of a record that have no agent.
@@ -130,12 +132,22 @@ pub trait System {
     }
 }
 
+#[derive(Debug, Clone)]
+pub struct SelfTestFailure {
+    /// The problem, as `status` gives it.
+    pub message: String,
+    /// Agents under a relay passed, so they still sleep.
+    pub is_first_stop_only: bool,
+}
+
 /// An agent to be signalled, and who is to hold its input from then on.
 #[derive(Debug, Clone)]
 pub struct StopOrder {
     pub record: RecordId,
     pub leader: ProcessId,
     pub agent: ProcessId,
+    /// The scripts around the agent. They are held still, and killed once it has exited.
+    pub scripts: Vec<ProcessId>,
     pub holder: InputHolder,
 }
 
@@ -143,9 +155,17 @@ pub struct StopOrder {
 pub enum InputHolder {
     /// The agent's relay, which knows whether input has come since the check at `checked_at`.
     Relay { relay: ProcessId, checked_at: Moment },
-    /// A handover. `shells` runs from the pane's first process down to the job's parent, and any
-    /// read since the check has changed the terminal's access time from `accessed`.
-    Handover { shells: Vec<ProcessId>, accessed: i64 },
+    /// A handover. `shells` runs from the pane's first process down to the job's parent.
+    Handover { shells: Vec<ProcessId>, proof: Untouched },
+}
+
+/// How a handover tells that nothing has happened since the daemon's check.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Untouched {
+    /// The terminal still has this access time, which any read would have changed.
+    AccessedAt(i64),
+    /// The process is an outdated sleeper, which has started no agent.
+    Childless,
 }
 
 /// The `event` of a line in the log.

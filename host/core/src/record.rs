@@ -373,8 +373,8 @@ pub struct SleeperReport {
     pub stage: Stage,
     #[serde(rename = "input")]
     pub waiting: Input,
-    /// Grows with each report of one sleeper, each of which holds the whole of the input. Release 0.1.0
-    /// wrote none, and its `waiting` is only what the sleeper adds to the record's.
+    /// Grows with each report of one sleeper, each of which holds the whole of the input. In a stored
+    /// report with none, `waiting` is only what the sleeper adds to the record's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub serial: u64,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -1,6 +1,7 @@
 //! Whether it is safe to stop an agent, to kill it, to type in its pane, or to close its tab.
 //!
-//! These are the only copies of those decisions. Unknown counts as no.
+//! Unknown counts as no. Whoever holds an agent's input makes one more check at the signal, as only
+//! it knows of the last key.
 
 use std::time::Duration;
 
@@ -24,6 +25,8 @@ pub const INPUT_SETTLES: Duration = Duration::from_millis(500);
 /// The same, if the agent is known to have written nothing since.
 const UNANSWERED_SETTLES: Duration = Duration::from_secs(2);
 
+const PROMPT_ENDS: [char; 8] = ['$', '#', '%', '>', '❯', '➜', 'λ', '»'];
+
 /// All that bears on whether one running agent may be stopped.
 pub struct Circumstances<'a> {
     pub activity: Activity,
@@ -35,6 +38,8 @@ pub struct Circumstances<'a> {
     pub is_pinned: bool,
     pub is_paused: bool,
     pub is_enabled: bool,
+    /// It has no relay, and the self-test has shown that a first stop fails on this system.
+    pub lacks_first_stop: bool,
     pub config: &'a Settings,
     pub clock: Timestamp,
 }
@@ -78,6 +83,11 @@ pub fn refusals(circumstances: &Circumstances) -> Vec<Refusal> {
     refusals.extend(is_in_use.then_some(Refusal::InUse));
     refusals.extend(circumstances.is_pinned.then_some(Refusal::Pinned));
     refusals.extend(circumstances.is_paused.then_some(Refusal::Paused));
+    if circumstances.lacks_first_stop {
+        refusals.push(Refusal::Off(format!(
+            "it has no relay, and the self-test of a first stop failed; start it with `{NAME} run --`"
+        )));
+    }
     if circumstances.is_enabled {
         refusals.extend(config.off.clone().map(Refusal::Off));
     } else {
@@ -162,27 +172,30 @@ pub enum ShellPrompt {
     Question,
     /// It waits for the rest of an unfinished command.
     Continuation,
-    Empty,
-    /// It reads a command. Whether its line ends with the prompt or with typed text is not known.
+    /// It reads a command. Whether the person has typed a part of one is not known.
     Line,
 }
 
-/// Only a shell that is `Empty` or at a `Line` may be sent a key.
+/// Whether the last line of a screen reads as a question.
+pub fn shows_question(ansi_screen: &str) -> bool {
+    const CUES: [&str; 5] = ["y/n", "yes/no", "[y]es", "passphrase", "password"];
+    let line = screen::last_line(ansi_screen).to_lowercase();
+    line.ends_with('?') || CUES.iter().any(|cue| line.contains(cue) && !line.ends_with(PROMPT_ENDS))
+}
+
+/// Only a shell that is at a `Line` may be sent a key.
 pub fn may_type_at_shell(shell: ShellFacts, ansi_screen: &str) -> ShellPrompt {
-    const PROMPT_ENDS: [char; 8] = ['$', '#', '%', '>', '❯', '➜', 'λ', '»'];
     const CONTINUATIONS: [&str; 10] =
         ["", "quote", "dquote", "heredoc", "pipe", "cmdand", "for", "while", "if", "then"];
-    const CHOICES: [&str; 3] = ["y/n", "yes/no", "[y]es"];
     let line = screen::last_line(ansi_screen);
-    let lower = line.to_lowercase();
     if line.is_empty() {
         ShellPrompt::Busy
     } else if line.strip_suffix('>').is_some_and(|word| CONTINUATIONS.contains(&word)) {
         ShellPrompt::Continuation
-    } else if line.ends_with('?') || CHOICES.iter().any(|choice| lower.contains(choice)) {
+    } else if shows_question(&line) {
         ShellPrompt::Question
     } else if line.ends_with(PROMPT_ENDS) {
-        ShellPrompt::Empty
+        ShellPrompt::Line
     } else if !shell.may_be_editing {
         // A builtin `read` leaves echo on, whatever it asks and however it asks it.
         ShellPrompt::Question

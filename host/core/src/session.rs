@@ -9,7 +9,7 @@ use hibernate_protocol::{Moment, PaneId, Refusal};
 use crate::herdr;
 use crate::panes::Panes;
 use crate::pass::Switches;
-use crate::ports::Ports;
+use crate::ports::{Ports, SelfTestFailure};
 use crate::snapshot::IndexedSnapshot;
 use crate::store::SessionState;
 
@@ -20,7 +20,7 @@ pub struct Session {
     state: SessionState,
     is_enabled: bool,
     herdr_resumes: bool,
-    pub self_test_failure: Option<String>,
+    pub self_test_failure: Option<SelfTestFailure>,
     /// The panes that herdr restored with a session, which may have no record, and since when.
     pub unrecorded: BTreeMap<PaneId, Moment>,
 }
@@ -37,9 +37,11 @@ impl Session {
     }
 
     pub fn switches(&self) -> Switches {
+        let failure = self.self_test_failure.as_ref();
         Switches {
             is_enabled: self.is_enabled,
-            is_paused: self.state.paused || self.self_test_failure.is_some(),
+            is_paused: self.state.paused || failure.is_some_and(|it| !it.is_first_stop_only),
+            has_first_stop_failed: failure.is_some_and(|it| it.is_first_stop_only),
             herdr_resumes: self.herdr_resumes,
         }
     }

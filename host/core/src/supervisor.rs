@@ -331,7 +331,7 @@ impl Supervisor {
                     .records
                     .problems
                     .iter()
-                    .chain(&self.session.self_test_failure)
+                    .chain(self.session.self_test_failure.iter().map(|failure| &failure.message))
                     .cloned()
                     .chain(ports.store.damaged().unwrap_or_default())
                     .chain(self.trouble.iter().map(ToString::to_string))

@@ -175,6 +175,11 @@ impl ProcessId {
         self.verified(os::confinement).map(Confinement)
     }
 
+    /// Whether it is known to ignore SIGINT. Only Linux tells.
+    pub fn ignores_interrupt(self) -> bool {
+        self.verified(os::ignored_signals).is_some_and(|mask| mask & 1 << (libc::SIGINT - 1) != 0)
+    }
+
     /// The pid by which it knows itself, which differs in a pid namespace.
     pub fn own_pid(self) -> Option<u32> {
         self.verified(os::own_pid)

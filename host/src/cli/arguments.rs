@@ -127,6 +127,13 @@ pub enum Command {
         /// Its id, as status lists it, or the agent's name
         id: String,
     },
+    /// Start an agent so that its stops need no shell. The functions from install call this
+    #[command(after_help = "Example:\n  herdr-hibernate run -- claude --model opus")]
+    Run {
+        /// The agent and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "AGENT")]
+        argv: Vec<OsString>,
+    },
     /// Run herdr with hibernation in its right-click menus
     #[command(disable_help_flag = true)]
     Attach {

@@ -8,8 +8,9 @@ use anyhow::{Result, ensure};
 use hibernate_protocol::control::Request;
 
 use super::output::{self, say};
-use super::{doctor, edits, registry, self_test, shell_function};
+use super::{agent_functions, doctor, edits, registry, self_test, shell_function};
 use crate::paths::Paths;
+use crate::self_test::verdict;
 use crate::{NAME, spawn};
 
 const WHAT_HAPPENS: &str = "\
@@ -26,6 +27,9 @@ With this edit a herdr restart starts only the agents of the tab in view, each w
 From herdr 0.9.2 it also ends the restore of agents that have no profile here: they leave a shell.
 `herdr-hibernate uninstall` reverts it. herdr's own `plugin uninstall` does not.";
 
+const AGENT_FUNCTIONS: &str = "\
+With these functions, each agent starts under a small relay, and its stops leave your shell alone.";
+
 pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     let herdr = registry::check_version(&registry::herdr(paths, &["--version"])?)?;
     say(WHAT_HAPPENS);
@@ -34,7 +38,9 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     let upgraded = paths.install_binary()?;
     note_offered(paths)?;
     let mut code = ExitCode::SUCCESS;
-    if self_test::is_due(&herdr) {
+    if verdict::is_due(&herdr) {
+        // An interrupted test stays due.
+        verdict::note_relay(paths, false)?;
         say(&format!(
             "\nIt has not been tried with herdr {herdr} on this system, so it tests itself."
         ));
@@ -48,6 +54,12 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     let line = shell_function::line(paths)?;
     let why = "With this shell function, herdr's right-click menus get \"Hibernate tab\".";
     offer_line(&line, why, yes, |script| shell_function::add(script, &line))?;
+    let functions = agent_functions::lines(paths)?;
+    if !functions.is_empty() {
+        offer_line(&functions.join("\n  "), AGENT_FUNCTIONS, yes, |script| {
+            Ok(functions.iter().fold(script.to_owned(), |all, line| edits::add_line(&all, line)))
+        })?;
+    }
     if registry::on_path(NAME).is_none() {
         let (line, why) =
             (edits::path_line(paths)?, format!("With this, new shells find `{NAME}`."));

@@ -1,5 +1,6 @@
 //! The commands that people run.
 
+mod agent_functions;
 mod arguments;
 mod config;
 mod doctor;
@@ -85,6 +86,7 @@ pub fn main() -> Result<ExitCode> {
         Command::Park { tab } => act(Request::Park { tab }, "Waiting for the agents to exit"),
         Command::Restore { id } => act(Request::Restore { id }, "Waiting for the agents to start"),
         Command::Forget { id } => act(Request::Forget { id }, "Forgetting"),
+        Command::Run { argv } => Ok(sleeper::run::main(&argv)),
         Command::Attach { arguments } => attach(session, arguments),
         Command::Dashboard => {
             let query = env::var(shelf::QUERY).unwrap_or_default();

@@ -4,30 +4,22 @@ use std::env::{self, consts};
 
 use anyhow::Result;
 use hibernate_process::console;
-use hibernate_protocol::layout::version_numbers;
 
 use super::output::{self, Colour, paint, say};
 use super::registry;
 use crate::paths::Paths;
-use crate::self_test::{STEPS, SWITCH, SelfTest, failure};
+use crate::self_test::{FIRST_STOP, STEPS, SelfTest, verdict};
 use crate::{NAME, VERSION};
-
-/// The systems and herdr releases on which the project's own tests have been run.
-const TRIED: [(&str, &str, [u32; 3]); 1] = [("linux", "x86_64", [0, 8, 2])];
-
-/// Whether `install` should run it.
-pub fn is_due(herdr_version: &str) -> bool {
-    let is_this = |&(os, arch, herdr): &(_, _, [u32; 3])| {
-        (os, arch) == (consts::OS, consts::ARCH) && version_numbers(herdr_version) == herdr
-    };
-    env::var_os(SWITCH).is_none_or(|value| value != "off") && !TRIED.iter().any(is_this)
-}
 
 /// Prints each step's result, and returns whether all passed. A failure pauses automatic hibernation.
 pub fn run(paths: &Paths) -> Result<bool> {
     let herdr = registry::check_version(&registry::herdr(paths, &["--version"])?)?;
     let mut test = SelfTest::new(paths, registry::herdr_program())?;
     for (name, step) in STEPS {
+        let is_first_stop = name == FIRST_STOP;
+        if is_first_stop && paths.state.exists() {
+            verdict::note_relay(paths, true)?;
+        }
         let Err(error) = output::while_waiting(name, || step(&mut test)) else {
             console::print(&format!("{}  {name}\n", paint(Colour::Green, "ok  ")));
             continue;
@@ -43,12 +35,14 @@ pub fn run(paths: &Paths) -> Result<bool> {
             test.traces().trim_end()
         ));
         if paths.state.exists() {
-            failure::write(paths, name)?;
-            say(&format!("\nAutomatic hibernation is paused until `{NAME} unpause`."));
+            verdict::note_relay(paths, is_first_stop)?;
+            verdict::note_failure(paths, name, is_first_stop)?;
+            let scope = if is_first_stop { " of agents that start past `run`" } else { "" };
+            say(&format!("\nAutomatic hibernation{scope} is paused until `{NAME} unpause`."));
         }
         return Ok(false);
     }
-    if failure::read(paths).is_some() {
+    if verdict::failure(paths).is_some() {
         say(&format!("\nAn earlier failure paused hibernation. `{NAME} unpause` ends that."));
     }
     Ok(true)

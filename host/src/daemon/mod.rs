@@ -235,7 +235,7 @@ impl Daemon {
                 Message::Command(self.tickets.issue(FollowUp::Forward, responder), command)
             }
             Route::Pause(is_paused) => {
-                if !is_paused && let Err(error) = self_test::failure::clear(&self.paths) {
+                if !is_paused && let Err(error) = self_test::verdict::clear_failure(&self.paths) {
                     return respond(responder, Reply::Error(format!("it stays paused: {error}")));
                 }
                 Message::Pause(self.tickets.issue(FollowUp::Forward, responder), is_paused)

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hibernate_agents::Secrets;
 use hibernate_core::link::{SleeperStatus, StopError, ToSleeper};
-use hibernate_process::ProcessId;
+use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::RecordId;
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -25,6 +25,7 @@ struct Shared {
 }
 
 struct Link {
+    group: Option<u32>,
     status: SleeperStatus,
     outbox: UnboundedSender<ToSleeper>,
     stopped: Option<Result<(), StopError>>,
@@ -39,9 +40,11 @@ impl SleeperRegistry {
         brought: Option<Secrets>,
         outbox: UnboundedSender<ToSleeper>,
     ) -> Option<Secrets> {
+        let group = Process::read(process.pid).map(|process| process.group);
         self.change(|shared| {
             let record = status.record.clone();
-            shared.sleepers.insert(process, Link { status, outbox, stopped: None });
+            shared.sleepers.insert(process, Link { group, status, outbox, stopped: None });
+            let record = record?;
             if let Some(brought) = brought {
                 shared.secrets.entry(record.clone()).or_insert(brought);
             }
@@ -76,6 +79,10 @@ impl SleeperRegistry {
         self.lock().sleepers.get(&process).map(|link| link.status.clone())
     }
 
+    pub fn in_group(&self, group: u32) -> Option<ProcessId> {
+        self.lock().sleepers.iter().find(|(_, link)| link.group == Some(group)).map(|(id, _)| *id)
+    }
+
     /// Waits a moment for a sleeper that has just been called.
     pub fn await_link(&self, process: ProcessId) {
         drop(self.wait_while(ANSWER_TIMEOUT, |shared| !shared.sleepers.contains_key(&process)));
@@ -99,7 +106,7 @@ impl SleeperRegistry {
     /// The record's sleepers that have no agent.
     pub fn of_record(&self, record: &RecordId) -> Vec<ProcessId> {
         let holds =
-            |status: &SleeperStatus| status.record == *record && status.state.leader().is_none();
+            |status: &SleeperStatus| status.serves(record) && status.state.leader().is_none();
         self.lock()
             .sleepers
             .iter()

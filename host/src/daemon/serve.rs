@@ -74,8 +74,7 @@ async fn link(
     sleepers: SleeperRegistry,
 ) -> io::Result<()> {
     let ToDaemon::Hello { mut record, process, secrets, status } = hello else { return Ok(()) };
-    let status = status
-        .unwrap_or_else(|| SleeperStatus { record: record.clone(), ..SleeperStatus::default() });
+    let status = SleeperStatus { record: record.clone(), ..status };
     let (outbox, mut outgoing) = mpsc::unbounded_channel();
     let secrets = sleepers.join(process, status, secrets, outbox.clone());
     // If the main task has gone, so has the daemon in a moment.
@@ -100,7 +99,11 @@ async fn link(
                     }
                 }
                 ToDaemon::Stopped { error } => sleepers.note_stopped(process, error),
-                message => tell(Incoming::Sleeper(record.clone(), message)),
+                message => {
+                    if let Some(record) = record.clone() {
+                        tell(Incoming::Sleeper(record, message));
+                    }
+                }
             }
         }
     };

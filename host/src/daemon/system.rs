@@ -10,7 +10,7 @@ use std::time::Duration;
 use hibernate_agents::{Agents, InputScreen, Inspection, Launch, Secrets, Subject};
 use hibernate_core::facts::{ShellFacts, TerminalTimes};
 use hibernate_core::link::{SleeperStatus, StopError, ToSleeper};
-use hibernate_core::ports::{InputHolder, LogKind, StopOrder, System};
+use hibernate_core::ports::{InputHolder, LogKind, SelfTestFailure, StopOrder, System};
 use hibernate_core::record::Record;
 use hibernate_process::{Process, ProcessId, Table};
 use hibernate_protocol::panes_view::SystemMemory;
@@ -21,6 +21,7 @@ use rustix::process::Signal;
 
 use super::registry::SleeperRegistry;
 use crate::paths::Paths;
+use crate::sleeper::HAS_ROW;
 use crate::store::{self, Copies};
 use crate::{crash, handover, self_test, shell, tty};
 
@@ -94,8 +95,8 @@ impl System for LocalSystem {
         self.paths.journal().write(kind, about, detail);
     }
 
-    fn self_test_failure(&self) -> Option<String> {
-        self_test::failure::read(&self.paths)
+    fn self_test_failure(&self) -> Option<SelfTestFailure> {
+        self_test::verdict::failure(&self.paths)
     }
 
     fn crash_point(&self, name: &str) {
@@ -160,13 +161,13 @@ impl System for LocalSystem {
         Some(shell::facts(shell, terminal))
     }
 
-    fn sleeper_line(&self, record: &RecordId) -> Result<String, Refusal> {
+    fn sleeper_line(&self, record: &RecordId, shell: Option<&Process>) -> Result<String, Refusal> {
         if !self.paths.binary().exists() {
             self.paths
                 .install_binary()
                 .map_err(|error| Refusal::CannotSave(format!("{error:#}")))?;
         }
-        shell::sleeper_line(&self.paths, record).map_err(Refusal::NotResumable)
+        shell::sleeper_line(&self.paths, record, shell).map_err(Refusal::NotResumable)
     }
 
     fn inspect(&self, subject: &Subject, is_fresh: bool) -> Result<Option<Inspection>, Refusal> {
@@ -211,10 +212,13 @@ impl System for LocalSystem {
         self.sleepers.status(sleeper)
     }
 
+    fn sleeper_in(&self, group: u32) -> Option<ProcessId> {
+        self.sleepers.in_group(group)
+    }
+
     /// SIGWINCH makes a sleeper connect, and is harmless to an agent that it has just become.
     fn call_sleeper(&self, sleeper: ProcessId) {
-        let is_sleeper =
-            sleeper.argv().is_some_and(|argv| argv.get(1).is_some_and(|role| role == "sleeper"));
+        let is_sleeper = sleeper.argv().is_some_and(|argv| argv.iter().any(|it| it == HAS_ROW));
         if is_sleeper && sleeper.signal(Signal::WINCH).is_ok() {
             self.sleepers.await_link(sleeper);
         }
@@ -238,20 +242,22 @@ impl System for LocalSystem {
     }
 
     fn stop(&self, order: StopOrder) -> Result<(), StopError> {
-        let StopOrder { record, leader, agent, holder } = order;
+        let StopOrder { record, leader, agent, scripts, holder } = order;
         match holder {
             InputHolder::Relay { relay, checked_at } => {
                 let checked_at = Timestamp::now() - Moment::now().since(checked_at);
                 let secrets = self.sleepers.secrets(&record);
-                self.sleepers.stop(relay, ToSleeper::Stop { record, agent, checked_at, secrets })
+                let stop = ToSleeper::Stop { record, agent, scripts, checked_at, secrets };
+                self.sleepers.stop(relay, stop)
             }
-            InputHolder::Handover { shells, accessed } => handover::begin(&handover::Order {
+            InputHolder::Handover { shells, proof } => handover::begin(&handover::Order {
                 paths: self.paths.clone(),
                 record,
                 shells,
                 leader,
+                scripts,
                 agent,
-                accessed,
+                proof,
             }),
         }
     }

@@ -1,6 +1,6 @@
 //! Processes that are held still for a moment, and are sure to be let go.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -11,6 +11,13 @@ use hibernate_process::{Process, ProcessId, Tripwire};
 use rustix::process::Signal;
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+/// The watchdog's program. Its arguments are the terminal and the processes, and its last line of
+/// input says whether the terminal is raw by our doing.
+const WATCHDOG: &str = r#"
+while read -r line; do raw=$line; done
+[ "$raw" = true ] && stty icanon echo isig iexten icrnl opost < "$0"
+kill -CONT "$@"
+"#;
 
 /// A line of processes, each an ancestor of the next. Dropping it lets them all go on.
 ///
@@ -22,13 +29,13 @@ pub struct Hold {
     /// A shell that continues them when its input ends, which it does even if we are killed.
     watchdog: Child,
     /// For the one of them that may run meanwhile.
-    tripwire: Option<Tripwire>,
+    tripwire: Option<(ProcessId, Tripwire)>,
 }
 
 impl Hold {
     pub fn new(processes: Vec<ProcessId>, terminal: PathBuf) -> io::Result<Self> {
         let mut watchdog = Command::new("/bin/sh");
-        watchdog.args(["-c", r#"read -r line; kill -CONT "$@""#, "sh"]);
+        watchdog.args(["-c", WATCHDOG]).arg(&terminal);
         watchdog.args(processes.iter().rev().map(|process| process.pid.to_string()));
         watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         Ok(Self {
@@ -37,6 +44,13 @@ impl Hold {
             watchdog: watchdog.process_group(0).spawn()?,
             tripwire: None,
         })
+    }
+
+    /// Says whether the terminal needs repair if we are killed. A shell echoes nothing on a raw one.
+    pub fn note_raw_terminal(&mut self, is_raw: bool) {
+        if let Some(input) = &mut self.watchdog.stdin {
+            let _ = writeln!(input, "{is_raw}");
+        }
     }
 
     /// Returns once each has stopped, or is gone.
@@ -56,12 +70,14 @@ impl Hold {
 
     /// Picks the process for `let_run`. Input to the terminal stops it again.
     pub fn pick(&mut self, process: ProcessId) -> io::Result<()> {
-        self.tripwire = Some(Tripwire::set(process, &self.terminal)?);
+        if self.tripwire.as_ref().is_none_or(|(picked, _)| *picked != process) {
+            self.tripwire = Some((process, Tripwire::set(process, &self.terminal)?));
+        }
         Ok(())
     }
 
     pub fn let_run(&self) -> io::Result<()> {
-        self.tripwire.as_ref().map_or(Ok(()), Tripwire::resume)
+        self.tripwire.as_ref().map_or(Ok(()), |(_, tripwire)| tripwire.resume())
     }
 
     /// Lets them all go on, for good.

@@ -14,7 +14,8 @@ use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
-use super::{SWITCH, agent};
+use super::agent;
+use super::verdict::SWITCH;
 use crate::herdr::settings;
 use crate::paths::{self, Paths};
 use crate::spawn;

@@ -1,15 +1,16 @@
 //! The self-test: the whole cycle on this system, herdr and shell, with an agent of our own.
 
 pub mod agent;
-pub(crate) mod failure;
 mod home;
+pub(crate) mod verdict;
 
-use std::env;
 use std::ffi::OsString;
+use std::path::PathBuf;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use hibernate_core::ports::Herdr;
-use hibernate_process::ProcessId;
+use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::control::{Request, Selection};
 use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{PaneId, screen};
@@ -19,14 +20,14 @@ use self::agent::Turn;
 use self::home::Home;
 use crate::paths::Paths;
 
-/// With the value `off`, `install` runs no self-test.
-pub(crate) const SWITCH: &str = "HERDR_HIBERNATE_SELF_TEST";
+/// The last step, and the only one whose agent has no relay.
+pub(crate) const FIRST_STOP: &str = "first stop with no relay";
 const LABEL: &str = "two words";
 const WORD: &str = "kept";
 
 type Step = fn(&mut SelfTest) -> Result<()>;
 
-pub(crate) const STEPS: [(&str, Step); 9] = [
+pub(crate) const STEPS: [(&str, Step); 10] = [
     ("start herdr", SelfTest::start),
     ("detect", SelfTest::detect),
     ("inspect", SelfTest::inspect),
@@ -36,17 +37,24 @@ pub(crate) const STEPS: [(&str, Step); 9] = [
     ("wake", SelfTest::wake),
     ("arguments and environment", SelfTest::check_launch),
     ("restart", SelfTest::restart),
+    (FIRST_STOP, SelfTest::first_stop),
 ];
 
 /// Each step goes on from where the one before left it.
 pub(crate) struct SelfTest {
     home: Home,
+    /// The agent's pane and directory.
     pane: PaneId,
+    directory: PathBuf,
 }
 
 impl SelfTest {
     pub fn new(own: &Paths, herdr: OsString) -> Result<Self> {
-        Ok(Self { home: Home::new(own, herdr)?, pane: PaneId::default() })
+        Ok(Self {
+            home: Home::new(own, herdr)?,
+            pane: PaneId::default(),
+            directory: PathBuf::new(),
+        })
     }
 
     pub fn was_interrupted(&self) -> bool {
@@ -70,15 +78,32 @@ impl SelfTest {
     }
 
     fn detect(&mut self) -> Result<()> {
-        let (herdr, directory) = (self.home.paths.herdr(), self.home.directory());
-        herdr.tell("workspace.create", json!({"cwd": directory, "focus": true}))?;
+        let params = json!({"cwd": self.home.directory(), "focus": true});
+        self.home.paths.herdr().tell("workspace.create", params)?;
+        self.start_agent("relayed", &format!("{} run --", self.home.paths.binary().display()))
+    }
+
+    fn first_stop(&mut self) -> Result<()> {
+        self.start_agent("alone", "")?;
+        self.inspect()?;
+        self.stop()?;
+        self.prompt_sleeper()
+    }
+
+    /// Starts an agent in a new tab and a new folder, with `launcher` in front of its command.
+    fn start_agent(&mut self, folder: &str, launcher: &str) -> Result<()> {
+        self.directory = self.home.directory().join(folder);
+        fs::create_dir(&self.directory)?;
+        let (herdr, directory) = (self.home.paths.herdr(), &self.directory);
         let pane: Value =
             herdr.get("tab.create", json!({"cwd": directory, "focus": false}), "root_pane")?;
         self.pane = pane["pane_id"].as_str().context("herdr made no pane")?.into();
         self.wait_for_text("", "its shell shows no prompt")?;
         let (program, variable, role) = (self.home.agent(), agent::VARIABLE, agent::ROLE);
-        let line =
-            format!("env {variable}={WORD} {} {role} --label '{LABEL}'\r", program.display());
+        let line = format!(
+            "env {variable}={WORD} {launcher} {} {role} --label '{LABEL}'\r",
+            program.display()
+        );
         herdr.send(&self.pane, &line)?;
         self.wait_for_text("turns: 0", "the agent did not start")?;
         self.home
@@ -100,6 +125,9 @@ impl SelfTest {
 
     fn stop(&mut self) -> Result<()> {
         let agent = ProcessId::of(self.wait_for_turns(&["first"])?.pid).context("it has exited")?;
+        let parent = Process::read(agent.pid).and_then(|agent| Process::read(agent.parent));
+        let has_relay = parent.is_some_and(|parent| parent.name == crate::NAME);
+        ensure!(has_relay == self.directory.ends_with("relayed"), "`run` gave it no relay");
         self.act(&Request::Sleep { targets: self.selection() })?;
         ensure!(!agent.is_alive(), "the agent is still running");
         self.wait_for_state(State::Asleep)
@@ -121,7 +149,7 @@ impl SelfTest {
     }
 
     fn check_launch(&mut self) -> Result<()> {
-        let turns = agent::turns(self.home.directory());
+        let turns = agent::turns(&self.directory);
         let (Some(first), Some(last)) = (turns.first(), turns.last()) else { bail!("no turns") };
         ensure!(last.session == first.session, "it came back in another session: {last:?}");
         ensure!(last.label.as_deref() == Some(LABEL), "its flag was lost: {last:?}");
@@ -169,7 +197,7 @@ impl SelfTest {
     /// Returns the last turn.
     fn wait_for_turns(&self, prompts: &[&str]) -> Result<Turn> {
         self.home.wait_for(|| {
-            let mut turns = agent::turns(self.home.directory());
+            let mut turns = agent::turns(&self.directory);
             let taken: Vec<_> = turns.iter().map(|turn| &turn.prompt).collect();
             ensure!(taken == prompts, "the agent got {taken:?}, and not {prompts:?}");
             turns.pop().context("no turns")
@@ -178,8 +206,8 @@ impl SelfTest {
 
     fn wait_for_state(&self, state: State) -> Result<()> {
         self.home.wait_for(|| {
-            let row =
-                self.home.paths.client().status()?.panes.pop().context("no agent is listed")?;
+            let mut rows = self.home.paths.client().status()?.panes.into_iter();
+            let row = rows.find(|row| row.pane_id == self.pane).context("no agent is listed")?;
             ensure!(row.state == state, "it is {}: {}", row.state.as_str(), row.reasons.join("; "));
             Ok(())
         })

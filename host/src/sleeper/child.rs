@@ -9,7 +9,7 @@
 #![expect(unsafe_code)]
 
 use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io::{self, IsTerminal, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -18,6 +18,8 @@ use std::sync::atomic::AtomicBool;
 use std::thread;
 use std::time::Duration;
 
+use hibernate_agents::rename_terminal;
+use hibernate_core::sleeper::Exit;
 use hibernate_process::{Process, ProcessId, Pty};
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
@@ -25,17 +27,18 @@ use nix::unistd::{ForkResult, Pid, fork};
 use rustix::stdio::stdin;
 use rustix::termios::{self, Termios};
 
+use crate::tty;
+
 /// How long an agent gets between the loss of its terminal and SIGKILL.
 const HANGUP_GRACE: Duration = Duration::from_secs(3);
-/// The monitor's word for a suspended agent. Any other after the first is an exit status.
+/// The monitor's word for a suspended agent. Any other after the first is an exit code, or a
+/// signal's number plus `SIGNALLED`.
 const SUSPENDED: i32 = -1;
-/// The exit status that stands for a monitor that was killed.
-const UNKNOWN_STATUS: u8 = 1;
+const SIGNALLED: i32 = 256;
 
 pub enum Change {
     Suspended,
-    /// With the status as a shell gives it.
-    Exited(u8),
+    Exited(Exit),
 }
 
 pub struct Child {
@@ -47,9 +50,13 @@ pub struct Child {
 }
 
 impl Child {
-    /// The caller must have no other thread.
-    pub fn spawn(command: Command, settings: &Termios) -> io::Result<Self> {
+    /// `command` has its whole environment set. The caller must have no other thread.
+    pub fn spawn(mut command: Command, settings: &Termios) -> io::Result<Self> {
         let pty = Pty::open(settings, termios::tcgetwinsize(stdin())?)?;
+        let variables = command.get_envs().filter_map(|(name, value)| Some((name, value?)));
+        let mut environment = variables.map(|(name, value)| (name.into(), value.into())).collect();
+        rename_terminal(&mut environment, &tty::name(stdin())?, &tty::name(&pty.slave)?);
+        command.envs(environment);
         let (mut changes, reports) = io::pipe()?;
         // SAFETY: a sleeper has one thread, so the child holds no lock and may do anything.
         let monitor = match unsafe { fork() }? {
@@ -76,14 +83,22 @@ impl Child {
     pub fn read_change(&mut self) -> Change {
         match read_number(&mut self.changes) {
             Ok(SUSPENDED) => Change::Suspended,
-            status => Change::Exited(
-                status.ok().and_then(|s| s.try_into().ok()).unwrap_or(UNKNOWN_STATUS),
-            ),
+            Ok(number @ SIGNALLED..) => Change::Exited(Exit::Signal((number - SIGNALLED) as u8)),
+            Ok(code) => Change::Exited(Exit::Code(code as u8)),
+            Err(_) => {
+                hang_up(self.group(), || self.leader.is_alive());
+                Change::Exited(Exit::Lost)
+            }
         }
     }
 
-    pub fn resume(&self) {
-        let _ = killpg(Pid::from_raw(self.leader.pid.cast_signed()), Signal::SIGCONT);
+    /// Signals the agent's whole job.
+    pub fn signal(&self, signal: Signal) {
+        let _ = killpg(self.group(), signal);
+    }
+
+    fn group(&self) -> Pid {
+        Pid::from_raw(self.leader.pid.cast_signed())
     }
 
     /// Closes the terminal, and collects the monitor.
@@ -119,12 +134,13 @@ fn monitor(command: Command, terminal: &File, mut reports: &PipeWriter) {
     let status = loop {
         match waitpid(agent, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED)) {
             Ok(WaitStatus::Exited(_, code)) => break code,
-            Ok(WaitStatus::Signaled(_, signal, _)) => break 128 + signal as i32,
+            Ok(WaitStatus::Signaled(_, signal, _)) => break SIGNALLED + signal as i32,
             Ok(WaitStatus::Stopped(..)) => report(SUSPENDED),
-            Err(_) => break UNKNOWN_STATUS.into(),
+            Err(_) => return,
             Ok(_) => {
                 if awaited.wait() == Ok(Signal::SIGHUP) {
-                    return hang_up(agent);
+                    let reap = || waitpid(agent, Some(WaitPidFlag::WNOHANG));
+                    return hang_up(agent, || reap() == Ok(WaitStatus::StillAlive));
                 }
             }
         }
@@ -143,7 +159,10 @@ fn start(mut command: Command, terminal: &File) -> io::Result<Pid> {
     rustix::process::ioctl_tiocsctty(terminal)?;
     rustix::stdio::dup2_stdin(terminal)?;
     rustix::stdio::dup2_stdout(terminal)?;
-    rustix::stdio::dup2_stderr(terminal)?;
+    // `2>file` holds for the agent.
+    if io::stderr().is_terminal() {
+        rustix::stdio::dup2_stderr(terminal)?;
+    }
     // SAFETY: the closure makes three system calls, and neither allocates nor takes a lock.
     unsafe {
         command.process_group(0).pre_exec(|| {
@@ -165,12 +184,12 @@ fn close_all_but(kept: i32) {
     }
 }
 
-/// Ends an agent whose relay has gone, as herdr ends the programs of a pane that it closes.
-fn hang_up(agent: Pid) {
+/// Ends an agent that has lost its relay, as herdr ends the programs of a pane that it closes.
+fn hang_up(agent: Pid, is_alive: impl Fn() -> bool) {
     const POLL: Duration = Duration::from_millis(20);
     let _ = killpg(agent, Signal::SIGHUP).and(killpg(agent, Signal::SIGCONT));
     for _ in 0..HANGUP_GRACE.as_millis() / POLL.as_millis() {
-        if waitpid(agent, Some(WaitPidFlag::WNOHANG)) != Ok(WaitStatus::StillAlive) {
+        if !is_alive() {
             break;
         }
         thread::sleep(POLL);

@@ -54,8 +54,7 @@ impl DaemonConnection {
     pub fn connect(&mut self) {
         let (None, Some(status)) = (&self.stream, self.status.clone()) else { return };
         let (record, secrets) = (status.record.clone(), self.secrets.clone());
-        let hello =
-            ToDaemon::Hello { record, process: self.process, secrets, status: Some(status) };
+        let hello = ToDaemon::Hello { record, process: self.process, secrets, status };
         let Ok(stream) = self.greet(&hello) else { return };
         (self.stream, self.retry_at) = (Some(stream), None);
         self.unread.clear();

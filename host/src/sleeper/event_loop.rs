@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -27,27 +27,34 @@ use hibernate_core::sleeper::{Ending, Sleeper, SleeperIo};
 
 /// How long after activity the relay follows the agent's directory, where herdr opens new splits.
 const FOLLOW_DELAY: Duration = Duration::from_millis(200);
+/// How often an agent under a script is looked at while it exits. Only the script would be told.
+const EXIT_POLL: Duration = Duration::from_millis(10);
 /// A terminal gives no more than this in one read.
 const CHUNK: usize = 4096;
 
 /// The signals that a sleeper handles. They are set up first, so that none of them ends it early.
 pub struct Signals {
-    /// Readable after a resize, a `fg`, or the daemon's call to connect.
-    resized: UnixStream,
-    /// While this is set, SIGTERM and its like end the process. They never end a relay.
-    is_mortal: Arc<AtomicBool>,
+    /// Readable after any of them: a resize, a `fg`, the daemon's call to connect, or one below.
+    arrived: UnixStream,
+    /// The last of SIGTERM and its like, or 0. They end a sleeper, and never a relay.
+    last_ending: Arc<AtomicUsize>,
 }
 
 impl Signals {
     pub fn install() -> io::Result<Self> {
-        let (resized, notifier) = UnixStream::pair()?;
-        low_level::pipe::register(SIGWINCH, notifier.try_clone()?)?;
-        low_level::pipe::register(SIGCONT, notifier)?;
-        let is_mortal = Arc::new(AtomicBool::new(true));
+        let (arrived, notifier) = UnixStream::pair()?;
+        let last_ending = Arc::<AtomicUsize>::default();
         for signal in [SIGTERM, SIGINT, SIGQUIT] {
-            flag::register_conditional_default(signal, is_mortal.clone())?;
+            flag::register_usize(signal, last_ending.clone(), signal as usize)?;
         }
-        Ok(Self { resized, is_mortal })
+        for signal in [SIGTERM, SIGINT, SIGQUIT, SIGWINCH, SIGCONT] {
+            low_level::pipe::register(signal, notifier.try_clone()?)?;
+        }
+        Ok(Self { arrived, last_ending })
+    }
+
+    fn take_ending(&self) -> Option<nix::sys::signal::Signal> {
+        (self.last_ending.swap(0, Ordering::Relaxed) as i32).try_into().ok()
     }
 }
 
@@ -55,13 +62,15 @@ pub struct EventLoop {
     pub sleeper: Sleeper<PaneIo>,
     signals: Signals,
     follow_at: Option<Moment>,
+    /// The agent was killed while it was suspended, and the shell has the terminal.
+    is_in_background: bool,
 }
 
 /// What is ready after a wait.
 #[derive(Default)]
 struct Ready {
     terminal: bool,
-    resized: bool,
+    signal: bool,
     daemon: bool,
     agent: bool,
     monitor: bool,
@@ -69,7 +78,7 @@ struct Ready {
 
 impl EventLoop {
     pub fn new(sleeper: Sleeper<PaneIo>, signals: Signals) -> Self {
-        Self { sleeper, signals, follow_at: None }
+        Self { sleeper, signals, follow_at: None, is_in_background: false }
     }
 
     /// Runs until the sleeper ends, or its terminal is closed. A fault in our own code costs a
@@ -90,16 +99,22 @@ impl EventLoop {
 
     fn turn(&mut self) -> Result<Option<Ending>> {
         self.sleeper.tick(Moment::now());
-        self.signals.is_mortal.store(self.sleeper.leader().is_none(), Ordering::Relaxed);
+        if let (Some(signal), None) = (self.signals.take_ending(), self.sleeper.leader()) {
+            bail!("the sleeper got {signal}");
+        }
         if let Some(ending) = self.sleeper.ending() {
             return Ok(Some(ending));
         }
-        let ready = self.wait();
+        let holds_scripts = self.sleeper.io.settle_scripts(self.sleeper.is_exiting());
+        let ready = self.wait(holds_scripts.then(|| Moment::now() + EXIT_POLL));
+        if ready.signal && self.is_in_background && tty::is_in_front() {
+            self.come_to_front();
+        }
         if ready.terminal {
             self.read_input()?;
         }
-        if ready.resized {
-            let _ = self.signals.resized.read(&mut [0; 64]);
+        if ready.signal {
+            let _ = self.signals.arrived.read(&mut [0; 64]);
             self.resize();
             self.sleeper.io.connection.connect();
         }
@@ -118,9 +133,10 @@ impl EventLoop {
         Ok(None)
     }
 
-    fn wait(&self) -> Ready {
+    fn wait(&self, poll_at: Option<Moment>) -> Ready {
         let pane = &self.sleeper.io;
-        let deadlines = [self.sleeper.deadline(), pane.connection.retry_at, self.follow_at];
+        let deadlines =
+            [self.sleeper.deadline(), pane.connection.retry_at, self.follow_at, poll_at];
         let left = deadlines.into_iter().flatten().min().map(|at| at.since(Moment::now()));
         let timeout = left.and_then(|left| Timespec::try_from(left).ok());
         // An agent that is slow to read holds back the terminal, as it would with no relay.
@@ -129,8 +145,8 @@ impl EventLoop {
             false => (PollFlags::empty(), PollFlags::IN | PollFlags::OUT),
         };
         let watched = [
-            Some((stdin(), to_terminal)),
-            Some((self.signals.resized.as_fd(), PollFlags::IN)),
+            (!self.is_in_background).then_some((stdin(), to_terminal)),
+            Some((self.signals.arrived.as_fd(), PollFlags::IN)),
             pane.connection.stream.as_ref().map(|stream| (stream.as_fd(), PollFlags::IN)),
             pane.child.as_ref().map(|child| (child.pty.master.as_fd(), to_agent)),
             pane.child.as_ref().map(|child| (child.changes.as_fd(), PollFlags::IN)),
@@ -140,9 +156,9 @@ impl EventLoop {
         // After a signal or a lack of memory, nothing is ready and the loop waits again.
         let _ = poll(&mut polled, timeout.as_ref());
         let mut results = polled.iter().map(|polled| !polled.revents().is_empty());
-        let [terminal, resized, daemon, agent, monitor] =
+        let [terminal, signal, daemon, agent, monitor] =
             watched.map(|entry| entry.is_some() && results.next() == Some(true));
-        Ready { terminal, resized, daemon, agent, monitor }
+        Ready { terminal, signal, daemon, agent, monitor }
     }
 
     fn read_input(&mut self) -> Result<()> {
@@ -181,27 +197,49 @@ impl EventLoop {
             }
         }
         match change {
+            Change::Suspended if self.sleeper.is_exiting() => {}
             Change::Suspended => self.suspend(),
-            Change::Exited(status) => {
+            Change::Exited(exit) => {
                 if let Some(child) = self.sleeper.io.child.take() {
                     child.reap();
                 }
                 self.sleeper.io.unwritten.clear();
-                self.sleeper.handle_exit(status, Moment::now());
+                self.sleeper.handle_exit(exit, Moment::now());
             }
         }
     }
 
-    /// Stops as the agent did, so that the shell takes over, and continues it after `fg`.
+    /// Stops as the agent did, so that the shell takes over. `fg` continues the agent, and the signal
+    /// of a `kill %1` is passed on to it.
     fn suspend(&mut self) {
         self.sleeper.drop_brackets();
         self.sleeper.io.restore_settings();
         let _ = process::kill_current_process_group(Signal::TSTP);
-        // After `bg`, this stops the relay again until it is in front.
-        while tty::set_raw(stdin()).is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {
+        let killed_by = loop {
+            let signal = self.signals.take_ending();
+            if signal.is_some() || tty::is_in_front() {
+                break signal;
+            }
+            // After `bg` it stops again, as the agent would at its next use of the terminal.
+            if process::kill_current_process_group(Signal::STOP).is_err() {
+                break None;
+            }
+        };
+        self.is_in_background = true;
+        if tty::is_in_front() {
+            self.come_to_front();
         }
+        if let Some(child) = &self.sleeper.io.child {
+            for signal in killed_by.into_iter().chain([nix::sys::signal::SIGCONT]) {
+                child.signal(signal);
+            }
+        }
+    }
+
+    fn come_to_front(&mut self) {
+        self.is_in_background = false;
+        let _ = tty::set_raw(stdin());
         self.resize();
-        self.sleeper.io.child.iter().for_each(|child| child.resume());
     }
 
     fn resize(&mut self) {
@@ -219,10 +257,13 @@ impl EventLoop {
                 ToSleeper::Wake => self.sleeper.handle_wake(),
                 ToSleeper::Dismiss => self.sleeper.handle_dismiss(),
                 ToSleeper::Assign { record } => self.sleeper.handle_assign(&record),
-                ToSleeper::Stop { record, agent, checked_at, secrets } => {
+                ToSleeper::Stop { record, agent, scripts, checked_at, secrets } => {
                     let age = Timestamp::now().duration_since(checked_at).try_into();
                     let age = age.unwrap_or(Duration::MAX);
-                    let error = self.sleeper.handle_stop(&record, agent, age, Moment::now()).err();
+                    let error = self
+                        .sleeper
+                        .handle_stop(&record, agent, &scripts, age, Moment::now())
+                        .err();
                     let connection = &mut self.sleeper.io.connection;
                     connection.secrets = secrets.or(connection.secrets.take());
                     // The report goes first, so that the daemon never has the answer without it.

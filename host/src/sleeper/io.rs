@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io;
+use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use hibernate_agents::{InputScreen, ScreenReader};
 use hibernate_process::ProcessId;
+use hibernate_protocol::layout::version_numbers;
 use hibernate_protocol::{PaneId, RecordId};
 use nix::sys::signal::{SigSet, Signal};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -44,6 +46,10 @@ pub struct PaneIo {
     pub unwritten: Vec<u8>,
     /// The terminal's settings as the shell gave them.
     pub canonical: Termios,
+    /// The agent that has been signalled, and the scripts that are held still until it has exited.
+    exiting: Option<(ProcessId, Vec<ProcessId>)>,
+    /// An agent has run as this process's child.
+    has_relayed: bool,
     painter: Painter,
     store: Store,
     herdr: HerdrClient,
@@ -55,21 +61,50 @@ pub struct PaneIo {
 }
 
 impl PaneIo {
-    pub fn new(paths: Paths, store: Store, process: ProcessId, canonical: Termios) -> Self {
+    pub fn new(paths: Paths, process: ProcessId, canonical: Termios) -> Self {
         Self {
             connection: DaemonConnection::new(paths.clone(), process),
             child: None,
             unwritten: Vec::new(),
             herdr: paths.herdr().within(HERDR_TIMEOUT),
+            exiting: None,
+            has_relayed: false,
+            store: store::open(&paths.session()),
             painter: Painter::default(),
             lock: None,
             reader: None,
             located: None,
             canonical,
             paths,
-            store,
             process,
         }
+    }
+
+    /// Starts an agent on a terminal of its own, and returns the leader of its job.
+    pub fn start(&mut self, command: Command) -> io::Result<ProcessId> {
+        let child = Child::spawn(command, &self.canonical)?;
+        self.has_relayed = true;
+        self.connection.retry_now();
+        Ok(self.child.insert(child).leader)
+    }
+
+    pub fn agent_command(&self, record: &Record) -> Command {
+        let secrets = self.connection.secrets.clone().unwrap_or_default();
+        record.launch.command(&secrets, &tty::name(stdin()).unwrap_or_default())
+    }
+
+    /// Kills the held scripts once their agent has exited, or lets them go on if the stop is off.
+    /// Returns whether they are still held.
+    pub fn settle_scripts(&mut self, is_exiting: bool) -> bool {
+        let is_over = |(agent, _): &mut (ProcessId, _)| !is_exiting || !agent.is_alive();
+        if let Some((agent, scripts)) = self.exiting.take_if(is_over) {
+            let signal =
+                if agent.is_alive() { process::Signal::CONT } else { process::Signal::KILL };
+            for script in scripts {
+                let _ = script.signal(signal);
+            }
+        }
+        self.exiting.is_some()
     }
 
     /// Writes as much of the waiting input as the agent's terminal takes.
@@ -85,7 +120,9 @@ impl PaneIo {
 
     /// Gives the terminal back as a shell expects it.
     pub fn restore_settings(&self) {
-        let _ = tty::set(stdin(), &self.canonical);
+        if tty::is_in_front() {
+            let _ = tty::set(stdin(), &self.canonical);
+        }
     }
 
     /// If the conversation cannot be read, the pane shows only the last screen.
@@ -104,10 +141,13 @@ impl PaneIo {
     fn drop_row(&mut self, record: &Record) -> io::Result<()> {
         let has_session =
             || self.herdr.find_pane(&record.place).is_none_or(|pane| pane.session().is_some());
-        if !has_session() {
+        // From 0.9.4 a row lasts as long as the relay that it was given to.
+        let keeps_row =
+            || self.herdr.version().is_ok_and(|it| version_numbers(&it)[..] >= [0, 9, 4][..]);
+        let shell = process::getsid(None)?;
+        if shell == process::getpgrp() || (self.has_relayed && keeps_row()) || !has_session() {
             return Ok(());
         }
-        let shell = process::getsid(None)?;
         let background_write = SigSet::from(Signal::SIGTTOU);
         background_write.thread_block()?;
         let started = Instant::now();
@@ -221,11 +261,8 @@ impl SleeperIo for PaneIo {
     fn spawn(&mut self, record: &Record) -> Result<ProcessId, String> {
         // The screen is cleared, lest the old composer on it be taken for the new agent's.
         self.write_terminal([RESET, CLEAR, PASTE_ON].concat().as_bytes());
-        let command = record.launch.command(&self.connection.secrets.clone().unwrap_or_default());
-        let child = Child::spawn(command, &self.canonical);
-        let child = child.map_err(|error| format!("cannot start {}: {error}", record.agent))?;
-        self.connection.retry_now();
-        Ok(self.child.insert(child).leader)
+        let started = self.start(self.agent_command(record));
+        started.map_err(|error| format!("cannot start {}: {error}", record.agent))
     }
 
     fn read_screen(&mut self, record: &Record) -> Option<InputScreen> {
@@ -243,7 +280,12 @@ impl SleeperIo for PaneIo {
         !self.unwritten.is_empty() || self.child.as_ref().is_some_and(|child| waiting(child) > 0)
     }
 
-    fn terminate(&mut self, agent: ProcessId) -> Result<(), String> {
+    fn terminate(&mut self, agent: ProcessId, scripts: &[ProcessId]) -> Result<(), String> {
+        self.exiting = (!scripts.is_empty()).then(|| (agent, scripts.to_vec()));
+        for script in scripts {
+            let held = script.signal(process::Signal::STOP);
+            held.map_err(|error| format!("its script cannot be held: {error}"))?;
+        }
         agent
             .signal(process::Signal::TERM)
             .map_err(|error| format!("it cannot be signalled: {error}"))

@@ -1,6 +1,6 @@
-//! The small foreground process of a hibernated pane, and the relay that it becomes on waking.
+//! The small process in front of an agent: its relay while it runs, and its sleeper while it does not.
 //!
-//! It owns the pane's input from the agent's first exit on: it holds input while no agent is ready,
+//! It owns the pane's input from `run` or the first stop on: it holds input while no agent is ready,
 //! and passes it unchanged while one is. It needs only its record, never the daemon or a guest.
 #![cfg_attr(
     not(test),
@@ -19,18 +19,23 @@ mod connection;
 mod draw;
 mod event_loop;
 mod io;
+pub mod run;
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, parent_id};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use event_loop::{EventLoop, Signals};
-use hibernate_core::sleeper::{Ending, Sleeper, SleeperIo};
-use hibernate_process::ProcessId;
+use hibernate_agents::AGENT_VARIABLE;
+use hibernate_core::sleeper::{Ending, Exit, Sleeper, SleeperIo};
+use hibernate_process::{Process, ProcessId, console};
 use hibernate_protocol::{Moment, RecordId, text};
 use io::PaneIo;
+use rustix::process::Signal;
 use rustix::stdio::stdin;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+use signal_hook::low_level;
 
 use crate::paths::Paths;
 use crate::store;
@@ -39,7 +44,7 @@ use crate::{NAME, crash};
 use hibernate_core::input::PASTE_ON;
 
 /// Marks the second start, which has the variable that gives it a row.
-const HAS_ROW: &str = "--seated";
+pub const HAS_ROW: &str = "--seated";
 /// Wakes as soon as it has started.
 pub(crate) const WAKE: &str = "--wake";
 
@@ -55,49 +60,82 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     let record =
         store.record(&id).with_context(|| format!("the saved agent {id} cannot be used"))?;
     ensure!(record.sleep.is_some(), "{record} gets no sleeper, as it is not asleep");
-    let has = |flag| arguments.iter().any(|argument| argument == flag);
+    let has = |flag| arguments.iter().take_while(|it| *it != "--").any(|it| it == flag);
     if !has(HAS_ROW) {
         rustix::io::write(rustix::stdio::stdout(), PASTE_ON.as_bytes())?;
-        // herdr gives a sidebar row, and prompts, to a process that starts with this variable.
         let mut again = Command::new(paths.binary());
-        again.arg("sleeper").args(arguments).arg(HAS_ROW).env("HERDR_AGENT", record.agent.as_str());
+        again.arg("sleeper").args(arguments).env(AGENT_VARIABLE, record.agent.as_str());
+        // The agent's command is there for whoever lists the pane's processes.
+        again.args([HAS_ROW, "--"]).args(record.launch.public_argv());
         return Err(again.exec().into());
     }
 
     let (process, signals) = (ProcessId::current()?, Signals::install()?);
     let canonical = tty::canonical(tty::set_raw(stdin()).context("a sleeper needs a terminal")?);
     let typed_ahead = read_typed_ahead();
-    let mut pane = PaneIo::new(paths, store, process, canonical);
+    let mut pane = PaneIo::new(paths, process, canonical);
     if let Err(why) = pane.lock(Some(&id)) {
         pane.restore_settings();
         bail!("{record} gets no sleeper, as {why}");
     }
     claims::sweep(&pane.paths);
     let mut sleeper = Sleeper::new(pane, process, record, last.as_ref(), Moment::now());
-    sleeper.handle_input(&typed_ahead, Moment::now());
+    sleeper.handle_typed_ahead(&typed_ahead, Moment::now());
     if has(WAKE) {
         sleeper.handle_wake();
     }
+    serve(sleeper, signals)
+}
+
+fn serve(sleeper: Sleeper<PaneIo>, signals: Signals) -> Result<ExitCode> {
     let mut event_loop = EventLoop::new(sleeper, signals);
     let ending = event_loop.run();
     event_loop.sleeper.io.restore_settings();
-    finish(event_loop.sleeper, ending?)
+    let finished = ending.and_then(|ending| finish(event_loop.sleeper, ending));
+    if let Err(error) = &finished {
+        console::warn(&format!("{NAME}: {}\n", text::plain_lines(&format!("{error:#}"))));
+    }
+    if let Ok(Some(status)) = finished {
+        return Ok(status);
+    }
+    interrupt_callers()?;
+    Ok(ExitCode::FAILURE)
 }
 
-/// What came after the sleeper's line. The terminal turned each Enter in it into a line feed.
+/// Ends this process as Ctrl-C would. The agent has not ended, so a shell or a script must drop
+/// what was to follow it.
+fn interrupt_callers() -> Result<()> {
+    // fish goes on after a job that died of the signal, unless it gets the signal too.
+    let parent = Process::read(parent_id()).filter(|parent| parent.name.ends_with("fish"));
+    if let Some(fish) = parent {
+        fish.id.signal(Signal::INT)?;
+    }
+    rustix::process::kill_current_process_group(Signal::INT)?;
+    Ok(low_level::emulate_default_handler(SIGINT)?)
+}
+
+/// What came after the sleeper's line.
 fn read_typed_ahead() -> Vec<u8> {
     let waiting = rustix::io::ioctl_fionread(stdin()).unwrap_or(0);
     let mut bytes = vec![0; waiting.try_into().unwrap_or(0)];
     let count = rustix::io::read(stdin(), &mut bytes).unwrap_or(0);
-    bytes.into_iter().take(count).map(|byte| if byte == b'\n' { b'\r' } else { byte }).collect()
+    bytes.truncate(count);
+    bytes
 }
 
-fn finish(mut sleeper: Sleeper<PaneIo>, ending: Ending) -> Result<ExitCode> {
-    let (record, input) = (sleeper.record().clone(), sleeper.input());
-    let (pane, by_hand) = (&mut sleeper.io, record.by_hand());
-    if let Ending::Quit(status) = ending {
-        return Ok(status.into());
+/// Returns the agent's status, if that has ended by itself.
+fn finish(mut sleeper: Sleeper<PaneIo>, ending: Ending) -> Result<Option<ExitCode>> {
+    if let Ending::Quit(exit) = ending {
+        // A shell reports a death by a signal, and ends a loop at one. Other signals would dump core.
+        if let Exit::Signal(number) = exit
+            && [SIGHUP, SIGINT, SIGKILL, SIGTERM].contains(&number.into())
+        {
+            low_level::emulate_default_handler(number.into())?;
+        }
+        return Ok(Some(exit.status().into()));
     }
+    let (record, input) = (sleeper.record().context("it has no record")?.clone(), sleeper.input());
+    let (pane, by_hand) = (&mut sleeper.io, record.by_hand());
     // The screen is cleared, lest the old composer on it be taken for the new agent's.
     pane.write_terminal([RESET, CLEAR].concat().as_bytes());
     let fate = match ending {
@@ -105,8 +143,7 @@ fn finish(mut sleeper: Sleeper<PaneIo>, ending: Ending) -> Result<ExitCode> {
             // The daemon delivers the input, and reports a resume that fails.
             pane.connection.revive();
             crash::point(&pane.paths, "before-exec");
-            let error =
-                record.launch.command(&pane.connection.secrets.take().unwrap_or_default()).exec();
+            let error = pane.agent_command(&record).exec();
             return Err(anyhow!("cannot start {}: {error}\n{by_hand}", record.agent));
         }
         Ending::Left => format!("stays asleep; `{NAME} wake {}` brings it back", record.place.pane),
@@ -116,5 +153,5 @@ fn finish(mut sleeper: Sleeper<PaneIo>, ending: Ending) -> Result<ExitCode> {
     pane.write_terminal(text::plain_lines(&farewell).as_bytes());
     store::put_back_transcript(&pane.paths.session(), &record)
         .context("its transcript cannot be put back")?;
-    Ok(ExitCode::SUCCESS)
+    Ok(None)
 }

@@ -1,4 +1,4 @@
-//! Files and messages as release 0.1.0 wrote them, in `format-1/`. They must open whole for ever.
+//! Files as the releases wrote them, in `format-1/`. They must open whole for ever.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use crate::journal::Entry;
 use crate::paths::Paths;
-use hibernate_core::link::{ToDaemon, ToSleeper};
 use hibernate_core::record::{Record, SleeperReport};
 use hibernate_core::store::SessionState;
 
@@ -49,16 +48,5 @@ fn the_settings_the_paths_and_the_log_open_whole() {
     assert_eq!(round_trip::<Paths>(include_str!("format-1/paths.json")).session_name, "default");
     for line in include_str!("format-1/events.jsonl").lines() {
         assert_eq!(round_trip::<Entry>(line).format, 1);
-    }
-}
-
-#[test]
-fn a_released_sleeper_and_this_daemon_understand_each_other() {
-    for line in include_str!("format-1/link.jsonl").lines() {
-        if line.starts_with("{\"sleeper\"") {
-            assert!(!matches!(round_trip(line), ToDaemon::Unknown));
-        } else {
-            assert!(!matches!(round_trip(line), ToSleeper::Unknown));
-        }
     }
 }

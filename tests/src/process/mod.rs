@@ -93,10 +93,20 @@ impl Process {
         self.argv().first().is_some_and(|program| Path::new(program).ends_with("herdr-hibernate"))
     }
 
+    /// The relay in the job that this process leads: itself, or a launcher's child.
+    pub fn relay(self) -> Option<Self> {
+        let is_relay = |process: &Self| {
+            process.is_host()
+                && process.argv().iter().any(|word| word == "--seated")
+                && process.stat().is_some_and(|stat| stat.group == self.pid)
+        };
+        Some(self).filter(is_relay).or_else(|| self.tree().into_iter().find(is_relay))
+    }
+
     /// The leader of the job that this process relays: the child of the relay's monitor.
     pub fn relayed_job(self) -> Option<Self> {
         let is_sleeper = |process: Self| {
-            process.is_host() && process.argv().get(1).is_some_and(|role| role == "sleeper")
+            process.is_host() && process.argv().iter().any(|word| word == "--seated")
         };
         let table = is_sleeper(self).then(all)?;
         let children = |parent: Self| {

@@ -90,6 +90,16 @@ impl TestEnv {
         Self::start(Options { stand_in_agents: true, ..Options::default() }).with_plugin(config)
     }
 
+    /// The same, with this shell. `None`, and a skipped test, if it is not installed.
+    pub fn in_shell(shell: Shell, config: &str) -> Option<Self> {
+        if shell.path().is_none() {
+            crate::skip(&format!("{shell:?} is not installed"));
+            return None;
+        }
+        let options = Options { shell, stand_in_agents: true, ..Options::default() };
+        Some(Self::start(options).with_plugin(config))
+    }
+
     /// herdr is running, with a shell's tab in view. The plugin is not installed.
     pub fn start(options: Options) -> Self {
         let env = Self::empty(options);

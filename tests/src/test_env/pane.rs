@@ -150,18 +150,30 @@ impl Pane<'_> {
 
     /// The leader of the job in front, or the shell. Under a relay it is the relay's agent.
     pub fn foreground(&self) -> Option<Process> {
-        let front = self.process("foreground_process_group_id")?;
+        let front = self.front()?;
         Some(front.relayed_job().unwrap_or(front))
+    }
+
+    /// The sleeper or relay in front, or else the leader of the job there.
+    fn front(&self) -> Option<Process> {
+        let leader = self.process("foreground_process_group_id")?;
+        Some(leader.relay().unwrap_or(leader))
     }
 
     /// The sleeper in front, if it is relaying an agent.
     pub fn relay(&self) -> Option<Process> {
-        self.process("foreground_process_group_id").filter(|front| front.relayed_job().is_some())
+        self.front().filter(|front| front.relayed_job().is_some())
     }
 
     #[track_caller]
     pub fn shell(&self) -> Process {
         self.env.wait_for("the pane's shell", || self.process("shell_pid"))
+    }
+
+    /// The path of the pane's own terminal.
+    pub fn terminal(&self) -> PathBuf {
+        let shell = hibernate_process::ProcessId::of(self.shell().pid);
+        shell.and_then(|shell| shell.terminal()).expect("the shell's terminal")
     }
 
     fn process(&self, key: &str) -> Option<Process> {

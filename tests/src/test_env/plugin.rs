@@ -28,6 +28,16 @@ impl TestEnv {
         self
     }
 
+    /// Takes out the agents' shell functions, so that agents in new tabs start with no relay.
+    pub fn without_functions(self) -> Self {
+        for file in ["h/.bashrc", "h/.bash_profile", "h/.zshrc", "h/.config/fish/config.fish"] {
+            let script = fs::read_to_string(self.path(file)).expect("a start-up file");
+            let kept = script.split_inclusive('\n').filter(|line| !line.contains(" run -- "));
+            self.write(file, kept.collect::<String>());
+        }
+        self
+    }
+
     /// A dev build takes seconds to compile a guest, so envs pass the results on.
     pub fn borrow_compiled_guests(&self) {
         link_files(&shared_cache(), &self.state_dir().join("cache"));

@@ -25,7 +25,7 @@ fn assert_whole(pane: &Pane) {
 }
 
 fn something_dies_in_a_stop(step: &str) {
-    let Some(env) = crashing_at(step) else { return };
+    let Some(env) = crashing_at(step).map(TestEnv::without_functions) else { return };
     let pane = env.idle_agent("STAND_IN_MCP=1 claude");
     pane.wait_until_stoppable();
     let tree = pane.job().tree();

@@ -35,8 +35,9 @@ fn restart_daemon_after_mounting(env: &TestEnv, script: &str) -> bool {
 }
 
 /// An idle agent about which herdr has no more news, so that no hook starts a daemon.
+/// It has no relay, which would start one too.
 fn settled_agent(env: &TestEnv) -> Pane<'_> {
-    let pane = env.idle_agent("claude");
+    let pane = env.idle_agent("command claude");
     pane.wait_until_stoppable();
     env.wait_until_herdr_saved();
     pane

@@ -1,4 +1,4 @@
-//! The first stop of an agent that was started by hand, when no relay holds its input yet.
+//! The first stop of an agent that was started past its function, when no relay holds its input.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -6,7 +6,7 @@ use std::process::Child;
 use std::time::{Duration, Instant};
 
 use hibernate_tests::process::{Process, Signal};
-use hibernate_tests::{MANUAL, Options, Pane, Shell, State, TestEnv, programs, skip};
+use hibernate_tests::{MANUAL, Need, Pane, Shell, State, TestEnv, programs, skip_without};
 
 /// Returns once the agent has been signalled.
 fn begin_stop(pane: &Pane) -> Child {
@@ -27,15 +27,12 @@ fn handover(env: &TestEnv) -> Process {
     env.wait_for("the handover", || env.processes().into_iter().find(is_it))
 }
 
+fn scripted() -> TestEnv {
+    TestEnv::scripted(MANUAL).without_functions()
+}
+
 fn env_with(shell: Shell) -> Option<TestEnv> {
-    if shell.path().is_none() {
-        skip(&format!("{shell:?} is not installed"));
-        return None;
-    }
-    Some(
-        TestEnv::start(Options { shell, stand_in_agents: true, ..Options::default() })
-            .with_plugin(MANUAL),
-    )
+    TestEnv::in_shell(shell, MANUAL).map(TestEnv::without_functions)
 }
 
 /// Claude Code reads input while it exits, and OpenCode leaves it to the shell.
@@ -86,6 +83,9 @@ fn input_during_a_stop_is_delivered_under_dash() {
 }
 
 fn in_a_first_stop_under_each_shell(test: impl Fn(Shell, &Pane, Child)) {
+    if !cfg!(target_os = "linux") {
+        return skip_without(Need::Linux, "only its kernel keeps input from an exiting agent");
+    }
     for shell in [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::Dash] {
         let Some(env) = env_with(shell) else { continue };
         let pane = env.idle_agent("STAND_IN_EXIT_MS=1000 claude");
@@ -137,7 +137,7 @@ fn commands_typed_all_through_a_first_stop_are_kept_from_the_shell() {
 
 #[test]
 fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
-    let env = TestEnv::scripted(MANUAL);
+    let env = scripted();
     let pane = env.idle_agent("claude");
     for _relayed in [false, true] {
         pane.wait_until_stoppable();
@@ -170,7 +170,7 @@ fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
 
 #[test]
 fn a_shell_is_not_left_stopped_when_the_handover_and_the_daemon_are_killed() {
-    let env = TestEnv::scripted(MANUAL);
+    let env = scripted();
     let pane = env.idle_agent("STAND_IN_EXIT_MS=4000 claude");
     let mut stop = begin_stop(&pane);
     let state = || pane.shell().stat().unwrap().state;
@@ -186,7 +186,7 @@ fn a_shell_is_not_left_stopped_when_the_handover_and_the_daemon_are_killed() {
 
 #[test]
 fn a_shell_inside_a_shell_keeps_its_terminal() {
-    let env = TestEnv::scripted(MANUAL);
+    let env = scripted();
     let pane = env.tab("agent");
     pane.enter("bash");
     let inner = pane.job();
@@ -197,21 +197,161 @@ fn a_shell_inside_a_shell_keeps_its_terminal() {
 }
 
 #[test]
-fn a_command_that_follows_the_agent_does_not_get_the_sleepers_line() {
-    let env = TestEnv::scripted(MANUAL);
-    let pane = env.idle_agent("claude; cat > typed");
+fn the_rest_of_the_command_line_is_not_run() {
+    for shell in [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::Dash] {
+        let Some(env) = env_with(shell) else { continue };
+        let [looping, function] = match shell {
+            Shell::Fish => [
+                "for n in 1 2; claude; touch ran; end",
+                "function f; claude; touch ran; end; f; touch ran",
+            ],
+            _ => ["for n in 1 2; do claude; touch ran; done", "f() { claude; touch ran; }; f"],
+        };
+        let panes =
+            ["claude || touch ran; touch ran", looping, function].map(|it| env.idle_agent(it));
+        for pane in panes {
+            pane.sleep();
+            pane.wait_for_sleeper();
+        }
+        assert!(!env.project().join("ran").exists(), "{shell:?} went on");
+    }
+}
+
+#[test]
+fn an_agent_stays_awake_if_its_shell_might_go_on() {
+    let env = scripted();
+    let script = env.idle_agent("bash -ic 'claude; touch ran'");
+    let ignoring =
+        cfg!(target_os = "linux").then(|| env.idle_agent("trap '' INT; claude; touch ran"));
+    let start_up = fs::read_to_string(env.home().join(".bashrc")).unwrap();
+    env.write("h/.bashrc", start_up + "trap 'echo interrupted' INT\n");
+    let trapping = env.idle_agent("claude; touch ran");
+    for pane in [script, trapping].into_iter().chain(ignoring) {
+        pane.wait_for_reason("not-resumable");
+        assert!(env.hibernate(&["sleep", &pane.id]).exits(1).contains("run --"));
+    }
+}
+
+#[test]
+fn a_shell_gets_no_input_however_long_its_prompt_takes() {
+    let env = scripted();
+    let pane =
+        env.idle_agent("PROMPT_COMMAND='sh -c \"touch began; cat gate\"'; mkfifo gate; claude");
     let mut stop = begin_stop(&pane);
+    env.wait_until("the prompt's hook", || env.project().join("began").exists());
     let process = handover(&env);
-    env.wait_until("the handover to give up", || !process.is_alive());
-    pane.press("ctrl+d");
+    env.assert_stays("the input is held", Duration::from_secs(2), || process.is_alive());
+    pane.send("touch ran\r\x1b[200~head\ntail\x1b[201~\r");
+    pane.wait_for_status("holding", |it| {
+        it.held_input.as_ref().is_some_and(|it| it.ends_with("tail"))
+    });
+    fs::write(env.project().join("gate"), "").unwrap();
     stop.wait().unwrap();
+    pane.wait_for_text("REPLY-3");
+    assert_eq!(env.model().turns()[2].prompts, ["first turn", "touch ran", "head\ntail"]);
+    assert!(!env.project().join("ran").exists());
+}
+
+#[test]
+fn a_failed_save_gives_the_shell_no_input() {
+    let env = scripted();
+    let pane = env.idle_agent("STAND_IN_EXIT_MS=2000 claude");
+    let (agent, folder) = (pane.job(), pane.record_dir());
+    let mut stop = begin_stop(&pane);
+    // No file can be renamed over a folder.
+    let report = folder.join("note.json");
+    fs::remove_file(&report).and_then(|()| fs::create_dir(&report)).unwrap();
+    pane.send("touch ");
+    env.wait_until("the agent's exit", || !agent.is_alive());
+    let process = handover(&env);
+    env.assert_stays("the input is held", Duration::from_secs(1), || process.is_alive());
+    pane.send("ran\r");
+    fs::remove_dir(&report).unwrap();
+    stop.wait().unwrap();
+    pane.wait_for_text("REPLY-2");
+    assert_eq!(env.model().turns()[1].prompts, ["first turn", "touch ran"]);
+}
+
+#[test]
+fn a_prompt_of_several_lines_that_comes_with_no_brackets_stays_one() {
+    let env = scripted();
+    let pane = env.idle_agent("STAND_IN_EXIT_MS=2000 claude");
+    let terminal = pane.terminal();
+    let mut stop = begin_stop(&pane);
+    // The handover sleeps through the moment at which the exiting agent resets the terminal.
+    let holder = handover(&env);
+    holder.signal(Signal::STOP);
+    env.finish(env.command("stty").arg("sane").stdin(fs::File::open(terminal).unwrap())).exits(0);
+    pane.send("head\ntail");
+    pane.wait_for_text("tail");
+    holder.signal(Signal::CONT);
+    pane.wait_for_status("holding", |it| it.held_input.is_some());
+    pane.send("\r");
+    stop.wait().unwrap();
+    pane.wait_for_text("REPLY-2");
+    assert_eq!(env.model().turns()[1].prompts, ["first turn", "head\ntail"]);
+}
+
+/// On macOS a stopped shell stays in its `read`. The library gives zsh that habit.
+#[test]
+fn a_first_stop_works_where_a_stopped_shell_still_reads() {
+    let Some(zsh) = Shell::Zsh.path().filter(|_| cfg!(target_os = "linux")) else {
+        return skip_without(Need::Linux, "the emulation of macOS under zsh");
+    };
+    let env = scripted();
+    let (library, source) =
+        (env.path("reads.so"), programs::checkout().join("tests/blocked_read.c"));
+    env.finish(env.command("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]))
+        .exits(0);
+    // Two readers race for each mark.
+    for _ in 0..4 {
+        let pane = env.tab("agent");
+        pane.enter(&format!("LD_PRELOAD={} exec {}", library.display(), zsh.display()));
+        env.wait_until("zsh", || pane.shell().stat().unwrap().name == "zsh");
+        pane.start("claude");
+        pane.say("first turn");
+        pane.sleep();
+        pane.wait_for_sleeper();
+        assert_eq!(pane.status().unwrap().held_input, None);
+    }
+}
+
+#[test]
+fn up_and_enter_at_the_shell_repeat_the_persons_command_and_not_the_sleepers_line() {
+    for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
+        let Some(env) = env_with(shell) else { continue };
+        let pane = env.sleeper("claude --model haiku");
+        pane.wake();
+        pane.quit();
+        pane.wait_for_prompt();
+        pane.press("up");
+        pane.press("enter");
+        pane.wait_for_composer();
+        assert_eq!(pane.job().argv(), ["claude", "--model", "haiku"], "under {shell:?}");
+    }
+}
+
+#[test]
+fn text_at_a_shell_is_not_erased_whatever_it_looks_like() {
+    let env = scripted();
+    let pane = env.sleeper("claude");
     pane.wait_for_sleeper();
-    assert_eq!(fs::read_to_string(env.project().join("typed")).unwrap(), "");
+    pane.press("ctrl+c");
+    pane.wait_for_prompt();
+    for typed in ["echo done$", "echo big >", &format!("echo {}$", "long-".repeat(40))] {
+        pane.send(typed);
+        pane.wait_for_text(typed);
+        assert!(env.hibernate(&["wake", &pane.id]).exits(1).contains("someone is typing"));
+        pane.wait_for_text(&format!("$ {typed}"));
+        pane.press("ctrl+u");
+        pane.wait_for_prompt();
+    }
+    pane.wake();
 }
 
 #[test]
 fn a_shell_under_another_name_gets_a_sleeper_and_an_unknown_one_keeps_its_agent() {
-    let env = TestEnv::scripted(MANUAL);
+    let env = scripted();
     let bash = programs::installed("bash").unwrap();
     symlink(&bash, env.path("bin/mine")).unwrap();
     fs::copy(&bash, env.path("bin/stranger")).unwrap();

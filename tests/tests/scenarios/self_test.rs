@@ -23,7 +23,7 @@ fn it_passes_and_touches_nothing_of_the_persons() {
     let mut command = env.command("herdr-hibernate");
     command.args(["doctor", "--self-test"]).env("SHELL", env.path("bin/shell"));
     let said = env.finish(&mut command).exits(0);
-    assert_eq!(steps(&said, "ok").len(), 9, "{said}");
+    assert_eq!(steps(&said, "ok").len(), 10, "{said}");
     assert_eq!(state(), before);
 
     let home = fs::read_to_string(note).unwrap().trim().to_owned();
@@ -47,6 +47,23 @@ fn fails_at(step: &str, ignored: &str) -> TestEnv {
 }
 
 #[test]
+fn agents_under_run_still_sleep_where_only_the_first_stop_fails() {
+    let env = TestEnv::start(Options { stand_in_agents: true, ..Options::default() });
+    env.install(HASTY);
+    // No first stop is made in a shell that ignores SIGINT.
+    let start_up = env.write("ignoring", "trap '' INT");
+    crate::agents::script(&env, "shell", &format!("exec bash --rcfile {}", start_up.display()));
+    let mut command = env.command("herdr-hibernate");
+    command.args(["doctor", "--self-test"]).env("SHELL", env.path("bin/shell"));
+    let said = env.finish(&mut command).exits(1);
+    assert_eq!(steps(&said, "FAIL"), ["first stop with no relay"], "{said}");
+    let alone = env.idle_agent("command claude");
+    env.idle_agent("claude").wait_for_state(State::Asleep);
+    assert!(alone.wait_for_reason("off").reasons.concat().contains("no relay"));
+}
+
+#[test]
+#[ignore = "it waits for a step to time out; `scripts/test --all` runs it"]
 fn it_fails_where_herdr_keeps_no_session() {
     fails_at("inspect", "pane.report_agent_session");
 }
@@ -56,6 +73,7 @@ fn a_failure_in_install_pauses_hibernation_until_unpause() {
     let env = fails_at("badge", "pane.report_metadata");
     assert!(env.wait_for_problem("self-test failed").contains("badge"));
     let pane = env.idle_agent("claude");
+    assert_eq!(pane.relay(), None, "its relay has not passed");
     env.kill_daemon();
     pane.wait_for_reason("paused");
     env.hibernate(&["unpause"]).exits(0);

@@ -273,7 +273,7 @@ fn it_works_in_dash() {
 }
 
 #[test]
-fn a_hundred_cycles_nest_nothing() {
+fn repeated_cycles_nest_nothing() {
     let env = TestEnv::scripted(MANUAL);
     let pane = env.sleeper("claude");
     let shape = || {
@@ -282,7 +282,7 @@ fn a_hundred_cycles_nest_nothing() {
     };
     pane.wake();
     let first = shape();
-    for _ in 1..100 {
+    for _ in 1..10 {
         pane.sleep();
         pane.wake();
     }

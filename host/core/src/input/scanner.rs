@@ -79,6 +79,20 @@ impl Scanner {
         events
     }
 
+    /// The same, for input in which the terminal may have turned each Enter into a line feed.
+    pub fn feed_cooked(&mut self, bytes: &[u8], now: Moment) -> Vec<Event> {
+        // herdr sends a prompt's Enter apart from its text, so lines that end in text are one prompt.
+        let is_prompt = bytes.contains(&b'\n')
+            && !bytes.iter().any(|byte| matches!(*byte, ESC | b'\r'))
+            && bytes.last() != Some(&b'\n');
+        if is_prompt && self.pending.is_empty() {
+            return self.feed(&[PASTE_START, bytes, PASTE_END].concat(), now);
+        }
+        let enter = Event { token: Token::Key(Key::Enter), bytes: b"\r".into() };
+        let restore = |event: Event| if event.bytes == b"\n" { enter.clone() } else { event };
+        self.feed(bytes, now).into_iter().map(restore).collect()
+    }
+
     /// The bytes that have been fed and are in no event yet.
     pub fn pending(&self) -> &[u8] {
         &self.pending

@@ -17,6 +17,8 @@ pub const VACANCY_TIMEOUT: Duration = Duration::from_secs(30);
 const IN_USE_TIMEOUT: Duration = Duration::from_secs(2);
 /// The least time between two tries at typing the line, or at sending a wake.
 const TRY_GAP: Duration = Duration::from_millis(250);
+/// The same, while a probe of the shell's line is awaited.
+const PROBE_GAP: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub struct Asleep {
@@ -25,6 +27,7 @@ pub struct Asleep {
     pub check: LineCheck,
     line: Line,
     tried_at: Option<Moment>,
+    has_tried_replacing: bool,
 }
 
 /// How far the sleeper's line has come.
@@ -51,17 +54,24 @@ impl Asleep {
                 ..,
             ) => entry.begin_wake(*leader),
             (Some(SleeperState::Exiting { .. }), ..) => Next::Wait,
-            (_, Foreground::Sleeper(_), _) if is_left => Next::Enter(Phase::Asleep),
-            (_, Foreground::Sleeper(_), _) => {
-                if self.vacant.started_at().is_some() {
-                    *self = Self::default();
-                }
-                if entry.is_wanted { self.attempt(Effect::SendWake, facts.now) } else { Next::Wait }
-            }
             _ if facts.is_handing_over() => {
                 self.vacant.reset();
                 self.vacant.run(facts.now);
                 Next::Wait
+            }
+            (_, Foreground::Sleeper(_), _) if is_left => Next::Enter(Phase::Asleep),
+            (_, &Foreground::Sleeper(sleeper), _) => {
+                if self.vacant.started_at().is_some() {
+                    *self = Self::default();
+                }
+                if entry.is_wanted {
+                    self.attempt(Effect::SendWake, facts.now)
+                } else if pane.is_sleeper_outdated && !self.has_tried_replacing {
+                    self.has_tried_replacing = true;
+                    Next::Do(Effect::ReplaceSleeper(sleeper))
+                } else {
+                    Next::Wait
+                }
             }
             (.., Some(agent)) if agent.session().is_some() => entry.adopt_running(agent),
             _ if is_left && !entry.is_wanted => {
@@ -97,7 +107,8 @@ impl Asleep {
             self.line = Line::Untyped;
             self.vacant.reset();
         }
-        if self.check != LineCheck::None {
+        // A probe that is on the line is no text of the person's, so it is not probed again.
+        if self.check != LineCheck::None && typing != Typing::NotYet {
             self.check = LineCheck::Verify;
         }
         match typing {
@@ -142,7 +153,8 @@ impl Asleep {
     }
 
     fn attempt(&mut self, effect: Effect, now: Moment) -> Next {
-        if self.tried_at.is_some_and(|at| now.since(at) < TRY_GAP) {
+        let gap = if matches!(self.check, LineCheck::Erased(_)) { PROBE_GAP } else { TRY_GAP };
+        if self.tried_at.is_some_and(|at| now.since(at) < gap) {
             return Next::Wait;
         }
         self.tried_at = Some(now);

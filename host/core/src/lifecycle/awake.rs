@@ -75,6 +75,8 @@ impl Awake {
 fn follow_agent(entry: &mut Entry, agent: &AgentFacts) -> Next {
     if agent.resumable().is_some() {
         entry.learn(agent);
+    } else if !agent.knows_record {
+        // An agent that was resumed may look unprompted to an inspection that did not know so.
     } else if agent.is_unprompted()
         || agent.session().is_some_and(|now| *now != entry.record.session)
     {

@@ -406,8 +406,7 @@ impl Lifecycle {
             Stage::Launched => !matches!(self.progress, Progress::Stopping(_)),
             // A sleeper that is leaving would still be seen in front, and be taken for a new one.
             Stage::Left => !facts.is_reporter_alive,
-            // A report with no serial can be taken only once, so its writer must be done with it.
-            _ => report.serial > 0 || !facts.is_reporter_alive,
+            Stage::HandingOver | Stage::Holding | Stage::Relaying { .. } | Stage::Quit => true,
         };
         if !is_ripe {
             return None;
@@ -475,6 +474,9 @@ impl Lifecycle {
         }
         let expiry = facts.clock.checked_add(facts.host.keep_closed_tabs).ok();
         let was_never_stopped = self.record().sleep.is_none() && self.record().input.is_empty();
+        let is_relay_its_shell = facts.report.as_ref().is_some_and(|report| {
+            report.sleeper == self.record().place.shell && report.stage != Stage::Quit
+        });
         match missing {
             Missing::TabClosed if is_parking => {
                 self.entry.log(LogKind::Parked, "its tab was parked");
@@ -483,6 +485,10 @@ impl Lifecycle {
             Missing::TabClosed => {
                 self.entry.log(LogKind::Parked, "its tab was closed");
                 Next::Enter(Phase::Parked { expires: expiry })
+            }
+            // After `exec`, a relay that is killed takes its pane with it.
+            Missing::PaneClosed if was_never_stopped && is_relay_its_shell => {
+                self.entry.detach("its pane was closed", expiry)
             }
             Missing::PaneClosed if was_never_stopped => {
                 self.entry.end(LogKind::Quit, "its pane was closed")

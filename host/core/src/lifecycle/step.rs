@@ -57,6 +57,8 @@ pub struct PaneFacts<'a> {
     pub agent: Option<AgentFacts<'a>>,
     /// The state of the record's sleeper, if it is in front and connected.
     pub sleeper: Option<&'a SleeperState>,
+    /// That sleeper was started by an earlier release.
+    pub is_sleeper_outdated: bool,
     /// herdr has the record's session for the pane.
     pub has_session: bool,
     pub herdr_resume: HerdrResume,
@@ -91,7 +93,10 @@ pub enum Effect {
     Stop {
         leader: ProcessId,
         agent: ProcessId,
+        scripts: Vec<ProcessId>,
     },
+    /// Have a handover put a new sleeper in the place of this one.
+    ReplaceSleeper(ProcessId),
     Terminate(Vec<ProcessId>),
     Kill(Vec<ProcessId>),
     /// Dismiss any sleeper that the record has elsewhere, or else type the sleeper's line into the
@@ -110,6 +115,7 @@ impl Effect {
             Self::Save => "save",
             Self::Remove => "remove",
             Self::Stop { .. } => "stop",
+            Self::ReplaceSleeper(_) => "replace sleeper",
             Self::Terminate(_) => "terminate",
             Self::Kill(_) => "kill",
             Self::StartSleeper(_) => "start sleeper",
@@ -128,7 +134,7 @@ pub enum LineCheck {
     /// That the person has typed nothing there.
     #[default]
     Verify,
-    /// The same, against the screen from before the line was erased, to see if anything went.
+    /// The same, against the screen from before the line was probed, to see if anything went.
     Erased(String),
 }
 
@@ -138,7 +144,7 @@ pub enum Typing {
     Done,
     /// The shell shows no prompt yet, or herdr did not answer.
     NotYet,
-    /// The screen read so, and its last line has been erased.
+    /// The screen read so, and a probe has been sent to take the place of the command line.
     Erased(String),
     /// The shell is waiting for the person's answer.
     Question,

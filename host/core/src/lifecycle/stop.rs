@@ -183,7 +183,8 @@ impl Stopping {
             entry.disk = DiskState::Behind;
             return Next::Wait;
         }
-        Next::Do(Effect::Stop { leader: self.leader, agent: self.agent })
+        let scripts = inspection.scripts.clone();
+        Next::Do(Effect::Stop { leader: self.leader, agent: self.agent, scripts })
     }
 
     fn escalate(&mut self, entry: &mut Entry, agent: Option<&AgentFacts>, now: Moment) -> Next {

@@ -181,6 +181,7 @@ mod tests {
             foreground: &Foreground::Job(leader),
             agent: None,
             sleeper: Some(&SleeperState::Relaying { leader }),
+            is_sleeper_outdated: false,
             has_session: false,
             herdr_resume: HerdrResume::No,
             last_words: String::new(),

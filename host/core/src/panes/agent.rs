@@ -35,6 +35,9 @@ pub struct TrackedAgent {
     pub since: Moment,
     pub inspection: Result<Inspection, Refusal>,
     pub inspected_at: Option<Moment>,
+    /// That inspection was told of its record.
+    knows_record: bool,
+    pub has_relay: bool,
     pub is_reading_transcript: bool,
     pub terminal: Terminal,
     pub screen: InputScreen,
@@ -88,6 +91,8 @@ impl TrackedAgent {
             since: now,
             inspection: Err(Refusal::Unknown("it is starting".into())),
             inspected_at: None,
+            knows_record: false,
+            has_relay: false,
             is_reading_transcript: false,
             terminal: Terminal::default(),
             screen: InputScreen::default(),
@@ -169,6 +174,7 @@ impl TrackedAgent {
             is_pinned: self.is_pinned(record),
             is_paused: pass.switches.is_paused,
             is_enabled: pass.switches.is_enabled,
+            lacks_first_stop: pass.switches.has_first_stop_failed && !self.has_relay,
             config: pass.config,
             clock: pass.system.clock(),
         })
@@ -178,7 +184,12 @@ impl TrackedAgent {
         let inspection = self.inspection.as_ref().map_err(Refusal::clone)?;
         let mut refusals = self.refusals(pass, record);
         refusals.extend(self.is_in_view.then_some(Refusal::OnScreen));
-        Ok(AgentFacts { inspection, screen: &self.screen, refusals })
+        Ok(AgentFacts {
+            inspection,
+            screen: &self.screen,
+            knows_record: self.knows_record,
+            refusals,
+        })
     }
 
     /// Measures what stopping it would free.
@@ -208,6 +219,10 @@ impl TrackedAgent {
         let (has_keys, was_in_view) = (self.terminal.count_keys(sighting.typed), self.is_in_view);
         if has_keys {
             (self.quiet_since, self.inspected_at) = (now, None);
+        }
+        self.has_relay = sighting.typed.is_some();
+        if sighting.record.is_some() != self.knows_record {
+            self.inspected_at = None;
         }
         let is_news = self.take_listing(pass, sighting, now) || self.inspected_at.is_none();
         let times = system.terminal_times(self.leader);
@@ -290,6 +305,7 @@ impl TrackedAgent {
             typed: self.terminal.was_typed_in(times),
         };
         let finished = system.inspect(&subject, need == Need::Everything).transpose();
+        self.knows_record = sighting.record.is_some();
         self.is_reading_transcript = finished.is_none();
         self.inspected_at = finished.is_some().then_some(now);
         self.inspection = finished

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 pub use agent::TrackedAgent;
-use hibernate_process::ProcessId;
+use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::{Moment, Refusal, TerminalId};
 pub use tabs::Tabs;
 
@@ -17,7 +17,7 @@ use crate::facts::Foreground;
 use crate::herdr::Pane;
 use crate::link::{SleeperStatus, StopError};
 use crate::pass::Pass;
-use crate::ports::{InputHolder, System};
+use crate::ports::{InputHolder, System, Untouched};
 use crate::record::{Phase, Record};
 
 /// How long a sleeper gets to connect and be given its row. It counts as ready after this anyway.
@@ -54,6 +54,8 @@ pub struct TrackedPane {
     pub shell: ProcessId,
     /// The shell that ran the last job, which may be one that the person started in the first.
     inner_shell: Option<ProcessId>,
+    /// The last job that was searched for a sleeper.
+    searched: Option<ProcessId>,
     pub foreground: Foreground,
     /// The sleeper in front, which may be relaying the agent.
     pub sleeper: Option<TrackedSleeper>,
@@ -125,6 +127,7 @@ impl Panes {
             let tracked = TrackedPane {
                 shell,
                 inner_shell: None,
+                searched: None,
                 foreground: Foreground::Unknown,
                 sleeper: None,
                 agent: None,
@@ -191,15 +194,24 @@ impl TrackedPane {
         }
         let accessed =
             agent.terminal.settled_access_time(checked_at).ok_or(StopError::Interrupted)?;
+        let shells = self.ancestors(system, agent.leader)?;
+        Ok(InputHolder::Handover { shells, proof: Untouched::AccessedAt(accessed) })
+    }
+
+    /// The processes from the pane's first one down to the parent of `below`.
+    pub fn ancestors(
+        &self,
+        system: &dyn System,
+        mut below: ProcessId,
+    ) -> Result<Vec<ProcessId>, StopError> {
         let mut shells = Vec::new();
-        let mut below = agent.leader;
         while below != self.shell {
             let parent =
                 system.process(below.pid).and_then(|process| system.process(process.parent));
             below = parent.ok_or_else(|| StopError::Failed("its shell cannot be found".into()))?.id;
             shells.insert(0, below);
         }
-        Ok(InputHolder::Handover { shells, accessed })
+        Ok(shells)
     }
 
     fn idle_sleeper(&self) -> Option<&TrackedSleeper> {
@@ -217,21 +229,45 @@ impl TrackedPane {
             return Foreground::Shell(front);
         }
         self.inner_shell = system.process(front.parent).map(|parent| parent.id);
-        if front.name != NAME {
+        let Some(process) = self.find_sleeper(system, &front, known.as_ref()) else {
             return Foreground::Job(front.id);
+        };
+        let known = known.filter(|known| known.process == process);
+        if known.is_none() && system.sleeper_status(process).is_none() {
+            system.call_sleeper(process);
         }
-        let known = known.filter(|known| known.process == front.id);
-        if known.is_none() && system.sleeper_status(front.id).is_none() {
-            system.call_sleeper(front.id);
-        }
-        let status = system.sleeper_status(front.id);
+        let status = system.sleeper_status(process);
         let leader = status.as_ref().and_then(|status| status.state.leader());
         let (since, was_listed) = match known {
             Some(known) if leader.is_none() => (known.since, known.was_listed),
             _ => (system.now(), false),
         };
-        self.sleeper = Some(TrackedSleeper { process: front.id, status, since, was_listed });
-        leader.map_or(Foreground::Sleeper(front.id), Foreground::Job)
+        self.sleeper = Some(TrackedSleeper { process, status, since, was_listed });
+        leader.map_or(Foreground::Sleeper(process), Foreground::Job)
+    }
+
+    /// The sleeper in the job that `front` leads. A launcher script has it as a child.
+    fn find_sleeper(
+        &mut self,
+        system: &dyn System,
+        front: &Process,
+        known: Option<&TrackedSleeper>,
+    ) -> Option<ProcessId> {
+        let is_sleeper = |process: &Process| process.name == NAME && process.group == front.group;
+        if is_sleeper(front) {
+            return Some(front.id);
+        }
+        let known = known.and_then(|known| system.process(known.process.pid)).filter(is_sleeper);
+        let found = known.map(|known| known.id).or_else(|| system.sleeper_in(front.group));
+        // A sleeper that starts later connects by itself, so one search of each job is enough.
+        if found.is_some() || self.searched.replace(front.id) == Some(front.id) {
+            return found;
+        }
+        let members = system.descendants(front.id).ok()?;
+        members.into_iter().filter(is_sleeper).map(|member| member.id).find(|&member| {
+            system.call_sleeper(member);
+            system.sleeper_status(member).is_some()
+        })
     }
 
     fn update_agent(&mut self, pass: &Pass, pane: &Pane, record: Option<&Record>, need: Need) {

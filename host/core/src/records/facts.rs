@@ -8,6 +8,7 @@ use crate::NAME;
 use crate::facts::Foreground;
 use crate::herdr::Pane;
 use crate::lifecycle::{Facts, HerdrResume, Lifecycle, PaneFacts};
+use crate::link;
 use crate::panes::Panes;
 use crate::pass::Pass;
 use crate::record::{Phase, Record, SleeperReport};
@@ -74,7 +75,7 @@ pub fn gather<'a>(
         survivors,
         report,
         is_reporter_alive,
-        has_reporter_moved_on: status.is_some_and(|status| status.record != record.id),
+        has_reporter_moved_on: status.is_some_and(|status| !status.serves(&record.id)),
         is_superseded,
     })
 }
@@ -89,7 +90,7 @@ fn pane_facts<'a>(
 ) -> Option<PaneFacts<'a>> {
     let tracked = panes.get(pane)?;
     let is_own = |sleeper| match tracked.sleeper_status() {
-        Some(status) => status.record == record.id,
+        Some(status) => status.serves(&record.id),
         None => report.is_some_and(|report| report.sleeper == sleeper),
     };
     let (foreground, agent) = match &tracked.foreground {
@@ -99,6 +100,7 @@ fn pane_facts<'a>(
         }
         other => (other, None),
     };
+    let status = tracked.sleeper_status().filter(|status| status.serves(&record.id));
     let read_screen = || pass.herdr.screen(pane).unwrap_or_default();
     let may_have_failed =
         !is_alive && (record.is_unconfirmed || matches!(record.phase, Phase::Waking { .. }));
@@ -108,10 +110,8 @@ fn pane_facts<'a>(
         place: pass.snapshot.place(pane, tracked.shell),
         foreground,
         agent: agent.and_then(|agent| agent.facts(pass, Some(record)).ok()),
-        sleeper: tracked
-            .sleeper_status()
-            .filter(|status| status.record == record.id)
-            .map(|status| &status.state),
+        sleeper: status.map(|status| &status.state),
+        is_sleeper_outdated: status.is_some_and(|status| status.version < link::VERSION),
         has_session: pane.session() == Some(&record.session),
         herdr_resume: match pane.session().filter(|_| may_resume) {
             None => HerdrResume::No,

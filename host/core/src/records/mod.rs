@@ -14,10 +14,10 @@ use hibernate_protocol::{Moment, RecordId, Refusal, SessionId, TerminalId, scree
 use crate::facts::StopCause;
 use crate::herdr::Pane;
 use crate::lifecycle::{Effect, Lifecycle};
-use crate::link::{SleeperState, ToSleeper};
+use crate::link::{SleeperState, StopError, ToSleeper};
 use crate::panes::Panes;
 use crate::pass::Pass;
-use crate::ports::{LogKind, StopOrder, System};
+use crate::ports::{InputHolder, LogKind, StopOrder, System, Untouched};
 use crate::record::{Phase, Record, SleepInfo, SleeperOptions};
 use crate::safety;
 use crate::snapshot::IndexedSnapshot;
@@ -120,7 +120,7 @@ impl Records {
             return Err(Refusal::Unknown("its screen has just changed".into()));
         }
         safety::may_stop(&facts, cause)?;
-        pass.system.sleeper_line(&RecordId::default())?;
+        pass.system.sleeper_line(&RecordId::default(), None)?;
 
         let id = record
             .map(|record| record.id.clone())
@@ -242,14 +242,29 @@ fn perform(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle, effect: &E
             Ok(()) => return true,
             Err(error) => lifecycle.saved(Err(error.to_string()), system.now()),
         },
-        (&Effect::Stop { leader, agent }, Some(pane)) => {
+        (&Effect::Stop { leader, agent, ref scripts }, Some(pane)) => {
             let Some(tracked) = panes.get(pane) else { return false };
-            let order = |holder| StopOrder { record: record.id.clone(), leader, agent, holder };
+            let (record, scripts) = (record.id.clone(), scripts.clone());
+            let order = |holder| StopOrder { record, leader, agent, scripts, holder };
             let result = tracked.input_holder(system).and_then(|holder| system.stop(order(holder)));
             if result.is_ok() {
                 system.crash_point("after-signal");
             }
             lifecycle.signalled(result, system.now());
+        }
+        (&Effect::ReplaceSleeper(sleeper), Some(pane)) => {
+            let Some(tracked) = panes.get(pane) else { return false };
+            let order = |shells| StopOrder {
+                record: record.id.clone(),
+                leader: sleeper,
+                agent: sleeper,
+                scripts: Vec::new(),
+                holder: InputHolder::Handover { shells, proof: Untouched::Childless },
+            };
+            let shells = tracked.ancestors(system, sleeper);
+            if let Err(StopError::Failed(why)) = shells.and_then(|it| system.stop(order(it))) {
+                report(&format!("its outdated sleeper stays, as {why}"));
+            }
         }
         (Effect::Terminate(processes), _) => {
             processes
@@ -277,7 +292,11 @@ fn perform(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle, effect: &E
             system.crash_point("after-deliver");
         }
         (
-            Effect::Stop { .. } | Effect::StartSleeper(_) | Effect::Write(_) | Effect::PressEnter,
+            Effect::Stop { .. }
+            | Effect::ReplaceSleeper(_)
+            | Effect::StartSleeper(_)
+            | Effect::Write(_)
+            | Effect::PressEnter,
             None,
         ) => {}
     }
@@ -323,7 +342,7 @@ fn describe(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle) {
 fn assign_relay(pass: &Pass, panes: &Panes, record: &Record) {
     let tracked = pass.snapshot.pane_of(record).and_then(|pane| panes.get(pane));
     if let Some((relay, status)) = tracked.and_then(|tracked| tracked.relay())
-        && status.record != record.id
+        && !status.serves(&record.id)
         && status.state.leader().is_some_and(|leader| record.phase == Phase::Awake { leader })
     {
         pass.system.tell(relay, ToSleeper::Assign { record: record.id.clone() });

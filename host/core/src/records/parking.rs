@@ -121,7 +121,13 @@ fn ensure_vacant(pass: &Pass, panes: &mut Panes, tab: &TabId, agents: Agents) ->
         let tracked = panes
             .read_foreground(pass, pane)
             .with_context(|| format!("{} cannot be seen", pane.pane_id))?;
-        let processes = pass.system.descendants(tracked.shell)?;
+        let mut processes = pass.system.descendants(tracked.shell)?;
+        if let Some(sleeper) = &tracked.sleeper {
+            // A launcher script only waits for the sleeper.
+            let launchers = tracked.ancestors(pass.system, sleeper.process).unwrap_or_default();
+            let group = pass.system.process(sleeper.process.pid).map(|sleeper| sleeper.group);
+            processes.retain(|it| !(launchers.contains(&it.id) && Some(it.group) == group));
+        }
         let mut stopping = Vec::new();
         if let Some(agent) = tracked.agent.as_ref().filter(|_| agents == Agents::AboutToStop) {
             let top = tracked.relay().map_or(agent.leader, |(relay, _)| relay);

@@ -12,6 +12,9 @@ use crate::panes::Panes;
 use crate::pass::Pass;
 use crate::safety::{self, ShellPrompt};
 
+/// Text that is typed on an erased line, to show where the prompt ends.
+const PROBE: &str = "zqzq";
+
 pub fn start_sleeper(
     pass: &Pass,
     panes: &mut Panes,
@@ -30,11 +33,8 @@ pub fn start_sleeper(
         super::tell_sleepers(pass.system, record, &ToSleeper::Dismiss);
         return Typing::NotYet;
     }
-    let (Ok(line), Some(shell)) =
-        (pass.system.sleeper_line(record), shell_in_front(pass, panes, pane))
-    else {
-        return Typing::NotYet;
-    };
+    let Some(shell) = shell_in_front(pass, panes, pane) else { return Typing::NotYet };
+    let Ok(line) = pass.system.sleeper_line(record, Some(&shell)) else { return Typing::NotYet };
     if let Some(objection) = objection(pass, pane, &shell, check).unwrap_or(Some(Typing::NotYet)) {
         return objection;
     }
@@ -68,62 +68,96 @@ fn objection(
     let Some(shell) = pass.system.prepare_shell(shell) else { return Ok(Some(Typing::NotYet)) };
     let screen = pass.herdr.screen(pane)?;
     Ok(match (check, safety::may_type_at_shell(shell, &screen)) {
-        (LineCheck::Erased(before), _) => match erased_text(before, &screen) {
-            None => Some(Typing::NotYet),
-            Some(typed) if typed.is_empty() => None,
-            Some(typed) => {
-                pass.herdr.send(&pane.pane_id, &typed)?;
+        (LineCheck::Erased(before), _) => match probe_line(before, &screen) {
+            None => Some(Typing::Erased(before.clone())),
+            Some(Line::Empty) => None,
+            Some(Line::InUse { erased }) => {
+                let backspaces = "\x7f".repeat(PROBE.len());
+                pass.herdr.send(&pane.pane_id, &format!("{backspaces}{erased}"))?;
                 Some(Typing::InUse)
             }
         },
-        (LineCheck::None, _) | (LineCheck::Verify, ShellPrompt::Empty) => None,
+        (LineCheck::None, _) => None,
         (LineCheck::Verify, ShellPrompt::Busy) => Some(Typing::NotYet),
         (LineCheck::Verify, ShellPrompt::Question) => Some(Typing::Question),
         (LineCheck::Verify, ShellPrompt::Continuation) => Some(Typing::InUse),
         (LineCheck::Verify, ShellPrompt::Line) => {
-            pass.herdr.send(&pane.pane_id, ERASE_LINE)?;
+            pass.herdr.send(&pane.pane_id, &format!("{ERASE_LINE}{PROBE}"))?;
             Some(Typing::Erased(screen))
         }
     })
 }
 
-/// The text that went from the last line between two screens. `None` if that cannot be told.
-fn erased_text(before: &str, after: &str) -> Option<String> {
-    let (old, new) = (screen::last_line(before), screen::last_line(after));
-    let count =
-        |screen| screen::text_only(screen).lines().filter(|it| it.trim_end() == old).count();
-    // A late prompt appears under the last command, which is then no text that someone typed.
-    if new != old && count(after) >= count(before) {
-        return None;
-    }
-    difference(&old, &new).map(str::to_owned)
+#[derive(Debug, PartialEq)]
+enum Line {
+    Empty,
+    /// The person had typed there. `erased` is the part that has to be put back.
+    InUse {
+        erased: String,
+    },
 }
 
-/// The text that went from a line, between its prompt and any prompt on the right. `None` if the
-/// line changed in another way.
-fn difference<'a>(before: &'a str, after: &str) -> Option<&'a str> {
-    let (left, right) = after.split_once("   ").unwrap_or((after, ""));
-    let gone = before.strip_prefix(left)?;
-    Some(gone.strip_suffix(right.trim_start()).unwrap_or(gone).trim())
+/// What was on the command line before the probe took its place. `None` until the probe shows.
+fn probe_line(before: &str, after: &str) -> Option<Line> {
+    // A probe from an earlier try is no text of the person's.
+    let (before, after) = (screen::text_only(before).replace(PROBE, ""), screen::text_only(after));
+    let rows: Vec<_> = after.lines().collect();
+    let row = rows.iter().rposition(|row| row.contains(PROBE))?;
+    let (prompt, behind) = rows[row].rsplit_once(PROBE)?;
+    // Text behind the cursor outlasts the erasing. A prompt on the right stands apart from it.
+    let (remainder, right_prompt) = behind.split_once("   ").unwrap_or((behind, ""));
+    let remainder = [remainder.trim_end()].into_iter().chain(rows[row + 1..].iter().copied());
+    let remainder = remainder.collect::<String>();
+
+    let mut old_rows = before.lines().skip(row);
+    let first: String =
+        old_rows.next().unwrap_or("").chars().skip(prompt.chars().count()).collect();
+    let first = match first.rsplit_once("   ") {
+        Some((typed, _)) if !right_prompt.trim().is_empty() => typed.trim_end(),
+        _ => &first,
+    };
+    let old: String = [first].into_iter().chain(old_rows).collect();
+    let erased = old.trim_end().strip_suffix(remainder.trim_end()).unwrap_or(old.trim_end());
+    let is_empty = old.trim().is_empty() && remainder.trim().is_empty();
+    Some(if is_empty { Line::Empty } else { Line::InUse { erased: erased.to_owned() } })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn what_went_from_a_line_is_found_between_its_prompts() {
-        assert_eq!(difference("app git:(main) echo hi", "app git:(main)"), Some("echo hi"));
-        assert_eq!(difference("app ✗ ls -l      12:00", "app ✗            12:00"), Some("ls -l"));
-        assert_eq!(difference("app ✗", "app ✗"), Some(""));
-        assert_eq!(difference("loading plugins", "app ✗"), None);
+    fn probed(before: &str, after: &str) -> Option<Line> {
+        probe_line(before, &after.replace('|', PROBE))
     }
 
     #[test]
-    fn the_last_command_above_a_late_prompt_was_not_erased() {
-        assert_eq!(erased_text("$ claude", "$ claude\n$ "), None);
-        assert_eq!(erased_text("$ claude\n$ claude", "$ claude\n$ ").unwrap(), "claude");
-        assert_eq!(erased_text("12:00\napp ✗ ls", "12:01\napp ✗").unwrap(), "ls");
-        assert_eq!(erased_text("app ✗", "app ✗").unwrap(), "");
+    fn typed_text_is_found_whatever_it_looks_like() {
+        for (before, after, erased) in [
+            ("app git:(main) echo hi", "app git:(main) |", "echo hi"),
+            ("$ grep -c done$", "$ |", "grep -c done$"),
+            ("old\n$ sort big.txt >", "old\n$ |", "sort big.txt >"),
+            ("app ✗ ls -l      12:00", "app ✗ |         12:01", "ls -l"),
+            ("$ a long line that wra\npped", "$ |", "a long line that wrapped"),
+            ("$ rm -i old", "$ |old", "rm -i "),
+        ] {
+            assert_eq!(probed(before, after), Some(Line::InUse { erased: erased.into() }));
+        }
+    }
+
+    #[test]
+    fn a_prompt_is_no_typed_text() {
+        for (before, after) in [
+            ("$", "$ |"),
+            ("12:00 app ✗", "12:01 app ✗ |"),
+            ("app ✗            12:00", "app ✗ |         12:01"),
+            ("$ claude", "$ claude\n$ |"),
+        ] {
+            assert_eq!(probed(before, after), Some(Line::Empty), "{before}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_known_until_the_shell_has_answered() {
+        assert_eq!(probed("$ ls", "$ ls"), None);
     }
 }

@@ -21,7 +21,7 @@ fn a_question_is_never_taken_for_a_prompt() {
 
 #[test]
 fn a_prompt_of_any_shape_is_one() {
-    assert_eq!(prompt("~/project $", false), ShellPrompt::Empty);
+    assert_eq!(prompt("~/project $", false), ShellPrompt::Line);
     assert_eq!(prompt("project git:(main)", true), ShellPrompt::Line);
     assert_eq!(prompt("dquote>", true), ShellPrompt::Continuation);
 }
@@ -34,6 +34,7 @@ fn no_reason_hides_another_from_a_kill_and_no_inspection_means_no_kill() {
         may_kill(
             &record,
             Some(&AgentFacts {
+                knows_record: true,
                 inspection: &inspection,
                 screen: &InputScreen::default(),
                 refusals,

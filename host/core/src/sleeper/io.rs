@@ -38,7 +38,8 @@ pub trait SleeperIo {
     fn prepare(&mut self, record: &Record) -> Result<(), String>;
     /// Starts the agent on a terminal of its own, and returns the leader of its job.
     fn spawn(&mut self, record: &Record) -> Result<ProcessId, String>;
-    fn terminate(&mut self, agent: ProcessId) -> Result<(), String>;
+    /// Sends SIGTERM to the agent. The scripts around it run no further.
+    fn terminate(&mut self, agent: ProcessId, scripts: &[ProcessId]) -> Result<(), String>;
     /// A place at which a test may have the sleeper killed.
     fn crash_point(&mut self, _name: &str) {}
 }

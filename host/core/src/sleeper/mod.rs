@@ -1,12 +1,13 @@
-//! The decisions of the sleeper, which holds a hibernated pane and relays its agent once woken.
+//! The decisions of the sleeper, which relays an agent and holds its pane while it is stopped.
 //!
 //! ```text
-//! Asleep -> Starting -> Relaying -> Exiting -> Asleep
-//!              |
-//!              Asleep, if the resume fails
+//!                         run
+//!                          v
+//! Asleep <-> Starting <-> Relaying <-> Exiting -> Asleep
 //! ```
 //!
-//! Input is held in every state but `Relaying`, and saved in the report as it arrives.
+//! A failed resume goes back to `Asleep`, an Enter that must be confirmed to `Starting`, and an agent
+//! that will not exit to `Relaying`. Input is held in every state but `Relaying`, and saved in the report as it arrives.
 #![cfg_attr(
     not(test),
     deny(
@@ -37,12 +38,12 @@ use hibernate_protocol::{Moment, RecordId};
 pub use io::{Notice, Page, SleeperIo};
 use passage::Passage;
 use reporter::Reporter;
-pub use state::Ending;
 use state::State;
+pub use state::{Ending, Exit};
 
 use crate::input::{PASTE_OFF, PASTE_ON, Queue, Scanner};
-use crate::link::{CHECK_LIFE, SleeperStatus, StopError};
-use crate::record::{PendingInput, Phase, Record, SleeperReport};
+use crate::link::{self, CHECK_LIFE, SleeperStatus, StopError};
+use crate::record::{PendingInput, Phase, Record, SleeperOptions, SleeperReport};
 
 /// How long a wake waits for the daemon to hand over the secrets.
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(1);
@@ -52,7 +53,8 @@ const ENTER_WAIT: Duration = Duration::from_millis(100);
 
 pub struct Sleeper<Io> {
     pub io: Io,
-    record: Record,
+    /// `None` until the agent that `run` started has a conversation. It then only relays.
+    record: Option<Record>,
     state: State,
     scanner: Scanner,
     queue: Queue,
@@ -84,23 +86,47 @@ impl<Io: SleeperIo> Sleeper<Io> {
             ),
         };
         let mut sleeper = Self {
-            io,
-            record,
-            state: State::Asleep(Asleep::default()),
-            scanner: Scanner::default(),
+            record: Some(record),
             reporter: Reporter::new(process, &queue.input),
             queue,
             welcome_by: Some(now + WELCOME_TIMEOUT),
-            failures: 0,
-            has_focus: false,
-            save_at: None,
+            ..Self::in_state(io, process, State::Asleep(Asleep::default()))
         };
         sleeper.fall_asleep(asleep);
         sleeper
     }
 
-    pub fn record(&self) -> &Record {
-        &self.record
+    /// A relay for the fresh agent whose job `leader` heads.
+    pub fn relaying(io: Io, process: ProcessId, leader: ProcessId, now: Moment) -> Self {
+        Self::in_state(io, process, State::Relaying { leader, passage: Passage::fresh(now) })
+    }
+
+    fn in_state(io: Io, process: ProcessId, state: State) -> Self {
+        Self {
+            io,
+            record: None,
+            state,
+            scanner: Scanner::default(),
+            queue: Queue::default(),
+            reporter: Reporter::new(process, &PendingInput::default()),
+            welcome_by: None,
+            failures: 0,
+            has_focus: false,
+            save_at: None,
+        }
+    }
+
+    pub fn record(&self) -> Option<&Record> {
+        self.record.as_ref()
+    }
+
+    fn options(&self) -> SleeperOptions {
+        self.record.as_ref().map(|record| record.options).unwrap_or_default()
+    }
+
+    /// Whether the agent has been signalled, so that a stop in its job is our own doing.
+    pub fn is_exiting(&self) -> bool {
+        matches!(self.state, State::Exiting { .. })
     }
 
     /// All that the agent has yet to get.
@@ -131,12 +157,18 @@ impl<Io: SleeperIo> Sleeper<Io> {
         [own, self.scanner.deadline(), self.save_at].into_iter().flatten().min()
     }
 
+    /// Takes what was typed before the sleeper had the terminal.
+    pub fn handle_typed_ahead(&mut self, bytes: &[u8], now: Moment) {
+        let events = self.scanner.feed_cooked(bytes, now);
+        self.hold(&events, now);
+    }
+
     /// Takes input from the pane's terminal.
     pub fn handle_input(&mut self, bytes: &[u8], now: Moment) {
         if let State::Starting { gate, .. } = &mut self.state
             && gate.may_have_left_dialog(now)
         {
-            gate.observe(self.io.read_screen(&self.record), now);
+            gate.observe(self.record.as_ref().and_then(|it| self.io.read_screen(it)), now);
         }
         if !matches!(self.state, State::Relaying { .. }) {
             let events = self.scan(bytes, now);
@@ -182,7 +214,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     /// Takes the end of the agent's job, once all its output has been handled.
-    pub fn handle_exit(&mut self, status: u8, now: Moment) {
+    pub fn handle_exit(&mut self, exit: Exit, now: Moment) {
+        let (status, start_timeout) = (exit.status(), self.options().start_timeout());
+        let id = self.record.as_ref().map(|record| record.id.clone());
         let failure = match &mut self.state {
             State::Exiting { is_wanted, .. } => {
                 let asleep = Asleep::new(Notice::None, *is_wanted);
@@ -194,7 +228,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
                 (!was_told_to).then(|| gate.output.last_words())
             }
             State::Relaying { passage, .. } => {
-                let is_early = now.since(passage.opened_at) < self.record.options.start_timeout();
+                let is_early = passage.is_resumed && now.since(passage.opened_at) < start_timeout;
                 let is_unasked = passage.typed.keys == 0 || (status != 0 && !passage.is_recognised);
                 self.scanner = Scanner::default();
                 (is_early && is_unasked)
@@ -202,14 +236,15 @@ impl<Io: SleeperIo> Sleeper<Io> {
             }
             State::Asleep(_) | State::Ended(_) => return,
         };
-        match failure {
-            Some(last_words) if self.io.lock(Some(&self.record.id)).is_ok() => {
-                self.fail(last_words)
-            }
-            _ => {
-                self.drop_brackets();
-                self.end(Ending::Quit(status));
-            }
+        let must_sleep = failure.is_some() || exit == Exit::Lost;
+        if !must_sleep || id.is_none_or(|id| self.io.lock(Some(&id)).is_err()) {
+            self.drop_brackets();
+            self.end(Ending::Quit(exit));
+        } else if let Some(last_words) = failure.filter(|_| exit != Exit::Lost) {
+            self.fail(last_words);
+        } else {
+            self.queue.input.keep_in_flight();
+            self.fall_asleep(Asleep::default());
         }
     }
 
@@ -254,6 +289,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         &mut self,
         id: &RecordId,
         agent: ProcessId,
+        scripts: &[ProcessId],
         check_age: Duration,
         now: Moment,
     ) -> Result<(), StopError> {
@@ -273,7 +309,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let record =
             record.ok_or_else(|| StopError::Failed("its saved state cannot be read".into()))?;
         self.io.lock(Some(id)).map_err(StopError::Failed)?;
-        self.io.terminate(agent).map_err(StopError::Failed)?;
+        self.io.terminate(agent, scripts).map_err(StopError::Failed)?;
         let give_up_at = now + record.options.exit_hold();
         self.state =
             State::Exiting { leader, typed, output: Box::default(), give_up_at, is_wanted: false };
@@ -300,9 +336,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
                 }
             }
             State::Starting { gate, .. } if gate.next_read() <= now => {
-                let screen =
-                    if gate.output.has_drawn() { self.io.read_screen(&self.record) } else { None };
-                gate.observe(screen, now);
+                let record = self.record.as_ref().filter(|_| gate.output.has_drawn());
+                gate.observe(record.and_then(|record| self.io.read_screen(record)), now);
                 self.deliver(now);
             }
             State::Exiting { give_up_at, .. } if self.queue.expects_enter(now) => {
@@ -316,11 +351,14 @@ impl<Io: SleeperIo> Sleeper<Io> {
         // Input that cannot be saved is still delivered.
         self.save_at = self.save().is_err().then(|| now + SAVE_RETRY);
         if let Some(state) = self.state.summary(self.failures) {
-            let (record, typed) = (self.record.id.clone(), self.state.typed());
-            self.reporter.send(
-                &mut self.io,
-                SleeperStatus { record, state, typed, has_focus: self.has_focus },
-            );
+            let status = SleeperStatus {
+                version: link::VERSION,
+                record: self.record.as_ref().map(|record| record.id.clone()),
+                state,
+                typed: self.state.typed(),
+                has_focus: self.has_focus,
+            };
+            self.reporter.send(&mut self.io, status);
         }
     }
 
@@ -333,7 +371,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     pub fn draw(&mut self) {
-        let (record, queue) = (&self.record, &self.queue);
+        let (Some(record), queue) = (&self.record, &self.queue) else { return };
         match &self.state {
             State::Asleep(asleep) => {
                 self.io.draw(Page::Asleep { record, notice: &asleep.notice, queue })

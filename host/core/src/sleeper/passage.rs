@@ -13,6 +13,8 @@ const UNSTEADY: Duration = Duration::from_secs(5);
 
 pub struct Passage {
     pub opened_at: Moment,
+    /// The agent was started by a wake, so an early exit may be a failed resume.
+    pub is_resumed: bool,
     pub typed: Typed,
     /// The agent showed a composer that its profile knows.
     pub is_recognised: bool,
@@ -29,12 +31,18 @@ impl Passage {
         let is_unproven = !has_submitted || !draft.is_empty();
         Self {
             opened_at: now,
+            is_resumed: true,
             typed: Typed { keys: has_submitted.into(), unsent: !draft.is_empty() },
             is_recognised,
             input_at: (has_submitted || !draft.is_empty()).then_some(now),
             is_answered: true,
             first_line: (is_recognised && is_unproven).then_some(draft),
         }
+    }
+
+    /// For an agent that `run` has just started.
+    pub fn fresh(now: Moment) -> Self {
+        Self { is_resumed: false, ..Self::new(String::new(), false, false, now) }
     }
 
     /// For an agent of which nothing is known but that it has been in use.

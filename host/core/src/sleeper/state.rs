@@ -19,8 +19,28 @@ pub enum Ending {
     /// The person pressed Ctrl-C.
     Left,
     Dismissed,
-    /// The agent exited by itself, with this status.
-    Quit(u8),
+    /// The agent ended by itself.
+    Quit(Exit),
+}
+
+/// How the agent's job ended.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Exit {
+    Code(u8),
+    Signal(u8),
+    /// It lost its terminal, as the relay's monitor was killed. Nobody meant to end it.
+    Lost,
+}
+
+impl Exit {
+    /// The status that a shell gives it.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => signal.saturating_add(128),
+            Self::Lost => 1,
+        }
+    }
 }
 
 pub enum State {

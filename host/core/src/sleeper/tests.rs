@@ -87,7 +87,7 @@ impl SleeperIo for Fake {
         Ok(())
     }
 
-    fn terminate(&mut self, _: ProcessId) -> Result<(), String> {
+    fn terminate(&mut self, _: ProcessId, _: &[ProcessId]) -> Result<(), String> {
         self.signals += 1;
         Ok(())
     }
@@ -174,7 +174,7 @@ impl Run {
     }
 
     fn stop(&mut self) -> Result<(), StopError> {
-        self.sleeper.handle_stop(&"id".into(), PROCESS, Duration::from_millis(20), self.now)
+        self.sleeper.handle_stop(&"id".into(), PROCESS, &[], Duration::from_millis(20), self.now)
     }
 }
 
@@ -254,7 +254,7 @@ fn a_stop_is_refused_until_the_last_input_has_settled_and_then_holds_all_input()
     assert_eq!((run.wait(200).stop(), run.agent().signals), (Ok(()), 1));
     run.prompt("late");
     assert_eq!(run.agent().composer, "");
-    run.sleeper.handle_exit(0, run.now);
+    run.sleeper.handle_exit(Exit::Code(0), run.now);
     assert_eq!(run.wait(0).draws().wait(2000).agent().turns, ["late"]);
 }
 
@@ -309,7 +309,7 @@ fn keys_keep_their_order_when_the_composer_flickers_as_their_line_is_pasted() {
 #[test]
 fn the_shell_gets_no_brackets_from_an_agent_that_stops_or_quits_while_input_is_held() {
     let leave: [fn(&mut Run); 2] =
-        [|run| run.sleeper.drop_brackets(), |run| run.sleeper.handle_exit(0, run.now)];
+        [|run| run.sleeper.drop_brackets(), |run| run.sleeper.handle_exit(Exit::Code(0), run.now)];
     for leave in leave {
         let mut run = Run::new(|_, _| {});
         run.send(" ").draws().wait(1000).send("go\r");

@@ -28,7 +28,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
         events.iter().for_each(|event| self.route(event, now));
         if events.iter().any(|event| matches!(event.token, Token::Key(_) | Token::Paste(_))) {
             // A daemon that crashed as it typed the sleeper's line may have typed it twice.
-            let own_line = format!("/{}", self.record.id);
+            let Some(record) = &self.record else { return };
+            let own_line = format!("/{}", record.id);
             let prompts = &mut self.queue.input.waiting.prompts;
             prompts.retain(|prompt| !(prompt.ends_with(&own_line) && prompt.contains(" sleeper ")));
             self.draw();
@@ -36,6 +37,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     fn route(&mut self, event: &Event, now: Moment) {
+        let can_hold = self.options().relay;
         match (&mut self.state, &event.token) {
             (State::Ended(_), token) => self.queue.push(token, now),
             (State::Relaying { .. }, token) => {
@@ -58,18 +60,17 @@ impl<Io: SleeperIo> Sleeper<Io> {
             (State::Asleep(_), Token::Key(Key::Interrupt)) if !self.queue.has_line() => {
                 self.end(Ending::Left)
             }
-            (State::Asleep(asleep), token) => {
-                asleep.push(token, &mut self.queue, self.record.options.relay, now)
-            }
+            (State::Asleep(asleep), token) => asleep.push(token, &mut self.queue, can_hold, now),
         }
     }
 
     /// Accounts for input that has reached the agent. After a first Enter that it may have dropped,
     /// the gate closes again until that is confirmed, if nothing has passed behind it.
     pub(super) fn note_passed(&mut self, token: &Token, is_last: bool, now: Moment) {
+        let timeout = self.options().start_timeout();
         let State::Relaying { leader, passage } = &mut self.state else { return };
         if let Some(line) = passage.note_input(token, now).filter(|_| is_last) {
-            let gate = Gate::after_enter(self.record.options.start_timeout(), now);
+            let gate = Gate::after_enter(timeout, now);
             self.state = State::Starting { leader: *leader, gate: Box::new(gate) };
             self.queue.input.in_flight = Some(line);
         }
@@ -78,20 +79,21 @@ impl<Io: SleeperIo> Sleeper<Io> {
     pub(super) fn wake(&mut self, now: Moment) {
         let State::Asleep(Asleep { has_consent, .. }) = self.state else { return };
         let _ = self.save();
-        if let Some(record) = self.io.read_record(&self.record.id) {
-            self.record = record;
+        let Some(record) = &mut self.record else { return };
+        if let Some(newer) = self.io.read_record(&record.id) {
+            *record = newer;
         }
-        if let Err(notice) = asleep::check(&mut self.io, &self.record, has_consent) {
+        if let Err(notice) = asleep::check(&mut self.io, record, has_consent) {
             return self.decline(notice);
         }
         self.io.crash_point("before-note");
-        if !self.record.options.relay {
+        if !record.options.relay {
             return self.exec(has_consent);
         }
         self.io.crash_point("before-exec");
-        match self.io.spawn(&self.record) {
+        match self.io.spawn(record) {
             Ok(leader) => {
-                let gate = Gate::new(self.record.options.start_timeout(), &self.queue, now);
+                let gate = Gate::new(record.options.start_timeout(), &self.queue, now);
                 self.state = State::Starting { leader, gate: Box::new(gate) };
                 self.draw();
             }
@@ -102,7 +104,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
     /// Leaves the input to the daemon, which finds it in the report.
     fn exec(&mut self, has_consent: bool) {
         self.state = State::Ended(Ending::Exec);
-        let would_lose_input = self.queue.snapshot() != self.record.input && !has_consent;
+        let is_saved = self.record.as_ref().is_some_and(|it| it.input == self.queue.snapshot());
+        let would_lose_input = !is_saved && !has_consent;
         if let Err(error) = self.save()
             && would_lose_input
         {
@@ -174,7 +177,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let stays_asleep = !asleep.is_wanted;
         self.state = State::Asleep(asleep);
         let _ = self.save();
-        self.io.take_terminal(&self.record, stays_asleep);
+        if let Some(record) = &self.record {
+            self.io.take_terminal(record, stays_asleep);
+        }
         self.draw();
     }
 
@@ -185,12 +190,13 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     pub(super) fn adopt(&mut self, record: Record) {
         self.queue = Queue::new(record.input.clone(), false);
-        self.record = record;
+        self.record = Some(record);
         self.reporter.invalidate();
     }
 
     pub(super) fn save(&mut self) -> Result<(), String> {
         let input = self.input();
-        self.reporter.save(&mut self.io, &self.record.id, self.state.stage(), input)
+        let Some(record) = &self.record else { return Ok(()) };
+        self.reporter.save(&mut self.io, &record.id, self.state.stage(), input)
     }
 }

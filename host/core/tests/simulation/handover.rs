@@ -1,78 +1,107 @@
-//! The model of a handover. The real one works on a terminal, so only its queue is the real code.
+//! The world as a real `Handover` sees it.
 
-use hibernate_core::input::{Queue, Scanner};
-use hibernate_core::record::{Record, SleeperReport, Stage};
-use hibernate_core::store::Store;
+use std::cell::{RefCell, RefMut};
+use std::mem;
+use std::rc::Rc;
+
+use hibernate_core::facts::ShellFacts;
+use hibernate_core::handover::HandoverIo;
+use hibernate_core::input::ERASE_LINE;
+use hibernate_core::ports::Untouched;
+use hibernate_core::record::SleeperReport;
 use hibernate_process::ProcessId;
-use hibernate_protocol::{Moment, RecordId};
+use hibernate_protocol::RecordId;
 
-use crate::disk::FaultyDisk;
-use crate::millis;
+use crate::pane::{HandoverProcess, Stimulus};
+use crate::world::{SLEEPER_LINE, World};
 
-const TICK: u64 = 150;
-
-pub struct Handover {
+pub struct SimulatedTerminal {
+    pub world: Rc<RefCell<World>>,
     pub process: ProcessId,
+    pub terminal: ProcessId,
     pub record: RecordId,
-    pub queue: Queue,
-    scanner: Scanner,
-    serial: u64,
-    tick_at: Moment,
-    give_up_at: Moment,
+    pub proof: Untouched,
 }
 
-pub enum Outcome {
-    Waiting,
-    TypeLine,
-    GaveUp,
+impl SimulatedTerminal {
+    /// The world, and the place of the handover's pane in it.
+    fn place(&self) -> (RefMut<'_, World>, usize) {
+        let world = self.world.borrow_mut();
+        let at = world.panes.iter().position(|pane| pane.shell.pid == self.terminal.pid).unwrap();
+        (world, at)
+    }
+
+    fn own(&self) -> RefMut<'_, HandoverProcess> {
+        let (world, at) = self.place();
+        RefMut::map(world, |world| world.panes[at].handover.as_mut().unwrap())
+    }
 }
 
-impl Handover {
-    pub fn new(process: ProcessId, record: &Record, now: Moment) -> Self {
-        Self {
-            process,
-            record: record.id.clone(),
-            queue: Queue::new(record.input.clone(), false),
-            scanner: Scanner::default(),
-            serial: 0,
-            tick_at: now + millis(TICK),
-            give_up_at: now + record.options.exit_hold(),
+impl HandoverIo for SimulatedTerminal {
+    fn hold(&mut self) -> Result<bool, String> {
+        let (world, at) = self.place();
+        let pane = &world.panes[at];
+        let is_untouched =
+            matches!(self.proof, Untouched::AccessedAt(time) if time == pane.accessed);
+        Ok(is_untouched && pane.handover.is_none())
+    }
+
+    fn signal(&mut self) -> Result<(), String> {
+        let (mut world, at) = self.place();
+        world.panes[at].handover = Some(HandoverProcess::new(self.process));
+        world.terminate_agent(at, &self.record);
+        Ok(())
+    }
+
+    fn run_agent(&mut self) -> bool {
+        let (world, at) = self.place();
+        world.panes[at].agent.is_some()
+    }
+
+    fn reset_terminal(&mut self) {
+        let steps = if self.world.borrow_mut().fault(10) { 300 } else { 2 };
+        self.own().steps_to_prompt = steps;
+    }
+
+    fn run_shell(&mut self) -> Option<ShellFacts> {
+        let steps = &mut self.own().steps_to_prompt;
+        *steps = steps.saturating_sub(1);
+        (*steps == 0).then_some(ShellFacts { may_be_editing: true, has_child_in_front: false })
+    }
+
+    fn read_screen(&mut self) -> Option<String> {
+        let (mut world, at) = self.place();
+        (!world.fault(20)).then(|| world.panes[at].screen())
+    }
+
+    fn type_mark(&mut self, is_last: bool) -> Result<(), String> {
+        if self.world.borrow_mut().fault(20) {
+            return Err("herdr is busy".into());
         }
+        let mut own = self.own();
+        own.stimuli.push(Stimulus::Mark);
+        own.typed_ahead = is_last.then(Vec::new);
+        Ok(())
     }
 
-    pub fn deadline(&self) -> Moment {
-        self.tick_at
+    fn release(&mut self) {
+        let typed_ahead = mem::take(&mut self.own().typed_ahead);
+        self.own().is_released = true;
+        let (mut world, at) = self.place();
+        world.write_shell(at, &format!("{ERASE_LINE}{SLEEPER_LINE}{}\n", self.record));
+        world.panes[at].stimulate(Stimulus::Input(typed_ahead.unwrap_or_default()));
     }
 
-    pub fn read(&mut self, bytes: &[u8], now: Moment) {
-        for event in self.scanner.feed(bytes, now) {
-            self.queue.push(&event.token, now);
-        }
+    fn ask_for_brackets(&mut self) {}
+
+    fn read_report(&mut self) -> Option<SleeperReport> {
+        self.world.borrow().store().report(&self.record)
     }
 
-    pub fn step(&mut self, is_agent_alive: bool, now: Moment) -> Outcome {
-        self.tick_at = now + millis(TICK);
-        if self.queue.expects_enter(now) {
-            Outcome::Waiting
-        } else if !is_agent_alive {
-            Outcome::TypeLine
-        } else if now >= self.give_up_at {
-            self.queue.keep_all();
-            Outcome::GaveUp
-        } else {
-            Outcome::Waiting
-        }
+    fn save_report(&mut self, report: &SleeperReport, sync: bool) -> Result<(), String> {
+        let store = self.world.borrow().store();
+        store.save_report(&self.record, report, sync).map_err(|error| error.to_string())
     }
 
-    pub fn save(&mut self, store: &Store<FaultyDisk>) -> std::io::Result<()> {
-        self.serial += 1;
-        let input = self.queue.snapshot();
-        let is_synced = !input.is_empty();
-        let report = SleeperReport::whole(self.process, self.serial, Stage::HandingOver, input);
-        store.save_report(
-            &self.record,
-            &SleeperReport { is_typed: self.queue.has_line(), ..report },
-            is_synced,
-        )
-    }
+    fn notify(&mut self, _: &str) {}
 }

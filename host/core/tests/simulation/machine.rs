@@ -1,15 +1,19 @@
-//! The world with its real sleepers, and the passing of time.
+//! The world with its real sleepers and handovers, and the passing of time.
 
 use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::{mem, panic};
 
-use hibernate_core::link::ToSleeper;
-use hibernate_core::sleeper::{Ending, Sleeper, SleeperIo};
+use hibernate_core::NAME;
+use hibernate_core::handover::Handover;
+use hibernate_core::link::{StopError, ToSleeper};
+use hibernate_core::ports::Untouched;
+use hibernate_core::sleeper::{Ending, Exit, Sleeper, SleeperIo};
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, RecordId};
 
+use crate::handover::SimulatedTerminal;
 use crate::millis;
 use crate::pane::{Pane, Stimulus};
 use crate::sleeper::SimulatedIo;
@@ -21,11 +25,16 @@ pub struct Crash;
 pub struct Machine {
     world: Rc<RefCell<World>>,
     pub sleepers: RefCell<BTreeMap<u32, Sleeper<SimulatedIo>>>,
+    handovers: RefCell<BTreeMap<u32, Handover<SimulatedTerminal>>>,
 }
 
 impl Machine {
     pub fn new(world: World) -> Self {
-        Self { world: Rc::new(world.into()), sleepers: RefCell::default() }
+        Self {
+            world: Rc::new(world.into()),
+            sleepers: RefCell::default(),
+            handovers: RefCell::default(),
+        }
     }
 
     pub fn world(&self) -> RefMut<'_, World> {
@@ -59,11 +68,12 @@ impl Machine {
             if world.now >= end || is_done(&world) {
                 return;
             }
-            let sleepers = self.sleepers.borrow();
+            let (sleepers, handovers) = (self.sleepers.borrow(), self.handovers.borrow());
             let deadlines = world
                 .panes
                 .iter()
                 .filter_map(Pane::deadline)
+                .chain(handovers.values().map(Handover::deadline))
                 .chain(sleepers.values().filter_map(Sleeper::deadline));
             world.now = deadlines.fold(end, Moment::min).max(world.now + millis(1));
         }
@@ -74,10 +84,51 @@ impl Machine {
         let count = self.world().panes.len();
         for at in 0..count {
             self.world().step(at);
+            self.step_handover(at);
             while self.step_sleeper(at) {}
         }
         let world = self.world();
         self.sleepers.borrow_mut().retain(|pid, _| world.processes.contains_key(pid));
+        self.handovers.borrow_mut().retain(|pid, _| world.processes.contains_key(pid));
+    }
+
+    pub fn hand_over(
+        &self,
+        record: RecordId,
+        terminal: ProcessId,
+        proof: Untouched,
+    ) -> Result<(), StopError> {
+        let mut world = self.world();
+        let is_there = |pane: &Pane| pane.shell.pid == terminal.pid && pane.agent.is_some();
+        let saved = world.store().record(&record).ok().filter(|_| world.panes.iter().any(is_there));
+        let saved = saved.ok_or_else(|| StopError::Failed("it has gone".into()))?;
+        let (process, now) = (world.spawn(NAME, 0), world.now);
+        drop(world);
+        let io = SimulatedTerminal { world: self.world.clone(), process, terminal, record, proof };
+        let handover = Handover::begin(io, process, saved, now)
+            .inspect_err(|_| _ = self.world().processes.remove(&process.pid))?;
+        self.handovers.borrow_mut().insert(process.pid, handover);
+        Ok(())
+    }
+
+    fn step_handover(&self, at: usize) {
+        let mut world = self.world();
+        let now = world.now;
+        let Some(own) = &mut world.panes[at].handover else { return };
+        let (process, stimuli) = (own.process, mem::take(&mut own.stimuli));
+        drop(world);
+        let mut handovers = self.handovers.borrow_mut();
+        let Some(handover) = handovers.get_mut(&process.pid) else { return };
+        for stimulus in stimuli {
+            match stimulus {
+                Stimulus::Input(bytes) => handover.handle_input(&bytes, false, now),
+                _ => handover.handle_mark(now),
+            }
+        }
+        handover.tick(now);
+        if handover.outcome().is_some() {
+            self.world().end_handover(at);
+        }
     }
 
     /// One turn of a sleeper's event loop. Returns whether there was anything to do.
@@ -87,8 +138,10 @@ impl Machine {
         let Some(own) = &mut world.panes[at].sleeper else { return false };
         let (process, stimuli) = (own.process, mem::take(&mut own.stimuli));
         drop(world);
-        if let [Stimulus::Start(id), ..] = &stimuli[..] {
-            self.start_sleeper(at, process, id);
+        match stimuli.first() {
+            Some(Stimulus::Start(id)) => self.start_sleeper(at, process, id),
+            Some(Stimulus::Run) => self.start_relay(at, process),
+            _ => {}
         }
         let mut sleepers = self.sleepers.borrow_mut();
         let Some(sleeper) = sleepers.get_mut(&process.pid) else { return false };
@@ -99,12 +152,12 @@ impl Machine {
             match stimulus {
                 Stimulus::Input(bytes) => sleeper.handle_input(bytes, now),
                 Stimulus::Output => sleeper.handle_output(b"\x1b[?2004hx", now),
-                Stimulus::Exit(status) => sleeper.handle_exit(*status, now),
+                Stimulus::Exit(status) => sleeper.handle_exit(Exit::Code(*status), now),
                 Stimulus::Message(ToSleeper::Welcome { .. }) => sleeper.handle_welcome(),
                 Stimulus::Message(ToSleeper::Wake) => sleeper.handle_wake(),
                 Stimulus::Message(ToSleeper::Dismiss) => sleeper.handle_dismiss(),
                 Stimulus::Message(ToSleeper::Assign { record }) => sleeper.handle_assign(record),
-                Stimulus::Start(_) | Stimulus::Message(_) => {}
+                Stimulus::Start(_) | Stimulus::Run | Stimulus::Mark | Stimulus::Message(_) => {}
             }
         }
         sleeper.tick(now);
@@ -117,12 +170,23 @@ impl Machine {
             Some(Ending::Exec) => {
                 world.panes[at].sleeper = None;
                 world.processes.entry(process.pid).and_modify(|(name, _)| *name = "agent");
-                world.resume(at, process, sleeper.record());
+                world.resume(at, process, sleeper.record().unwrap());
                 sleepers.remove(&process.pid);
             }
             Some(_) => world.end_sleeper(at),
         }
         false
+    }
+
+    fn start_relay(&self, at: usize, process: ProcessId) {
+        let mut world = self.world();
+        let Some(leader) = world.panes[at].agent.as_ref().map(|agent| agent.process) else {
+            return world.end_sleeper(at);
+        };
+        world.panes[at].sleeper.iter_mut().for_each(|own| own.is_connected = true);
+        let io = SimulatedIo { world: self.world.clone(), process };
+        let relay = Sleeper::relaying(io, process, leader, world.now);
+        self.sleepers.borrow_mut().insert(process.pid, relay);
     }
 
     fn start_sleeper(&self, at: usize, process: ProcessId, id: &RecordId) {

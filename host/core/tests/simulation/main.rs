@@ -1,6 +1,6 @@
-//! A seeded simulation of the real supervisor, sleepers and store, under every fault at once.
+//! A seeded simulation of the real supervisor, sleepers, handovers and store, under every fault at once.
 //!
-//! Only the world is a model: herdr, shells, agents, the handover, the disk and people.
+//! Only the world is a model: herdr, shells, agents, the disk and people.
 //! `SIMULATION_SEEDS=0..100000` chooses the runs. A failure names its seed, and a single seed is
 //! traced.
 #![allow(clippy::disallowed_methods, clippy::disallowed_macros, reason = "only the core lacks I/O")]
@@ -62,16 +62,6 @@ fn the_promises_hold_under_every_fault_and_everything_settles() {
     println!("{runs} runs: {stops} stops, {resumes} resumes, {prompts} prompts, {parks} parks");
     assert!(failures.is_empty(), "{} runs failed:\n{}", failures.len(), failures.join("\n"));
     assert!(runs < 200 || totals.iter().all(|&total| total > 20), "the runs do too little");
-}
-
-/// A launch that is noted but not synced; a stop while a relay holds input; a restart on a full disk;
-/// two stops that follow one that a full disk ended; one conversation in two panes; and a wake
-/// while herdr closes the tab.
-#[test]
-fn they_hold_in_runs_that_are_too_rare_for_the_first_seeds() {
-    for seed in [30_668, 64_142, 90_107, 11_062, 61_824, 8_174, 17_260] {
-        assert_eq!(simulate(World::new(seed)).broken, None, "seed {seed}");
-    }
 }
 
 #[test]

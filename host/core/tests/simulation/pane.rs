@@ -6,7 +6,6 @@ use hibernate_process::ProcessId;
 use hibernate_protocol::{AgentKind, Moment, PaneId, RecordId, SessionId, TabId};
 
 use crate::agent::Agent;
-use crate::handover::Handover;
 
 #[derive(Default)]
 pub struct Pane {
@@ -30,7 +29,7 @@ pub struct Pane {
     pub editor: Option<ProcessId>,
     pub agent: Option<Agent>,
     pub sleeper: Option<SleeperProcess>,
-    pub handover: Option<Handover>,
+    pub handover: Option<HandoverProcess>,
 }
 
 #[derive(Default)]
@@ -57,8 +56,42 @@ pub struct SleeperProcess {
     pub lock: Option<RecordId>,
 }
 
+/// What the world knows of a handover. Its decisions are the real `Handover`'s.
+pub struct HandoverProcess {
+    pub process: ProcessId,
+    pub stimuli: Vec<Stimulus>,
+    pub steps_to_prompt: u32,
+    /// The input that waits behind the sleeper's line, once that is typed.
+    pub typed_ahead: Option<Vec<u8>>,
+    pub is_released: bool,
+}
+
+impl HandoverProcess {
+    pub fn new(process: ProcessId) -> Self {
+        let stimuli = Vec::new();
+        Self { process, stimuli, steps_to_prompt: 0, typed_ahead: None, is_released: false }
+    }
+}
+
+impl SleeperProcess {
+    pub fn new(process: ProcessId, start: Stimulus) -> Self {
+        Self {
+            process,
+            kind: Some(AgentKind::default()),
+            stimuli: vec![start],
+            status: None,
+            is_connected: false,
+            is_asking: false,
+            lock: None,
+        }
+    }
+}
+
 pub enum Stimulus {
     Start(RecordId),
+    /// `run` has started the pane's agent.
+    Run,
+    Mark,
     Input(Vec<u8>),
     Output,
     Exit(u8),
@@ -92,8 +125,13 @@ impl Pane {
     pub fn holds_input(&self) -> bool {
         let is_open =
             |status: &SleeperStatus| matches!(status.state, SleeperState::Relaying { .. });
-        let holds = |sleeper: &SleeperProcess| !sleeper.status.as_ref().is_some_and(is_open);
-        self.handover.is_some() || self.sleeper.as_ref().is_some_and(holds)
+        // The relay of `run` is open from its start.
+        let holds = |sleeper: &SleeperProcess| match &sleeper.status {
+            Some(status) => !is_open(status),
+            None => !matches!(sleeper.stimuli.first(), Some(Stimulus::Run)),
+        };
+        self.handover.as_ref().is_some_and(|it| !it.is_released)
+            || self.sleeper.as_ref().is_some_and(holds)
     }
 
     pub fn stimulate(&mut self, stimulus: Stimulus) {
@@ -103,16 +141,8 @@ impl Pane {
     }
 
     pub fn deadline(&self) -> Option<Moment> {
-        let (agent, handover) = (self.agent.as_ref(), self.handover.as_ref());
-        [
-            self.resume_at,
-            self.enter_at,
-            agent.and_then(Agent::deadline),
-            handover.map(Handover::deadline),
-        ]
-        .into_iter()
-        .flatten()
-        .min()
+        let agent = self.agent.as_ref().and_then(Agent::deadline);
+        [self.resume_at, self.enter_at, agent].into_iter().flatten().min()
     }
 
     pub fn screen(&self) -> String {
@@ -140,8 +170,11 @@ impl Shell {
         if let Some(rest) = text.strip_prefix(ERASE_LINE) {
             (self.line, self.is_in_vi_command_mode, text) = (String::new(), false, rest);
         }
-        if !self.is_in_vi_command_mode {
-            self.line += text;
+        for letter in text.chars().filter(|_| !self.is_in_vi_command_mode) {
+            match letter {
+                '\x7f' => _ = self.line.pop(),
+                letter => self.line.push(letter),
+            }
         }
         let command = self.line.strip_suffix(['\n', '\r'])?.to_owned();
         self.line.clear();

@@ -167,7 +167,11 @@ impl World {
         let kind = if self.fault(3) { PLAIN } else { KNOWN };
         let session = format!("session-{}", self.serial());
         self.panes[at].shell.is_asking = false;
-        self.start_by_hand(at, kind.into(), session.into(), true);
+        if self.random.bool() {
+            self.start_by_run(at, kind.into(), session.into());
+        } else {
+            self.start_by_hand(at, kind.into(), session.into(), true);
+        }
     }
 
     fn use_shell(&mut self, at: usize) {

@@ -52,6 +52,19 @@ impl Run {
         world.store().peek().unwrap()
     }
 
+    /// Lets the disk take this many more changes.
+    fn fill_disk_after(&self, changes: u32) {
+        let mut world = self.machine.world();
+        world.disk.fail_after(Some(changes));
+        world.promises.disk_filled(true);
+    }
+
+    /// Ends the faults, and asserts that every conversation comes back.
+    fn assert_recovers(&mut self) {
+        self.calm();
+        assert!(self.records().iter().any(|record| record.phase.has_agent()));
+    }
+
     fn phase(&self) -> Phase {
         self.records().remove(0).phase
     }
@@ -238,4 +251,99 @@ fn a_sleeper_stays_asleep_while_herdr_drops_its_row() {
     run.machine.world().has_news = true;
     run.wait(500);
     assert_eq!(run.view.panes[0].state, State::Asleep);
+}
+
+/// More changes to the disk than a stop or a wake makes.
+const DISK_CHANGES: u32 = 24;
+
+#[test]
+fn a_wake_by_exec_survives_a_disk_that_fills_at_any_write() {
+    for changes in 0..DISK_CHANGES {
+        let mut run = Run::with(&[KNOWN]);
+        run.configure(|settings| settings.host.relay = false);
+        run.sleep();
+        run.machine.world().prompt(0);
+        run.wait(400);
+        run.fill_disk_after(changes);
+        run.wait(10_000);
+        run.assert_recovers();
+    }
+}
+
+#[test]
+fn a_first_stop_survives_a_disk_that_fills_at_any_write_and_so_do_the_next_two() {
+    for changes in 0..DISK_CHANGES {
+        let mut run = Run::with(&[KNOWN]);
+        run.fill_disk_after(changes);
+        run.machine.world().order(Command::Sleep(Selection::All));
+        for _ in 0..200 {
+            run.wait(10);
+            if run.machine.world().panes[0].handover.is_some() {
+                run.machine.world().prompt(0);
+                break;
+            }
+        }
+        run.wait(15_000);
+        for _ in 0..2 {
+            run.assert_recovers();
+            run.sleep();
+            assert_eq!(run.phase(), Phase::Asleep, "{changes}");
+        }
+    }
+}
+
+#[test]
+fn a_stop_that_is_ordered_while_a_relay_holds_input_loses_none() {
+    for delay in (0..3000).step_by(100) {
+        let mut run = Run::with(&[KNOWN]);
+        run.sleep();
+        run.machine.world().next_habits = Some(Habits { start_ms: 1000, ..Habits::default() });
+        run.machine.world().prompt(0);
+        run.wait(400);
+        run.machine.world().type_draft(0);
+        run.wait(delay);
+        run.sleep();
+        run.assert_recovers();
+        assert_eq!(run.machine.world().promises.prompts, 2, "{delay}");
+    }
+}
+
+#[test]
+fn a_restart_on_a_full_disk_loses_no_sleeper() {
+    for changes in 0..DISK_CHANGES {
+        let mut run = Run::with(&[KNOWN]);
+        run.sleep();
+        run.fill_disk_after(changes);
+        run.machine.world().restart_herdr();
+        run.wait(40_000);
+        run.assert_recovers();
+    }
+}
+
+#[test]
+fn a_conversation_that_was_also_started_in_another_pane_is_not_started_again() {
+    let mut run = Run::with(&[KNOWN]);
+    run.sleep();
+    let other = run.machine.world().open_pane(TAB + 1);
+    run.machine.world().start_by_hand(other, KNOWN.into(), "session-0".into(), true);
+    run.machine.world().prompt(0);
+    run.wait(15_000);
+    assert_eq!((run.records().len(), run.machine.world().promises.resumes), (2, 0));
+    run.machine.world().end_agent(other, 0);
+    run.assert_recovers();
+    assert_eq!(run.machine.world().promises.prompts, 2);
+}
+
+#[test]
+fn a_prompt_that_wakes_a_sleeper_as_its_tab_is_closed_stays_with_the_conversation() {
+    let mut run = Run::with(&[KNOWN]);
+    run.sleep();
+    run.machine.world().next_habits = Some(Habits { start_ms: 5000, ..Habits::default() });
+    run.machine.world().prompt(0);
+    run.wait(400);
+    run.machine.world().close_pane(0);
+    run.wait(15_000);
+    assert!(!run.phase().has_pane());
+    run.assert_recovers();
+    assert_eq!(run.machine.world().promises.prompts, 2);
 }

@@ -7,7 +7,6 @@ use std::task::Poll;
 use std::time::Duration;
 
 use hibernate_agents::{InputScreen, Inspection, Launch, Secrets, Subject};
-use hibernate_core::NAME;
 use hibernate_core::facts::{ShellFacts, TerminalTimes};
 use hibernate_core::link::{SleeperStatus, StopError, ToSleeper};
 use hibernate_core::ports::{InputHolder, LogKind, StopOrder, System};
@@ -19,7 +18,6 @@ use hibernate_protocol::{AgentKind, Moment, RecordId, Refusal, SessionId};
 use jiff::Timestamp;
 
 use crate::agent;
-use crate::handover::Handover;
 use crate::machine::Machine;
 use crate::pane::{SleeperProcess, Stimulus, process_id};
 use crate::world::{SHELL, SLEEPER_LINE, World};
@@ -53,23 +51,6 @@ impl World {
             .iter_mut()
             .flat_map(|pane| &mut pane.sleeper)
             .find(|sleeper| sleeper.process == process)
-    }
-
-    fn hand_over(&mut self, order: &StopOrder, accessed: i64) -> Result<(), StopError> {
-        let failed = |why: &str| StopError::Failed(why.into());
-        let at = self.pane_with(order.agent).ok_or_else(|| failed("it has gone"))?;
-        if self.panes[at].accessed != accessed || self.panes[at].handover.is_some() {
-            return Err(StopError::Interrupted);
-        }
-        let record = self.store().record(&order.record).map_err(|_| failed("no record"))?;
-        let mut handover = Handover::new(self.spawn(NAME, 0), &record, self.now);
-        if handover.save(&self.store()).is_err() {
-            self.processes.remove(&handover.process.pid);
-            return Err(failed("no report"));
-        }
-        self.panes[at].handover = Some(handover);
-        self.terminate_agent(at, &order.record);
-        Ok(())
     }
 }
 
@@ -156,7 +137,7 @@ impl System for Machine {
         Some(ShellFacts { may_be_editing: !pane.shell.is_asking, has_child_in_front: false })
     }
 
-    fn sleeper_line(&self, record: &RecordId) -> Result<String, Refusal> {
+    fn sleeper_line(&self, record: &RecordId, _: Option<&Process>) -> Result<String, Refusal> {
         Ok(format!("{SLEEPER_LINE}{record}"))
     }
 
@@ -189,13 +170,17 @@ impl System for Machine {
         self.world_later().sleeper(sleeper).filter(|sleeper| sleeper.is_connected)?.status.clone()
     }
 
+    fn sleeper_in(&self, _: u32) -> Option<ProcessId> {
+        None
+    }
+
     fn call_sleeper(&self, sleeper: ProcessId) {
         self.world().sleeper(sleeper).into_iter().for_each(|sleeper| sleeper.is_connected = true);
     }
 
     fn sleepers_of(&self, record: &RecordId) -> Vec<ProcessId> {
         let holds =
-            |status: &SleeperStatus| status.record == *record && status.state.leader().is_none();
+            |status: &SleeperStatus| status.serves(record) && status.state.leader().is_none();
         let is_its = |sleeper: &&SleeperProcess| {
             sleeper.is_connected && sleeper.status.as_ref().is_some_and(holds)
         };
@@ -224,13 +209,15 @@ impl System for Machine {
         self.settle();
         let now = self.now();
         match order.holder {
-            InputHolder::Handover { accessed, .. } => self.world().hand_over(&order, accessed),
+            InputHolder::Handover { shells, proof } => {
+                self.hand_over(order.record, shells[0], proof)
+            }
             InputHolder::Relay { relay, checked_at } => {
                 let mut sleepers = self.sleepers.borrow_mut();
                 // With no answer, the daemon takes the signal as sent.
                 let Some(relay) = sleepers.get_mut(&relay.pid) else { return Ok(()) };
                 let answer =
-                    relay.handle_stop(&order.record, order.agent, now.since(checked_at), now);
+                    relay.handle_stop(&order.record, order.agent, &[], now.since(checked_at), now);
                 relay.tick(now);
                 if self.world().fault(30) { Ok(()) } else { answer }
             }

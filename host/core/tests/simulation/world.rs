@@ -5,7 +5,6 @@ use std::fmt::Arguments;
 
 use fastrand::Rng;
 use hibernate_agents::Launch;
-use hibernate_core::input::ERASE_LINE;
 use hibernate_core::record::Record;
 use hibernate_core::store::{self, Store};
 use hibernate_core::{Message, NAME};
@@ -14,7 +13,6 @@ use hibernate_protocol::{AgentKind, Moment, RecordId, SessionId};
 
 use crate::agent::{self, Agent, Habits, KNOWN, Stage};
 use crate::disk::FaultyDisk;
-use crate::handover::Outcome;
 use crate::millis;
 use crate::pane::{Pane, Shell, SleeperProcess, Stimulus, process_id};
 use crate::promises::Promises;
@@ -210,8 +208,15 @@ impl World {
             blinds_herdr: self.fault(2),
             ..Habits::default()
         };
-        let process = self.spawn("agent", self.panes[at].shell.pid);
+        let process = self.spawn("agent", self.panes[at].front().pid);
         self.start_agent(at, process, (kind, session, launch), habits);
+    }
+
+    /// Starts an agent under a relay, as its shell function does.
+    pub fn start_by_run(&mut self, at: usize, kind: AgentKind, session: SessionId) {
+        let relay = SleeperProcess::new(self.spawn(NAME, self.panes[at].shell.pid), Stimulus::Run);
+        self.panes[at].sleeper = Some(SleeperProcess { kind: Some(kind.clone()), ..relay });
+        self.start_by_hand(at, kind, session, true);
     }
 
     pub fn resume(&mut self, at: usize, process: ProcessId, record: &Record) {
@@ -303,16 +308,18 @@ impl World {
     /// Writes to a pane's terminal, for a person or for us.
     pub fn write(&mut self, at: usize, text: &str) {
         self.trace(format_args!("{} gets {text:?}", self.panes[at].id()));
-        let (seconds, store) = (self.seconds(), self.store());
+        let seconds = self.seconds();
         let pane = &mut self.panes[at];
         pane.written_at = Some(self.now);
         // The kernel notes a read only once in eight seconds.
         if seconds / 8 != pane.accessed / 8 {
             pane.accessed = seconds;
         }
-        if let Some(handover) = &mut pane.handover {
-            handover.read(text.as_bytes(), self.now);
-            let _ = handover.save(&store);
+        if let Some(handover) = pane.handover.as_mut().filter(|handover| !handover.is_released) {
+            match &mut handover.typed_ahead {
+                Some(typed_ahead) => typed_ahead.extend(text.as_bytes()),
+                None => handover.stimuli.push(Stimulus::Input(text.into())),
+            }
         } else if pane.sleeper.is_some() {
             pane.stimulate(Stimulus::Input(text.into()));
         } else if pane.agent.is_some() {
@@ -331,21 +338,11 @@ impl World {
         }
     }
 
-    fn write_shell(&mut self, at: usize, text: &str) {
+    pub fn write_shell(&mut self, at: usize, text: &str) {
         let Some(command) = self.panes[at].shell.read(text) else { return };
         if let Some(id) = command.strip_prefix(SLEEPER_LINE) {
             let process = self.spawn(NAME, self.panes[at].shell.pid);
-            let (kind, status, is_connected, is_asking, lock) = Default::default();
-            let stimuli = vec![Stimulus::Start(id.into())];
-            self.panes[at].sleeper = Some(SleeperProcess {
-                process,
-                stimuli,
-                kind: Some(kind),
-                status,
-                is_connected,
-                is_asking,
-                lock,
-            });
+            self.panes[at].sleeper = Some(SleeperProcess::new(process, Stimulus::Start(id.into())));
         } else if command.contains(SLEEPER_LINE) {
             self.promises.fail(format!("the shell ran {command:?}"));
         }
@@ -386,21 +383,13 @@ impl World {
                 self.start_by_hand(at, kind, session, false);
             }
         }
-        self.step_handover(at);
     }
 
-    fn step_handover(&mut self, at: usize) {
-        let pane = &mut self.panes[at];
-        let Some(mut handover) = pane.handover.take_if(|handover| handover.deadline() <= self.now)
-        else {
-            return;
-        };
-        match handover.step(pane.agent.is_some(), self.now) {
-            Outcome::Waiting => return pane.handover = Some(handover),
-            Outcome::TypeLine => {
-                self.write_shell(at, &format!("{ERASE_LINE}{SLEEPER_LINE}{}\n", handover.record))
-            }
-            Outcome::GaveUp => _ = handover.save(&self.store()),
+    /// Ends a handover's process. Whoever is typing goes on, unaware that it has let go.
+    pub fn end_handover(&mut self, at: usize) {
+        let Some(handover) = self.panes[at].handover.take() else { return };
+        if self.panes[at].is_at_shell() && !handover.is_released {
+            self.write(at, "<the rest of a sentence>\r");
         }
         self.processes.remove(&handover.process.pid);
         self.has_news = true;

@@ -186,6 +186,10 @@ pub fn confinement(pid: u32) -> Option<BTreeMap<&'static str, String>> {
     Some(found)
 }
 
+pub fn ignored_signals(pid: u32) -> Option<u64> {
+    u64::from_str_radix(value(&status(pid)?, "SigIgn")?.trim(), 16).ok()
+}
+
 pub fn own_pid(pid: u32) -> Option<u32> {
     match value(&status(pid)?, "NSpid") {
         Some(nested) => nested.split_ascii_whitespace().last()?.parse().ok(),

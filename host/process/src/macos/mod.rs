@@ -155,6 +155,10 @@ pub fn confinement(pid: u32) -> Option<BTreeMap<&'static str, String>> {
     ]))
 }
 
+pub fn ignored_signals(_pid: u32) -> Option<u64> {
+    None
+}
+
 pub fn own_pid(pid: u32) -> Option<u32> {
     Some(pid)
 }

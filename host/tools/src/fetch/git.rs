@@ -24,15 +24,13 @@ struct Scratch {
 }
 
 pub async fn fetch(repository: &Repository, wanted: Wanted<'_>, most: u64) -> Result<Fetched> {
-    let scratch = Scratch { folder: tempfile::tempdir()?, most };
-    scratch.git(&["init", "--quiet", "--bare", "--template="], "").await?;
-    // Not every server gives a commit by its id. The branch may still have the same file.
-    let is_pinned = match wanted.commit {
-        Some(commit) => scratch.fetch(&repository.url, commit).await.is_ok(),
-        None => false,
-    };
-    if !is_pinned {
-        scratch.fetch(&repository.url, repository.reference.as_deref().unwrap_or("HEAD")).await?;
+    let mut scratch = Scratch::new("sha1", most).await?;
+    if let Err(error) = scratch.fetch_wanted(repository, wanted.commit).await {
+        if error.is::<TooLarge>() || !scratch.has_long_ids(&repository.url).await {
+            return Err(error);
+        }
+        scratch = Scratch::new("sha256", most).await?;
+        scratch.fetch_wanted(repository, wanted.commit).await?;
     }
     let commit = scratch.git(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"], "").await?;
     let commit = String::from_utf8(commit)?.trim().to_owned();
@@ -44,6 +42,30 @@ pub async fn fetch(repository: &Repository, wanted: Wanted<'_>, most: u64) -> Re
 }
 
 impl Scratch {
+    /// `hash` must be the remote's, whatever the person's default is.
+    async fn new(hash: &str, most: u64) -> Result<Self> {
+        let scratch = Self { folder: tempfile::tempdir()?, most };
+        let format = format!("--object-format={hash}");
+        scratch.git(&["init", "--quiet", "--bare", "--template=", &format], "").await?;
+        Ok(scratch)
+    }
+
+    /// Whether the remote names its objects by SHA-256.
+    async fn has_long_ids(&self, url: &str) -> bool {
+        let head = self.git(&["ls-remote", "--", url, "HEAD"], "").await.unwrap_or_default();
+        head.iter().position(u8::is_ascii_whitespace) == Some(64)
+    }
+
+    async fn fetch_wanted(&self, repository: &Repository, commit: Option<&str>) -> Result<()> {
+        // Not every server gives a commit by its id. The branch may still have the same file.
+        if let Some(commit) = commit
+            && self.fetch(&repository.url, commit).await.is_ok()
+        {
+            return Ok(());
+        }
+        self.fetch(&repository.url, repository.reference.as_deref().unwrap_or("HEAD")).await
+    }
+
     async fn git(&self, arguments: &[&str], input: &str) -> Result<Vec<u8>> {
         let mut git = Command::new("git");
         git.arg("--git-dir").arg(self.folder.path()).env("GIT_TERMINAL_PROMPT", "0");

@@ -24,20 +24,24 @@ pub fn choice_to_badge(effort: Effort) {
 fn one_agent(effort: Effort) {
     let env = measure::installed(true, "");
     let agent = if env.is_live() { "Claude Code" } else { "the stand-in" };
-    let [mut own, mut first, mut later] = [(); 3].map(|()| Times::default());
+    let [mut own, mut first, mut later, mut alone] = [(); 4].map(|()| Times::default());
     for _ in 0..effort.of(15) {
-        let pane = env.idle_agent("claude");
-        for more in [&mut first, &mut later] {
-            let (exit, whole) = time_stop(&pane);
-            own.push(exit);
-            more.push(whole - exit);
-            pane.wake();
+        let runs = [("claude", vec![&mut first, &mut later]), ("command claude", vec![&mut alone])];
+        for (command, stops) in runs {
+            let pane = env.idle_agent(command);
+            for more in stops {
+                let (exit, whole) = time_stop(&pane);
+                own.push(exit);
+                more.push(whole - exit);
+                pane.wake();
+            }
+            pane.quit();
+            pane.call("pane.close", json!({}));
         }
-        pane.quit();
-        pane.call("pane.close", json!({}));
     }
     row(&format!("The agent's own exit, {agent}"), &own, "");
-    row("Choosing Hibernate to the badge, beyond that exit: a first stop", &first, "1 s");
+    row("Choosing Hibernate to the badge, beyond that exit: a first stop", &first, "200 ms");
+    row("The same for an agent with no relay", &alone, "1 s");
     row("The same for a later stop", &later, "200 ms");
 }
 

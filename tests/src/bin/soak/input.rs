@@ -15,6 +15,7 @@ const STAND_IN_PANES: usize = 12;
 const STAND_INS: [&str; 3] =
     ["claude", "STAND_IN_DROPS_ENTER_MS=500 codex --no-daemon", "opencode"];
 const SLOWLY: &str = "export STAND_IN_START_MS=400 STAND_IN_EXIT_MS=500";
+const SLOW_PROMPT: &str = "PROMPT_COMMAND='sleep 1.5'";
 /// An awake agent would itself fuse a prompt with input that comes before the prompt's Enter, which
 /// herdr sends after 300 ms, or later on a busy machine.
 const SHORTEST_GAP_MS: u64 = 650;
@@ -25,6 +26,7 @@ struct Tally {
     typed: AtomicUsize,
     refused: AtomicUsize,
     first_stops: AtomicUsize,
+    under_run: AtomicUsize,
     later_stops: AtomicUsize,
     wakes: AtomicUsize,
     has_failed: AtomicBool,
@@ -48,7 +50,7 @@ struct Subject<'a> {
 /// `agents` are commands that start real agents. With none, stand-ins are used.
 pub fn run(messages: usize, seed: u64, agents: &[String]) {
     let options = Options { stand_in_agents: agents.is_empty(), ..Options::default() };
-    let env = TestEnv::start(options).with_plugin(MANUAL);
+    let env = TestEnv::start(options).with_plugin(MANUAL).without_functions();
     env.write_config(&format!("{MANUAL}[host]\nsurvey = \"2s\"\nstart_timeout = \"5m\"\n"));
     assert_eq!(env.status().problems, [""; 0], "the config must load");
     assert!(agents.is_empty() || env.is_live(), "real agents need HERDR_BIN and AGENT_MODULES");
@@ -78,9 +80,10 @@ pub fn run(messages: usize, seed: u64, agents: &[String]) {
     let [sent, typed, refused, first, later, wakes] =
         [tally.sent, tally.typed, tally.refused, tally.first_stops, tally.later_stops, tally.wakes]
             .map(AtomicUsize::into_inner);
+    let under_run = tally.under_run.into_inner();
     println!(
-        "{sent} messages in {} s, {typed} of them typed, across {first} first stops, {later} later \
-         stops and {wakes} wakes. herdr refused {refused} more.\n\
+        "{sent} messages in {} s, {typed} of them typed, across {first} first stops ({under_run} under \
+         `run`), {later} later stops and {wakes} wakes. herdr refused {refused} more.\n\
          None was lost, doubled, fused, reordered or run by a shell.",
         start.elapsed().as_secs(),
     );
@@ -102,6 +105,9 @@ impl<'a> Subject<'a> {
     ) -> Self {
         let pane = env.tab("agent");
         pane.enter(SLOWLY);
+        if number % 2 == 1 {
+            pane.enter(SLOW_PROMPT);
+        }
         pane.start(command);
         // Past any Enter that it would drop.
         pane.wait_for_activity(&["idle"]);
@@ -122,9 +128,11 @@ impl<'a> Subject<'a> {
     }
 
     fn round(&mut self) {
-        match self.random.u8(..3) {
-            0 => {
-                self.start_by_hand();
+        match self.random.u8(..4) {
+            0 | 3 => {
+                let has_relay = self.random.bool();
+                self.start_by_hand(has_relay);
+                self.tally.under_run.fetch_add(has_relay.into(), Relaxed);
                 self.tally.first_stops.fetch_add(1, Relaxed);
                 self.send_during("sleep", self.stop_time + Duration::from_millis(300));
             }
@@ -167,8 +175,12 @@ impl<'a> Subject<'a> {
     }
 
     fn send(&mut self) {
-        let text = format!("{}{}", self.prefix, self.sent.len());
-        if self.random.bool() {
+        let (mut text, is_typed) =
+            (format!("{}{}", self.prefix, self.sent.len()), self.random.bool());
+        if !is_typed && self.random.bool() {
+            text += "\ntouch ran-second-line";
+        }
+        if is_typed {
             for letter in text.chars() {
                 self.pane.send(&letter.to_string());
                 thread::sleep(Duration::from_millis(self.random.u64(20..70)));
@@ -249,16 +261,18 @@ impl<'a> Subject<'a> {
         });
     }
 
-    /// Puts an agent that was started by hand in the place of a relayed one.
-    fn start_by_hand(&mut self) {
-        if self.pane.relay().is_none() {
+    /// Puts an agent that was started by hand, through `run` or past it, in the place of this one.
+    fn start_by_hand(&mut self, has_relay: bool) {
+        if self.pane.relay().is_none() && !has_relay {
             return;
         }
         self.sleep();
         let command = self.pane.wait_for_state(State::Asleep).resume_command.expect("a command");
         self.pane.press("ctrl+c");
         self.pane.wait_for_prompt();
-        self.pane.start(&command);
+        let program = format!(" {} ", self.pane.status().expect("its record").agent);
+        let under_run = command.replacen(&program, &format!(" herdr-hibernate run --{program}"), 1);
+        self.pane.start(if has_relay { &under_run } else { &command });
         self.pane.wait_for_state(State::Awake);
     }
 }

@@ -1,7 +1,6 @@
 //! Work that herdr calls idle.
 
 use std::fs;
-use std::time::Duration;
 
 use hibernate_tests::{MANUAL, Pane, State, TestEnv, Value, json};
 use jiff::tz::TimeZone;

@@ -193,7 +193,7 @@ fn an_agent_that_overwrites_its_arguments_sleeps_only_if_they_are_known() {
 
     // A daemon that looked before the title would put the arguments in the record.
     env.daemon().unwrap().signal(Signal::STOP);
-    let unseen = env.idle_agent("droid --model m");
+    let unseen = env.idle_agent("command droid --model m");
     env.kill_daemon();
     assert_refused(&unseen, "not-resumable", "overwritten");
 }

@@ -1,0 +1,126 @@
+//! Whether SIGINT makes a shell drop the rest of its command line, as a first stop relies on.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use hibernate_process::{Environment, Process};
+use hibernate_protocol::{Refusal, text};
+use regex_lite::Regex;
+
+use crate::arguments::is_flag;
+use crate::shell::shell_name;
+
+/// The shells that have been seen to drop it. tcsh goes on.
+const DROPPING: [&str; 9] = ["ash", "bash", "dash", "fish", "ksh", "mksh", "sh", "yash", "zsh"];
+/// The options of those shells that take a value.
+const VALUED: [&str; 6] = ["--init-command", "--init-file", "--rcfile", "-C", "-O", "-o"];
+/// How many times `source` is followed from a start-up file.
+const SOURCE_DEPTH: usize = 3;
+
+/// Refuses the first stop of an agent whose shell may run what follows the agent's command.
+pub fn check(shell: &Process) -> Result<(), Refusal> {
+    let Some(name) = shell_name(shell) else { return Ok(()) };
+    let environment = shell.id.environment().unwrap_or_default();
+    let why = if !DROPPING.contains(&name) {
+        format!("{name} would run the rest of its command line")
+    } else if runs_script(&shell.id.argv().unwrap_or_default()) {
+        "a script started it, and would go on".to_owned()
+    } else if shell.id.ignores_interrupt() {
+        "its shell ignores SIGINT, and would run the rest of its command line".to_owned()
+    } else if let Some(file) = file_with_trap(name, &environment) {
+        let file = text::plain(&file.file_name().unwrap_or_default().to_string_lossy());
+        format!("{file} traps SIGINT, so its shell would run the rest of its command line")
+    } else {
+        return Ok(());
+    };
+    Err(Refusal::NotResumable(format!("{why}; start it with `herdr-hibernate run --` in front")))
+}
+
+fn runs_script(argv: &[OsString]) -> bool {
+    argv.array_windows().any(|[before, word]| {
+        let is_short = !word.as_encoded_bytes().starts_with(b"--");
+        if is_flag(word) {
+            word == "--command" || (is_short && word.as_encoded_bytes().contains(&b'c'))
+        } else {
+            !VALUED.iter().any(|option| before == option)
+        }
+    })
+}
+
+fn file_with_trap(shell: &str, environment: &Environment) -> Option<PathBuf> {
+    let variable = |name: &str| environment.get(OsStr::new(name)).map(PathBuf::from);
+    let home = variable("HOME")?;
+    let in_folder = |folder: &Path, names: &[&str]| -> Vec<_> {
+        names.iter().map(|name| folder.join(name)).collect()
+    };
+    let files = match shell {
+        "bash" => in_folder(&home, &[".bashrc", ".bash_profile", ".bash_login", ".profile"]),
+        "zsh" => {
+            let folder = variable("ZDOTDIR").unwrap_or_else(|| home.clone());
+            in_folder(&folder, &[".zshenv", ".zprofile", ".zshrc", ".zlogin"])
+        }
+        "fish" => {
+            let folder = variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
+            in_folder(&folder, &["fish/config.fish"])
+        }
+        _ => [home.join(".profile")].into_iter().chain(variable("ENV")).collect(),
+    };
+    files.into_iter().find_map(|file| find_trap(file, &home, SOURCE_DEPTH))
+}
+
+/// `file`, or one that it sources, if that sets a trap on SIGINT.
+fn find_trap(file: PathBuf, home: &Path, depth: usize) -> Option<PathBuf> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let trap =
+            r"^[^#]*(\btrap +[^- ].*[ '](?i:(SIG)?INT|2)\b|\bTRAPINT\b|--on-signal[ =](SIG)?INT\b)";
+        let source = r#"(?:^|[;&|{]|then)\s*(?:source|\.) +["']?([^\s"';]+)"#;
+        [trap, source].map(|pattern| Regex::new(pattern).expect("the pattern is fixed"))
+    });
+    let [trap, source] = &*PATTERNS;
+    let script = std::io::read_to_string(crate::transcript::open(&file).ok()?).ok()?;
+    let mentions = |word| script.lines().filter(move |line| line.contains(word));
+    if mentions("trap ").chain(mentions("INT")).any(|line| trap.is_match(line)) {
+        return Some(file);
+    }
+    let depth = depth.checked_sub(1)?;
+    mentions("source ").chain(mentions(". ")).find_map(|line| {
+        let path = source.captures(line)?.get(1)?.as_str();
+        let below = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| path.strip_prefix(start));
+        find_trap(home.join(below.unwrap_or(path)), home, depth)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_script_is_told_from_a_shell_at_a_prompt() {
+        let runs = |line: &str| runs_script(&line.split(' ').map(Into::into).collect::<Vec<_>>());
+        for line in ["-zsh", "bash -l -i", "bash --rcfile rc", "bash --norc", "fish -C init"] {
+            assert!(!runs(line), "{line}");
+        }
+        for line in ["bash -ic claude", "sh -m start.sh", "fish --command claude"] {
+            assert!(runs(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_trap_is_found_in_a_start_up_file_and_in_what_that_sources() {
+        let home = tempfile::tempdir().unwrap();
+        let has_trap = |script: &str| {
+            fs::write(home.path().join("rc"), "[ -f ~/more ] && . \"$HOME/more\"\n").unwrap();
+            fs::write(home.path().join("more"), script).unwrap();
+            find_trap(home.path().join("rc"), home.path(), SOURCE_DEPTH).is_some()
+        };
+        for script in ["trap : INT", " trap 'a; b' EXIT SIGINT\r\n", "trap x 2", "TRAPINT() { }"] {
+            assert!(has_trap(script), "{script}");
+        }
+        for script in ["# trap : INT", "trap - INT", "trap x EXIT", "bootstrap x INT", ". ~/rc"] {
+            assert!(!has_trap(script), "{script}");
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The lines in a shell's start-up file that make each agent's name start it through `run`.
+
+use anyhow::{Context, Result};
+use hibernate_protocol::text::shell_word;
+
+use super::{edits, registry};
+use crate::config::Config;
+use crate::paths::Paths;
+
+/// A line for each agent on the `PATH`, for the person's shell.
+pub fn lines(paths: &Paths) -> Result<Vec<String>> {
+    let program = paths.binary();
+    let program = program.to_str().and_then(shell_word).context("its path cannot be quoted")?;
+    let agents = Config::read(&paths.config_file()).and_then(|config| config.agents(paths));
+    let agents = agents.or_else(|_| Config::bundled_agents())?;
+    let is_plain =
+        |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let found = agents.programs().filter(is_plain).filter(|name| registry::on_path(name).is_some());
+    Ok(found.filter_map(|name| line(&edits::own_shell(), name, &program)).collect())
+}
+
+/// A function of the person's own is left as it is. If the program has gone, the agent runs alone.
+fn line(shell: &str, agent: &str, program: &str) -> Option<String> {
+    match shell {
+        // With the keyword, the name is not taken for a use of an alias.
+        "bash" | "zsh" => Some(format!(
+            "typeset -f {agent} >/dev/null || function {agent} {{ if [ -x {program} ]; then \
+             {program} run -- {agent} \"$@\"; else command {agent} \"$@\"; fi; }}"
+        )),
+        "fish" => Some(format!(
+            "functions -q {agent}; or function {agent}; if test -x {program}; \
+             {program} run -- {agent} $argv; else; command {agent} $argv; end; end"
+        )),
+        _ => None,
+    }
+}
