@@ -10,11 +10,10 @@ fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     // The roles that run in the background skip the parser, whose heap they would never give back.
     let result = match arguments.split_first().map(|(role, rest)| (role.to_str(), rest)) {
-        Some((Some("sleeper"), rest)) => sleeper::main(rest),
+        Some((Some(sleeper::ROLE), rest)) => sleeper::main(rest),
         Some((Some(run::ROLE), [dashes, argv @ ..])) if dashes == "--" && !argv.is_empty() => {
             Ok(run::main(argv))
         }
-        Some((Some(run::ROLE), [mark, ..])) if mark == sleeper::HAS_ROW => run::relay(),
         Some((Some("handover"), rest)) => handover::main(rest).map(|()| ExitCode::SUCCESS),
         Some((Some("daemon"), rest)) => daemon::main(rest).map(|()| ExitCode::SUCCESS),
         Some((Some(self_test::agent::ROLE), rest)) => {

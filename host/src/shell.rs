@@ -29,7 +29,7 @@ pub fn sleeper_line(
 }
 
 pub fn sleeper_arguments(paths: &Paths, record: &RecordId) -> [String; 2] {
-    ["sleeper".to_owned(), format!("{}/{record}", paths.session_name)]
+    [crate::sleeper::ROLE.to_owned(), format!("{}/{record}", paths.session_name)]
 }
 
 pub fn facts(shell: &Process, terminal: impl AsFd) -> ShellFacts {

@@ -43,13 +43,18 @@ use crate::tty::{self, CLEAR, RESET};
 use crate::{NAME, crash};
 use hibernate_core::input::PASTE_ON;
 
+pub const ROLE: &str = "sleeper";
 /// Marks the second start, which has the variable that gives it a row.
 pub const HAS_ROW: &str = "--seated";
 /// Wakes as soon as it has started.
 pub(crate) const WAKE: &str = "--wake";
 
-/// `sleeper SESSION/RECORD [--wake]`, run as the state folder's copy of the program.
+/// `sleeper SESSION/RECORD [--wake]`, run as the state folder's copy of the program. With no
+/// record it is the relay that `run` starts.
 pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
+    if arguments.first().is_some_and(|first| first == HAS_ROW) {
+        return run::relay();
+    }
     let target = arguments.first().and_then(|target| target.to_str()?.split_once('/'));
     let (session, id) = target.context("a sleeper is started by the daemon")?;
     let paths = Paths::of_this_copy(session)?;
@@ -64,7 +69,7 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
     if !has(HAS_ROW) {
         rustix::io::write(rustix::stdio::stdout(), PASTE_ON.as_bytes())?;
         let mut again = Command::new(paths.binary());
-        again.arg("sleeper").args(arguments).env(AGENT_VARIABLE, record.agent.as_str());
+        again.arg(ROLE).args(arguments).env(AGENT_VARIABLE, record.agent.as_str());
         // The agent's command is there for whoever lists the pane's processes.
         again.args([HAS_ROW, "--"]).args(record.launch.public_argv());
         return Err(again.exec().into());

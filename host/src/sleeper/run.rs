@@ -38,7 +38,7 @@ pub fn main(argv: &[OsString]) -> ExitCode {
 }
 
 /// The second start, whose environment has the command.
-pub fn relay() -> Result<ExitCode> {
+pub(super) fn relay() -> Result<ExitCode> {
     let start = Start::of(&env::vars_os().collect()).context("`run -- AGENT` starts this")?;
     match catch_unwind(|| spawn(&start)) {
         Ok(Ok((sleeper, signals))) => super::serve(sleeper, signals),
@@ -58,7 +58,7 @@ fn relay_command(start: &Start) -> Option<Command> {
     }
     let kind = start.conversing_kind(&paths.profiles())?;
     let mut relay = Command::new(env::current_exe().ok()?);
-    relay.args([ROLE, super::HAS_ROW, "--"]).args(start.public_argv());
+    relay.args([super::ROLE, super::HAS_ROW, "--"]).args(start.public_argv());
     relay
         .env(AGENT_VARIABLE, kind.as_str())
         .env(START_VARIABLE, serde_json::to_string(start).ok()?);

@@ -169,6 +169,21 @@ fn a_config_carries_its_guests_to_another_machine_at_their_commits() {
 }
 
 #[test]
+fn a_rule_is_fetched_whichever_hash_git_and_the_remote_use() {
+    for (own, remotes) in [("sha1", "sha256"), ("sha256", "sha1")] {
+        let env = offline();
+        let remote = Remote::new(&env, "rules");
+        fs::remove_dir_all(remote.folder.join(".git")).unwrap();
+        remote.git(&["init", "-q", "--object-format", remotes]);
+        let commit = remote.publish("mine.wasm", bundled("keep-awake"));
+        let mut add = env.command("herdr-hibernate");
+        add.args(["rule", "add", "someone/rules", "--yes"]).env("GIT_DEFAULT_HASH", own);
+        env.finish(&mut add).exits(0);
+        assert!(config(&env).contains(&commit));
+    }
+}
+
+#[test]
 fn a_local_file_wins_and_asks_nothing() {
     let env = offline();
     Remote::new(&env, "r").publish("a.wasm", "never fetched");
