@@ -1,6 +1,7 @@
 //! The adapter between `hibernate-core` and the machine: sockets, terminals, processes and the
 //! command line. docs/architecture.md follows a stop through both.
 
+mod banner;
 pub mod cli;
 mod config;
 pub mod conversation;

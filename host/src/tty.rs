@@ -19,10 +19,9 @@ pub const RESET: &str = concat!(
     "\x1b[?1l\x1b>\x1b[r\x1b[?7h\x1b[?25h\x1b[0 q\x1b[0m", // keypad, margins, wrapping, cursor
     "\x1b]2;\x07",                           // title
 );
-/// No cursor, no wrapping, focus reports and bracketed paste. A sleeper stays on the main screen:
-/// herdr makes the other one wider, and a change of size garbles an agent that is starting. It has
-/// a title, since herdr 0.9 takes a Codex with none for unknown.
-pub const SLEEPER_MODES: &str = "\x1b[?25l\x1b[?7l\x1b[?1004h\x1b[?2004h\x1b]2;hibernated\x07";
+/// No cursor, no wrapping, focus reports, bracketed paste and exact keys. A sleeper stays on the main
+/// screen: herdr makes the other one wider, and a change of size garbles an agent that is starting.
+pub const SLEEPER_MODES: &str = "\x1b[?25l\x1b[?7l\x1b[?1004h\x1b[?2004h\x1b[=1u";
 pub const WRAP_ON: &str = "\x1b[?7h";
 pub const WRAP_OFF: &str = "\x1b[?7l";
 pub const CLEAR: &str = "\x1b[0m\x1b[H\x1b[J";
@@ -42,6 +41,12 @@ pub fn canonical(mut settings: Termios) -> Termios {
             LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG | LocalModes::IEXTEN;
     }
     settings
+}
+
+/// Whether the terminal reads a line with echo off, as for a password.
+pub fn reads_secret(terminal: impl AsFd) -> bool {
+    let modes = termios::tcgetattr(terminal).map(|settings| settings.local_modes);
+    modes.is_ok_and(|modes| modes & (LocalModes::ICANON | LocalModes::ECHO) == LocalModes::ICANON)
 }
 
 /// Whether the terminal turns Enter into a line feed.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use hibernate_protocol::{AgentKind, screen};
+use serde::Deserialize;
 
 use crate::composer::{self, Composer, Layout, Reading};
 use crate::profile;
@@ -19,6 +20,7 @@ const QUESTION_HINTS: [&str; 8] = [
     "enter to select",
     "esc to cancel",
 ];
+const EDITING_MODES: [&str; 3] = ["-- insert --", "vim: insert", "vim: normal"];
 const WORK_HINTS: [&str; 2] = ["esc to interrupt", "esc interrupt"];
 
 /// A screen, as far as it concerns the delivery of input.
@@ -37,6 +39,18 @@ pub struct InputScreen {
     pub working: bool,
     /// The longest paste that the agent does not collapse.
     pub longest_paste: Option<usize>,
+    /// The words in which it shows a vi mode.
+    pub editing_mode: Option<String>,
+}
+
+/// `[work_sign]` in a profile: what herdr takes for a sign that the agent is in a turn.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WorkSign {
+    /// At the start of the terminal's title.
+    pub title: Option<String>,
+    /// Anywhere on the screen.
+    pub line: Option<String>,
 }
 
 impl InputScreen {
@@ -60,6 +74,7 @@ impl InputScreen {
             asks: shows(&QUESTION_HINTS)
                 || last.iter().any(is_choice)
                 || last.first().is_some_and(|line| line.ends_with(['?', ':'])),
+            editing_mode: EDITING_MODES.into_iter().find(|mode| shows(&[mode])).map(Into::into),
             working: shows_turn || shows(&WORK_HINTS),
             longest_paste: layout.and_then(|layout| layout.paste),
             text,
@@ -74,16 +89,21 @@ impl InputScreen {
 
 /// Reads the screens of one kind of agent. A relay has this, and spares itself the other profiles.
 #[derive(Debug)]
-pub struct ScreenReader(Option<Layout>);
+pub struct ScreenReader {
+    layout: Option<Layout>,
+    pub work_sign: WorkSign,
+}
 
 impl ScreenReader {
     /// A broken profile of the person's gives way to the bundled one, so that a wake still ends.
     pub fn load(profile_dir: &Path, kind: &AgentKind) -> Self {
-        Self(profile::load_one(profile_dir, kind).and_then(|profile| profile.composer))
+        let profile = profile::load_one(profile_dir, kind);
+        let (layout, work_sign) = profile.map(|it| (it.composer, it.work_sign)).unwrap_or_default();
+        Self { layout, work_sign }
     }
 
     pub fn read(&self, ansi: &str) -> InputScreen {
-        InputScreen::read(self.0.as_ref(), ansi)
+        InputScreen::read(self.layout.as_ref(), ansi)
     }
 }
 

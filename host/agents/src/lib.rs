@@ -45,7 +45,7 @@ use crate::children::Verdict;
 pub use crate::composer::Composer;
 use crate::composer::Reading;
 pub use crate::config::{AgentConfig, ResumeConfig};
-pub use crate::input_screen::{InputScreen, ScreenReader};
+pub use crate::input_screen::{InputScreen, ScreenReader, WorkSign};
 use crate::job::Job;
 pub use crate::launch::{AGENT_VARIABLE, Launch, Secrets};
 use crate::profile::Profile;

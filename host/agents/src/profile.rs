@@ -64,6 +64,8 @@ pub struct Profile {
     #[serde(default)]
     pub arguments: Grammar,
     pub composer: Option<Layout>,
+    #[serde(default)]
+    pub work_sign: crate::WorkSign,
     /// In the last lines of the screen: work goes on in the background.
     background: Option<Pattern>,
     pub session: Option<Sessions>,

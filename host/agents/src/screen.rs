@@ -1,22 +1,13 @@
 //! A pane's screen as herdr prints it: lines of text, with codes for their style.
 
+use hibernate_terminal::Pen;
 use unicode_width::UnicodeWidthChar;
-
-/// The style that tells typed text from a hint.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Style {
-    pub dim: bool,
-    pub italic: bool,
-    pub inverse: bool,
-    /// The numbers that set the colour of the text.
-    pub colour: [u16; 5],
-}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Cell {
     pub letter: char,
     pub column: usize,
-    pub style: Style,
+    pub style: Pen,
 }
 
 #[derive(Debug, Default)]
@@ -56,34 +47,14 @@ pub fn parse(ansi: &str) -> Vec<Line> {
 struct Reader {
     lines: Vec<Line>,
     line: Line,
-    style: Style,
+    style: Pen,
 }
 
 impl Reader {
-    fn put(&mut self, letter: char, style: Style) {
+    fn put(&mut self, letter: char, style: Pen) {
         self.line.cells.push(Cell { letter, column: self.line.width, style });
         self.line.text.push(letter);
         self.line.width += letter.width().unwrap_or(0);
-    }
-
-    fn restyle(&mut self, mut codes: impl Iterator<Item = u16>) {
-        while let Some(code) = codes.next() {
-            let mut colour = [code, 0, 0, 0, 0];
-            if matches!(code, 38 | 48 | 58) {
-                colour[1] = codes.next().unwrap_or(0);
-                let end = if colour[1] == 2 { 5 } else { 3 };
-                colour[2..end].fill_with(|| codes.next().unwrap_or(0));
-            }
-            match code {
-                0 => self.style = Style::default(),
-                2 | 22 => self.style.dim = code == 2,
-                3 | 23 => self.style.italic = code == 3,
-                7 | 27 => self.style.inverse = code == 7,
-                30..=38 | 90..=97 => self.style.colour = colour,
-                39 => self.style.colour = Style::default().colour,
-                _ => {}
-            }
-        }
     }
 }
 
@@ -100,11 +71,10 @@ impl vte::Perform for Reader {
 
     fn csi_dispatch(&mut self, params: &vte::Params, _: &[u8], _: bool, action: char) {
         match action {
-            // A code with parts, such as `4:3` for a curly underline, sets nothing of ours.
-            'm' => self.restyle(params.iter().filter(|code| code.len() == 1).map(|code| code[0])),
+            'm' => self.style.apply(params),
             'C' => {
                 let columns = params.iter().next().map_or(1, |count| count[0].clamp(1, 1024));
-                (0..columns).for_each(|_| self.put(' ', Style::default()));
+                (0..columns).for_each(|_| self.put(' ', Pen::default()));
             }
             _ => {}
         }

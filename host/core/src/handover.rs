@@ -12,9 +12,10 @@ use std::time::Duration;
 
 use hibernate_process::ProcessId;
 use hibernate_protocol::Moment;
+use hibernate_terminal::{Event, Key, Scanner, Token};
 
 use crate::facts::ShellFacts;
-use crate::input::{Event, Key, Queue, Scanner, Token};
+use crate::input::Queue;
 use crate::link::StopError;
 use crate::record::{Record, SleeperReport, Stage};
 use crate::safety::{self, ShellPrompt};
@@ -127,7 +128,7 @@ impl<Io: HandoverIo> Handover<Io> {
             since: now,
             step_at: now,
             scanner: Scanner::default(),
-            queue: Queue::new(input, false),
+            queue: Queue::new(input),
             report,
             save_error: None,
             has_notified: false,
@@ -253,13 +254,13 @@ impl<Io: HandoverIo> Handover<Io> {
     }
 
     fn take(&mut self, event: &Event, now: Moment) {
-        let is_way_out = event.token == Token::Key(Key::Interrupt)
+        let is_way_out = event.token == Token::Key(Key::INTERRUPT)
             && matches!(self.state, State::Prompting { .. })
             && now.since(self.since) >= QUESTION_SEEN;
         if is_way_out {
             self.enter(State::Done(Err(GaveUp::Interrupted)), now);
         } else {
-            self.queue.push(&event.token, now);
+            self.queue.push(event, now);
         }
     }
 
@@ -277,8 +278,7 @@ impl<Io: HandoverIo> Handover<Io> {
             return;
         }
         let SleeperReport { sleeper, serial, .. } = self.report;
-        let report = SleeperReport::whole(sleeper, serial + 1, Stage::HandingOver, input);
-        self.report = SleeperReport { is_typed: self.queue.has_line(), ..report };
+        self.report = SleeperReport::whole(sleeper, serial + 1, Stage::HandingOver, input);
         self.save_error = self.io.save_report(&self.report, true).err().map(|error| (error, now));
     }
 }

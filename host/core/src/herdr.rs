@@ -49,6 +49,10 @@ pub struct Pane {
     /// The title that its program set, with no spinner in front.
     #[serde(rename = "terminal_title_stripped")]
     pub terminal_title: Option<String>,
+    #[serde(rename = "terminal_title")]
+    pub whole_title: Option<String>,
+    #[serde(default)]
+    pub focused: bool,
     #[serde(default)]
     pub agent_status: Activity,
     pub agent_session: Option<AgentSession>,

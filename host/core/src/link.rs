@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// The version of the sleeper. The daemon replaces an idle one with a lower version.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// How old a check may be for a relay to obey a `Stop` that rests on it.
 pub const CHECK_LIFE: Duration = Duration::from_secs(2);
 

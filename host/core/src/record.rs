@@ -1,6 +1,6 @@
 //! What is kept on disk about one agent. The daemon writes the record, and its sleeper the report.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Host;
 use crate::herdr::Node;
+use crate::input::{Input, PendingInput};
 
 /// All that is needed to bring an agent back. An awake agent has one too, in case herdr stops.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -293,6 +294,12 @@ pub struct SleepInfo {
     pub parking: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub details: Details,
+    /// The terminal's title, which the sleeper keeps up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub title: Option<String>,
+    /// The composer's vi mode, which a resume may not bring back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub editing_mode: Option<String>,
 }
 
 impl SleepInfo {
@@ -304,65 +311,9 @@ impl SleepInfo {
             cron: None,
             parking: false,
             details: Details::default(),
+            title: None,
+            editing_mode: None,
         }
-    }
-}
-
-/// Text on its way to the agent's composer.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Input {
-    /// Each ended with Enter.
-    pub prompts: VecDeque<String>,
-    /// Never submitted: the saved draft, then what was typed at the sleeper.
-    pub unsent: String,
-}
-
-impl Input {
-    pub fn is_empty(&self) -> bool {
-        self.prompts.is_empty() && self.unsent.is_empty()
-    }
-
-    pub fn append(&mut self, later: Self) {
-        self.prompts.extend(later.prompts);
-        self.unsent += &later.unsent;
-    }
-
-    pub fn texts(&self) -> impl Iterator<Item = &String> {
-        self.prompts.iter().chain([&self.unsent]).filter(|text| !text.is_empty())
-    }
-}
-
-/// All input that has not reached the agent.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct PendingInput {
-    pub waiting: Input,
-    /// Saved before it is pasted. After a crash nobody knows if it arrived, so it is kept.
-    pub in_flight: Option<String>,
-    /// Never to be sent, only shown.
-    pub kept: Vec<String>,
-}
-
-impl PendingInput {
-    pub fn texts(&self) -> impl Iterator<Item = &String> {
-        self.kept.iter().chain(self.held())
-    }
-
-    /// All that is still to be delivered, in order.
-    pub fn held(&self) -> impl Iterator<Item = &String> {
-        self.in_flight.iter().chain(self.waiting.texts())
-    }
-
-    pub fn keep_in_flight(&mut self) {
-        self.kept.extend(self.in_flight.take());
-    }
-
-    /// Gives up on delivering anything.
-    pub fn keep_all(&mut self) {
-        *self = Self { kept: self.texts().cloned().collect(), ..Self::default() };
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.texts().next().is_none()
     }
 }
 
@@ -381,15 +332,12 @@ pub struct SleeperReport {
     pub in_flight: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub kept: Vec<String>,
-    /// The unsent text is a line that the person is in the middle of.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_typed: bool,
 }
 
 impl SleeperReport {
     pub fn whole(sleeper: ProcessId, serial: u64, stage: Stage, input: PendingInput) -> Self {
         let PendingInput { waiting, in_flight, kept } = input;
-        Self { sleeper, stage, waiting, serial, in_flight, kept, is_typed: false }
+        Self { sleeper, stage, waiting, serial, in_flight, kept }
     }
 
     pub fn input(&self) -> PendingInput {

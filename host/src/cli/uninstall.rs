@@ -87,7 +87,9 @@ fn clear_away(session: &Paths) -> Result<bool> {
         spent = false;
         store::put_back_transcript(&session.session(), &record)?;
         say(&format!("{record} is not running. {}", record.by_hand()));
-        record.input.texts().for_each(|input| say(&format!("  kept input: {input}")));
+        for input in record.input.texts() {
+            say(&format!("  kept input: {input}"));
+        }
     }
     Ok(spent)
 }

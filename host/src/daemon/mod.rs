@@ -349,7 +349,7 @@ impl Daemon {
 
     fn log_kept(&self, record: &RecordId, why: &str) {
         let record = store::open(&self.paths.session()).record(record).ok();
-        let detail = format!("input was kept, as {why}; `status` shows it");
+        let detail = format!("input was not sent, as {why}; its composer or `status` has it");
         self.paths.journal().write(LogKind::Problem, record.as_ref(), &detail);
     }
 

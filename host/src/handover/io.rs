@@ -14,11 +14,12 @@ use anyhow::{Context, Result, ensure};
 use hibernate_core::facts::ShellFacts;
 use hibernate_core::handover::{HandoverIo, TICK};
 use hibernate_core::herdr::{self, Pane};
-use hibernate_core::input::{ERASE_LINE, PASTE_ON};
+use hibernate_core::input::ERASE_LINE;
 use hibernate_core::ports::{Herdr, Untouched};
 use hibernate_core::record::{Record, SleeperReport};
 use hibernate_process::{Process, ProcessId, Table};
 use hibernate_protocol::Moment;
+use hibernate_terminal::modes::PASTE_ON;
 use rustix::process::Signal;
 
 use super::Order;

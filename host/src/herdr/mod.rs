@@ -137,6 +137,16 @@ impl HerdrClient {
     }
 }
 
+impl HerdrClient {
+    /// The pane's last rows, with any banner, wherever the person has scrolled.
+    pub fn whole_screen(&self, pane: &Pane) -> Result<String> {
+        match pane.scroll.offset_from_bottom {
+            0 => self.read(&pane.pane_id, "visible", None),
+            _ => self.read(&pane.pane_id, "recent", Some(pane.scroll.viewport_rows)),
+        }
+    }
+}
+
 impl Herdr for HerdrClient {
     fn snapshot(&self) -> Result<(Snapshot, ProcessId)> {
         let method = "session.snapshot";
@@ -169,10 +179,7 @@ impl Herdr for HerdrClient {
     }
 
     fn screen(&self, pane: &Pane) -> Result<String> {
-        match pane.scroll.offset_from_bottom {
-            0 => self.read(&pane.pane_id, "visible", None),
-            _ => self.read(&pane.pane_id, "recent", Some(pane.scroll.viewport_rows)),
-        }
+        self.whole_screen(pane).map(crate::banner::remove)
     }
 
     fn export(&self, tab: &TabId) -> Result<Node> {

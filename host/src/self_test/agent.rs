@@ -7,9 +7,10 @@ use std::path::Path;
 use std::{env, mem, process};
 
 use anyhow::{Context, Result};
-use hibernate_core::input::{Key, PASTE_ON, Scanner, Token};
 use hibernate_protocol::Moment;
 use hibernate_protocol::client::write_line;
+use hibernate_terminal::modes::PASTE_ON;
+use hibernate_terminal::{Key, Scanner, Token};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -70,8 +71,8 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
         for event in scanner.feed(&chunk[..count], Moment::now()) {
             match event.token {
                 Token::Paste(text) => draft.push_str(&text),
-                Token::Key(Key::Char(letter)) => draft.push(letter),
-                Token::Key(Key::Enter) if !draft.is_empty() => {
+                Token::Key(key) if key.text().is_some() => draft.extend(key.text()),
+                Token::Key(Key::ENTER) if !draft.is_empty() => {
                     herdr.tell("pane.report_agent_session", report.clone())?;
                     let turn = Turn {
                         prompt: mem::take(&mut draft),

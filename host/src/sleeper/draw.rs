@@ -4,10 +4,11 @@
 //! on. Only the footer below them is drawn again. The cursor rests on an empty row under that, where a
 //! shell's prompt is recognised if the sleeper is killed.
 
-use hibernate_core::input::Queue;
-use hibernate_core::record::{PendingInput, Record};
-use hibernate_core::sleeper::{Notice, Page};
+use hibernate_core::input::{Input, PendingInput, Preview, Queue};
+use hibernate_core::record::Record;
+use hibernate_core::sleeper::Notice;
 use hibernate_protocol::{screen, text, units};
+use hibernate_terminal::Pen;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -23,11 +24,11 @@ const NEXT_ROW: &str = "\x1b[0m\r\n";
 const LINE_LABEL: &str = "You typed: ";
 
 /// What a page says.
-struct Content<'a> {
+pub struct Content {
     headline: String,
     notes: String,
     /// The line being typed, before and after the cursor.
-    line: Option<(&'a str, &'a str)>,
+    line: Option<(String, String)>,
 }
 
 /// Draws pages, and knows what the last one left on the screen.
@@ -38,36 +39,8 @@ pub struct Painter {
 }
 
 impl Painter {
-    pub fn render(&mut self, page: Page, columns: usize, rows: usize) -> String {
-        match page {
-            Page::Asleep { record, notice, queue } => {
-                let by_hand = record.by_hand();
-                let (headline, remark) = match notice {
-                    Notice::None => (hibernated(record), String::new()),
-                    Notice::Asking(doubt) => ("Resume anyway? (y/n)".into(), format!("{doubt}\n")),
-                    Notice::Declined(why) => (
-                        "Not resumed · press Enter to try again".into(),
-                        format!("Not resumed: {why}\n{by_hand}\n"),
-                    ),
-                    Notice::Failed(error) => (
-                        "Resume failed · press Enter to try again".into(),
-                        format!("{error}\n{by_hand}\n"),
-                    ),
-                };
-                let footer =
-                    Content::new(headline, &remark, queue).lay_out(columns, rows.saturating_sub(1));
-                self.replace_footer(&footer, columns)
-            }
-            Page::Overlay { record, queue, background } => {
-                let headline =
-                    format!("Waking {} · what you type is held until it is ready", record.agent);
-                let overlay = Content::new(headline, "", queue)
-                    .lay_out(columns, rows.min(OVERLAY_ROWS))
-                    .join(NEXT_ROW);
-                format!("{}\x1b7\x1b[0m\x1b[H{overlay}\x1b8", erase_overlay(background))
-            }
-            Page::NoOverlay { background } => erase_overlay(background),
-        }
+    pub fn footer(&mut self, content: &Content, columns: usize, rows: usize) -> String {
+        self.replace_footer(&content.lay_out(columns, rows.saturating_sub(1)), columns)
     }
 
     /// Wrapping is left on, as herdr would otherwise cut the conversation when the pane narrows. So the
@@ -81,13 +54,44 @@ impl Painter {
     }
 }
 
-impl<'a> Content<'a> {
-    fn new(headline: String, remark: &str, queue: &'a Queue) -> Self {
-        Self {
-            headline,
-            notes: format!("{remark}{}", held_input(&queue.input)),
-            line: queue.has_line().then(|| queue.line()),
+impl Content {
+    pub fn asleep(record: &Record, notice: &Notice, queue: &Queue, sign: Option<&str>) -> Self {
+        let by_hand = record.by_hand();
+        let (headline, remark) = match notice {
+            Notice::None => (hibernated(record), String::new()),
+            Notice::Asking(doubt) => ("Resume anyway? (y/n)".into(), format!("{doubt}\n")),
+            Notice::Declined(why) => (
+                "Not resumed · press Enter to try again".into(),
+                format!("Not resumed: {why}\n{by_hand}\n"),
+            ),
+            Notice::Failed(error) => {
+                ("Resume failed · press Enter to try again".into(), format!("{error}\n{by_hand}\n"))
+            }
+        };
+        Self::new(headline, &remark, queue, sign)
+    }
+
+    pub fn waking(record: &Record, queue: &Queue, sign: Option<&str>) -> Self {
+        let headline = format!("Waking {} · what you type is held until it is ready", record.agent);
+        Self::new(headline, "", queue, sign)
+    }
+
+    fn new(headline: String, remark: &str, queue: &Queue, sign: Option<&str>) -> Self {
+        let mut input = queue.snapshot();
+        let Preview { entered, before, after } = input.waiting.preview();
+        let line = queue.has_line().then_some((before, after));
+        if line.is_some() {
+            let prompts = input.waiting.prompts.into_iter().chain(entered).collect();
+            input.waiting = Input { prompts, ..Input::default() };
         }
+        let sign = sign.map(|sign| format!("{sign}\n")).unwrap_or_default();
+        Self { headline, notes: format!("{sign}{remark}{}", held_input(&input)), line }
+    }
+
+    /// The output that draws it over the top of a blank screen.
+    pub fn overlay(&self, background: Pen, columns: usize, rows: usize) -> String {
+        let overlay = self.lay_out(columns, rows.min(OVERLAY_ROWS)).join(NEXT_ROW);
+        format!("{}\x1b7\x1b[0m\x1b[H{overlay}\x1b8", erase_overlay(background))
     }
 
     /// The rows of the headline, the notes and the line.
@@ -95,6 +99,7 @@ impl<'a> Content<'a> {
         let (columns, rows) = (columns.max(10), rows.max(1));
         let mut typed = self
             .line
+            .as_ref()
             .map(|(before, after)| render_line(before, after, columns))
             .unwrap_or_default();
         typed.drain(..typed.len().saturating_sub(rows - 1));
@@ -131,16 +136,16 @@ fn hibernated(record: &Record) -> String {
 }
 
 /// Takes an overlay away, and leaves the agent's background, cursor and style as they were.
-fn erase_overlay(background: &[u16]) -> String {
-    let colour: String = background.iter().map(|code| format!(";{code}")).collect();
+pub fn erase_overlay(background: Pen) -> String {
     let rows: String = (1..=OVERLAY_ROWS).map(|row| format!("\x1b[{row}H\x1b[2K")).collect();
-    format!("\x1b7\x1b[0{colour}m{rows}\x1b8")
+    format!("\x1b7{background}{rows}\x1b8")
 }
 
 /// All input that has not reached the agent, a line for each piece.
 pub fn held_input(input: &PendingInput) -> String {
     let kept = input.kept.iter().map(|text| format!("Kept, not to be sent: {text}\n"));
-    kept.chain(input.held().map(|text| format!("Kept for its return: {text}\n"))).collect()
+    kept.chain(input.held().into_iter().map(|text| format!("Kept for its return: {text}\n")))
+        .collect()
 }
 
 /// The cursor is drawn, since the real one belongs to the agent while it starts.
@@ -184,6 +189,7 @@ mod tests {
     use super::*;
 
     fn shown(notes: &str, line: Option<(&str, &str)>, saved: &str) -> vt100::Screen {
+        let line = line.map(|(before, after)| (before.to_owned(), after.to_owned()));
         let page = Content { headline: "Hibernated today".into(), notes: notes.into(), line };
         let mut terminal = vt100::Parser::new(3.try_into().unwrap(), 12.try_into().unwrap(), 0);
         terminal.process((last_screen(saved) + &page.lay_out(12, 3).join(NEXT_ROW)).as_bytes());

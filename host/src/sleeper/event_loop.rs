@@ -212,7 +212,7 @@ impl EventLoop {
     /// Stops as the agent did, so that the shell takes over. `fg` continues the agent, and the signal
     /// of a `kill %1` is passed on to it.
     fn suspend(&mut self) {
-        self.sleeper.drop_brackets();
+        self.sleeper.return_modes();
         self.sleeper.io.restore_settings();
         let _ = process::kill_current_process_group(Signal::TSTP);
         let killed_by = loop {

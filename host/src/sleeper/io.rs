@@ -6,9 +6,10 @@ use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hibernate_agents::{InputScreen, ScreenReader};
+use hibernate_agents::{ScreenReader, WorkSign};
 use hibernate_process::ProcessId;
 use hibernate_protocol::layout::version_numbers;
+use hibernate_protocol::panes_view::Activity;
 use hibernate_protocol::{PaneId, RecordId};
 use nix::sys::signal::{SigSet, Signal};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -19,19 +20,19 @@ use rustix::termios::{self, Termios};
 
 use super::child::Child;
 use super::connection::DaemonConnection;
-use super::draw::Painter;
+use super::draw::{Content, Painter};
 use super::{claims, draw};
 use crate::conversation::{self, Job};
 use crate::herdr::{self, HerdrClient};
 use crate::paths::Paths;
 use crate::store::{self, Store};
 use crate::tty::{self, CLEAR, RESET, SLEEPER_MODES, WRAP_OFF, WRAP_ON};
-use crate::{NAME, crash};
-use hibernate_core::input::PASTE_ON;
+use crate::{NAME, banner, crash};
+use hibernate_core::herdr::Pane;
 use hibernate_core::link::ToDaemon;
 use hibernate_core::ports::Herdr;
 use hibernate_core::record::{Record, SleeperReport};
-use hibernate_core::sleeper::{Page, SleeperIo};
+use hibernate_core::sleeper::{Page, Sight, SleeperIo};
 
 /// How long herdr gets to answer. Input and output wait meanwhile.
 const HERDR_TIMEOUT: Duration = Duration::from_millis(500);
@@ -125,6 +126,18 @@ impl PaneIo {
         }
     }
 
+    /// The pane as it is now. The person may have scrolled it, or moved it.
+    fn pane(&mut self, record: &Record) -> Option<Pane> {
+        let known = self.located.take().and_then(|id| self.herdr.pane(&id).ok());
+        let pane = known.or_else(|| self.herdr.find_pane(&record.place))?;
+        self.located = Some(pane.pane_id.clone());
+        Some(pane)
+    }
+
+    fn reader(&mut self, record: &Record) -> &ScreenReader {
+        self.reader.get_or_insert_with(|| ScreenReader::load(&self.paths.profiles(), &record.agent))
+    }
+
     /// If the conversation cannot be read, the pane shows only the last screen.
     fn print_conversation(&mut self, record: &Record) {
         let printed = conversation::command(&self.paths, Job::Show(record.id.as_str())).output();
@@ -188,7 +201,20 @@ impl SleeperIo for PaneIo {
 
     fn draw(&mut self, page: Page) {
         let Ok(size) = termios::tcgetwinsize(stdin()) else { return };
-        let drawn = self.painter.render(page, size.ws_col.into(), size.ws_row.into());
+        let (columns, rows) = (size.ws_col.into(), size.ws_row.into());
+        let drawn = match page {
+            Page::Asleep { record, notice, queue, sign } => {
+                self.painter.footer(&Content::asleep(record, notice, queue, sign), columns, rows)
+            }
+            Page::Overlay { record, queue, background, sign } => {
+                Content::waking(record, queue, sign).overlay(background, columns, rows)
+            }
+            Page::NoOverlay { background } => draw::erase_overlay(background),
+            Page::Banner { record, text, background } => {
+                let screen = self.pane(record).and_then(|it| self.herdr.whole_screen(&it).ok());
+                screen.map(|it| banner::draw(&it, text, background, columns)).unwrap_or_default()
+            }
+        };
         self.write_terminal(drawn.as_bytes());
     }
 
@@ -260,19 +286,32 @@ impl SleeperIo for PaneIo {
 
     fn spawn(&mut self, record: &Record) -> Result<ProcessId, String> {
         // The screen is cleared, lest the old composer on it be taken for the new agent's.
-        self.write_terminal([RESET, CLEAR, PASTE_ON].concat().as_bytes());
+        self.write_terminal([RESET, CLEAR].concat().as_bytes());
         let started = self.start(self.agent_command(record));
         started.map_err(|error| format!("cannot start {}: {error}", record.agent))
     }
 
-    fn read_screen(&mut self, record: &Record) -> Option<InputScreen> {
-        // It is asked for anew, as the person may have scrolled it.
-        let known = self.located.take().and_then(|id| self.herdr.pane(&id).ok());
-        let pane = known.or_else(|| self.herdr.find_pane(&record.place))?;
+    fn look(&mut self, record: &Record) -> Option<Sight> {
+        let pane = self.pane(record)?;
         let screen = self.herdr.screen(&pane).ok()?;
-        self.located = Some(pane.pane_id);
-        let load = || ScreenReader::load(&self.paths.profiles(), &record.agent);
-        Some(self.reader.get_or_insert_with(load).read(&screen))
+        Some(Sight { screen: self.reader(record).read(&screen), is_in_view: pane.focused })
+    }
+
+    fn read_activity(&mut self, record: &Record) -> Option<Activity> {
+        self.pane(record).filter(|pane| !pane.focused).map(|pane| pane.agent_status)
+    }
+
+    fn work_sign(&mut self, record: &Record) -> WorkSign {
+        self.reader(record).work_sign.clone()
+    }
+
+    /// The pane shows the same, so one that fails is not tried again.
+    fn notify(&mut self, message: &str) {
+        let _ = self.herdr.notify(message);
+    }
+
+    fn reads_secret(&mut self) -> bool {
+        self.child.as_ref().is_some_and(|child| tty::reads_secret(&child.pty.slave))
     }
 
     fn has_unread_input(&mut self) -> bool {

@@ -41,7 +41,7 @@ use crate::paths::Paths;
 use crate::store;
 use crate::tty::{self, CLEAR, RESET};
 use crate::{NAME, crash};
-use hibernate_core::input::PASTE_ON;
+use hibernate_terminal::modes::PASTE_ON;
 
 pub const ROLE: &str = "sleeper";
 /// Marks the second start, which has the variable that gives it a row.

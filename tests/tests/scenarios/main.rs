@@ -13,6 +13,7 @@ mod handover;
 mod herdr;
 mod herdr_0_9;
 mod install;
+mod keys;
 mod menus;
 mod parking;
 mod relay;

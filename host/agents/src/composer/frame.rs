@@ -1,5 +1,6 @@
 //! Finds a composer by the lines that are drawn around it.
 
+use hibernate_terminal::Attributes;
 use std::ops::Range;
 
 use serde::Deserialize;
@@ -131,17 +132,19 @@ fn read(layout: &Layout, lines: &[Line], area: Area) -> Option<Found> {
 
 /// A suggestion is dim or italic, but for its first letter if the cursor is drawn on that.
 fn without_hint(mut cells: Vec<Cell>) -> Vec<Cell> {
-    let is_faint = |cell: &Cell| cell.style.dim || cell.style.italic;
+    let is_faint = |cell: &Cell| cell.style.has(Attributes::DIM | Attributes::ITALIC);
     if let Some(hint) = cells.iter().position(|cell| is_faint(cell) && cell.letter != ' ') {
         let cursor = cells[..hint].iter().rposition(|cell| !is_faint(cell));
-        cells.truncate(cursor.filter(|&at| cells[at].style.inverse).unwrap_or(hint));
+        cells.truncate(
+            cursor.filter(|&at| cells[at].style.has(Attributes::REVERSED)).unwrap_or(hint),
+        );
     }
     cells
 }
 
 /// Trailing blanks are padding, unless a drawn cursor stands after them.
 fn typed(cells: &[Cell]) -> String {
-    let is_drawn = |cell: &Cell| cell.letter != ' ' || cell.style.inverse;
+    let is_drawn = |cell: &Cell| cell.letter != ' ' || cell.style.has(Attributes::REVERSED);
     let mut cells = &cells[..cells.iter().rposition(is_drawn).map_or(0, |last| last + 1)];
     if let Some((last, rest)) = cells.split_last() {
         cells = if last.letter == ' ' { rest } else { cells };
@@ -160,10 +163,10 @@ fn beside_bar(lines: &[Line]) -> Option<Found> {
 
     let status = status.between(left, right);
     // In any theme, a hint has the colour of the dot in the status line.
-    let muted = status.iter().find(|cell| cell.letter == '·').map(|cell| cell.style.colour);
+    let muted = status.iter().find(|cell| cell.letter == '·').map(|cell| cell.style.fg);
     let mut body: Vec<_> = body.iter().map(|line| line.between(left, right)).collect();
     let letters = body.iter().flatten().filter(|cell| cell.letter != ' ');
-    let mut colours: Vec<_> = letters.map(|cell| cell.style.colour).collect();
+    let mut colours: Vec<_> = letters.map(|cell| cell.style.fg).collect();
     colours.dedup();
     if colours == Vec::from_iter(muted) {
         body.clear();

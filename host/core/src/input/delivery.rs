@@ -1,45 +1,33 @@
-//! Puts held input into a starting agent's composer, one piece at a time, and sees that it arrives.
+//! Puts held input into a starting agent's composer, one piece at a time.
 //!
 //! The relay drives this for its own child. The daemon drives it for an agent that woke by `exec`.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::time::Duration;
 
 use hibernate_agents::{Composer, InputScreen};
 use hibernate_protocol::Moment;
-use hibernate_protocol::text::{self, letters};
 
-use crate::record::PendingInput;
-use crate::safety;
+pub use super::piece::Action;
+use super::piece::{Piece, Progress};
+use super::stroke::{Doubt, Role, Stroke};
+use super::watch::Watch;
+use super::{Input, PendingInput};
+use crate::NAME;
 
-/// How long a composer must stay to count. An agent can draw one and then fail, or cover it.
-const STEADY: Duration = Duration::from_millis(150);
-/// For an agent whose composer cannot be recognised: how long its screen must stand still, and how
-/// long it is given if that never happens.
-const STILL_UNRECOGNISED: Duration = Duration::from_millis(1500);
-const LONGEST_UNRECOGNISED: Duration = Duration::from_secs(8);
 /// How long the screen must stand still before a turn counts as over.
 const TURN_OVER: Duration = Duration::from_millis(400);
 /// The same, if no turn was seen to begin. OpenCode can take seconds to show one, and makes a single
 /// turn of all the prompts that come meanwhile.
 const UNSEEN_TURN_OVER: Duration = Duration::from_secs(4);
-/// Agents merge pastes that come closer together than this.
-const PASTE_GAP: Duration = Duration::from_millis(60);
-/// Some agents take an Enter that comes right after a paste as part of it.
-const ENTER_DELAY: Duration = Duration::from_millis(300);
-/// The wait before Enter is pressed again. It doubles each time.
-const ENTER_RETRY: Duration = Duration::from_millis(700);
-/// How long text gets to show up in the composer, or to leave it after Enter.
-const ECHO_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long a command gets to open its dialog.
+const COMMAND_SETTLES: Duration = Duration::from_secs(1);
+/// How long a prompt waits for someone else's text to leave the composer.
+const FILLED_TIMEOUT: Duration = Duration::from_secs(15);
+/// The pause in the typing after which a doubted line is the person's to check.
+const DOUBT_PAUSE: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Action {
-    Write(String),
-    Enter,
-}
-
-/// Why input could not be delivered. The caller keeps all that is left.
+/// Why input was not delivered. The caller keeps all that is left.
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
 pub enum Undeliverable {
     #[error("no free composer could be seen")]
@@ -48,119 +36,129 @@ pub enum Undeliverable {
     NotTaken,
     #[error("the disk would not take the note that it was sent")]
     NotSaved,
+    /// The line is in the composer, unsent.
+    #[error(transparent)]
+    Unsure(Doubt),
+}
+
+impl Undeliverable {
+    /// The sentence that the pane shows.
+    pub fn notice(self) -> String {
+        match self {
+            Self::Unsure(doubt) => format!("Not sent, as {doubt}. Check it, and press Enter"),
+            _ => format!("Not sent, as {self}. `{NAME} status` has the text"),
+        }
+    }
 }
 
 #[derive(Debug)]
 pub struct Delivery {
+    pub watch: Watch,
     /// Whether nobody else can type at the agent, so that all in its composer is ours.
     is_exclusive: bool,
     timeout: Duration,
-    step: Step,
-    screen: InputScreen,
-    /// When the screen last changed, and since when it has had a composer.
-    changed_at: Moment,
-    composer_since: Option<Moment>,
-    /// When the last piece was delivered, or this began.
+    /// The piece that is `PendingInput::in_flight`.
+    piece: Option<Piece>,
+    /// The doubt that the next typed piece starts with.
+    doubt: Option<Doubt>,
+    /// When the last write or stroke was, or this began.
     progressed_at: Moment,
+    /// The text that was left in the composer, if it is known.
+    line: Option<String>,
     has_submitted: bool,
-    /// The screen has shown a turn since the last prompt was submitted.
+    was_command: bool,
+    /// The agent has shown a turn since the last Enter.
     has_shown_turn: bool,
-    /// Whether a prompt may go to an agent that is still in a turn, which then queues it itself.
+    /// Whether input may go to an agent that is still in a turn, which then queues it itself.
     is_hurried: bool,
-}
-
-#[derive(Debug)]
-enum Step {
-    Idle,
-    /// `PendingInput::in_flight` is being written. `before` is the screen's text before the first write.
-    Pasting {
-        writes: VecDeque<String>,
-        submit: bool,
-        written_at: Option<Moment>,
-        before: String,
-    },
-    /// Enter was pressed, `retries` times more than once. `before` is the screen's text until then.
-    Submitting {
-        first_at: Moment,
-        retries: u32,
-        before: String,
-    },
 }
 
 impl Delivery {
     pub fn new(is_exclusive: bool, timeout: Duration, now: Moment) -> Self {
         Self {
+            watch: Watch::new(now),
             is_exclusive,
             timeout,
-            step: Step::Idle,
-            screen: InputScreen::default(),
-            changed_at: now,
-            composer_since: None,
+            piece: None,
+            doubt: None,
             progressed_at: now,
+            line: Some(String::new()),
             has_submitted: false,
+            was_command: false,
             has_shown_turn: false,
             is_hurried: false,
         }
     }
 
-    /// For a line that someone else has typed and entered, which is `PendingInput::in_flight`.
-    pub fn after_enter(timeout: Duration, now: Moment) -> Self {
-        let step = Step::Submitting { first_at: now, retries: 0, before: String::new() };
-        Self { step, has_submitted: true, ..Self::new(true, timeout, now) }
-    }
-
     pub fn observe(&mut self, screen: InputScreen, now: Moment) {
-        if screen.text != self.screen.text {
-            self.changed_at = now;
-        }
-        let has_composer = safety::may_type_at_agent(&screen);
-        self.composer_since = has_composer.then(|| self.composer_since.unwrap_or(now));
         self.has_shown_turn |= screen.working;
-        self.screen = screen;
-    }
-
-    /// Whether the agent would take input now.
-    pub fn is_ready(&self, now: Moment) -> bool {
-        let Some(shown_for) = self.composer_since.map(|since| now.since(since)) else {
-            return false;
-        };
-        match self.screen.composer {
-            Composer::Unknown => {
-                self.still_for(now) >= STILL_UNRECOGNISED || shown_for >= LONGEST_UNRECOGNISED
-            }
-            _ => shown_for >= STEADY,
+        self.watch.observe(screen, now);
+        // Keys that follow a command or a half-typed line may have been meant for its dialog.
+        let is_under_way = self.piece.as_ref().is_some_and(|it| !it.is_prompt && !it.is_entering());
+        if (is_under_way || self.was_command) && self.watch.shows_dialog(now) {
+            self.doubt(Doubt::Dialog);
         }
     }
 
-    /// The screen, if it shows something other than a composer.
-    pub fn obstacle(&self) -> Option<&InputScreen> {
-        Some(&self.screen).filter(|screen| self.composer_since.is_none() && !screen.text.is_empty())
+    /// Withholds the Enter of the typed line that is under way, or else of the next.
+    pub fn doubt(&mut self, doubt: Doubt) {
+        let typed = self.piece.as_mut().filter(|piece| !piece.is_prompt && !piece.is_entering());
+        typed.map_or(&mut self.doubt, |piece| &mut piece.doubt).get_or_insert(doubt);
     }
 
-    pub fn still_for(&self, now: Moment) -> Duration {
-        now.since(self.changed_at)
+    /// Takes up a line of which `text` has reached the agent already.
+    pub fn continue_line(&mut self, text: String, written_at: Option<Moment>, now: Moment) {
+        self.is_hurried = false;
+        self.piece = Some(Piece::begun(text, written_at));
+        self.progressed_at = now;
+    }
+
+    /// Whether the next stroke belongs to the piece that is under way.
+    pub fn has_open_line(&self) -> bool {
+        self.piece.as_ref().is_some_and(Piece::is_open)
+    }
+
+    /// Adds a stroke to the open line.
+    pub fn extend(&mut self, stroke: Stroke, input: &mut PendingInput, now: Moment) {
+        if let Some(piece) = &mut self.piece {
+            piece.push(stroke);
+            input.in_flight = piece.whole.texts().next();
+            self.progressed_at = now;
+        }
     }
 
     pub fn is_idle(&self) -> bool {
-        matches!(self.step, Step::Idle)
+        self.piece.is_none()
     }
 
-    pub fn is_submitting(&self) -> bool {
-        matches!(self.step, Step::Submitting { .. })
-    }
-
-    /// Whether unsent text is on its way into the composer.
-    pub fn is_restoring_draft(&self) -> bool {
-        matches!(self.step, Step::Pasting { submit: false, .. })
-    }
-
-    /// Whether the screen has a composer that the agent's profile knows.
-    pub fn sees_composer(&self) -> bool {
-        !matches!(self.screen.composer, Composer::Absent | Composer::Unknown)
+    pub fn is_entering(&self) -> bool {
+        self.piece.as_ref().is_some_and(Piece::is_entering)
     }
 
     pub fn has_submitted(&self) -> bool {
         self.has_submitted
+    }
+
+    /// Whether the last piece is in the composer, with no Enter.
+    pub fn has_left_line(&self) -> bool {
+        self.is_idle() && self.line.as_ref().is_none_or(|line| !line.is_empty())
+    }
+
+    /// The text that the composer was left with, if that is known.
+    pub fn take_line(&mut self) -> Option<String> {
+        self.line.take()
+    }
+
+    /// Whether the last write was an Enter, so that any sign of work is of its turn.
+    pub fn is_turn_due(&self) -> bool {
+        self.has_submitted && (self.is_idle() || self.is_entering())
+    }
+
+    /// Whether a line has been entered, or is about to be, and its turn has yet to show.
+    pub fn awaits_turn(&self, now: Moment) -> bool {
+        let is_unseen = self.has_submitted && !self.has_shown_turn && !self.was_command;
+        self.piece.as_ref().is_some_and(|piece| !piece.is_open())
+            || (is_unseen && !self.is_hurried && self.watch.still_for(now) < UNSEEN_TURN_OVER)
     }
 
     /// Stops waiting for turns to end, as someone wants the agent's keyboard.
@@ -170,12 +168,12 @@ impl Delivery {
 
     /// What the wake is waiting for, in words for `status`.
     pub fn reason(&self) -> &'static str {
-        match (&self.step, self.obstacle()) {
-            (_, Some(screen)) if screen.asks => "it is asking something in its pane",
-            (_, Some(_)) => "its composer is not on screen yet",
-            (Step::Idle, None) if self.has_submitted => "its next prompt waits for the turn to end",
-            (Step::Idle, None) => "it is starting",
-            _ => "its input is being delivered",
+        match &self.piece {
+            _ if self.watch.asks() => "it is asking something in its pane",
+            _ if self.watch.has_obstacle() => "its composer is not on screen yet",
+            Some(_) => "its input is being delivered",
+            None if self.has_submitted => "its next prompt waits for the turn to end",
+            None => "it is starting",
         }
     }
 
@@ -185,14 +183,47 @@ impl Delivery {
         input: &mut PendingInput,
         now: Moment,
     ) -> Result<Option<Action>, Undeliverable> {
-        let is_overdue = now.since(self.progressed_at) >= self.timeout;
-        match self.step {
-            Step::Submitting { .. } => self.confirm_enter(input, now),
-            _ if self.composer_since.is_none() && is_overdue => Err(Undeliverable::NoComposer),
-            _ if self.composer_since.is_none() => Ok(None),
-            Step::Idle => self.pick(input, is_overdue, now).map(|()| None),
-            Step::Pasting { .. } => self.paste(input, now),
+        // Held input waits for the answer to a question, however long that takes.
+        if self.watch.asks() && !(input.waiting.is_empty() && self.is_idle()) {
+            self.progressed_at = now;
         }
+        let is_overdue = now.since(self.progressed_at) >= self.timeout;
+        if !self.watch.has_composer() && !self.is_entering() && is_overdue {
+            return Err(Undeliverable::NoComposer);
+        }
+        let Some(piece) = &mut self.piece else {
+            return self.pick(input, is_overdue, now).map(|()| None);
+        };
+        match piece.step(&self.watch, self.is_exclusive, now) {
+            Progress::Wait => {}
+            Progress::Act(action) => {
+                if action == Action::Enter {
+                    self.has_submitted = true;
+                    self.has_shown_turn = false;
+                    self.was_command = piece.is_command();
+                }
+                self.progressed_at = now;
+                return Ok(Some(action));
+            }
+            Progress::Typed => match piece.doubt {
+                Some(_) if now.since(self.progressed_at) < DOUBT_PAUSE => {}
+                // With no Enter yet, only a key that was left out needs a word.
+                Some(doubt @ (Doubt::Key | Doubt::Mode | Doubt::Secret)) => {
+                    return self.withhold(doubt, input, now);
+                }
+                _ => {
+                    self.line = piece.plain_line().map(str::to_owned);
+                    self.finish(input, now);
+                }
+            },
+            Progress::Entered => {
+                self.line = Some(String::new());
+                self.finish(input, now);
+            }
+            Progress::Withheld(doubt) => return self.withhold(doubt, input, now),
+            Progress::NotTaken => return Err(Undeliverable::NotTaken),
+        }
+        Ok(None)
     }
 
     /// Prompts go first, each into an empty composer, so that none is mixed with a draft.
@@ -202,124 +233,70 @@ impl Delivery {
         is_overdue: bool,
         now: Moment,
     ) -> Result<(), Undeliverable> {
-        let submit = !input.waiting.prompts.is_empty();
-        if input.waiting.is_empty() || !self.is_ready(now) {
+        let (waiting, still_for) = (&mut input.waiting, self.watch.still_for(now));
+        if waiting.is_empty() || !self.watch.is_ready(now) {
             return Ok(());
-        } else if submit && self.is_filled() {
-            let is_stuck = is_overdue || (self.is_exclusive && self.still_for(now) >= ECHO_TIMEOUT);
+        } else if !waiting.prompts.is_empty() && self.watch.is_filled() {
+            let is_stuck = is_overdue || (self.is_exclusive && still_for >= FILLED_TIMEOUT);
             return if is_stuck { Err(Undeliverable::NoComposer) } else { Ok(()) };
         }
         let turn_over = if self.has_shown_turn { TURN_OVER } else { UNSEEN_TURN_OVER };
-        let is_in_turn =
-            self.has_submitted && (self.screen.working || self.still_for(now) < turn_over);
-        if submit && is_in_turn && !self.is_hurried && !is_overdue {
-            return Ok(());
-        }
-
-        let prompt = input.waiting.prompts.pop_front();
-        let text = prompt.unwrap_or_else(|| mem::take(&mut input.waiting.unsent));
-        let writes = match &self.screen.composer {
-            _ if submit => vec![format!("\x1b[200~{}\x1b[201~", text::plain_lines(&text))],
-            // Ctrl-A and Ctrl-E put it ahead of what was typed since the start. They go in one
-            // write, so that no key of the person's falls between.
-            Composer::Draft(typed) if !self.is_exclusive && !typed.contains('\n') => {
-                vec![format!("\x01{}\x05", self.screen.insertion(&text).concat())]
-            }
-            _ => self.screen.insertion(&text),
+        let is_in_turn = self.has_submitted && (self.watch.screen.working || still_for < turn_over);
+        let must_wait = match waiting.has_entered() {
+            _ if self.was_command => now.since(self.progressed_at) < COMMAND_SETTLES,
+            true => is_in_turn && !self.is_hurried && !is_overdue,
+            false => false,
         };
-        let before = self.screen.text.clone();
-        self.step = Step::Pasting { writes: writes.into(), submit, written_at: None, before };
-        self.progressed_at = now;
-        input.in_flight = Some(text);
+        if !must_wait {
+            let piece = match waiting.prompts.pop_front() {
+                Some(prompt) => Piece::prompt(&prompt),
+                None => self.typed_piece(waiting),
+            };
+            input.in_flight = piece.whole.texts().next();
+            self.piece = Some(piece);
+            self.progressed_at = now;
+        }
         Ok(())
     }
 
-    fn paste(
-        &mut self,
-        input: &mut PendingInput,
-        now: Moment,
-    ) -> Result<Option<Action>, Undeliverable> {
-        let has_arrived = self.shows(input.in_flight.as_deref().unwrap_or_default());
-        let Step::Pasting { writes, submit, written_at, .. } = &mut self.step else {
-            return Ok(None);
+    /// The draft, and the keys up to the first Enter.
+    fn typed_piece(&mut self, waiting: &mut Input) -> Piece {
+        let (draft, screen) = (mem::take(&mut waiting.unsent), &self.watch.screen);
+        let pastes = match &screen.composer {
+            // Ctrl-A and Ctrl-E put it ahead of what was typed since the start. They go in one
+            // write, so that no key of the person's falls between.
+            Composer::Draft(typed) if !self.is_exclusive && !typed.contains('\n') => {
+                vec![format!("\x01{}\x05", screen.insertion(&draft).concat())]
+            }
+            _ => screen.insertion(&draft),
         };
-        let waited = written_at.map_or(Duration::MAX, |at| now.since(at));
-        if !writes.is_empty() {
-            if waited < PASTE_GAP {
-                return Ok(None);
-            }
-            *written_at = Some(now);
-            return Ok(writes.pop_front().map(Action::Write));
-        }
-        match (has_arrived, *submit) {
-            (true, false) => self.finish(input, now),
-            (true, true) if waited >= ENTER_DELAY => {
-                let before = self.screen.text.clone();
-                self.step = Step::Submitting { first_at: now, retries: 0, before };
-                (self.has_submitted, self.has_shown_turn) = (true, false);
-                return Ok(Some(Action::Enter));
-            }
-            (false, _) if waited >= ECHO_TIMEOUT => return Err(Undeliverable::NotTaken),
-            _ => {}
-        }
-        Ok(None)
+        let mut piece = Piece::draft(&draft, pastes);
+        let end =
+            waiting.keys.iter().position(Stroke::is_enter).map_or(waiting.keys.len(), |at| at + 1);
+        // What Escape does to a turn depends on how far that has come.
+        let escapes_turn = self.has_submitted
+            && waiting.keys.iter().take(end).any(|stroke| stroke.role() == Some(Role::Escape))
+            && waiting.keys.iter().take(end).any(|stroke| stroke.role().is_none());
+        piece.doubt = self.doubt.take().or(escapes_turn.then_some(Doubt::Key));
+        waiting.keys.drain(..end).for_each(|stroke| piece.push(stroke));
+        piece
     }
 
-    fn confirm_enter(
+    fn withhold(
         &mut self,
+        doubt: Doubt,
         input: &mut PendingInput,
         now: Moment,
     ) -> Result<Option<Action>, Undeliverable> {
-        let (is_filled, is_ours) =
-            (self.is_filled(), self.shows(input.in_flight.as_deref().unwrap_or_default()));
-        let Step::Submitting { first_at, retries, before } = &mut self.step else {
-            return Ok(None);
-        };
-        let waited = now.since(*first_at);
-        let is_taken = match self.screen.composer {
-            Composer::Unknown => self.screen.text != *before,
-            // An empty screen is one that could not be read.
-            _ => !is_filled && !self.screen.text.is_empty(),
-        };
-        if is_taken {
-            self.finish(input, now);
-        } else if waited >= ECHO_TIMEOUT {
-            return Err(Undeliverable::NotTaken);
-        } else if is_ours && waited >= ENTER_RETRY * ((2 << *retries) - 1) {
-            *retries += 1;
-            return Ok(Some(Action::Enter));
-        }
-        Ok(None)
+        self.finish(input, now);
+        Err(Undeliverable::Unsure(doubt))
     }
 
     fn finish(&mut self, input: &mut PendingInput, now: Moment) {
         input.in_flight = None;
-        (self.step, self.progressed_at, self.changed_at) = (Step::Idle, now, now);
-    }
-
-    fn is_filled(&self) -> bool {
-        matches!(self.screen.composer, Composer::Draft(_) | Composer::Unreadable)
-    }
-
-    /// Whether the composer holds `text`: all of a draft, or a prompt and nobody else's words.
-    fn shows(&self, text: &str) -> bool {
-        match (&self.screen.composer, &self.step) {
-            (Composer::Absent | Composer::Empty, _) => false,
-            (Composer::Unreadable, _) => true,
-            (Composer::Draft(shown), Step::Pasting { submit: false, .. }) => {
-                letters(shown).contains(&letters(text))
-            }
-            (Composer::Draft(shown), _) => self.is_exclusive || letters(shown) == letters(text),
-            (Composer::Unknown, Step::Pasting { before, .. }) => {
-                let end: Vec<_> =
-                    text.chars().filter(|c| c.is_alphanumeric()).rev().take(16).collect();
-                let end: String = end.into_iter().rev().collect();
-                letters(&self.screen.text).matches(&end).count()
-                    > letters(before).matches(&end).count()
-                    || (end.is_empty() && self.screen.text != *before)
-            }
-            (Composer::Unknown, _) => true,
-        }
+        self.piece = None;
+        self.progressed_at = now;
+        self.watch.disturb(now);
     }
 }
 
@@ -342,7 +319,7 @@ mod tests {
                 Some(Action::Write(text)) if text.contains("two") => return at,
                 Some(Action::Write(_)) => composer = Composer::Draft("one".into()),
                 Some(Action::Enter) => composer = Composer::Empty,
-                None => {}
+                Some(Action::Key(..)) | None => {}
             }
         }
         panic!("the second prompt was never pasted");

@@ -1,15 +1,18 @@
-//! A pane's input on its way to an agent: scanned into keys, queued, and delivered. No I/O.
+//! A pane's input on its way to an agent: queued as it came, previewed, and replayed. No I/O.
 
 pub mod delivery;
+mod pending;
+mod piece;
+mod preview;
 mod queue;
-mod scanner;
+mod stroke;
+mod watch;
 
+pub use pending::{Input, PendingInput};
+pub use preview::Preview;
 pub use queue::Queue;
-pub use scanner::{Event, Key, Scanner, Token};
+pub use stroke::{Doubt, Role, Stroke};
 
 /// Empties the line in every mode of every shell. In vi's command mode `S` does so and starts
 /// inserting. Elsewhere it is a letter, which Ctrl-U then erases with the rest.
 pub const ERASE_LINE: &str = "S\x15";
-/// These ask a terminal to put brackets around pastes, and to stop.
-pub const PASTE_ON: &str = "\x1b[?2004h";
-pub const PASTE_OFF: &str = "\x1b[?2004l";

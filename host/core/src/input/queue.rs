@@ -1,180 +1,199 @@
-//! The input that is being held for an agent, and the line that the person is editing.
+//! The input that is being held for an agent.
 
 use std::collections::VecDeque;
 use std::mem;
 use std::time::Duration;
 
 use hibernate_protocol::Moment;
+use hibernate_terminal::{Event, Key};
 
-use super::{Key, Token};
-use crate::record::PendingInput;
+use super::preview::Preview;
+use super::stroke::{Role, Stroke};
+use super::{Input, PendingInput};
 
 /// How long after a paste its Enter may still come. `herdr agent prompt` leaves 300 ms.
 const ENTER_FOLLOWS: Duration = Duration::from_millis(600);
 
 #[derive(Debug, Clone, Default)]
 pub struct Queue {
-    /// All but the line.
     pub input: PendingInput,
-    /// The line, on either side of the cursor.
-    before: String,
-    after: String,
-    /// Whether the line continues the draft, as typed text does. A paste may be a prompt of its own.
-    is_typed: bool,
-    /// The length and time of each paste, while the line consists of nothing else.
-    pastes: VecDeque<(usize, Moment)>,
+    /// The time of each paste that has had no Enter.
+    pastes: VecDeque<Moment>,
+    pushed_at: Option<Moment>,
+    /// The keys may be a password, and so are kept off the disk.
+    is_private: bool,
 }
 
 impl Queue {
-    /// `is_typed`: the unsent text is a line that the person is in the middle of.
-    pub fn new(mut input: PendingInput, is_typed: bool) -> Self {
+    pub fn new(mut input: PendingInput) -> Self {
         input.keep_in_flight();
-        let before = if is_typed { mem::take(&mut input.waiting.unsent) } else { String::new() };
-        Self { input, before, is_typed, ..Self::default() }
+        Self { input, ..Self::default() }
     }
 
-    pub fn push(&mut self, token: &Token, now: Moment) {
-        match token {
-            Token::Key(Key::Enter) => self.submit(now),
-            Token::Key(key) => self.edit(*key),
-            Token::Paste(text) => {
-                if !self.is_typed && self.pastes.is_empty() {
-                    self.clear_line();
-                }
-                self.pastes.push_back((text.len(), now));
-                self.before += text;
+    pub fn push(&mut self, event: &Event, now: Moment) {
+        let Some(stroke) = Stroke::of(event) else { return };
+        let is_same_read = self.pushed_at.replace(now) == Some(now);
+        // A space is how many people wake a sleeper. It counts only between a draft and more typing.
+        let continues_draft = matches!(stroke, Stroke::Text(_)) && self.has_draft_ahead();
+        if !continues_draft && self.open_strokes().iter().all(Stroke::is_blank) {
+            self.take_open_strokes();
+        }
+        match stroke {
+            _ if stroke.is_enter() => self.enter(now),
+            _ if stroke.key() == Some(Key::INTERRUPT) => self.clear_line(),
+            Stroke::Text(text) => match self.input.waiting.keys.last_mut() {
+                Some(Stroke::Text(last)) if is_same_read => *last += &text,
+                _ => self.input.waiting.keys.push(Stroke::Text(text)),
+            },
+            Stroke::Paste(_) => {
+                self.pastes.push_back(now);
+                self.input.waiting.keys.push(stroke);
             }
-            Token::Focus(_) | Token::Gesture | Token::Reply => {}
+            Stroke::Key(_) => self.input.waiting.keys.push(stroke),
         }
     }
 
-    /// The line's text before and after the cursor.
-    pub fn line(&self) -> (&str, &str) {
-        (&self.before, &self.after)
+    /// Takes back the last characters that were typed.
+    pub fn retract(&mut self, letters: usize) {
+        for _ in 0..letters {
+            if let Some(Stroke::Text(text)) = self.input.waiting.keys.last_mut() {
+                text.pop();
+            }
+            self.input.waiting.keys.pop_if(|last| *last == Stroke::Text(String::new()));
+        }
     }
 
-    /// Blanks alone do not count, since a space is how many people wake a sleeper.
+    pub fn preview(&self) -> Preview {
+        self.input.waiting.preview()
+    }
+
+    /// Whether text has been typed or pasted since the last Enter.
     pub fn has_line(&self) -> bool {
-        !(self.before.trim().is_empty() && self.after.trim().is_empty())
+        let is_typed = self.open_strokes().iter().any(|stroke| !stroke.is_blank());
+        is_typed && !self.preview().line().trim().is_empty()
     }
 
-    pub fn is_typed(&self) -> bool {
-        self.is_typed && self.has_line()
+    /// Whether the person is at the keyboard: a key has come since the last Enter.
+    pub fn has_open_keys(&self) -> bool {
+        let is_key = |stroke: &Stroke| !stroke.is_blank() && !matches!(stroke, Stroke::Paste(_));
+        self.open_strokes().iter().any(is_key)
     }
 
     /// Whether the line may be a prompt whose Enter is on its way.
     pub fn expects_enter(&self, now: Moment) -> bool {
-        self.pastes.back().is_some_and(|&(_, at)| now.since(at) < ENTER_FOLLOWS)
+        self.pastes.back().is_some_and(|&at| now.since(at) < ENTER_FOLLOWS)
     }
 
-    /// Everything, with the line at the end of the unsent text.
+    /// Whether a line has been entered, or is about to be.
+    pub fn owes_turn(&self, now: Moment) -> bool {
+        self.input.waiting.has_entered() || self.expects_enter(now)
+    }
+
+    /// Drops a space that only woke the sleeper.
+    pub fn drop_blanks(&mut self) {
+        if self.open_strokes().iter().all(Stroke::is_blank) {
+            self.take_open_strokes();
+        }
+    }
+
+    /// All that may go to disk.
     pub fn snapshot(&self) -> PendingInput {
-        let mut input = self.input.clone();
-        if self.has_line() {
-            input.waiting.unsent.extend([self.before.as_str(), &self.after]);
+        let mut queue = self.clone();
+        queue.drop_blanks();
+        if self.is_private {
+            queue.input.waiting.keys.clear();
+            queue.input.in_flight = None;
         }
-        input
+        queue.input
     }
 
-    /// Moves the line to the unsent text. Returns how many characters follow the cursor.
-    pub fn release_line(&mut self) -> usize {
-        let behind_cursor = self.after.chars().count();
-        self.input = self.snapshot();
-        self.clear_line();
-        behind_cursor
+    /// Keeps the keys off the disk from now on. With `with_prompts`, pasted lines count as keys.
+    /// Returns whether there are any.
+    pub fn conceal(&mut self, with_prompts: bool) -> bool {
+        self.drop_blanks();
+        let Input { prompts, keys, .. } = &mut self.input.waiting;
+        if with_prompts {
+            keys.splice(..0, prompts.drain(..).flat_map(|it| [Stroke::Paste(it), Stroke::enter()]));
+        }
+        self.is_private = !keys.is_empty();
+        self.is_private
     }
 
-    /// Gives up on delivering anything.
+    /// Gives up on delivering anything. Keys that may be a password are not kept.
     pub fn keep_all(&mut self) {
-        self.release_line();
-        self.input.keep_all();
+        let mut input = self.snapshot();
+        input.keep_all();
+        *self = Self::new(input);
     }
 
+    /// The strokes since the last Enter.
+    fn open_strokes(&self) -> &[Stroke] {
+        self.input.waiting.keys.rsplit(Stroke::is_enter).next().unwrap_or_default()
+    }
+
+    fn take_open_strokes(&mut self) -> Vec<Stroke> {
+        let start = self.input.waiting.keys.len() - self.open_strokes().len();
+        self.input.waiting.keys.split_off(start)
+    }
+
+    fn has_draft_ahead(&self) -> bool {
+        let Input { unsent, keys, .. } = &self.input.waiting;
+        !unsent.is_empty() && !keys.iter().any(Stroke::is_enter)
+    }
+
+    /// Takes back the open line, with the draft that it continues. A change of mode stays.
     fn clear_line(&mut self) {
-        *self = Self { input: mem::take(&mut self.input), ..Self::default() };
+        if self.has_line() && self.has_draft_ahead() {
+            self.input.waiting.unsent.clear();
+        }
+        let switches =
+            self.take_open_strokes().into_iter().filter(|it| it.role() == Some(Role::Switch));
+        self.input.waiting.keys.extend(switches);
+        self.pastes.clear();
     }
 
-    fn submit(&mut self, now: Moment) {
+    /// Ends the open line. An Enter with none only wakes the sleeper.
+    fn enter(&mut self, now: Moment) {
+        let mut line = self.take_open_strokes();
+        let text = |stroke: &Stroke| match stroke {
+            Stroke::Paste(text) => Some(text.clone()),
+            Stroke::Text(_) | Stroke::Key(_) => None,
+        };
         // Two prompts that are sent close together arrive as two pastes and then two Enters.
-        if !self.is_typed
-            && let Some((length, at)) = self.pastes.pop_front()
-            && now.since(at) < ENTER_FOLLOWS
-            && !self.pastes.is_empty()
-            && let Some((first, others)) = self.before.split_at_checked(length)
-        {
-            self.input.waiting.prompts.push_back(first.to_owned());
-            self.before = others.to_owned();
-            return;
+        let overlaps = line.len() > 1
+            && line.len() == self.pastes.len()
+            && self.pastes.pop_front().is_some_and(|at| now.since(at) < ENTER_FOLLOWS);
+        let later = if overlaps { line.split_off(1) } else { Vec::new() };
+        if !overlaps {
+            self.pastes.clear();
         }
-        if self.has_line() {
-            self.input.waiting.prompts.push_back([self.before.as_str(), &self.after].concat());
+        let Input { prompts, keys, .. } = &mut self.input.waiting;
+        match line.iter().map(text).collect::<Option<String>>() {
+            Some(pasted) if pasted.trim().is_empty() => {}
+            // A prompt stays apart from the draft, unless it must stay behind keys.
+            Some(pasted) if keys.is_empty() && !self.is_private => prompts.push_back(pasted),
+            _ => keys.extend(mem::take(&mut line).into_iter().chain([Stroke::enter()])),
         }
-        self.clear_line();
-    }
-
-    fn edit(&mut self, key: Key) {
-        let begins_text = matches!(key, Key::Char(letter) if !letter.is_whitespace());
-        if key != Key::Other && !self.is_typed && (begins_text || self.has_line()) {
-            self.continue_draft();
-        }
-        match key {
-            Key::Char(letter) => self.before.push(letter),
-            Key::Backspace => _ = self.before.pop(),
-            Key::Delete => _ = self.take_next(),
-            Key::Left => {
-                self.after = self.before.pop().into_iter().chain(self.after.chars()).collect()
-            }
-            Key::Right => {
-                let next = self.take_next();
-                self.before.extend(next);
-            }
-            Key::Home => self.after = mem::take(&mut self.before) + &self.after,
-            Key::End => self.before += &mem::take(&mut self.after),
-            Key::EraseWord => {
-                let kept = self.before.trim_end().trim_end_matches(|c: char| !c.is_whitespace());
-                self.before = kept.to_owned();
-            }
-            Key::EraseToStart => self.before.clear(),
-            Key::Interrupt => self.clear_line(),
-            Key::Enter | Key::Other => {}
-        }
-    }
-
-    /// Puts the draft at the start of the line, where it stands in an awake agent's composer.
-    fn continue_draft(&mut self) {
-        let draft = mem::take(&mut self.input.waiting.unsent);
-        if draft.is_empty() && !self.has_line() {
-            self.before.clear();
-        }
-        self.before = draft + &self.before;
-        self.is_typed = true;
-    }
-
-    fn take_next(&mut self) -> Option<char> {
-        let mut letters = self.after.chars();
-        let next = letters.next();
-        self.after = letters.collect();
-        next
+        keys.extend(later);
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use hibernate_terminal::Scanner;
+
     use super::*;
-    use crate::input::Scanner;
-    use crate::record::Input;
 
     /// What is waiting after each piece of input has arrived at its time, in milliseconds.
-    fn waiting(draft: &str, arrivals: &[(u64, &str)]) -> (Vec<String>, String) {
+    fn waiting(draft: &str, arrivals: &[(u64, &str)]) -> Input {
         let waiting = Input { unsent: draft.into(), ..Input::default() };
-        let mut queue = Queue::new(PendingInput { waiting, ..PendingInput::default() }, false);
+        let mut queue = Queue::new(PendingInput { waiting, ..PendingInput::default() });
         for &(at, bytes) in arrivals {
             for event in Scanner::default().feed(bytes.as_bytes(), Moment(at)) {
-                queue.push(&event.token, Moment(at));
+                queue.push(&event, Moment(at));
             }
         }
-        let Input { prompts, unsent } = queue.snapshot().waiting;
-        (prompts.into(), unsent)
+        queue.snapshot().waiting
     }
 
     fn pasted(text: &str) -> String {
@@ -182,46 +201,52 @@ mod tests {
     }
 
     #[test]
-    fn the_line_can_be_edited() {
+    fn the_preview_follows_the_editing_keys() {
         for (typed, line) in [
             ("helo\x7flo", "hello"),
             ("delete old files \x17logs", "delete old logs"),
             ("bc\x1b[Ha\x1b[Fd", "abcd"),
             ("a日c\x1b[D\x1b[Db\x1b[C\x1b[3~d", "ab日d"),
-            ("wrong right\x1b[D\x1b[D\x1b[D\x1b[D\x1b[D\x15", "right"),
+            ("wrong right\x1bb\x15", "right"),
+            ("keep DROP\x1bb\x02\x0b", "keep"),
+            ("one\x1b[13;2utwo", "one\ntwo"),
             ("never mind\x03again", "again"),
-            ("x", "x"),
         ] {
-            assert_eq!(waiting("", &[(0, typed)]), (vec![], line.into()), "{typed:?}");
+            assert_eq!(waiting("", &[(0, typed)]).texts(), [line], "{typed:?}");
         }
     }
 
     #[test]
-    fn a_key_that_only_wakes_leaves_the_draft_as_it_is() {
-        for key in [" ", "\r", " \r", "\t", "\x1b", "\x1b[A", "\x7f", "\x15"] {
-            assert_eq!(waiting("draft", &[(0, key)]), (vec![], "draft".into()), "{key:?}");
+    fn every_key_is_held_as_it_came() {
+        let [shift_tab, cut] = ["\x1b[Z", "\x0b"].map(|key| Stroke::Key(key.into()));
+        let held = waiting("", &[(0, "\x1b[Zgo\x0b"), (9, &pasted("on")), (20, "\r")]).keys;
+        let [go, on] = [Stroke::Text("go".into()), Stroke::Paste("on".into())];
+        assert_eq!(held, [shift_tab.clone(), go, cut, on, Stroke::enter()]);
+        assert_eq!(waiting("", &[(0, "\x1b[Zgo\x03")]).keys, [shift_tab]);
+    }
+
+    #[test]
+    fn space_and_enter_only_wake() {
+        for key in [" ", "\r", " \r", "  "] {
+            let only_draft = Input { unsent: "draft".into(), ..Input::default() };
+            assert_eq!(waiting("draft", &[(0, key)]), only_draft, "{key:?}");
         }
+        assert_eq!(waiting("", &[(0, " "), (9, "go")]).texts(), ["go"]);
     }
 
     #[test]
     fn typing_continues_the_draft_and_a_prompt_stays_apart_from_it() {
-        assert_eq!(
-            waiting("fix the", &[(0, " bug\rso")]),
-            (vec!["fix the bug".into()], "so".into())
-        );
+        assert_eq!(waiting("fix the", &[(0, " bug\rso")]).texts(), ["fix the bug", "so"]);
         let prompted = waiting("draft", &[(0, " "), (0, &pasted("go")), (300, "\r")]);
-        assert_eq!(prompted, (vec!["go".into()], "draft".into()));
+        assert_eq!(prompted.texts(), ["go", "draft"]);
     }
 
     #[test]
     fn prompts_that_overlap_stay_apart() {
         let [a, b, c] = ["a", "b", "c"].map(pasted);
         let arrivals = [(0, &*a), (100, &b), (300, "\r"), (350, &c), (400, "\r"), (650, "\r")];
-        assert_eq!(waiting("", &arrivals).0, ["a", "b", "c"]);
-        assert_eq!(
-            waiting("", &[(0, &a), (2000, &b), (2300, "\r")]).0,
-            ["ab"],
-            "a person's pastes"
-        );
+        assert_eq!(waiting("", &arrivals).prompts, ["a", "b", "c"]);
+        let by_a_person = waiting("", &[(0, &a), (2000, &b), (2300, "\r")]);
+        assert_eq!(by_a_person.prompts, ["ab"]);
     }
 }

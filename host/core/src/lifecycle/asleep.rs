@@ -5,9 +5,8 @@ use std::time::Duration;
 use hibernate_protocol::Moment;
 
 use super::entry::{Entry, Next, Stopwatch};
-use super::step::{Effect, Facts, LineCheck, PaneFacts, Typing};
+use super::step::{Effect, Facts, Holder, LineCheck, PaneFacts, Typing};
 use crate::facts::Foreground;
-use crate::link::SleeperState;
 use crate::ports::LogKind;
 use crate::record::{Phase, SleeperReport, Stage};
 
@@ -47,20 +46,28 @@ impl Asleep {
     }
 
     pub fn step(&mut self, entry: &mut Entry, pane: &PaneFacts, facts: &Facts) -> Next {
-        let is_left = entry.record.phase == Phase::Left;
-        match (pane.sleeper, pane.foreground, &pane.agent) {
-            (
-                Some(SleeperState::Starting { leader, .. } | SleeperState::Relaying { leader }),
-                ..,
-            ) => entry.begin_wake(*leader),
-            (Some(SleeperState::Exiting { .. }), ..) => Next::Wait,
-            _ if facts.is_handing_over() => {
+        match pane.holder {
+            Holder::Starting { leader } | Holder::Relaying { leader } => entry.begin_wake(leader),
+            Holder::Exiting { .. } => Next::Wait,
+            Holder::Handover => {
                 self.vacant.reset();
                 self.vacant.run(facts.now);
                 Next::Wait
             }
-            (_, Foreground::Sleeper(_), _) if is_left => Next::Enter(Phase::Asleep),
-            (_, &Foreground::Sleeper(sleeper), _) => {
+            Holder::None
+            | Holder::Asleep
+            | Holder::Failed { .. }
+            | Holder::Silent { .. }
+            | Holder::Killed { .. }
+            | Holder::Quit => self.follow_foreground(entry, pane, facts),
+        }
+    }
+
+    fn follow_foreground(&mut self, entry: &mut Entry, pane: &PaneFacts, facts: &Facts) -> Next {
+        let is_left = entry.record.phase == Phase::Left;
+        match (pane.foreground, &pane.agent) {
+            (Foreground::Sleeper(_), _) if is_left => Next::Enter(Phase::Asleep),
+            (&Foreground::Sleeper(sleeper), _) => {
                 if self.vacant.started_at().is_some() {
                     *self = Self::default();
                 }
@@ -73,7 +80,7 @@ impl Asleep {
                     Next::Wait
                 }
             }
-            (.., Some(agent)) if agent.session().is_some() => entry.adopt_running(agent),
+            (_, Some(agent)) if agent.session().is_some() => entry.adopt_running(agent),
             _ if is_left && !entry.is_wanted => {
                 self.vacant.reset();
                 Next::Wait

@@ -6,11 +6,10 @@ use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, Refusal};
 
 use super::entry::{Entry, Next, Stopwatch};
-use super::step::{Facts, PaneFacts};
+use super::step::{Facts, Holder, PaneFacts};
 use crate::facts::AgentFacts;
-use crate::link::SleeperState;
 use crate::ports::LogKind;
-use crate::record::{LaunchFidelity, Phase, Stage};
+use crate::record::{LaunchFidelity, Phase};
 
 /// How long herdr must go on answering before an exit or a closed pane is taken for the person's
 /// doing. A herdr that is stopping ends agents and drops panes too.
@@ -48,17 +47,25 @@ impl Awake {
             };
         }
 
-        let is_relayed = facts.stage() == Some(Stage::Relaying { leader: self.leader });
         let gone_for = self.exited.run(facts.now);
-        if is_relayed && !facts.is_reporter_alive {
-            // A relay that is killed takes its agent with it. Nobody meant to end the conversation.
-            entry.log(LogKind::Asleep, "its relay was killed");
-            Next::Enter(Phase::Asleep)
-        } else if let Some(
-            SleeperState::Asleep | SleeperState::Starting { .. } | SleeperState::Relaying { .. },
-        ) = pane.sleeper.filter(|state| state.leader() != Some(self.leader))
-        {
-            // The agent was signalled after the stop had been given up on.
+        let is_asleep = match pane.holder {
+            // Nobody meant to end the conversation.
+            Holder::Killed { leader } if leader == self.leader => {
+                entry.log(LogKind::Asleep, "its relay was killed");
+                true
+            }
+            // The agent was signalled after the stop had been given up on, or lost its terminal.
+            Holder::Asleep => true,
+            Holder::Starting { leader } | Holder::Relaying { leader } => leader != self.leader,
+            Holder::None
+            | Holder::Handover
+            | Holder::Failed { .. }
+            | Holder::Exiting { .. }
+            | Holder::Silent { .. }
+            | Holder::Killed { .. }
+            | Holder::Quit => false,
+        };
+        if is_asleep {
             Next::Enter(Phase::Asleep)
         } else if entry.record.is_unconfirmed {
             entry.fail(facts.keepable(&pane.last_words))

@@ -157,6 +157,7 @@ impl Entry {
         }
         // They were shown these prompts, and may have sent them by hand.
         let input = &mut self.record.input;
+        input.waiting.flatten();
         input.kept.extend(input.waiting.prompts.drain(..));
         self.begin_wake(agent.inspection.leader)
     }

@@ -32,13 +32,13 @@ use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, Refusal, text};
 use jiff::Timestamp;
 use restart::Restoring;
-pub use step::{Effect, Facts, HerdrResume, LineCheck, PaneFacts, Typing};
+pub use step::{Effect, Facts, HerdrResume, Holder, LineCheck, PaneFacts, Typing};
 use stop::Stopping;
 use wake::Waking;
 
 use crate::config::Host;
 use crate::facts::{AgentFacts, Foreground, StopCause};
-use crate::link::{SleeperState, StopError};
+use crate::link::StopError;
 use crate::ports::LogKind;
 use crate::record::{Phase, Place, Record, SavedTab, SleepInfo, SleeperOptions, Stage};
 use crate::safety::{self, CRON_LEAD};
@@ -424,13 +424,13 @@ impl Lifecycle {
 
     /// Follows a relay whose agent exited before it was ready. `None` if that is no news.
     fn take_failure(&mut self, pane: &PaneFacts, facts: &Facts) -> Option<Next> {
-        let Some(SleeperState::Failed { error, attempt }) = pane.sleeper else { return None };
+        let Holder::Failed { error, attempt } = pane.holder else { return None };
         if matches!(self.progress, Progress::Stopping(_)) {
             return None;
         }
-        let last = self.failed_attempt.replace(*attempt);
+        let last = self.failed_attempt.replace(attempt);
         let is_known = matches!(self.record().phase, Phase::Failed { .. })
-            && last.is_none_or(|last| last == *attempt);
+            && last.is_none_or(|last| last == attempt);
         (!is_known).then(|| self.entry.fail(facts.keepable(error)))
     }
 

@@ -8,8 +8,7 @@ use jiff::Timestamp;
 
 use crate::config::Host;
 use crate::facts::{AgentFacts, Foreground};
-use crate::link::SleeperState;
-use crate::record::{Place, SleeperReport, Stage};
+use crate::record::{Place, SleeperReport};
 use crate::snapshot::Missing;
 
 /// The world as it concerns one record, at one moment.
@@ -36,18 +35,43 @@ pub struct Facts<'a> {
 }
 
 impl Facts<'_> {
-    pub fn stage(&self) -> Option<Stage> {
-        self.report.as_ref().map(|report| report.stage)
-    }
-
     /// An agent's last words, if the config lets them be kept.
     pub fn keepable(&self, last_words: &str) -> String {
         if self.saves_screens { last_words.to_owned() } else { String::new() }
     }
+}
 
-    pub fn is_handing_over(&self) -> bool {
-        self.is_reporter_alive && self.stage() == Some(Stage::HandingOver)
-    }
+/// Which process of ours holds the record's pane, and what it is doing. `leader` heads an agent's job.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Holder<'a> {
+    None,
+    Handover,
+    Asleep,
+    /// Asleep after a failed resume. `attempt` tells one failure from the next.
+    Failed {
+        error: &'a str,
+        attempt: u32,
+    },
+    Starting {
+        leader: ProcessId,
+    },
+    Relaying {
+        leader: ProcessId,
+    },
+    /// A relay that has signalled its agent, and holds the input.
+    Exiting {
+        leader: ProcessId,
+    },
+    /// A relay that is alive, and is not connected or not in front.
+    Silent {
+        leader: ProcessId,
+    },
+    /// A relay that was killed, which takes its agent with it.
+    Killed {
+        leader: ProcessId,
+    },
+    /// A relay whose agent ended by itself.
+    Quit,
 }
 
 pub struct PaneFacts<'a> {
@@ -55,9 +79,8 @@ pub struct PaneFacts<'a> {
     /// A sleeper here is the record's own.
     pub foreground: &'a Foreground,
     pub agent: Option<AgentFacts<'a>>,
-    /// The state of the record's sleeper, if it is in front and connected.
-    pub sleeper: Option<&'a SleeperState>,
-    /// That sleeper was started by an earlier release.
+    pub holder: Holder<'a>,
+    /// The sleeper was started by an earlier release.
     pub is_sleeper_outdated: bool,
     /// herdr has the record's session for the pane.
     pub has_session: bool,

@@ -8,10 +8,10 @@ use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, Refusal, units};
 
 use super::entry::{DiskState, Entry, LastFailure, Next};
-use super::step::{Effect, Facts, PaneFacts};
+use super::step::{Effect, Facts, Holder, PaneFacts};
 use crate::config::Host;
 use crate::facts::{AgentFacts, StopCause};
-use crate::link::{CHECK_LIFE, SleeperState, StopError};
+use crate::link::{CHECK_LIFE, StopError};
 use crate::ports::LogKind;
 use crate::record::{LaunchFidelity, Phase};
 use crate::safety::{self, Escalation};
@@ -84,10 +84,19 @@ impl Stopping {
         if !facts.is_alive {
             return self.clear_up(entry, facts);
         }
-        let is_held =
-            facts.is_handing_over() || matches!(pane.sleeper, Some(SleeperState::Exiting { .. }));
-        let is_passing = matches!(pane.sleeper, Some(SleeperState::Relaying { .. }));
-        let hold_time = if is_passing { CHECK_LIFE } else { entry.record.options.exit_hold() };
+        let exit_hold = entry.record.options.exit_hold();
+        let (is_held, hold_time) = match pane.holder {
+            Holder::Handover | Holder::Exiting { .. } => (true, exit_hold),
+            // A relay obeys an order only while its check is fresh.
+            Holder::Relaying { .. } => (false, CHECK_LIFE),
+            Holder::None
+            | Holder::Asleep
+            | Holder::Failed { .. }
+            | Holder::Starting { .. }
+            | Holder::Silent { .. }
+            | Holder::Killed { .. }
+            | Holder::Quit => (false, exit_hold),
+        };
         match self.stage {
             Stage::Checking | Stage::Interrupted { .. } if is_held => {
                 self.stage = Stage::Signalled { at: facts.now }

@@ -10,12 +10,11 @@ use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, Refusal};
 
 use super::entry::{Entry, Next, Stopwatch};
-use super::step::{Effect, Facts, PaneFacts};
+use super::step::{Effect, Facts, Holder, PaneFacts};
 use crate::facts::AgentFacts;
 use crate::input::delivery::{Action, Delivery};
-use crate::link::SleeperState;
 use crate::ports::LogKind;
-use crate::record::{Phase, Stage};
+use crate::record::Phase;
 
 /// How long past its own deadline a relay that is not connected is waited for.
 const RELAY_GRACE: Duration = Duration::from_secs(5);
@@ -58,36 +57,43 @@ impl Waking {
             });
         let is_in_time = facts.now.since(since) < facts.host.start_timeout;
         let awaits_proof = is_unproven && is_in_time;
-        let is_relayed = facts.stage() == Some(Stage::Relaying { leader: self.leader });
-        match pane.sleeper {
+        match pane.holder {
             // The relay has started the agent again since this was last stepped.
-            Some(state) if state.leader().is_some_and(|leader| leader != self.leader) => {
+            Holder::Starting { leader }
+            | Holder::Relaying { leader }
+            | Holder::Exiting { leader }
+                if leader != self.leader =>
+            {
                 Next::Enter(Phase::Asleep)
             }
-            Some(SleeperState::Starting { .. }) => Next::Wait,
-            Some(SleeperState::Relaying { .. }) if awaits_proof => Next::Wait,
-            // The agent has exited, and its relay has yet to say whether that was a failure.
-            Some(SleeperState::Relaying { .. }) if !facts.is_alive && is_in_time => Next::Wait,
-            Some(SleeperState::Relaying { .. } | SleeperState::Exiting { .. }) => {
+            Holder::Starting { .. } => Next::Wait,
+            // If the agent has exited, its relay has yet to say whether that was a failure.
+            Holder::Relaying { .. } if awaits_proof || (!facts.is_alive && is_in_time) => {
+                Next::Wait
+            }
+            Holder::Relaying { .. } | Holder::Exiting { .. } => {
                 // If the relay could not save its report, the record still lists what it delivered.
                 entry.record.input.keep_all();
                 self.finish(entry, agent, true)
             }
-            _ if !facts.is_alive && facts.stage() == Some(Stage::Quit) => {
-                self.finish(entry, agent, true)
+            Holder::Silent { leader } if leader == self.leader => {
+                let is_overdue =
+                    self.silent.run(facts.now) >= facts.host.start_timeout + RELAY_GRACE;
+                if is_overdue { self.finish(entry, agent, true) } else { Next::Wait }
             }
-            _ if is_relayed && facts.is_reporter_alive => {
-                let silent_for = self.silent.run(facts.now);
-                if silent_for >= facts.host.start_timeout + RELAY_GRACE {
-                    self.finish(entry, agent, true)
-                } else {
-                    Next::Wait
-                }
-            }
-            _ if !facts.is_alive => entry.fail(facts.keepable(&pane.last_words)),
-            // Its relay was killed, and it is about to follow.
-            _ if is_relayed => Next::Wait,
-            _ => self.deliver(entry, agent, facts, awaits_proof),
+            Holder::Quit if !facts.is_alive => self.finish(entry, agent, true),
+            // The agent is about to follow its relay.
+            Holder::Killed { leader } if leader == self.leader && facts.is_alive => Next::Wait,
+            Holder::None
+            | Holder::Handover
+            | Holder::Asleep
+            | Holder::Failed { .. }
+            | Holder::Silent { .. }
+            | Holder::Killed { .. }
+            | Holder::Quit => match facts.is_alive {
+                true => self.deliver(entry, agent, facts, awaits_proof),
+                false => entry.fail(facts.keepable(&pane.last_words)),
+            },
         }
     }
 
@@ -130,9 +136,9 @@ impl Waking {
             .delivery
             .get_or_insert_with(|| Delivery::new(false, facts.host.start_timeout, now));
         delivery.observe(screen, now);
-        let is_recognised = delivery.sees_composer();
+        let is_recognised = delivery.watch.knows_composer();
         let is_over = delivery.is_idle()
-            && delivery.is_ready(now)
+            && delivery.watch.is_ready(now)
             && (input.waiting.is_empty() || is_astray(entry, agent));
         let step = match entry.save_error() {
             _ if is_over => Ok(None),
@@ -140,14 +146,14 @@ impl Waking {
             _ => delivery.step(&mut input, now).map_err(|why| why.to_string()),
         };
         if let Err(why) = &step {
-            if input.held().next().is_some() {
+            if !input.held().is_empty() {
                 entry.log(LogKind::Problem, format!("input was kept, as {why}; `status` shows it"));
             }
             input.keep_all();
         }
         entry.set(|record| &mut record.input, &input);
         match step {
-            Ok(Some(Action::Write(text))) => Next::Do(Effect::Write(text)),
+            Ok(Some(Action::Write(text) | Action::Key(_, text))) => Next::Do(Effect::Write(text)),
             Ok(Some(Action::Enter)) => Next::Do(Effect::PressEnter),
             Ok(None) if !is_over || awaits_proof => Next::Wait,
             Ok(None) | Err(_) => self.finish(entry, agent, is_recognised),
@@ -180,7 +186,7 @@ mod tests {
             place: entry.record.place.clone(),
             foreground: &Foreground::Job(leader),
             agent: None,
-            sleeper: Some(&SleeperState::Relaying { leader }),
+            holder: Holder::Relaying { leader },
             is_sleeper_outdated: false,
             has_session: false,
             herdr_resume: HerdrResume::No,

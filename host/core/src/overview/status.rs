@@ -119,8 +119,8 @@ pub fn row_of(record: &Record) -> PaneStatus {
     let is_stuck =
         matches!(record.phase, Phase::Failed { .. } | Phase::Left) || !record.phase.has_pane();
     let input = &record.input;
-    let kept: Vec<_> = if is_stuck { input.texts().cloned().collect() } else { input.kept.clone() };
-    let held: Vec<_> = input.held().filter(|_| !is_stuck).cloned().collect();
+    let kept: Vec<_> = if is_stuck { input.texts() } else { input.kept.clone() };
+    let held: Vec<_> = if is_stuck { Vec::new() } else { input.held() };
     PaneStatus {
         pane_id: record.place.pane.clone(),
         tab_id: record.place.tab.clone(),

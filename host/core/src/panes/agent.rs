@@ -134,6 +134,20 @@ impl TrackedAgent {
         self.activity == Activity::Done || self.notes.is_unread
     }
 
+    /// The title that the agent gave its terminal.
+    pub fn title(&self, pane: &Pane) -> Option<String> {
+        pane.whole_title.clone().filter(|title| self.is_own_title(title))
+    }
+
+    /// A shell puts the command in the title, with any secret, and not every agent replaces that.
+    fn is_own_title(&self, title: &str) -> bool {
+        !title.split_whitespace().any(|word| {
+            (word.starts_with('-') && word != "-")
+                || word.contains('=')
+                || word.rsplit('/').next() == Some(self.kind.as_str())
+        })
+    }
+
     /// What guests may know, and what is saved: nothing with the session's id in it.
     pub fn details(&self, pane: &Pane) -> Details {
         let Ok(inspection) = &self.inspection else {
@@ -146,17 +160,10 @@ impl TrackedAgent {
                 detail.as_ref().filter(|text| !ids().any(|id| text.contains(&start(id))))?;
             Some(text::fit(detail, LONGEST_DETAIL))
         };
-        // A shell puts the command in the title, with any secret, and not every agent replaces that.
-        let is_of_command = |word: &str| {
-            (word.starts_with('-') && word != "-")
-                || word.contains('=')
-                || word.rsplit('/').next() == Some(self.kind.as_str())
-        };
-        let is_own = |title: &String| !title.split_whitespace().any(is_of_command);
         let found = &inspection.details;
         Details {
             title: shown(&pane.terminal_title)
-                .filter(|it| is_own(it) && inspection.session.is_some()),
+                .filter(|it| self.is_own_title(it) && inspection.session.is_some()),
             branch: shown(&found.branch),
             permission_mode: shown(&found.permission_mode),
             model: shown(&found.model),

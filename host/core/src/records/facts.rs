@@ -7,11 +7,11 @@ use hibernate_protocol::screen;
 use crate::NAME;
 use crate::facts::Foreground;
 use crate::herdr::Pane;
-use crate::lifecycle::{Facts, HerdrResume, Lifecycle, PaneFacts};
-use crate::link;
+use crate::lifecycle::{Facts, HerdrResume, Holder, Lifecycle, PaneFacts};
+use crate::link::{self, SleeperState};
 use crate::panes::Panes;
 use crate::pass::Pass;
-use crate::record::{Phase, Record, SleeperReport};
+use crate::record::{Phase, Record, SleeperReport, Stage};
 use crate::snapshot::Missing;
 
 /// Observes what the next step needs anew. Returns whether the agent was inspected for it.
@@ -52,7 +52,7 @@ pub fn gather<'a>(
     let status = reporter.and_then(|report| system.sleeper_status(report.sleeper));
     let pane = match pass.snapshot.locate(record) {
         Ok(pane) if record.phase.has_pane() => {
-            Ok(pane_facts(pass, panes, pane, record, report.as_ref(), is_alive)?)
+            Ok(pane_facts(pass, panes, pane, record, report.as_ref(), is_reporter_alive, is_alive)?)
         }
         located => Err(located.err().unwrap_or(Missing::Unproven)),
     };
@@ -80,12 +80,38 @@ pub fn gather<'a>(
     })
 }
 
+/// Combines what a sleeper says over its socket with the last report on disk, which outlives it.
+fn holder(
+    state: Option<&SleeperState>,
+    stage: Option<Stage>,
+    is_reporter_alive: bool,
+) -> Holder<'_> {
+    match (state, stage) {
+        (Some(&SleeperState::Starting { leader, .. }), _) => Holder::Starting { leader },
+        (Some(&SleeperState::Relaying { leader }), _) => Holder::Relaying { leader },
+        (Some(&SleeperState::Exiting { leader }), _) => Holder::Exiting { leader },
+        (_, Some(Stage::HandingOver)) if is_reporter_alive => Holder::Handover,
+        (Some(SleeperState::Asleep), _) => Holder::Asleep,
+        (Some(SleeperState::Failed { error, attempt }), _) => {
+            Holder::Failed { error, attempt: *attempt }
+        }
+        (None, Some(Stage::Relaying { leader })) if is_reporter_alive => Holder::Silent { leader },
+        (None, Some(Stage::Relaying { leader })) => Holder::Killed { leader },
+        (None, Some(Stage::Quit)) => Holder::Quit,
+        (
+            None,
+            None | Some(Stage::HandingOver | Stage::Holding | Stage::Left | Stage::Launched),
+        ) => Holder::None,
+    }
+}
+
 fn pane_facts<'a>(
     pass: &Pass,
     panes: &'a Panes,
     pane: &Pane,
     record: &Record,
     report: Option<&SleeperReport>,
+    is_reporter_alive: bool,
     is_alive: bool,
 ) -> Option<PaneFacts<'a>> {
     let tracked = panes.get(pane)?;
@@ -110,7 +136,7 @@ fn pane_facts<'a>(
         place: pass.snapshot.place(pane, tracked.shell),
         foreground,
         agent: agent.and_then(|agent| agent.facts(pass, Some(record)).ok()),
-        sleeper: status.map(|status| &status.state),
+        holder: holder(status.map(|it| &it.state), report.map(|it| it.stage), is_reporter_alive),
         is_sleeper_outdated: status.is_some_and(|status| status.version < link::VERSION),
         has_session: pane.session() == Some(&record.session),
         herdr_resume: match pane.session().filter(|_| may_resume) {

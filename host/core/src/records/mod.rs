@@ -134,13 +134,15 @@ impl Records {
             unread: agent.has_unread_result(),
             cron: facts.inspection.next_cron,
             details: agent.details(pane),
+            title: agent.title(pane),
+            editing_mode: facts.screen.editing_mode.clone(),
             ..SleepInfo::since(pass.system.clock())
         };
         // A relay holds this text, and the draft would take its place in the record.
         let relay = panes.get(pane).and_then(|tracked| tracked.relay());
         let is_holding =
             relay.is_some_and(|(_, status)| matches!(status.state, SleeperState::Starting { .. }));
-        if is_holding && !lifecycle.record().input.waiting.unsent.is_empty() {
+        if is_holding && !lifecycle.record().input.waiting.is_empty() {
             return Err(Refusal::Unknown("input is still on its way to it".into()));
         }
         lifecycle.stop(cause, &facts, sleep, pass.system.now())?;

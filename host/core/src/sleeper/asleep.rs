@@ -4,9 +4,11 @@ use std::mem;
 use std::time::Duration;
 
 use hibernate_protocol::Moment;
+use hibernate_protocol::panes_view::Activity;
+use hibernate_terminal::{Event, Key, Token};
 
 use super::io::{Notice, SleeperIo};
-use crate::input::{Key, Queue, Token};
+use crate::input::Queue;
 use crate::record::{LaunchFidelity, Record};
 
 /// The pause after which typing counts as over. herdr sends a prompt's Enter 300 ms after its text.
@@ -14,8 +16,13 @@ const PAUSE: Duration = Duration::from_secs(1);
 /// The same, with no text on the line.
 const SHORT_PAUSE: Duration = Duration::from_millis(50);
 
+/// For how long after a stop herdr may still lose the agent's `done`, and how often it is asked.
+const DONE_AT_RISK: Duration = Duration::from_secs(8);
+const DONE_POLL: Duration = Duration::from_millis(250);
+
 #[derive(Debug, Default)]
 pub struct Asleep {
+    pub unread: Option<Unread>,
     pub notice: Notice,
     pub is_wanted: bool,
     /// The person has said yes to the question.
@@ -26,37 +33,62 @@ pub struct Asleep {
     answer: String,
 }
 
+/// A result that nobody has seen. herdr forgets that with a row that it drops, and says `done` again
+/// only after it has seen work.
+#[derive(Debug)]
+pub struct Unread {
+    check_at: Moment,
+    until: Moment,
+    shows_work: bool,
+}
+
+impl Unread {
+    pub fn new(now: Moment) -> Self {
+        Self { check_at: now + DONE_POLL, until: now + DONE_AT_RISK, shows_work: false }
+    }
+}
+
 impl Asleep {
     pub fn new(notice: Notice, is_wanted: bool) -> Self {
         Self { notice, is_wanted, ..Self::default() }
     }
 
     /// Queues a key or a paste. `can_hold`: a wake goes on holding input, so it need not wait.
-    pub fn push(&mut self, token: &Token, queue: &mut Queue, can_hold: bool, now: Moment) {
-        let is_answer =
-            if *token == Token::Key(Key::Enter) { self.take_answer(queue, now) } else { false };
-        if is_answer {
+    pub fn push(&mut self, event: &Event, queue: &mut Queue, can_hold: bool, now: Moment) {
+        let key = if let Token::Key(key) = event.token { Some(key) } else { None };
+        if key == Some(Key::ENTER) && self.take_answer(queue) {
             return;
         }
-        match token {
-            Token::Key(Key::Char(letter)) => self.answer.push(*letter),
-            // Not a letter of any answer.
-            _ => self.answer.push('\0'),
-        }
-        queue.push(token, now);
+        // Any other input makes it no answer.
+        self.answer.push(key.and_then(Key::text).unwrap_or('\0'));
+        queue.push(event, now);
         self.is_wanted = true;
         let pause = if queue.has_line() { PAUSE } else { SHORT_PAUSE };
         self.pause_at = (!can_hold || self.notice != Notice::None).then(|| now + pause);
     }
 
     pub fn deadline(&self) -> Option<Moment> {
-        self.pause_at
+        self.pause_at.into_iter().chain(self.unread.as_ref().map(|it| it.check_at)).min()
+    }
+
+    /// Has herdr say `done` again, if it has lost that.
+    pub fn keep_done(&mut self, activity: impl FnOnce() -> Option<Activity>, now: Moment) {
+        self.unread.take_if(|unread| unread.until <= now);
+        if let Some(unread) = self.unread.as_mut().filter(|unread| unread.check_at <= now) {
+            unread.check_at = now + DONE_POLL;
+            unread.shows_work = matches!(activity(), Some(Activity::Idle | Activity::Unknown));
+        }
+    }
+
+    pub fn shows_work(&self, queue: &Queue, now: Moment) -> bool {
+        (self.is_wanted && queue.owes_turn(now))
+            || self.unread.as_ref().is_some_and(|unread| unread.shows_work)
     }
 
     /// Ends a pause that is over. Returns whether that answered the question.
     pub fn tick(&mut self, queue: &mut Queue, now: Moment) -> bool {
         let has_paused = self.pause_at.take_if(|at| *at <= now).is_some();
-        if has_paused { self.take_answer(queue, now) } else { false }
+        has_paused && self.take_answer(queue)
     }
 
     /// Whether to try a wake now.
@@ -65,7 +97,7 @@ impl Asleep {
     }
 
     /// Takes a typed yes or no off the line, if there is a question.
-    fn take_answer(&mut self, queue: &mut Queue, now: Moment) -> bool {
+    fn take_answer(&mut self, queue: &mut Queue) -> bool {
         let typed = mem::take(&mut self.answer);
         let is_yes = match typed.to_lowercase().as_str() {
             _ if !matches!(self.notice, Notice::Asking(_)) => return false,
@@ -73,8 +105,7 @@ impl Asleep {
             "n" | "no" => false,
             _ => return false,
         };
-        typed.chars().for_each(|_| queue.push(&Token::Key(Key::Backspace), now));
-        queue.release_line();
+        queue.retract(typed.len());
         *self = Self { is_wanted: is_yes, has_consent: is_yes, ..Self::default() };
         true
     }

@@ -1,192 +1,239 @@
 //! The gate between the keyboard and a starting agent: what passes, what is held, and when it opens.
 
-use std::mem;
 use std::time::Duration;
 
 use hibernate_agents::InputScreen;
 use hibernate_protocol::Moment;
+use hibernate_terminal::{Event, Key, Output, PASTE_END, PASTE_START, Token};
 
-use super::output::Output;
 use super::passage::Passage;
 use crate::input::delivery::{Action, Delivery, Undeliverable};
-use crate::input::{Event, Key, Queue, Token};
-use crate::record::PendingInput;
+use crate::input::{Doubt, Queue, Stroke};
 
 /// How often the screen is read while the agent is drawing, and once it has been quiet for a while.
 const BUSY_POLL: Duration = Duration::from_millis(30);
 const QUIET_POLL: Duration = Duration::from_millis(250);
 const QUIET_AFTER: Duration = Duration::from_secs(1);
-/// How long a question must have been on screen for the person to have seen it.
-const QUESTION_SEEN: Duration = Duration::from_millis(400);
-/// How long any other screen must stand still before it is taken for a dialog.
-const STILL_DIALOG: Duration = Duration::from_secs(3);
 /// The pause that ends a sentence. A key that comes sooner belongs to it, and not to a dialog.
 const PAUSE: Duration = Duration::from_secs(1);
-/// How long an agent gets to show what has just been typed.
-const ECHO_TIME: Duration = Duration::from_millis(150);
-const LEFT: &str = "\x1b[D";
+const SUSPEND: Key = Key::control('z');
 
-pub enum Route {
-    Agent,
-    Queue,
-    Nowhere,
+/// What can be seen of an agent at one moment.
+#[derive(Default)]
+pub struct Sight {
+    pub screen: InputScreen,
+    /// The pane has the focus, so a paste is probably the person's.
+    pub is_in_view: bool,
 }
 
 pub enum Step {
     Wait,
-    /// A piece of input is now in flight.
+    /// A piece of input is now in flight, and must be saved so.
     Save,
     Write(String),
     Enter,
-    /// Input may pass from now on. With an error, what was held has been kept.
+    /// Input may pass from now on. With an error, what was held has been kept or left unsent.
     Open(Option<Undeliverable>),
 }
 
 pub struct Gate {
     pub output: Output,
     pub delivery: Delivery,
+    /// Why delivery has been given up.
+    pub trouble: Option<Undeliverable>,
+    /// The editing mode that the agent showed before its sleep, until that has been compared.
+    last_mode: Option<Option<String>>,
     read_at: Moment,
     /// When the agent last wrote, or was written to.
     active_at: Moment,
-    question_since: Option<Moment>,
+    /// When input was last held.
     held_at: Option<Moment>,
-    /// The unsent text that went to the composer, and how many of its characters follow the cursor.
-    draft: String,
-    behind_cursor: usize,
-    /// Input that came while that text was on its way. It continues the text, so it waits as it is.
-    pub deferred: Vec<Event>,
-    /// Why delivery has been given up.
-    pub trouble: Option<Undeliverable>,
+    is_in_view: bool,
+    /// The agent's terminal reads a line with echo off.
+    reads_secret: bool,
+    /// The person has the keyboard, at a screen that is neither a composer nor a question.
+    is_passing: bool,
+    /// The agent has shown the turn of the last Enter in its title.
+    has_spun: bool,
+    has_delivered: bool,
 }
 
 impl Gate {
-    pub fn new(timeout: Duration, queue: &Queue, now: Moment) -> Self {
+    pub fn new(timeout: Duration, last_mode: Option<String>, queue: &Queue, now: Moment) -> Self {
         Self {
             output: Output::default(),
             delivery: Delivery::new(true, timeout, now),
+            trouble: None,
+            last_mode: Some(last_mode),
             read_at: now,
             active_at: now,
-            question_since: None,
             held_at: (!queue.snapshot().waiting.is_empty()).then_some(now),
-            draft: String::new(),
-            behind_cursor: 0,
-            deferred: Vec::new(),
-            trouble: None,
+            is_in_view: false,
+            reads_secret: false,
+            is_passing: false,
+            has_spun: false,
+            has_delivered: false,
         }
     }
 
-    /// A gate that closes behind an Enter, until the agent is seen to have taken it.
-    pub fn after_enter(timeout: Duration, now: Moment) -> Self {
-        let (output, delivery) = (Output::running(), Delivery::after_enter(timeout, now));
-        Self {
-            output,
-            delivery,
-            read_at: now + ECHO_TIME,
-            ..Self::new(timeout, &Queue::default(), now)
-        }
-    }
-
-    /// What follows once this has opened.
+    /// The account of the input that passes once the gate has opened.
     pub fn passage(&mut self, now: Moment) -> Passage {
-        let has_submitted = self.delivery.has_submitted();
-        Passage::new(mem::take(&mut self.draft), has_submitted, self.delivery.sees_composer(), now)
+        let delivery = &mut self.delivery;
+        let line = delivery.take_line();
+        Passage::new(line, delivery.has_submitted(), delivery.watch.knows_composer(), now)
     }
 
-    pub fn route(&mut self, event: &Event, queue: &Queue, now: Moment) -> Route {
-        let is_answer =
-            self.shows_dialog(now) && self.held_at.is_none_or(|at| now.since(at) >= PAUSE);
-        let is_empty = queue.input.waiting.is_empty() && !queue.has_line();
-        match event.token {
-            Token::Reply | Token::Focus(_) => Route::Agent,
-            Token::Key(_) | Token::Gesture if is_answer => Route::Agent,
-            _ if self.delivery.is_restoring_draft() || !self.deferred.is_empty() => {
-                self.held_at = Some(now);
-                self.deferred.push(event.clone());
-                Route::Nowhere
-            }
-            // Only an Enter is being confirmed, so Escape or Ctrl-Z has nothing to overtake.
-            Token::Key(Key::Other | Key::Interrupt) | Token::Gesture
-                if self.delivery.is_submitting() && is_empty =>
-            {
-                Route::Agent
-            }
-            Token::Gesture => Route::Nowhere,
-            Token::Key(Key::Interrupt) if !queue.has_line() && self.delivery.is_idle() => {
-                Route::Agent
-            }
-            Token::Key(_) | Token::Paste(_) => {
-                // A key with no text, such as Escape, is meant for the turn that is running.
-                if event.token == Token::Key(Key::Other) {
-                    self.delivery.hurry();
+    /// Holds input again, behind the `line` that has passed since the gate opened.
+    pub fn close(&mut self, line: String, passed_at: Option<Moment>, now: Moment) {
+        self.delivery.continue_line(line, passed_at, now);
+        self.held_at = passed_at;
+    }
+
+    /// Holds an event, or returns its bytes if it goes straight to the agent.
+    pub fn route(&mut self, event: &Event, queue: &mut Queue, now: Moment) -> Option<Vec<u8>> {
+        if self.passes(&event.token, queue, now) {
+            return self.encode_event(event);
+        }
+        let stroke = Stroke::of(event)?;
+        self.held_at = Some(now);
+        // The person cannot see a key act until the prompts ahead of it have gone.
+        if stroke.key().is_some_and(|key| key != Key::ENTER) {
+            self.delivery.hurry();
+        }
+        if self.delivery.has_open_line() && queue.input.waiting.is_empty() {
+            self.delivery.extend(stroke, &mut queue.input, now);
+        } else {
+            queue.push(event, now);
+        }
+        None
+    }
+
+    fn passes(&mut self, token: &Token, queue: &mut Queue, now: Moment) -> bool {
+        let watch = &self.delivery.watch;
+        let has_paused = self.held_at.is_none_or(|at| now.since(at) >= PAUSE);
+        let is_answer = has_paused && (self.is_passing || watch.shows_dialog(now));
+        let overtakes_nothing = queue.snapshot().waiting.is_empty();
+        match token {
+            Token::Reply | Token::Focus(_) => true,
+            Token::Mouse(_) | Token::Gesture => is_answer,
+            _ if self.reads_secret && has_paused => true,
+            Token::Paste(_) if !self.is_in_view => false,
+            _ if is_answer => {
+                self.is_passing = !watch.asks();
+                if self.is_passing && !queue.input.waiting.keys.is_empty() {
+                    self.delivery.doubt(Doubt::Dialog);
                 }
-                self.held_at = Some(now);
-                Route::Queue
+                true
             }
+            Token::Key(Key::INTERRUPT | SUSPEND) if self.delivery.is_idle() => !queue.has_line(),
+            // Only an Enter is being confirmed, so Escape can still stop its turn.
+            Token::Key(key) if key.text().is_none() && *key != Key::ENTER => {
+                self.delivery.is_entering() && overtakes_nothing
+            }
+            Token::Key(_) | Token::Paste(_) => false,
         }
     }
 
-    /// The queue's input, with the deferred input behind it.
-    pub fn with_deferred(&self, queue: &Queue) -> PendingInput {
-        let mut queue = queue.clone();
-        self.deferred.iter().for_each(|event| queue.push(&event.token, self.read_at));
-        queue.snapshot()
+    /// The event in a form that the agent reads. The sleeper may have asked the terminal for another.
+    pub fn encode_event(&self, event: &Event) -> Option<Vec<u8>> {
+        match &event.token {
+            Token::Key(key) => {
+                self.output.encode(*key, str::from_utf8(&event.bytes).ok()?).map(Vec::from)
+            }
+            Token::Paste(text) if !self.output.takes_pastes() => Some(text.clone().into()),
+            _ => Some(event.bytes.clone()),
+        }
     }
 
-    /// Whether a dialog may have closed since the screen was read, so that a key is no answer.
-    pub fn may_have_left_dialog(&self, now: Moment) -> bool {
-        self.shows_dialog(now) && self.active_at >= self.read_at
+    /// Notes whether the agent reads a password. What was typed ahead of it may be that password.
+    pub fn note_secret(&mut self, reads_secret: bool, queue: &mut Queue) {
+        self.reads_secret = reads_secret;
+        if reads_secret && queue.conceal(self.is_in_view) {
+            self.delivery.doubt(Doubt::Secret);
+        }
     }
 
-    fn shows_dialog(&self, now: Moment) -> bool {
-        let is_seen = self.question_since.is_some_and(|since| now.since(since) >= QUESTION_SEEN);
-        is_seen
-            || (self.delivery.obstacle().is_some() && self.delivery.still_for(now) >= STILL_DIALOG)
+    /// Whether the screen may have changed since it was read.
+    pub fn is_stale(&self) -> bool {
+        self.active_at >= self.read_at
+    }
+
+    /// Whether the person is being asked something, or is at a screen that is not recognised.
+    pub fn is_obstructed(&self, now: Moment) -> bool {
+        self.is_passing || self.reads_secret || self.delivery.watch.shows_dialog(now)
+    }
+
+    /// Whether a line has been entered whose turn the agent does not show yet.
+    pub fn owes_turn(&self, queue: &Queue, now: Moment) -> bool {
+        queue.owes_turn(now) || (self.delivery.awaits_turn(now) && !self.has_spun)
     }
 
     pub fn note_output(&mut self, bytes: &[u8], now: Moment) {
         self.output.feed(bytes);
         self.active_at = now;
+        if self.output.take_spinner() && self.delivery.is_turn_due() {
+            self.has_spun = true;
+        }
     }
 
     pub fn next_read(&self) -> Moment {
-        let is_quiet = self.read_at.since(self.active_at) >= QUIET_AFTER && self.delivery.is_idle();
+        let is_busy = !self.delivery.is_idle() && !self.delivery.watch.asks();
+        let is_quiet = self.read_at.since(self.active_at) >= QUIET_AFTER && !is_busy;
         self.read_at + if is_quiet { QUIET_POLL } else { BUSY_POLL }
     }
 
     /// Takes in the screen, or the lack of one: herdr may not answer, or the agent has not drawn.
-    pub fn observe(&mut self, screen: Option<InputScreen>, now: Moment) {
+    pub fn observe(&mut self, sight: Option<Sight>, now: Moment) {
+        let Sight { screen, is_in_view } = sight.unwrap_or_default();
         self.read_at = now;
-        self.delivery.observe(screen.unwrap_or_default(), now);
-        let asks = self.delivery.obstacle().is_some_and(|screen| screen.asks);
-        self.question_since = asks.then(|| self.question_since.unwrap_or(now));
+        self.is_in_view = is_in_view;
+        self.delivery.observe(screen, now);
+        let watch = &self.delivery.watch;
+        self.is_passing &= !watch.has_composer();
+        let last_mode = self.last_mode.take_if(|_| watch.is_ready(now));
+        if last_mode.is_some_and(|mode| mode != watch.screen.editing_mode) {
+            self.delivery.doubt(Doubt::Editor);
+        }
     }
 
     pub fn step(&mut self, queue: &mut Queue, now: Moment) -> Step {
         if let Some(why) = self.trouble {
             return self.give_up(why, queue, now);
         }
+        // Nothing of ours can be written in the middle of one of the agent's sequences.
+        if !self.output.can_interject() && now.since(self.active_at) < QUIET_POLL {
+            return Step::Wait;
+        }
         let was_idle = self.delivery.is_idle();
-        if was_idle && self.delivery.is_ready(now) {
-            if !queue.input.waiting.prompts.is_empty() {
-                // Someone is typing, and cannot see it until the prompts ahead have gone.
-                if queue.is_typed() {
-                    self.delivery.hurry();
+        if was_idle && (self.has_delivered || self.delivery.watch.is_ready(now)) {
+            if queue.has_open_keys() {
+                self.delivery.hurry();
+            }
+            if queue.input.waiting.prompts.is_empty() {
+                // An open gate would leave a script that waits for the turn with no sign of it.
+                let awaits_turn = self.delivery.awaits_turn(now) && !self.has_spun;
+                if queue.expects_enter(now) || awaits_turn {
+                    return Step::Wait;
                 }
-            } else if queue.expects_enter(now) {
-                return Step::Wait;
-            } else if let Some(step) = self.release(queue) {
-                return step;
+                queue.drop_blanks();
+                if queue.input.waiting.is_empty() {
+                    return Step::Open(None);
+                }
             }
         }
         let step = self.delivery.step(&mut queue.input, now);
         match step.and_then(|action| action.map(|action| self.encode(action)).transpose()) {
             Ok(None) if was_idle && !self.delivery.is_idle() => Step::Save,
-            Ok(None) if !was_idle && self.is_done(queue) => {
-                self.release(queue).unwrap_or(Step::Wait)
+            // The next key continues this line, so it must not find the gate closed.
+            Ok(None) if !was_idle && self.delivery.has_left_line() => Step::Open(None),
+            Ok(None) if !was_idle && self.delivery.is_idle() => {
+                self.has_delivered = true;
+                self.step(queue, now)
             }
             Ok(None) => Step::Wait,
             Ok(Some(step)) => {
                 self.active_at = now;
+                self.has_spun = false;
                 step
             }
             Err(why) => self.give_up(why, queue, now),
@@ -196,42 +243,30 @@ impl Gate {
     /// Keeps all input, and opens. A prompt's Enter is waited for, as it would submit something else.
     fn give_up(&mut self, why: Undeliverable, queue: &mut Queue, now: Moment) -> Step {
         self.trouble = Some(why);
-        self.deferred.drain(..).for_each(|event| queue.push(&event.token, now));
         if queue.expects_enter(now) {
             return Step::Wait;
         }
-        let had_input = queue.snapshot().held().next().is_some();
+        let had_input = !queue.snapshot().held().is_empty();
         queue.keep_all();
-        self.draft.clear();
-        Step::Open(had_input.then_some(why))
+        self.delivery.take_line();
+        Step::Open((had_input || matches!(why, Undeliverable::Unsure(_))).then_some(why))
     }
 
-    /// Whether the last piece has been delivered, and nothing has come behind it.
-    fn is_done(&self, queue: &Queue) -> bool {
-        self.delivery.is_idle() && queue.input.waiting.is_empty() && !queue.has_line()
-    }
-
-    /// Hands the line over for delivery, and opens if nothing is left.
-    fn release(&mut self, queue: &mut Queue) -> Option<Step> {
-        self.behind_cursor += queue.release_line();
-        if !queue.input.waiting.unsent.is_empty() {
-            self.draft += &queue.input.waiting.unsent;
-            None
-        } else if self.behind_cursor > 0 {
-            Some(Step::Write(LEFT.repeat(mem::take(&mut self.behind_cursor))))
-        } else {
-            Some(Step::Open(None))
-        }
-    }
-
-    fn encode(&self, action: Action) -> Result<Step, Undeliverable> {
+    fn encode(&mut self, action: Action) -> Result<Step, Undeliverable> {
         match action {
             Action::Enter => Ok(Step::Enter),
-            Action::Write(paste) if self.output.takes_pastes() => Ok(Step::Write(paste)),
+            Action::Key(key, bytes) => {
+                let encoded = self.output.encode(key, &bytes);
+                if encoded.is_none() {
+                    self.delivery.doubt(Doubt::Key);
+                }
+                Ok(encoded.map_or(Step::Wait, Step::Write))
+            }
+            Action::Write(text) if self.output.takes_pastes() => Ok(Step::Write(text)),
             // With no brackets, a line break would submit.
-            Action::Write(paste) if paste.contains('\n') => Err(Undeliverable::NotTaken),
-            Action::Write(paste) => {
-                Ok(Step::Write(paste.replace("\x1b[200~", "").replace("\x1b[201~", "")))
+            Action::Write(text) if text.contains('\n') => Err(Undeliverable::NotTaken),
+            Action::Write(text) => {
+                Ok(Step::Write(text.replace(PASTE_START, "").replace(PASTE_END, "")))
             }
         }
     }

@@ -1,8 +1,12 @@
 //! The sleeper's whole view of the outside world. The host implements it, and so does the simulation.
 
-use hibernate_agents::InputScreen;
+use hibernate_agents::WorkSign;
 use hibernate_process::ProcessId;
 use hibernate_protocol::RecordId;
+use hibernate_protocol::panes_view::Activity;
+use hibernate_terminal::Pen;
+
+use super::gate::Sight;
 
 use crate::input::Queue;
 use crate::link::ToDaemon;
@@ -14,7 +18,13 @@ pub trait SleeperIo {
     fn draw(&mut self, page: Page);
     /// Resets the terminal for a sleeper, prints the conversation, and makes herdr forget the session if it must.
     fn take_terminal(&mut self, record: &Record, stays_asleep: bool);
-    fn read_screen(&mut self, record: &Record) -> Option<InputScreen>;
+    fn look(&mut self, record: &Record) -> Option<Sight>;
+    /// What herdr says that the pane's agent is doing.
+    fn read_activity(&mut self, record: &Record) -> Option<Activity>;
+    fn work_sign(&mut self, record: &Record) -> WorkSign;
+    fn notify(&mut self, message: &str);
+    /// Whether the agent's terminal reads a line with echo off, as for a password.
+    fn reads_secret(&mut self) -> bool;
     /// Whether the agent has yet to read some of what was written to it.
     fn has_unread_input(&mut self) -> bool;
     fn send(&mut self, message: ToDaemon);
@@ -44,22 +54,31 @@ pub trait SleeperIo {
     fn crash_point(&mut self, _name: &str) {}
 }
 
-/// What the sleeper shows. `background` is the SGR codes of a starting agent's blank screen.
+/// What the sleeper shows. `background` is the pen of the agent's blank screen, and `sign` a line
+/// that herdr takes for work.
 #[derive(Clone, Copy)]
 pub enum Page<'a> {
     Asleep {
         record: &'a Record,
         notice: &'a Notice,
         queue: &'a Queue,
+        sign: Option<&'a str>,
     },
     /// The held input, over an agent that has drawn nothing yet.
     Overlay {
         record: &'a Record,
         queue: &'a Queue,
-        background: &'a [u16],
+        background: Pen,
+        sign: Option<&'a str>,
     },
     NoOverlay {
-        background: &'a [u16],
+        background: Pen,
+    },
+    /// One line on a free row of the agent's own screen. With no text, it is taken away.
+    Banner {
+        record: &'a Record,
+        text: Option<&'a str>,
+        background: Pen,
     },
 }
 

@@ -6,8 +6,9 @@
 //! Asleep <-> Starting <-> Relaying <-> Exiting -> Asleep
 //! ```
 //!
-//! A failed resume goes back to `Asleep`, an Enter that must be confirmed to `Starting`, and an agent
-//! that will not exit to `Relaying`. Input is held in every state but `Relaying`, and saved in the report as it arrives.
+//! A failed resume goes back to `Asleep`, and an agent that will not exit to `Relaying`. The first line
+//! after a wake goes back to `Starting` at its Enter, or if a dialog opens over it. Input is held in every
+//! state but `Relaying`, and saved in the report as it arrives.
 #![cfg_attr(
     not(test),
     deny(
@@ -20,9 +21,9 @@
 )]
 
 mod asleep;
+mod display;
 mod gate;
 mod io;
-mod output;
 mod passage;
 mod reporter;
 mod state;
@@ -32,18 +33,22 @@ mod transitions;
 
 use std::time::Duration;
 
-use asleep::Asleep;
+use asleep::{Asleep, Unread};
+use display::Marks;
+pub use gate::Sight;
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, RecordId};
+use hibernate_terminal::Scanner;
+use hibernate_terminal::modes::set_title;
 pub use io::{Notice, Page, SleeperIo};
 use passage::Passage;
 use reporter::Reporter;
 use state::State;
 pub use state::{Ending, Exit};
 
-use crate::input::{PASTE_OFF, PASTE_ON, Queue, Scanner};
+use crate::input::{PendingInput, Queue};
 use crate::link::{self, CHECK_LIFE, SleeperStatus, StopError};
-use crate::record::{PendingInput, Phase, Record, SleeperOptions, SleeperReport};
+use crate::record::{Phase, Record, SleeperOptions, SleeperReport};
 
 /// How long a wake waits for the daemon to hand over the secrets.
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(1);
@@ -63,6 +68,9 @@ pub struct Sleeper<Io> {
     welcome_by: Option<Moment>,
     failures: u32,
     has_focus: bool,
+    marks: Marks,
+    /// The draft's cursor may not have been at its end, which is where a wake puts it.
+    is_cursor_lost: bool,
     /// When a report that could not be saved is tried again.
     save_at: Option<Moment>,
 }
@@ -77,13 +85,11 @@ impl<Io: SleeperIo> Sleeper<Io> {
         last: Option<&SleeperReport>,
         now: Moment,
     ) -> Self {
-        let queue = Queue::new(record.input_with(last), last.is_some_and(|last| last.is_typed));
+        let queue = Queue::new(record.input_with(last));
+        let waiting = &queue.input.waiting;
         let asleep = match &record.phase {
             Phase::Failed { error } => Asleep::new(Notice::Failed(error.clone()), false),
-            _ => Asleep::new(
-                Notice::None,
-                queue.has_line() || !queue.input.waiting.prompts.is_empty(),
-            ),
+            _ => Asleep::new(Notice::None, !waiting.keys.is_empty() || waiting.has_entered()),
         };
         let mut sleeper = Self {
             record: Some(record),
@@ -93,7 +99,15 @@ impl<Io: SleeperIo> Sleeper<Io> {
             ..Self::in_state(io, process, State::Asleep(Asleep::default()))
         };
         sleeper.fall_asleep(asleep);
+        sleeper.guard_done(now);
         sleeper
+    }
+
+    fn guard_done(&mut self, now: Moment) {
+        let sleep = self.record.as_ref().and_then(|record| record.sleep.as_ref());
+        if let State::Asleep(asleep) = &mut self.state {
+            asleep.unread = sleep.is_some_and(|sleep| sleep.unread).then(|| Unread::new(now));
+        }
     }
 
     /// A relay for the fresh agent whose job `leader` heads.
@@ -112,6 +126,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
             welcome_by: None,
             failures: 0,
             has_focus: false,
+            marks: Marks::default(),
+            is_cursor_lost: false,
             save_at: None,
         }
     }
@@ -131,10 +147,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     /// All that the agent has yet to get.
     pub fn input(&self) -> PendingInput {
-        match &self.state {
-            State::Starting { gate, .. } => gate.with_deferred(&self.queue),
-            _ => self.queue.snapshot(),
-        }
+        self.queue.snapshot()
     }
 
     pub fn ending(&self) -> Option<Ending> {
@@ -148,10 +161,14 @@ impl<Io: SleeperIo> Sleeper<Io> {
     pub fn deadline(&self) -> Option<Moment> {
         let own = match &self.state {
             State::Asleep(asleep) => {
-                asleep.deadline().or(self.welcome_by.filter(|_| asleep.is_wanted))
+                let welcome_by = self.welcome_by.filter(|_| asleep.is_wanted);
+                asleep.deadline().into_iter().chain(welcome_by).min()
             }
             State::Starting { gate, .. } => Some(gate.next_read()),
             State::Exiting { give_up_at, .. } => Some(*give_up_at),
+            State::Relaying { passage: Passage { guard: Some(gate), .. }, .. } => {
+                Some(gate.next_read())
+            }
             State::Relaying { .. } | State::Ended(_) => return self.save_at,
         };
         [own, self.scanner.deadline(), self.save_at].into_iter().flatten().min()
@@ -165,51 +182,61 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     /// Takes input from the pane's terminal.
     pub fn handle_input(&mut self, bytes: &[u8], now: Moment) {
-        if let State::Starting { gate, .. } = &mut self.state
-            && gate.may_have_left_dialog(now)
-        {
-            gate.observe(self.record.as_ref().and_then(|it| self.io.read_screen(it)), now);
+        let is_open = matches!(self.state, State::Relaying { .. });
+        let Some(gate) = self.state.gate_mut() else {
+            return if is_open { self.pass(bytes, now) } else { self.scan_and_hold(bytes, now) };
+        };
+        // A key that may reach the agent must not go by an old screen.
+        if gate.is_stale() && (is_open || gate.is_obstructed(now)) {
+            self.look(now);
+        } else {
+            gate.note_secret(self.io.reads_secret(), &mut self.queue);
         }
-        if !matches!(self.state, State::Relaying { .. }) {
-            let events = self.scan(bytes, now);
-            return self.hold(&events, now);
+        self.scan_and_hold(bytes, now);
+        if matches!(&self.state, State::Relaying { passage, .. } if passage.guard.is_none()) {
+            self.io.write_agent(self.scanner.pending());
         }
+    }
+
+    fn scan_and_hold(&mut self, bytes: &[u8], now: Moment) {
+        let events = self.scan(bytes, now);
+        self.hold(&events, now);
+    }
+
+    fn pass(&mut self, bytes: &[u8], now: Moment) {
         // The bytes go first, so that nothing below can delay or change them.
         self.io.write_agent(bytes);
         let events = self.scan(bytes, now);
-        let count = events.len();
-        for (number, event) in events.iter().enumerate() {
-            self.note_passed(
-                &event.token,
-                number + 1 == count && self.scanner.pending().is_empty(),
-                now,
-            );
+        if let State::Relaying { passage, .. } = &mut self.state {
+            for event in &events {
+                passage.note_input(&event.token, now);
+            }
         }
+        self.dismiss_banner(&events);
     }
 
     /// Takes output from the agent.
     pub fn handle_output(&mut self, bytes: &[u8], now: Moment) {
-        let output = match &mut self.state {
-            State::Starting { gate, .. } => {
-                if gate.output.takes_overlay() {
-                    self.io.draw(Page::NoOverlay { background: gate.output.background() });
-                }
-                gate.note_output(bytes, now);
-                &gate.output
-            }
-            State::Exiting { output, .. } => {
-                output.feed(bytes);
-                &**output
-            }
+        self.erase_overlay();
+        // The agent must find the terminal as it left it, and not take our modes for the shell's.
+        let before = self.state.borrowed_modes(false);
+        if let Some(gate) = self.state.gate_mut() {
+            gate.note_output(bytes, now);
+        }
+        match &mut self.state {
+            State::Starting { .. } => {}
+            State::Exiting { output, .. } => output.feed(bytes),
             State::Relaying { passage, .. } => {
                 passage.note_output();
                 return self.io.write_terminal(bytes);
             }
             State::Asleep(_) | State::Ended(_) => return,
-        };
-        // herdr puts brackets around a prompt only while they are asked for.
-        let brackets = if output.can_interject() && !output.takes_pastes() { PASTE_ON } else { "" };
-        self.io.write_terminal(&[bytes, brackets.as_bytes()].concat());
+        }
+        let mut after = self.state.borrowed_modes(true);
+        if self.marks.shows_work && self.state.output().is_some_and(|it| it.can_interject()) {
+            after += &self.title();
+        }
+        self.io.write_terminal(&[before.as_bytes(), bytes, after.as_bytes()].concat());
         self.draw();
     }
 
@@ -220,10 +247,10 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let failure = match &mut self.state {
             State::Exiting { is_wanted, .. } => {
                 let asleep = Asleep::new(Notice::None, *is_wanted);
-                return self.fall_asleep(asleep);
+                self.fall_asleep(asleep);
+                return self.guard_done(now);
             }
             State::Starting { gate, .. } => {
-                gate.deferred.drain(..).for_each(|event| self.queue.push(&event.token, now));
                 let was_told_to = gate.delivery.has_submitted() && status == 0;
                 (!was_told_to).then(|| gate.output.last_words())
             }
@@ -238,7 +265,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         };
         let must_sleep = failure.is_some() || exit == Exit::Lost;
         if !must_sleep || id.is_none_or(|id| self.io.lock(Some(&id)).is_err()) {
-            self.drop_brackets();
+            self.return_modes();
             self.end(Ending::Quit(exit));
         } else if let Some(last_words) = failure.filter(|_| exit != Exit::Lost) {
             self.fail(last_words);
@@ -248,11 +275,13 @@ impl<Io: SleeperIo> Sleeper<Io> {
         }
     }
 
-    /// Leaves pastes as the agent set them. Call it before the shell has the terminal back, since
-    /// one such as dash would take brackets for a part of the command.
-    pub fn drop_brackets(&mut self) {
-        if self.state.forces_brackets() {
-            self.io.write_terminal(PASTE_OFF.as_bytes());
+    /// Leaves the terminal's modes and title as the agent set them. Call it before the shell has the
+    /// terminal back, since one such as dash would take brackets for a part of the command.
+    pub fn return_modes(&mut self) {
+        if let Some(output) = self.state.output() {
+            self.marks.shows_work = false;
+            let title = set_title(output.title().unwrap_or_default());
+            self.io.write_terminal((title + &self.state.borrowed_modes(false)).as_bytes());
         }
     }
 
@@ -296,7 +325,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let State::Relaying { leader, passage } = &self.state else {
             return Err(StopError::Interrupted);
         };
-        let (leader, typed) = (*leader, passage.typed);
+        let (leader, typed, has_moved_cursor) = (*leader, passage.typed, passage.has_moved_cursor);
         let is_mid_sequence = self.scanner.deadline().is_some_and(|deadline| deadline > now);
         if check_age > CHECK_LIFE
             || !passage.had_settled_at(now - check_age)
@@ -314,13 +343,14 @@ impl<Io: SleeperIo> Sleeper<Io> {
         self.state =
             State::Exiting { leader, typed, output: Box::default(), give_up_at, is_wanted: false };
         self.scanner = Scanner::default();
+        self.is_cursor_lost = has_moved_cursor && !record.input.waiting.unsent.is_empty();
         self.adopt(record);
         Ok(())
     }
 
     /// Does what is due, saves the held input, and tells the daemon.
     pub fn tick(&mut self, now: Moment) {
-        if !matches!(self.state, State::Relaying { .. }) {
+        if !matches!(&self.state, State::Relaying { passage, .. } if passage.guard.is_none()) {
             let cut_short = self.scanner.expire(now);
             self.hold(cut_short.as_slice(), now);
         }
@@ -328,6 +358,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         match &mut self.state {
             State::Asleep(asleep) => {
                 let is_answered = asleep.tick(&mut self.queue, now);
+                asleep.keep_done(|| self.io.read_activity(self.record.as_ref()?), now);
                 if asleep.is_due() && self.welcome_by.is_none() && self.scanner.deadline().is_none()
                 {
                     self.wake(now);
@@ -336,9 +367,18 @@ impl<Io: SleeperIo> Sleeper<Io> {
                 }
             }
             State::Starting { gate, .. } if gate.next_read() <= now => {
-                let record = self.record.as_ref().filter(|_| gate.output.has_drawn());
-                gate.observe(record.and_then(|record| self.io.read_screen(record)), now);
+                self.look(now);
                 self.deliver(now);
+                self.update_banner(now);
+            }
+            State::Relaying { passage, .. } => {
+                // A guard holds back the start of a sequence, so it outlasts one.
+                if self.scanner.pending().is_empty() {
+                    passage.expire_guard(now);
+                }
+                if passage.guard.as_ref().is_some_and(|gate| gate.next_read() <= now) {
+                    self.look(now);
+                }
             }
             State::Exiting { give_up_at, .. } if self.queue.expects_enter(now) => {
                 *give_up_at = (now + ENTER_WAIT).max(*give_up_at);
@@ -348,6 +388,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             }
             _ => {}
         }
+        self.update_work_sign(now);
         // Input that cannot be saved is still delivered.
         self.save_at = self.save().is_err().then(|| now + SAVE_RETRY);
         if let Some(state) = self.state.summary(self.failures) {
@@ -364,22 +405,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     /// Keeps what is held, and relays from now on, whatever state the rest is in.
     pub fn let_all_pass(&mut self, leader: ProcessId, now: Moment) {
-        self.drop_brackets();
+        self.return_modes();
         self.scanner = Scanner::default();
         self.state = State::Relaying { leader, passage: Passage::resumed(now) };
         self.queue.keep_all();
-    }
-
-    pub fn draw(&mut self) {
-        let (Some(record), queue) = (&self.record, &self.queue) else { return };
-        match &self.state {
-            State::Asleep(asleep) => {
-                self.io.draw(Page::Asleep { record, notice: &asleep.notice, queue })
-            }
-            State::Starting { gate, .. } if gate.output.takes_overlay() => {
-                self.io.draw(Page::Overlay { record, queue, background: gate.output.background() });
-            }
-            _ => {}
-        }
     }
 }

@@ -4,8 +4,9 @@ use hibernate_process::ProcessId;
 use hibernate_protocol::RecordId;
 
 use super::io::SleeperIo;
+use crate::input::PendingInput;
 use crate::link::{SleeperStatus, ToDaemon};
-use crate::record::{PendingInput, SleeperReport, Stage};
+use crate::record::{SleeperReport, Stage};
 
 pub struct Reporter {
     process: ProcessId,
@@ -19,7 +20,7 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(process: ProcessId, on_disk: &PendingInput) -> Self {
-        let lists_prompts = !on_disk.waiting.prompts.is_empty();
+        let lists_prompts = on_disk.waiting.has_entered();
         Self { process, serial: 0, saved: None, sent: None, lists_prompts }
     }
 
@@ -47,11 +48,10 @@ impl Reporter {
         if let Err(error) = io.save_report(id, &report, sync) {
             // It may have failed only to sync, so what the disk holds is not known.
             self.saved = None;
-            self.lists_prompts |=
-                io.read_report(id).is_some_and(|it| !it.waiting.prompts.is_empty());
+            self.lists_prompts |= io.read_report(id).is_some_and(|it| it.waiting.has_entered());
             return Err(error);
         }
-        self.lists_prompts = !report.waiting.prompts.is_empty();
+        self.lists_prompts = report.waiting.has_entered();
         self.saved = Some(report);
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use hibernate_process::ProcessId;
 use hibernate_protocol::Moment;
+use hibernate_terminal::Output;
+use hibernate_terminal::modes::{EXACT_KEYS_OFF, EXACT_KEYS_ON, PASTE_OFF, PASTE_ON};
 
 use super::asleep::Asleep;
 use super::gate::Gate;
 use super::io::Notice;
-use super::output::Output;
 use super::passage::Passage;
 use crate::link::{SleeperState, Typed};
 use crate::record::Stage;
@@ -108,12 +109,36 @@ impl State {
         }
     }
 
-    /// Whether the terminal brackets pastes only because the sleeper has asked it to.
-    pub fn forces_brackets(&self) -> bool {
+    /// The gate, whether it is closed or on guard.
+    pub fn gate_mut(&mut self) -> Option<&mut Gate> {
         match self {
-            Self::Starting { gate, .. } => !gate.output.takes_pastes(),
-            Self::Exiting { output, .. } => !output.takes_pastes(),
-            Self::Asleep(_) | Self::Relaying { .. } | Self::Ended(_) => false,
+            Self::Starting { gate, .. } => Some(gate),
+            Self::Relaying { passage, .. } => passage.guard.as_deref_mut(),
+            Self::Asleep(_) | Self::Exiting { .. } | Self::Ended(_) => None,
         }
+    }
+
+    /// The agent's output, in the states in which the sleeper puts its own beside it.
+    pub fn output(&self) -> Option<&Output> {
+        match self {
+            Self::Starting { gate, .. } => Some(&gate.output),
+            Self::Exiting { output, .. } => Some(output),
+            Self::Asleep(_) | Self::Relaying { .. } | Self::Ended(_) => None,
+        }
+    }
+
+    /// The sequences that turn on, or off, the modes that holding input needs and the agent has not
+    /// set. herdr brackets a prompt, and tells Shift+Enter from Enter, only while that is asked for.
+    pub fn borrowed_modes(&self, is_on: bool) -> String {
+        let Some(output) = self.output().filter(|output| output.can_interject()) else {
+            return String::new();
+        };
+        let lacks_keys = matches!(self, Self::Starting { .. }) && !output.has_claimed_keyboard();
+        let modes = [
+            (lacks_keys, EXACT_KEYS_ON, EXACT_KEYS_OFF),
+            (!output.takes_pastes(), PASTE_ON, PASTE_OFF),
+        ];
+        let borrowed = modes.into_iter().filter(|&(is_borrowed, ..)| is_borrowed);
+        borrowed.map(|(_, on, off)| if is_on { on } else { off }).collect()
     }
 }

@@ -2,10 +2,12 @@
 
 use std::mem;
 
-use hibernate_agents::{Composer, InputScreen};
+use hibernate_agents::{Composer, InputScreen, WorkSign};
+use hibernate_protocol::panes_view::Activity;
+use hibernate_terminal::modes::{PASTE_OFF, PASTE_ON};
+use hibernate_terminal::{Code, Key, Token};
 
 use super::*;
-use crate::input::{Key, Token};
 use crate::link::ToDaemon;
 
 const PROCESS: ProcessId = ProcessId { pid: 7, started: 1 };
@@ -29,6 +31,13 @@ struct Fake {
     is_working: bool,
     signals: u32,
     terminal: String,
+    /// Each key that was not text or Enter, and reached the composer.
+    keys: Vec<Key>,
+    reads_secret: bool,
+    activity: Option<Activity>,
+    editing_mode: Option<String>,
+    banner: Option<String>,
+    notices: u32,
 }
 
 impl SleeperIo for Fake {
@@ -36,9 +45,10 @@ impl SleeperIo for Fake {
         for event in Scanner::default().feed(bytes, Moment(0)) {
             match event.token {
                 Token::Key(key) if self.dialog.is_some() => self.answers.push(key),
-                Token::Key(Key::Enter) if self.enters_to_drop > 0 => self.enters_to_drop -= 1,
-                Token::Key(Key::Enter) => self.turns.push(mem::take(&mut self.composer)),
-                Token::Key(Key::Char(letter)) => self.composer.push(letter),
+                Token::Key(Key::ENTER) if self.enters_to_drop > 0 => self.enters_to_drop -= 1,
+                Token::Key(Key::ENTER) => self.turns.push(mem::take(&mut self.composer)),
+                Token::Key(key) if key.text().is_none() => self.keys.push(key),
+                Token::Key(key) => self.composer.extend(key.text()),
                 Token::Paste(_) if self.pastes_to_take == Some(0) => {}
                 Token::Paste(text) => {
                     self.pastes_to_take = self.pastes_to_take.map(|left| left - 1);
@@ -49,20 +59,24 @@ impl SleeperIo for Fake {
         }
     }
 
-    fn read_screen(&mut self, _: &Record) -> Option<InputScreen> {
+    fn look(&mut self, _: &Record) -> Option<Sight> {
+        let sight = |screen| Some(Sight { screen, is_in_view: false });
         if let Some(left) = self.flickers.checked_sub(1) {
             self.flickers = left;
-            return Some(InputScreen { text: "half a frame".into(), ..InputScreen::default() });
+            return sight(InputScreen { text: "half a frame".into(), ..InputScreen::default() });
         }
         let composer = match (self.dialog, self.composer.as_str()) {
             (Some(_), _) => Composer::Absent,
             (None, "") => Composer::Empty,
             (None, text) => Composer::Draft(text.into()),
         };
-        let text = self.dialog.map_or(format!("{:?} > {}", self.turns, self.composer), Into::into);
+        let text = self
+            .dialog
+            .map_or(format!("{:?} {:?} > {}", self.keys, self.turns, self.composer), Into::into);
         let (asks, working) = (text.ends_with('?'), self.is_working);
-        Some(InputScreen {
+        sight(InputScreen {
             composer,
+            editing_mode: self.editing_mode.clone(),
             text,
             asks,
             working,
@@ -105,7 +119,23 @@ impl SleeperIo for Fake {
     }
 
     fn send(&mut self, _: ToDaemon) {}
-    fn draw(&mut self, _: Page) {}
+    fn draw(&mut self, page: Page) {
+        if let Page::Banner { text, .. } = page {
+            self.banner = text.map(Into::into);
+        }
+    }
+    fn read_activity(&mut self, _: &Record) -> Option<Activity> {
+        self.activity
+    }
+    fn work_sign(&mut self, _: &Record) -> WorkSign {
+        WorkSign { title: Some("⠋".into()), line: None }
+    }
+    fn notify(&mut self, _: &str) {
+        self.notices += 1;
+    }
+    fn reads_secret(&mut self) -> bool {
+        self.reads_secret
+    }
     fn take_terminal(&mut self, _: &Record, _: bool) {}
     fn lock(&mut self, _: Option<&RecordId>) -> Result<(), String> {
         Ok(())
@@ -169,6 +199,11 @@ impl Run {
         self
     }
 
+    fn title(&mut self) -> &str {
+        let last = self.agent().terminal.rsplit("\x1b]2;").next().unwrap();
+        last.split('\x07').next().unwrap()
+    }
+
     fn is_open(&self) -> bool {
         matches!(self.sleeper.state, State::Relaying { .. })
     }
@@ -222,7 +257,7 @@ fn a_dialog_gets_only_keys_that_were_typed_at_it() {
         run.wait(600).send(key);
     }
     run.wait(2000).prompt("go").wait(2000).send("y");
-    assert_eq!(run.agent().answers, [Key::Char('y')]);
+    assert_eq!(run.agent().answers, [Key::plain(Code::Char('y'))]);
     run.agent().dialog = None;
     assert_eq!(run.wait(10_000).agent().turns, ["fix it", "go"]);
 }
@@ -284,7 +319,7 @@ fn input_that_comes_behind_a_draft_on_its_way_is_on_disk() {
         (record.input.waiting.unsent, agent.pastes_to_take) = ("draft".into(), Some(0))
     });
     run.send(" ").draws().wait(1000).prompt("go");
-    assert_eq!(run.agent().report.as_ref().unwrap().waiting.prompts, ["go"]);
+    assert_eq!(run.agent().report.as_ref().unwrap().input().held(), ["draftgo"]);
 }
 
 #[test]
@@ -309,14 +344,17 @@ fn keys_keep_their_order_when_the_composer_flickers_as_their_line_is_pasted() {
 #[test]
 fn the_shell_gets_no_brackets_from_an_agent_that_stops_or_quits_while_input_is_held() {
     let leave: [fn(&mut Run); 2] =
-        [|run| run.sleeper.drop_brackets(), |run| run.sleeper.handle_exit(Exit::Code(0), run.now)];
+        [|run| run.sleeper.return_modes(), |run| run.sleeper.handle_exit(Exit::Code(0), run.now)];
     for leave in leave {
-        let mut run = Run::new(|_, _| {});
-        run.send(" ").draws().wait(1000).send("go\r");
+        let mut run = Run::new(|_, agent| agent.enters_to_drop = 1);
+        run.send(" ").draws().wait(1000).send("go\r").wait(500);
         run.sleeper.handle_output(PASTE_OFF.as_bytes(), run.now);
-        assert!(run.agent().terminal.ends_with(PASTE_ON));
+        let has_brackets = |run: &mut Run| {
+            run.agent().terminal.rfind(PASTE_ON) > run.agent().terminal.rfind(PASTE_OFF)
+        };
+        assert!(has_brackets(&mut run));
         leave(&mut run);
-        assert!(run.agent().terminal.ends_with(PASTE_OFF));
+        assert!(!has_brackets(&mut run));
     }
 }
 
@@ -342,4 +380,95 @@ fn keys_that_come_right_behind_an_answer_do_not_overtake_a_held_prompt() {
     let mut run = Run::new(|_, agent| agent.dialog = Some("Trust this folder?"));
     run.prompt("one").draws().wait(2000).send("y").agent().dialog = None;
     assert_eq!(run.draws().send("two\r").wait(10_000).agent().turns, ["one", "two"]);
+}
+
+#[test]
+fn keys_are_replayed_in_order_and_one_of_unknown_effect_leaves_the_line_unsent() {
+    let mut run = Run::new(|_, _| {});
+    run.send("\x1b[Zgo\x0b\r").draws().wait(6000);
+    assert_eq!((run.agent().keys.len(), run.agent().turns.clone()), (2, vec!["go".into()]));
+
+    for key in ["\x19", "\x1b[A", "\x1b[15~", " @src\t"] {
+        let mut run = Run::new(|_, _| {});
+        assert!(run.send("go").send(key).send("\r").draws().wait(6000).is_open());
+        assert!(run.agent().turns.is_empty() && run.agent().composer.starts_with("go"), "{key:?}");
+        assert!(run.agent().banner.as_ref().unwrap().starts_with("Not sent, as"));
+        assert_eq!(run.send("\r").agent().banner, None);
+    }
+}
+
+#[test]
+fn typing_is_not_submitted_in_another_editing_mode_than_before_the_sleep() {
+    let mut run = Run::new(|_, agent| agent.editing_mode = Some("-- insert --".into()));
+    run.send("igo\r").draws().wait(6000);
+    assert_eq!((run.agent().turns.len(), run.agent().composer.as_str()), (0, "igo"));
+}
+
+#[test]
+fn a_screen_that_is_not_recognised_gets_the_keyboard_within_two_seconds_and_keeps_it() {
+    let mut run = Run::new(|_, agent| agent.dialog = Some("a composer of a new kind"));
+    run.prompt("go").draws().wait(2000).send("a").agent().dialog = Some("a new kind: a");
+    run.draws().wait(50).send("b");
+    assert_eq!(run.agent().answers.len(), 2);
+    assert_eq!(run.agent().banner.as_deref(), Some("Held for later: go"));
+}
+
+#[test]
+fn a_password_passes_and_one_that_was_typed_ahead_leaves_the_disk() {
+    let mut run = Run::new(|_, agent| agent.dialog = Some("Passphrase?"));
+    run.send("hunter2\r").draws().agent().reads_secret = true;
+    run.wait(1100).send("hunter2\r");
+    assert_eq!(run.agent().answers.len(), 8);
+    assert!(run.agent().report.as_ref().unwrap().input().is_empty());
+    (run.agent().reads_secret, run.agent().dialog) = (false, None);
+    assert!(run.wait(6000).agent().turns.is_empty());
+}
+
+#[test]
+fn a_prompt_waits_for_a_question_past_the_start_timeout_and_the_person_is_told_once() {
+    let mut run = Run::new(|_, agent| agent.dialog = Some("Resume from summary?"));
+    assert_eq!(run.prompt("go").draws().wait(600_000).agent().notices, 1);
+    run.agent().dialog = None;
+    assert_eq!(run.wait(2000).agent().turns, ["go"]);
+}
+
+#[test]
+fn a_dialog_that_opens_over_the_first_line_gets_none_of_it_and_the_line_is_not_submitted() {
+    for typed_first in [0, 1000] {
+        let mut run = Run::new(|_, _| {});
+        run.send(" ").draws().wait(typed_first).send("run ").wait(400);
+        run.agent().dialog = Some("Resume paused goal?");
+        run.draws().send("the tests").wait(100).send("\r").wait(3000);
+        assert_eq!(run.agent().answers, []);
+        assert_eq!(run.sleeper.input().held(), ["run the tests"]);
+        run.agent().dialog = None;
+        run.wait(5000);
+        assert_eq!((run.agent().turns.len(), run.agent().composer.as_str()), (0, "run the tests"));
+    }
+}
+
+#[test]
+fn the_title_shows_work_from_a_prompt_until_the_agent_shows_its_own() {
+    let mut run = Run::new(|record, _| record.sleep.as_mut().unwrap().title = Some("✳ Fix".into()));
+    assert_eq!(run.title(), "✳ Fix");
+    assert_eq!(run.prompt("go").wait(20_000).title(), "⠋ Fix");
+    run.sleeper.handle_output("\x1b]2;✳ Own\x07".as_bytes(), run.now);
+    assert_eq!(run.draws().wait(1500).title(), "⠋ Own");
+    run.sleeper.handle_output("\x1b]2;◐ Own\x07".as_bytes(), run.now);
+    assert_eq!(run.wait(300).title(), "◐ Own");
+    assert!(run.is_open());
+}
+
+#[test]
+fn a_done_that_herdr_has_lost_is_brought_back_by_a_moment_of_work() {
+    let mut run = Run::new(|record, _| record.sleep.as_mut().unwrap().unread = true);
+    for (activity, title) in [
+        (Activity::Done, "hibernated"),
+        (Activity::Idle, "⠋ hibernated"),
+        (Activity::Working, "hibernated"),
+    ] {
+        run.agent().activity = Some(activity);
+        assert_eq!(run.wait(1000).title(), title);
+    }
+    assert_eq!(run.wait(10_000).sleeper.deadline(), None);
 }

@@ -3,13 +3,15 @@
 use std::mem;
 
 use hibernate_protocol::Moment;
+use hibernate_terminal::modes::FOCUS_REPORTS;
+use hibernate_terminal::{Event, Key, Pen, Token};
 
 use super::asleep::{self, Asleep};
-use super::gate::{Gate, Route, Step};
+use super::gate::{Gate, Step};
 use super::state::State;
-use super::{Ending, Notice, Page, Sleeper, SleeperIo};
+use super::{Ending, Notice, Sleeper, SleeperIo};
 use crate::input::delivery::Undeliverable;
-use crate::input::{Event, Key, Queue, Token};
+use crate::input::{Doubt, Queue};
 use crate::link::ToDaemon;
 use crate::record::Record;
 
@@ -25,54 +27,72 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     pub(super) fn hold(&mut self, events: &[Event], now: Moment) {
-        events.iter().for_each(|event| self.route(event, now));
-        if events.iter().any(|event| matches!(event.token, Token::Key(_) | Token::Paste(_))) {
+        for event in events {
+            self.route(event, now);
+        }
+        if events.iter().any(|event| event.token.is_input()) {
             // A daemon that crashed as it typed the sleeper's line may have typed it twice.
             let Some(record) = &self.record else { return };
             let own_line = format!("/{}", record.id);
-            let prompts = &mut self.queue.input.waiting.prompts;
-            prompts.retain(|prompt| !(prompt.ends_with(&own_line) && prompt.contains(" sleeper ")));
+            let is_own = |line: &str| line.ends_with(&own_line) && line.contains(" sleeper ");
+            self.queue.input.waiting.drop_lines(is_own);
             self.draw();
         }
     }
 
     fn route(&mut self, event: &Event, now: Moment) {
+        if let State::Relaying { leader, passage } = &mut self.state
+            && let Some(gate) = passage.close_at(&event.token, now)
+        {
+            self.state = State::Starting { leader: *leader, gate };
+            self.io.write_terminal(self.state.borrowed_modes(true).as_bytes());
+        }
         let can_hold = self.options().relay;
         match (&mut self.state, &event.token) {
-            (State::Ended(_), token) => self.queue.push(token, now),
-            (State::Relaying { .. }, token) => {
+            (State::Ended(_), _) => self.queue.push(event, now),
+            (State::Relaying { passage, .. }, token) => {
                 self.io.write_agent(&event.bytes);
-                self.note_passed(token, true, now);
+                passage.note_input(token, now);
             }
-            (State::Starting { gate, .. }, token) => match gate.route(event, &self.queue, now) {
-                Route::Agent => self.io.write_agent(&event.bytes),
-                Route::Queue => self.queue.push(token, now),
-                Route::Nowhere => {}
-            },
+            (State::Starting { gate, .. }, _) => {
+                if let Some(bytes) = gate.route(event, &mut self.queue, now) {
+                    self.io.write_agent(&bytes);
+                }
+            }
+            (State::Asleep(asleep), Token::Focus(true)) => {
+                asleep.unread = None;
+                self.io.send(ToDaemon::Focus { missed: false });
+            }
             (_, Token::Focus(true)) => self.io.send(ToDaemon::Focus { missed: false }),
             (_, Token::Focus(false)) => self.io.send(ToDaemon::Blur),
             (State::Exiting { .. }, Token::Reply) => self.io.write_agent(&event.bytes),
-            (_, Token::Reply | Token::Gesture) => {}
-            (State::Exiting { is_wanted, .. }, token) => {
+            (_, Token::Reply | Token::Mouse(_) | Token::Gesture) => {}
+            (State::Exiting { is_wanted, .. }, _) => {
                 *is_wanted = true;
-                self.queue.push(token, now);
+                self.queue.push(event, now);
             }
-            (State::Asleep(_), Token::Key(Key::Interrupt)) if !self.queue.has_line() => {
+            (State::Asleep(_), Token::Key(Key::INTERRUPT)) if !self.queue.has_line() => {
                 self.end(Ending::Left)
             }
-            (State::Asleep(asleep), token) => asleep.push(token, &mut self.queue, can_hold, now),
+            (State::Asleep(asleep), _) => asleep.push(event, &mut self.queue, can_hold, now),
         }
     }
 
-    /// Accounts for input that has reached the agent. After a first Enter that it may have dropped,
-    /// the gate closes again until that is confirmed, if nothing has passed behind it.
-    pub(super) fn note_passed(&mut self, token: &Token, is_last: bool, now: Moment) {
-        let timeout = self.options().start_timeout();
-        let State::Relaying { leader, passage } = &mut self.state else { return };
-        if let Some(line) = passage.note_input(token, now).filter(|_| is_last) {
-            let gate = Gate::after_enter(timeout, now);
-            self.state = State::Starting { leader: *leader, gate: Box::new(gate) };
-            self.queue.input.in_flight = Some(line);
+    /// Shows the gate, closed or on guard, the agent's screen and terminal.
+    pub(super) fn look(&mut self, now: Moment) {
+        let (Some(gate), Some(record)) = (self.state.gate_mut(), &self.record) else { return };
+        let sight = if gate.output.has_drawn() { self.io.look(record) } else { None };
+        gate.observe(sight, now);
+        gate.note_secret(self.io.reads_secret(), &mut self.queue);
+        if self.io.has_unread_input() {
+            gate.delivery.watch.disturb(now);
+        }
+    }
+
+    /// Takes the banner away, once the person has gone on.
+    pub(super) fn dismiss_banner(&mut self, events: &[Event]) {
+        if events.iter().any(|event| event.token == Token::Key(Key::ENTER)) {
+            self.set_banner(None, Pen::default());
         }
     }
 
@@ -93,8 +113,15 @@ impl<Io: SleeperIo> Sleeper<Io> {
         self.io.crash_point("before-exec");
         match self.io.spawn(record) {
             Ok(leader) => {
-                let gate = Gate::new(record.options.start_timeout(), &self.queue, now);
+                let mode = record.sleep.as_ref().and_then(|sleep| sleep.editing_mode.clone());
+                let mut gate = Gate::new(record.options.start_timeout(), mode, &self.queue, now);
+                if mem::take(&mut self.is_cursor_lost) {
+                    gate.delivery.doubt(Doubt::Editor);
+                }
                 self.state = State::Starting { leader, gate: Box::new(gate) };
+                self.marks.has_notified = false;
+                self.io.write_terminal(self.state.borrowed_modes(true).as_bytes());
+                self.write_title();
                 self.draw();
             }
             Err(why) => self.fail(why),
@@ -104,6 +131,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
     /// Leaves the input to the daemon, which finds it in the report.
     fn exec(&mut self, has_consent: bool) {
         self.state = State::Ended(Ending::Exec);
+        self.queue.drop_blanks();
+        self.queue.input.waiting.flatten();
         let is_saved = self.record.as_ref().is_some_and(|it| it.input == self.queue.snapshot());
         let would_lose_input = !is_saved && !has_consent;
         if let Err(error) = self.save()
@@ -122,7 +151,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     pub(super) fn deliver(&mut self, now: Moment) {
-        while let State::Starting { leader, gate } = &mut self.state {
+        while let State::Starting { gate, .. } = &mut self.state {
             match gate.step(&mut self.queue, now) {
                 Step::Wait => return,
                 // Saved as in flight first, so that a crash cannot make it go twice.
@@ -134,27 +163,27 @@ impl<Io: SleeperIo> Sleeper<Io> {
                     self.io.write_agent(b"\r");
                     return self.io.crash_point("after-deliver");
                 }
-                Step::Open(trouble) => {
-                    if gate.output.takes_overlay() {
-                        self.io.draw(Page::NoOverlay { background: gate.output.background() });
-                    }
-                    // If the agent asks for no focus reports, none would take this back.
-                    self.has_focus &= gate.output.takes_focus_reports();
-                    let deferred = mem::take(&mut gate.deferred);
-                    let open = State::Relaying { leader: *leader, passage: gate.passage(now) };
-                    self.drop_brackets();
-                    self.state = open;
-                    deferred.iter().for_each(|event| self.route(event, now));
-                    if matches!(self.state, State::Relaying { .. }) {
-                        self.io.write_agent(self.scanner.pending());
-                    }
-                    let _ = self.io.lock(None);
-                    trouble
-                        .into_iter()
-                        .for_each(|why| self.io.send(ToDaemon::Kept { why: why.to_string() }));
-                    return;
-                }
+                Step::Open(trouble) => return self.open(trouble, now),
             }
+        }
+    }
+
+    fn open(&mut self, trouble: Option<Undeliverable>, now: Moment) {
+        self.erase_overlay();
+        self.return_modes();
+        let state = mem::replace(&mut self.state, State::Asleep(Asleep::default()));
+        let State::Starting { leader, mut gate } = state else { return self.state = state };
+        // If the agent asks for no focus reports, none would take this back.
+        self.has_focus &= gate.output.modes().is_on(FOCUS_REPORTS);
+        self.set_banner(trouble.map(Undeliverable::notice), gate.output.background());
+        let passage = gate.passage(now).guarded_by(gate);
+        if passage.guard.is_none() {
+            self.io.write_agent(self.scanner.pending());
+        }
+        self.state = State::Relaying { leader, passage };
+        let _ = self.io.lock(None);
+        if let Some(why) = trouble {
+            self.io.send(ToDaemon::Kept { why: why.to_string() });
         }
     }
 
@@ -180,6 +209,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
         if let Some(record) = &self.record {
             self.io.take_terminal(record, stays_asleep);
         }
+        self.marks.banner = None;
+        self.write_title();
         self.draw();
     }
 
@@ -189,7 +220,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     pub(super) fn adopt(&mut self, record: Record) {
-        self.queue = Queue::new(record.input.clone(), false);
+        self.queue = Queue::new(record.input.clone());
         self.record = Some(record);
         self.reporter.invalidate();
     }

@@ -3,10 +3,10 @@
 use std::mem;
 
 use hibernate_agents::{Composer, InputScreen, Inspection, Launch, Subject};
-use hibernate_core::input::{Key, Scanner, Token};
 use hibernate_process::ProcessId;
 use hibernate_protocol::panes_view::Activity;
 use hibernate_protocol::{AgentKind, Moment, Refusal, SessionId};
+use hibernate_terminal::{Code, Key, Scanner, Token};
 
 use crate::millis;
 use crate::promises::Promises;
@@ -135,10 +135,10 @@ impl Agent {
         for event in self.scanner.feed(bytes, now) {
             match (self.stage, event.token) {
                 (_, Token::Focus(_)) | (Stage::Starting { .. } | Stage::Exiting { .. }, _) => {}
-                (Stage::Asking, Token::Key(Key::Char('y'))) => {
+                (Stage::Asking, Token::Key(Key { code: Code::Char('y'), .. })) => {
                     (self.stage, self.changes) = (Stage::Ready, self.changes + 1);
                 }
-                (Stage::Asking, Token::Key(Key::Enter)) if self.kind.as_str() == PLAIN => {}
+                (Stage::Asking, Token::Key(Key::ENTER)) if self.kind.as_str() == PLAIN => {}
                 (Stage::Asking, token) => promises.fail(format!("a dialog got {token:?}")),
                 (Stage::Ready, token) => self.edit(token, now, promises),
             }
@@ -148,12 +148,12 @@ impl Agent {
     fn edit(&mut self, token: Token, now: Moment, promises: &mut Promises) {
         let habits = &mut self.habits;
         match token {
-            Token::Key(Key::Enter) if habits.enters_to_drop > 0 => habits.enters_to_drop -= 1,
-            Token::Key(Key::Enter) if !self.composer.trim().is_empty() => {
+            Token::Key(Key::ENTER) if habits.enters_to_drop > 0 => habits.enters_to_drop -= 1,
+            Token::Key(Key::ENTER) if !self.composer.trim().is_empty() => {
                 promises.submitted(&self.session, &mem::take(&mut self.composer));
                 (self.turn_ends, self.changes) = (Some(now + millis(TURN)), self.changes + 1);
             }
-            Token::Key(Key::Char(letter)) => self.composer.push(letter),
+            Token::Key(key) => self.composer.extend(key.text()),
             Token::Paste(text) => {
                 if habits.loses_paste != Some(0) {
                     self.composer += &text;
@@ -220,7 +220,15 @@ pub fn read_screen(kind: &AgentKind, text: &str) -> InputScreen {
     let (asks, working) = (text.ends_with('?'), text.contains(WORKING));
     let (conversation, text) = (text.to_owned(), text.trim().to_owned());
     let longest_paste = Some(100);
-    InputScreen { composer, text, conversation, asks, working, longest_paste, is_loading: false }
+    InputScreen {
+        composer,
+        text,
+        conversation,
+        asks,
+        working,
+        longest_paste,
+        ..InputScreen::default()
+    }
 }
 
 /// The command that resumes a session, with or without the person's flags.

@@ -151,7 +151,7 @@ impl World {
     fn takes_keys(&self, at: usize) -> bool {
         let agent = self.panes[at].agent.as_ref();
         agent.is_none_or(|agent| match agent.stage {
-            Stage::Starting { .. } => agent.habits.start_ms < 3000,
+            Stage::Starting { .. } => agent.habits.start_ms < 1400,
             Stage::Asking => false,
             Stage::Ready | Stage::Exiting { .. } => !agent.habits.has_new_composer,
         })

@@ -222,7 +222,7 @@ impl World {
             let mut sleepers = self.panes.iter().flat_map(|pane| &pane.sleeper);
             let is_settled = match record.phase {
                 Phase::Awake { leader } => {
-                    self.processes.contains_key(&leader.pid) && record.input.held().next().is_none()
+                    self.processes.contains_key(&leader.pid) && record.input.held().is_empty()
                 }
                 Phase::Asleep | Phase::Failed { .. } => {
                     sleepers.any(|sleeper| sleeper.lock.as_ref() == Some(&record.id))

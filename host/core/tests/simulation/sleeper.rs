@@ -3,13 +3,14 @@
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use hibernate_agents::InputScreen;
+use hibernate_agents::WorkSign;
 use hibernate_core::Message;
 use hibernate_core::link::ToDaemon;
 use hibernate_core::record::{Record, SleeperReport};
-use hibernate_core::sleeper::{Notice, Page, SleeperIo};
+use hibernate_core::sleeper::{Notice, Page, Sight, SleeperIo};
 use hibernate_process::ProcessId;
 use hibernate_protocol::RecordId;
+use hibernate_protocol::panes_view::Activity;
 
 use crate::agent;
 use crate::pane::SleeperProcess;
@@ -37,6 +38,10 @@ impl SimulatedIo {
 impl SleeperIo for SimulatedIo {
     fn write_agent(&mut self, bytes: &[u8]) {
         let (mut world, at) = self.place();
+        if !bytes.is_empty() {
+            let text = String::from_utf8_lossy(bytes);
+            world.trace(format_args!("sleeper {} writes {text:?}", self.process.pid));
+        }
         world.write_agent(at, bytes);
     }
 
@@ -53,9 +58,24 @@ impl SleeperIo for SimulatedIo {
         }
     }
 
-    fn read_screen(&mut self, record: &Record) -> Option<InputScreen> {
+    fn look(&mut self, record: &Record) -> Option<Sight> {
         let (mut world, at) = self.place();
-        (!world.fault(200)).then(|| agent::read_screen(&record.agent, &world.panes[at].screen()))
+        let screen = agent::read_screen(&record.agent, &world.panes[at].screen());
+        (!world.fault(200)).then_some(Sight { screen, is_in_view: false })
+    }
+
+    fn read_activity(&mut self, _: &Record) -> Option<Activity> {
+        None
+    }
+
+    fn work_sign(&mut self, _: &Record) -> WorkSign {
+        WorkSign::default()
+    }
+
+    fn notify(&mut self, _: &str) {}
+
+    fn reads_secret(&mut self) -> bool {
+        false
     }
 
     fn has_unread_input(&mut self) -> bool {

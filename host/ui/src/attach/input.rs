@@ -1,5 +1,6 @@
 //! Picks out of the terminal's input the few events that a menu cares about.
 
+use hibernate_terminal::{Code, Key, PASTE_END, PASTE_START, Token};
 use ratatui::layout::{Position, Size};
 
 const ESC: u8 = 0x1b;
@@ -110,59 +111,35 @@ impl Scanner {
         let event = match self.sequence[..] {
             [ESC] | [ESC, b'[' | b'O'] => return None,
             [ESC, b'[', .., 0x20..=0x3f] if self.sequence.len() < LONGEST => return None,
-            [b'\r' | b'\n'] | [ESC, b'O', b'M'] => Event::Enter,
-            [ESC, b'O', b'A'] => Event::Up,
-            [ESC, b'O', b'B'] => Event::Down,
-            [ESC, b'[', b'O'] => Event::FocusLost,
-            [ESC, b'[', b'2', b'0', edge @ (b'0' | b'1'), b'~'] => {
-                self.pasting = edge == b'0';
-                Event::Other
-            }
-            [ESC, b'[', b'<', ref params @ .., last @ (b'M' | b'm')] => {
-                mouse(params, last == b'M', units).unwrap_or(Event::Other)
-            }
-            [ESC, b'[', ref params @ .., last] => key(params, last).unwrap_or(Event::Other),
-            _ => Event::Other,
+            _ => Token::first(&self.sequence).and_then(|(token, _)| event(&token, units)),
         };
+        self.pasting = self.sequence == PASTE_START.as_bytes()
+            || (self.pasting && self.sequence != PASTE_END.as_bytes());
         self.sequence.clear();
-        Some(if self.pasting { Event::Other } else { event })
+        Some(event.filter(|_| !self.pasting).unwrap_or(Event::Other))
     }
 }
 
-fn mouse(params: &[u8], pressed: bool, units: Units) -> Option<Event> {
-    const MODIFIERS: u32 = 4 | 8 | 16;
-    let mut numbers = str::from_utf8(params).ok()?.split(';').map(|n| n.parse::<u32>().ok());
-    let (button, x, y) = (numbers.next()??, numbers.next()??, numbers.next()??);
-    let action = match (button & !MODIFIERS, pressed) {
-        (0, true) => Mouse::LeftPress,
-        (0, false) => Mouse::LeftRelease,
-        (2, true) => Mouse::RightPress,
-        (35, _) => Mouse::Move,
-        (64, true) => Mouse::WheelUp,
-        (65, true) => Mouse::WheelDown,
-        _ => Mouse::Other,
-    };
-    Some(Event::Mouse(action, units.cell(x, y)?))
-}
-
-/// A key press or repeat in the legacy, modifyOtherKeys or kitty encoding.
-fn key(params: &[u8], last: u8) -> Option<Event> {
-    let mut fields = str::from_utf8(params).ok()?.split(';');
-    let mut code = fields.next()?.split(':').next()?;
-    if fields.next().is_some_and(|modifiers| modifiers.ends_with(":3")) {
-        return None;
-    }
-    if (code, last) == ("27", b'~') {
-        code = fields.next()?;
-    } else if last == b'~' {
-        return None;
-    }
-    // The five-digit codes are the keypad's.
-    match (code, last) {
-        ("" | "1", b'A') | ("57419", b'u') => Some(Event::Up),
-        ("" | "1", b'B') | ("57420", b'u') => Some(Event::Down),
-        ("13" | "57414", b'u' | b'~') => Some(Event::Enter),
-        ("27", b'u' | b'~') => Some(Event::Escape),
+fn event(token: &Token, units: Units) -> Option<Event> {
+    const LINE_FEED: Key = Key::control('j');
+    match *token {
+        Token::Key(Key { code: Code::Up, .. }) => Some(Event::Up),
+        Token::Key(Key { code: Code::Down, .. }) => Some(Event::Down),
+        Token::Key(Key { code: Code::Enter, .. } | LINE_FEED) => Some(Event::Enter),
+        Token::Key(Key { code: Code::Escape, .. }) => Some(Event::Escape),
+        Token::Focus(false) => Some(Event::FocusLost),
+        Token::Mouse(report) => {
+            let action = match (report.button, report.is_press) {
+                (0, true) => Mouse::LeftPress,
+                (0, false) => Mouse::LeftRelease,
+                (2, true) => Mouse::RightPress,
+                (35, _) => Mouse::Move,
+                (64, true) => Mouse::WheelUp,
+                (65, true) => Mouse::WheelDown,
+                _ => Mouse::Other,
+            };
+            Some(Event::Mouse(action, units.cell(report.x, report.y)?))
+        }
         _ => None,
     }
 }

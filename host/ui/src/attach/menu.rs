@@ -2,8 +2,8 @@
 
 use hibernate_protocol::control::MenuItem;
 use hibernate_protocol::{Target, text};
+use hibernate_terminal::Attributes;
 use ratatui::layout::{Margin, Position, Rect, Size};
-use ratatui::style::Modifier;
 use unicode_width::UnicodeWidthStr;
 
 use super::input::{Event, Mouse};
@@ -144,7 +144,7 @@ impl Menu {
             let pen = match row.choice {
                 _ if self.selected == Some(index) => theme.selected,
                 Some(_) => theme.row,
-                None => theme.row.with(Modifier::DIM),
+                None => theme.row.with(Attributes::DIM),
             };
             (pen, " ".repeat(theme.indent.into()) + &row.label)
         });

@@ -1,7 +1,7 @@
 //! Recognises herdr's own right-click menu on the screen.
 
+use hibernate_terminal::Attributes;
 use ratatui::layout::{Position, Rect};
-use ratatui::style::Modifier;
 
 use crate::screen::{Grid, Ink, Pen};
 
@@ -62,13 +62,13 @@ impl StockMenu {
         let pens: Vec<Pen> = rows.map(|y| colours(area.x + 2, y)).collect();
         let selected = pens.iter().position(|pen| pen.bg != border.bg);
         let inverse = match border.bg {
-            Ink::Default => border.with(Modifier::REVERSED),
+            Ink::Default => border.with(Attributes::REVERSED),
             panel => Pen { fg: panel, bg: border.fg, ..border },
         };
         let theme = Theme {
             border,
             row: *pens.iter().find(|pen| pen.bg == border.bg)?,
-            selected: selected.map_or(inverse, |row| pens[row]).with(Modifier::BOLD),
+            selected: selected.map_or(inverse, |row| pens[row]).with(Attributes::BOLD),
             indent: u16::from(grid.glyph(area.x + 1, area.y + 1) == Some(' ')),
         };
         Some(Self { kind, area, labels, selected, theme })

@@ -1,6 +1,8 @@
 //! A sleeper's last screen.
 
+use hibernate_terminal::{Attributes, Ink, Pen};
 use ratatui::layout::Size;
+use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{Line, Span};
 
 use crate::screen::{Cell, Screen};
@@ -28,7 +30,10 @@ impl Preview {
             }
             let runs = screen.grid().row(0).chunk_by(|a, b| a.pen == b.pen);
             let span = |run: &[Cell]| {
-                Span::styled(run.iter().flat_map(Cell::chars).collect::<String>(), run[0].pen)
+                Span::styled(
+                    run.iter().flat_map(Cell::chars).collect::<String>(),
+                    style(run[0].pen),
+                )
             };
             preview.styled.push(runs.map(span).collect());
             preview.plain.push(text);
@@ -38,4 +43,23 @@ impl Preview {
         }
         preview
     }
+}
+
+fn style(pen: Pen) -> Style {
+    let color = |ink| match ink {
+        Ink::Default => Color::Reset,
+        Ink::Named(n) | Ink::Indexed(n) => Color::Indexed(n),
+        Ink::Rgb(r, g, b) => Color::Rgb(r, g, b),
+    };
+    let modifiers = [
+        (pen.has(Attributes::BOLD), Modifier::BOLD),
+        (pen.has(Attributes::DIM), Modifier::DIM),
+        (pen.has(Attributes::ITALIC), Modifier::ITALIC),
+        (pen.has(Attributes::REVERSED), Modifier::REVERSED),
+        (pen.has(Attributes::HIDDEN), Modifier::HIDDEN),
+        (pen.has(Attributes::CROSSED_OUT), Modifier::CROSSED_OUT),
+        (pen.underline > 0, Modifier::UNDERLINED),
+    ];
+    let modifier = modifiers.into_iter().filter_map(|(is_on, it)| is_on.then_some(it)).collect();
+    Style::new().fg(color(pen.fg)).bg(color(pen.bg)).add_modifier(modifier)
 }

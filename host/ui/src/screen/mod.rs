@@ -5,14 +5,12 @@
 //! which general emulators drop: whole graphemes, every attribute, and hyperlinks.
 
 mod grid;
-pub mod modes;
-mod pen;
 
 use std::rc::Rc;
 
 pub use grid::{Cell, Grid};
-use modes::Modes;
-pub use pen::{Ink, Pen};
+use hibernate_terminal::modes::Modes;
+pub use hibernate_terminal::{Ink, Pen, modes};
 use ratatui::layout::{Position, Size};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -140,7 +138,6 @@ impl vte::Perform for State {
         self.last_printed = None;
         let mut values = params.iter().filter_map(|param| param.first().copied());
         let mut next = || values.next().unwrap_or(0);
-        let modes = &mut self.modes;
         match (marker, action) {
             ([], 'm') => self.pen.apply(params),
             ([], 'H' | 'f') => {
@@ -150,14 +147,7 @@ impl vte::Perform for State {
             ([], 'G') => self.cursor.x = next().saturating_sub(1),
             ([], 'C') => self.cursor.x = self.cursor.x.saturating_add(next().max(1)),
             ([], 'J' | 'K') => self.erase(next(), action == 'J'),
-            (b"?", 'h' | 'l') => values.for_each(|mode| modes.set(mode, action == 'h')),
-            (b">", 'u') => modes.keyboard_depth = modes.keyboard_depth.saturating_add(1),
-            (b"<", 'u') => {
-                modes.keyboard_depth = modes.keyboard_depth.saturating_sub(next().max(1));
-            }
-            (b">", 'm') if next() == 4 => modes.modify_other_keys = next() != 0,
-            (b" ", 'q') => modes.cursor_shaped = next() != 0,
-            _ => {}
+            _ => self.modes.apply(params, marker, action),
         }
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::Instant;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use anyhow::Result;
 use hibernate_tests::{model, process};
@@ -45,6 +45,8 @@ pub struct App {
     /// Prompts that were submitted during that turn.
     queued: VecDeque<String>,
     in_dialog: bool,
+    /// A dialog lies over the composer, which still shows.
+    has_late_dialog: bool,
     /// From Ctrl-Z until it has the terminal again. The real ones draw nothing meanwhile.
     is_suspended: bool,
     shells: usize,
@@ -77,6 +79,7 @@ impl App {
             stash: None,
             turn: None,
             in_dialog: home().join("stand-in-dialog").exists(),
+            has_late_dialog: false,
             is_suspended: false,
             shells: 0,
             subagents: 0,
@@ -153,6 +156,7 @@ impl App {
             activity: self.activity(),
             draft: &self.draft.shown,
             is_stashed: self.stash.is_some(),
+            has_late_dialog: self.has_late_dialog,
         };
         print(&scene.frame(size.ws_row.max(8).into(), size.ws_col.max(24).into()))
     }
@@ -167,12 +171,18 @@ impl App {
                 self.is_suspended = true;
                 kill_current_process_group(Signal::TSTP)?;
             }
-            Key::Control(b'\r') | Key::Escape if self.in_dialog => self.in_dialog = false,
-            _ if self.in_dialog => {}
-            Key::Text(text) => self.draft.shown.push_str(&text),
+            Key::Control(b'\r') | Key::Escape if self.in_dialog || self.has_late_dialog => {
+                self.in_dialog = false;
+                self.has_late_dialog = false;
+            }
+            _ if self.in_dialog || self.has_late_dialog => {}
+            Key::Text(text) => {
+                self.draft.insert(&text);
+                self.has_late_dialog = fs::remove_file(home().join("stand-in-late-dialog")).is_ok();
+            }
             Key::Paste(text) => match self.persona.look(Activity::Idle).style.collapsed(&text) {
                 Some(mark) => self.draft.collapse(mark, text),
-                None => self.draft.shown.push_str(&text),
+                None => self.draft.insert(&text),
             },
             Key::Control(b'\r') if Instant::now() < self.takes_enter_at => {}
             Key::Control(b'\r') => {
@@ -182,8 +192,7 @@ impl App {
                     None => self.submit(&text)?,
                 }
             }
-            Key::Control(b'\n') => self.draft.shown.push('\n'),
-            Key::Control(0x7f) => drop(self.draft.shown.pop()),
+            Key::Control(b'\n') => self.draft.insert("\n"),
             Key::Control(b'\t') | Key::BackTab => self.persona.next_mode(),
             key if key == control(b's') => match self.stash.take() {
                 Some(stashed) => self.draft = stashed,
@@ -192,7 +201,7 @@ impl App {
             key if key == control(b'c') => self.has_quit = self.draft.take().is_empty(),
             key if key == control(b'd') => self.has_quit = self.draft.shown.is_empty(),
             key if key == control(b'u') => self.draft = Draft::default(),
-            _ => {}
+            key => self.draft.edit(&key),
         }
         Ok(())
     }

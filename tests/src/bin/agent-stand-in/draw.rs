@@ -31,6 +31,7 @@ pub struct Scene<'a> {
     pub activity: Activity,
     pub draft: &'a str,
     pub is_stashed: bool,
+    pub has_late_dialog: bool,
 }
 
 impl Style {
@@ -87,6 +88,9 @@ impl Scene<'_> {
             Activity::Blocked => lines.extend(self.dialog(width)),
             Activity::Working => lines.push("⠋ Working... (esc to interrupt)".into()),
             _ => {}
+        }
+        if self.has_late_dialog {
+            lines.extend(["  Resume paused goal?", "  enter to select", ""].map(String::from));
         }
         if self.activity != Activity::Blocked {
             lines.push(if self.is_stashed { "  draft stashed" } else { &self.look.notice }.into());

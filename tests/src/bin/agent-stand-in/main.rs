@@ -14,7 +14,8 @@
 //! | `STAND_IN_SUGGESTION` | shown in the empty composer |
 //! | `~/stand-in-fails` | prints this file and exits with 1 |
 //! | `~/stand-in-loads` | does not finish starting while this is there |
-//! | `~/stand-in-dialog` | starts with a dialog |
+//! | `~/stand-in-dialog` | starts with a dialog, as Claude Code's offer to resume from a summary |
+//! | `~/stand-in-late-dialog` | opens a dialog over its composer at the first text, as Codex does for a paused goal |
 //!
 //! While it exits, Claude Code reads input and drops it, and the others leave it unread.
 //! `/exit STATUS` quits, and `/run COMMAND` lends the terminal to a command, as for an editor.

@@ -115,6 +115,7 @@ impl Session {
             "foreground_cwd": in_front.as_ref().map(|cwd| cwd.to_string_lossy()),
             "label": pane.saved.label,
             "title": pane.title,
+            "terminal_title": (!title.is_empty()).then_some(&title),
             "terminal_title_stripped": (!title.is_empty()).then_some(title.trim_start_matches(is_spinner)),
             "agent": kind,
             "display_agent": display.map(|display| &display.text),

@@ -94,10 +94,11 @@ fn a_wake_with_no_composer_ends_and_its_input_is_kept() {
             "{MANUAL}[host]\nstart_timeout = \"3s\"\nrelay = {relay}\n"
         ));
         let pane = env.sleeper("claude");
-        env.write("h/stand-in-dialog", "");
+        let loading = env.write("h/stand-in-loads", "");
         pane.send("never delivered\r");
         assert_eq!(pane.wait_for_state(State::Awake).kept_input.unwrap(), "never delivered");
-        pane.press("esc");
+        fs::remove_file(loading).unwrap();
+        pane.wait_for_composer();
         assert_eq!(pane.say("second turn").prompts, ["first turn", "second turn"]);
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hibernate_protocol::layout::{Layout, Tab, Workspace};
-use ratatui::style::Modifier;
+use hibernate_terminal::Attributes;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -60,7 +60,7 @@ impl<'a> Reading<'a> {
         let pens: Vec<_> =
             self.tabs.iter().map(|(x, tab)| (grid.pen(x.start + 1, self.y), *tab)).collect();
         let weight = |pen: &Pen| {
-            (pen.attributes.contains(Modifier::BOLD), !pen.attributes.contains(Modifier::DIM))
+            (pen.attributes.contains(Attributes::BOLD), !pen.attributes.contains(Attributes::DIM))
         };
         let is_alone = |pen: &Pen| pens.iter().filter(|(other, _)| other.bg == pen.bg).count() == 1;
         let alone = || pens.iter().filter(|(pen, _)| is_alone(pen));

@@ -2,25 +2,37 @@
 
 use std::fmt;
 
-use ratatui::style::{Color, Modifier, Style};
+bitflags::bitflags! {
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+    pub struct Attributes: u8 {
+        const BOLD = 1 << 0;
+        const DIM = 1 << 1;
+        const ITALIC = 1 << 2;
+        const SLOW_BLINK = 1 << 3;
+        const RAPID_BLINK = 1 << 4;
+        const REVERSED = 1 << 5;
+        const HIDDEN = 1 << 6;
+        const CROSSED_OUT = 1 << 7;
+    }
+}
 
 /// Each attribute with the SGR codes that turn it on and off.
-const ATTRIBUTES: [(Modifier, u16, u16); 8] = [
-    (Modifier::BOLD, 1, 22),
-    (Modifier::DIM, 2, 22),
-    (Modifier::ITALIC, 3, 23),
-    (Modifier::SLOW_BLINK, 5, 25),
-    (Modifier::RAPID_BLINK, 6, 25),
-    (Modifier::REVERSED, 7, 27),
-    (Modifier::HIDDEN, 8, 28),
-    (Modifier::CROSSED_OUT, 9, 29),
+const ATTRIBUTES: [(Attributes, u16, u16); 8] = [
+    (Attributes::BOLD, 1, 22),
+    (Attributes::DIM, 2, 22),
+    (Attributes::ITALIC, 3, 23),
+    (Attributes::SLOW_BLINK, 5, 25),
+    (Attributes::RAPID_BLINK, 6, 25),
+    (Attributes::REVERSED, 7, 27),
+    (Attributes::HIDDEN, 8, 28),
+    (Attributes::CROSSED_OUT, 9, 29),
 ];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Pen {
     pub fg: Ink,
     pub bg: Ink,
-    pub attributes: Modifier,
+    pub attributes: Attributes,
     /// 0 for none, 1 for a plain line, and up to 5 for the curly and dashed ones.
     pub underline: u16,
 }
@@ -71,7 +83,11 @@ impl Pen {
         }
     }
 
-    pub fn with(self, attribute: Modifier) -> Self {
+    pub fn has(self, attribute: Attributes) -> bool {
+        self.attributes.intersects(attribute)
+    }
+
+    pub fn with(self, attribute: Attributes) -> Self {
         Self { attributes: self.attributes | attribute, ..self }
     }
 }
@@ -103,18 +119,6 @@ impl fmt::Display for Pen {
     }
 }
 
-impl From<Pen> for Style {
-    fn from(pen: Pen) -> Self {
-        let color = |ink| match ink {
-            Ink::Default => Color::Reset,
-            Ink::Named(n) | Ink::Indexed(n) => Color::Indexed(n),
-            Ink::Rgb(r, g, b) => Color::Rgb(r, g, b),
-        };
-        let style = Self::new().fg(color(pen.fg)).bg(color(pen.bg)).add_modifier(pen.attributes);
-        if pen.underline > 0 { style.add_modifier(Modifier::UNDERLINED) } else { style }
-    }
-}
-
 impl Ink {
     fn named(foreground_code: u16) -> Self {
         match foreground_code {
@@ -130,6 +134,20 @@ impl Ink {
             2 => Some(Self::Rgb(values.next()?, values.next()?, values.next()?)),
             5 => Some(Self::Indexed(values.next()?)),
             _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Output;
+
+    #[test]
+    fn a_colour_is_the_same_however_its_numbers_are_joined() {
+        for codes in ["48;2;1;2;3", "48:2:1:2:3", "48:2::1:2:3", "1;38;5;7;48;2;1;2;3"] {
+            let mut output = Output::default();
+            output.feed(format!("\x1b[{codes}m ").as_bytes());
+            assert_eq!(output.background().to_string(), "\x1b[0;48;2;1;2;3m", "{codes}");
         }
     }
 }
