@@ -51,6 +51,9 @@ pub struct WorkSign {
     pub title: Option<String>,
     /// Anywhere on the screen.
     pub line: Option<String>,
+    /// herdr goes by the reports of the agent's integration, which makes none at a start.
+    #[serde(default)]
+    pub report: bool,
 }
 
 impl InputScreen {

@@ -12,7 +12,7 @@ use hibernate_core::herdr::{Error, Node, Pane, Result, Site, Snapshot};
 use hibernate_core::ports::Herdr;
 use hibernate_process::ProcessId;
 use hibernate_protocol::client::{read_line, write_line};
-use hibernate_protocol::{PaneId, TabId, WorkspaceId, text};
+use hibernate_protocol::{AgentKind, PaneId, TabId, WorkspaceId, text};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -138,6 +138,20 @@ impl HerdrClient {
 }
 
 impl HerdrClient {
+    /// Reports an agent's state as its integration does.
+    pub fn report_state(
+        &self,
+        pane: &PaneId,
+        agent: &AgentKind,
+        is_working: bool,
+        number: i64,
+    ) -> Result<()> {
+        let (source, state) =
+            (format!("herdr:{agent}"), if is_working { "working" } else { "idle" });
+        let report = json!({ "pane_id": pane, "source": source, "agent": agent, "state": state, "seq": number });
+        self.tell("pane.report_agent", report)
+    }
+
     /// The pane's last rows, with any banner, wherever the person has scrolled.
     pub fn whole_screen(&self, pane: &Pane) -> Result<String> {
         match pane.scroll.offset_from_bottom {

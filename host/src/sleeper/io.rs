@@ -11,6 +11,7 @@ use hibernate_process::ProcessId;
 use hibernate_protocol::layout::version_numbers;
 use hibernate_protocol::panes_view::Activity;
 use hibernate_protocol::{PaneId, RecordId};
+use jiff::Timestamp;
 use nix::sys::signal::{SigSet, Signal};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
@@ -51,6 +52,8 @@ pub struct PaneIo {
     exiting: Option<(ProcessId, Vec<ProcessId>)>,
     /// An agent has run as this process's child.
     has_relayed: bool,
+    is_signalled: bool,
+    report_number: i64,
     painter: Painter,
     store: Store,
     herdr: HerdrClient,
@@ -70,6 +73,8 @@ impl PaneIo {
             herdr: paths.herdr().within(HERDR_TIMEOUT),
             exiting: None,
             has_relayed: false,
+            is_signalled: false,
+            report_number: 0,
             store: store::open(&paths.session()),
             painter: Painter::default(),
             lock: None,
@@ -83,8 +88,10 @@ impl PaneIo {
 
     /// Starts an agent on a terminal of its own, and returns the leader of its job.
     pub fn start(&mut self, command: Command) -> io::Result<ProcessId> {
+        self.report_number = Timestamp::now().as_microsecond();
         let child = Child::spawn(command, &self.canonical)?;
         self.has_relayed = true;
+        self.is_signalled = false;
         self.connection.retry_now();
         Ok(self.child.insert(child).leader)
     }
@@ -305,6 +312,21 @@ impl SleeperIo for PaneIo {
         self.reader(record).work_sign.clone()
     }
 
+    fn report_work(&mut self, record: &Record, is_working: bool) {
+        let Some(pane) = self.reader(record).work_sign.report.then(|| self.pane(record)).flatten()
+        else {
+            return;
+        };
+        // An integration counts its reports up from the microsecond of its start, and herdr drops a
+        // lower number. So ours must lie between the last agent's and the next one's.
+        self.report_number = match self.child {
+            Some(_) if !self.is_signalled => self.report_number + 1,
+            _ => Timestamp::now().as_microsecond(),
+        };
+        let _ =
+            self.herdr.report_state(&pane.pane_id, &record.agent, is_working, self.report_number);
+    }
+
     /// The pane shows the same, so one that fails is not tried again.
     fn notify(&mut self, message: &str) {
         let _ = self.herdr.notify(message);
@@ -320,6 +342,7 @@ impl SleeperIo for PaneIo {
     }
 
     fn terminate(&mut self, agent: ProcessId, scripts: &[ProcessId]) -> Result<(), String> {
+        self.is_signalled = true;
         self.exiting = (!scripts.is_empty()).then(|| (agent, scripts.to_vec()));
         for script in scripts {
             let held = script.signal(process::Signal::STOP);

@@ -22,12 +22,20 @@ pub struct Watch {
     changed_at: Moment,
     composer_since: Option<Moment>,
     question_since: Option<Moment>,
+    /// A screen with no composer and no question has stood still. A later change to it is a notice.
+    has_rested: bool,
 }
 
 impl Watch {
     pub fn new(now: Moment) -> Self {
         let screen = InputScreen::default();
-        Self { screen, changed_at: now, composer_since: None, question_since: None }
+        Self {
+            screen,
+            changed_at: now,
+            composer_since: None,
+            question_since: None,
+            has_rested: false,
+        }
     }
 
     pub fn observe(&mut self, screen: InputScreen, now: Moment) {
@@ -41,6 +49,8 @@ impl Watch {
         let asks = !has_composer && screen.asks;
         self.question_since = asks.then(|| self.question_since.unwrap_or(now));
         self.screen = screen;
+        let is_at_rest = !self.screen.is_loading && self.still_for(now) >= STILL_UNRECOGNISED;
+        self.has_rested = self.has_obstacle() && !asks && (self.has_rested || is_at_rest);
     }
 
     /// Notes that the screen is about to change.
@@ -89,8 +99,7 @@ impl Watch {
 
     /// Whether the person has had time to see a question, or any other screen that is at rest.
     pub fn shows_dialog(&self, now: Moment) -> bool {
-        let is_at_rest = !self.screen.is_loading && self.still_for(now) >= STILL_UNRECOGNISED;
-        self.question_since.is_some_and(|since| now.since(since) >= QUESTION_SEEN)
-            || (self.has_obstacle() && is_at_rest)
+        self.has_rested
+            || self.question_since.is_some_and(|since| now.since(since) >= QUESTION_SEEN)
     }
 }

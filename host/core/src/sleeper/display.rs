@@ -1,5 +1,7 @@
 //! What the sleeper shows in its pane: its pages, its banner, and the signs that herdr reads.
 
+use std::mem;
+
 use hibernate_protocol::Moment;
 use hibernate_terminal::modes::set_title;
 use hibernate_terminal::{Output, Pen};
@@ -15,6 +17,8 @@ const PLAIN_TITLE: &str = "hibernated";
 pub struct Marks {
     /// The pane looks to herdr as if the agent were at work.
     pub shows_work: bool,
+    /// herdr has been told so too, in the name of the agent's integration.
+    has_reported_work: bool,
     pub banner: Option<String>,
     /// The person has been told that held input waits for a dialog.
     pub has_notified: bool,
@@ -58,6 +62,23 @@ impl<Io: SleeperIo> Sleeper<Io> {
             self.marks.shows_work = is_owed;
             self.write_title();
             self.draw();
+        }
+        self.update_report();
+    }
+
+    /// A report lasts until the agent's next, so it is made only for a prompt that will be a turn.
+    pub(super) fn update_report(&mut self) {
+        let Some(record) = &self.record else { return };
+        let marks = &mut self.marks;
+        let has_prompt = self.queue.input.waiting.prompts.iter().any(|it| !it.starts_with('/'));
+        if marks.shows_work && has_prompt && !marks.has_reported_work {
+            marks.has_reported_work = true;
+            self.io.report_work(record, true);
+        } else if !marks.shows_work && mem::take(&mut marks.has_reported_work) {
+            let has_turn = matches!(&self.state, State::Starting { gate, .. } if gate.delivery.has_submitted());
+            if !has_turn {
+                self.io.report_work(record, false);
+            }
         }
     }
 

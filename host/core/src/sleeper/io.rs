@@ -22,6 +22,8 @@ pub trait SleeperIo {
     /// What herdr says that the pane's agent is doing.
     fn read_activity(&mut self, record: &Record) -> Option<Activity>;
     fn work_sign(&mut self, record: &Record) -> WorkSign;
+    /// Tells herdr that the agent works, or is idle, unless the agent has since said otherwise.
+    fn report_work(&mut self, record: &Record, is_working: bool);
     fn notify(&mut self, message: &str);
     /// Whether the agent's terminal reads a line with echo off, as for a password.
     fn reads_secret(&mut self) -> bool;

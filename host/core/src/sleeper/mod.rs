@@ -281,7 +281,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
         if let Some(output) = self.state.output() {
             self.marks.shows_work = false;
             let title = set_title(output.title().unwrap_or_default());
+            let title = if output.can_interject() { title } else { String::new() };
             self.io.write_terminal((title + &self.state.borrowed_modes(false)).as_bytes());
+            self.update_report();
         }
     }
 

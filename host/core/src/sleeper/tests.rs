@@ -128,8 +128,9 @@ impl SleeperIo for Fake {
         self.activity
     }
     fn work_sign(&mut self, _: &Record) -> WorkSign {
-        WorkSign { title: Some("⠋".into()), line: None }
+        WorkSign { title: Some("⠋".into()), ..WorkSign::default() }
     }
+    fn report_work(&mut self, _: &Record, _: bool) {}
     fn notify(&mut self, _: &str) {
         self.notices += 1;
     }

@@ -72,6 +72,8 @@ impl SleeperIo for SimulatedIo {
         WorkSign::default()
     }
 
+    fn report_work(&mut self, _: &Record, _: bool) {}
+
     fn notify(&mut self, _: &str) {}
 
     fn reads_secret(&mut self) -> bool {

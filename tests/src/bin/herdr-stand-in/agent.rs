@@ -64,6 +64,8 @@ pub struct Row {
     pub program: Option<String>,
     /// What an integration last said. It outranks the screen.
     pub reported: Option<Status>,
+    /// The number of the last report. One with a lower number is dropped.
+    pub report_number: u64,
     /// Never `Done`, which is `Idle` and unseen.
     pub state: Status,
     pub unseen: bool,
@@ -80,6 +82,7 @@ impl Row {
             process,
             program: None,
             reported: None,
+            report_number: 0,
             state: Status::Unknown,
             unseen: false,
             changes: 0,

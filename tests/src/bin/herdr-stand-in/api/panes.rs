@@ -177,7 +177,11 @@ impl Pane {
             self.row = Some(Row::new(&kind, None));
         }
         if let Some(row) = self.row.as_mut().filter(|row| row.kind == kind) {
-            row.reported = Some(state);
+            let number = params.0["seq"].as_u64().unwrap_or(row.report_number + 1);
+            if number > row.report_number {
+                row.report_number = number;
+                row.reported = Some(state);
+            }
         }
         self.report_session(release, params)
     }
