@@ -165,7 +165,9 @@ impl Persona for Other {
             Activity::Blocked => "blocked",
             _ => "idle",
         };
-        let reports = REPORT_STATE.contains(&&*self.kind) && self.last_turn.is_some();
+        // An integration says nothing at a start, until a turn begins.
+        let reports = REPORT_STATE.contains(&&*self.kind)
+            && (self.reported.is_some() || activity == Activity::Working);
         if reports && self.reported.replace(state) != Some(state) {
             let mut params = self.session();
             params["state"] = json!(state);

@@ -14,13 +14,14 @@ const PAIRS: usize = 3;
 const WORDS: [&str; 10] =
     ["fix", "the", "tests", "don't", "src/main.rs", "a-b", "naïve", "日本", "(2)", "why?"];
 /// Keys by herdr's names, so that it encodes each for the program in front, with their weights.
+/// It has no names for Home, End and Delete.
 const KEYS: [(&str, usize); 19] = [
     ("backspace", 12),
     ("left", 12),
     ("right", 4),
-    ("home", 3),
-    ("end", 3),
-    ("delete", 3),
+    ("\x1b[H", 3),
+    ("\x1b[F", 3),
+    ("\x1b[3~", 3),
     ("ctrl+a", 4),
     ("ctrl+e", 4),
     ("ctrl+k", 5),
@@ -149,6 +150,7 @@ impl<'env> Twin<'env> {
             match stroke {
                 Stroke::Text(text) => self.pane.send(text),
                 Stroke::Paste(text) => self.pane.paste(text),
+                Stroke::Key(key) if key.starts_with('\x1b') => self.pane.send(key),
                 Stroke::Key(key) => {
                     // Agents take an Enter that comes right behind text for a part of a paste.
                     thread::sleep(if *key == "enter" { gap * 4 } else { Duration::ZERO });
