@@ -37,9 +37,6 @@ pub struct Snapshot {
     pub session: Option<String>,
     pub composer: Option<String>,
     pub resume_arguments: Option<Vec<String>>,
-    /// It stayed awake for a child process, which a replay does not have.
-    #[serde(default)]
-    pub has_busy_child: bool,
 }
 
 /// The words of a resume command after the program.
@@ -54,12 +51,12 @@ pub fn folder() -> PathBuf {
     programs::checkout().join("tests/conformance")
 }
 
-fn file(kind: &str) -> PathBuf {
+pub fn file(kind: &str) -> PathBuf {
     folder().join(format!("recorded/{kind}.json"))
 }
 
-pub fn save(kind: &str, snapshots: &[Snapshot]) -> io::Result<()> {
-    fs::write(file(kind), serde_json::to_string_pretty(snapshots)? + "\n")
+pub fn save(file: &Path, snapshots: &[Snapshot]) -> io::Result<()> {
+    fs::write(file, serde_json::to_string_pretty(snapshots)? + "\n")
 }
 
 pub fn load(kind: &str) -> io::Result<Vec<Snapshot>> {
@@ -108,7 +105,6 @@ impl Snapshot {
         let open = ProcessId::of(agent).and_then(ProcessId::open_files).unwrap_or_default();
         let open = open.values().filter_map(|path| below_home(path));
         let resume_command = seen.resume_command.as_deref().map(rooted);
-        let mut reasons = seen.checks.iter().flat_map(|check| &check.reasons);
         let installed = Regex::new(r"/[\w./-]+/node_modules/").expect("a valid pattern");
         let screen = pane.screen_with_styles();
         Self {
@@ -125,7 +121,6 @@ impl Snapshot {
             session: seen.session_id.as_ref().map(|id| rooted(id.as_str())),
             composer: seen.composer.clone(),
             resume_arguments: resume_command.map(|line| arguments(&line, &command[0])),
-            has_busy_child: reasons.any(|reason| reason.contains("a command is still running")),
         }
     }
 }

@@ -66,7 +66,7 @@ impl InputScreen {
             line.strip_prefix(['❯', '›', '>'])
                 .is_some_and(|rest| rest.trim_start().starts_with("1."))
         };
-        let Reading { composer, history, shows_turn, .. } = Reading::of(layout, ansi);
+        let Reading { composer, history, shows_turn, shows_dialog, .. } = Reading::of(layout, ansi);
         let is_framed = !matches!(composer, Composer::Absent | Composer::Unknown);
         let conversation = if is_framed { history.join("\n") } else { text.clone() };
         let loading = layout.and_then(|layout| layout.loading.as_ref());
@@ -74,7 +74,8 @@ impl InputScreen {
             composer,
             is_loading: loading.is_some_and(|loading| loading.0.is_match(&conversation)),
             conversation,
-            asks: shows(&QUESTION_HINTS)
+            asks: shows_dialog
+                || shows(&QUESTION_HINTS)
                 || last.iter().any(is_choice)
                 || last.first().is_some_and(|line| line.ends_with(['?', ':'])),
             editing_mode: EDITING_MODES.into_iter().find(|mode| shows(&[mode])).map(Into::into),

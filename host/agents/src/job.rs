@@ -53,6 +53,15 @@ pub fn program_length(programs: &[String], paths: &[String], argv: &[OsString]) 
 }
 
 impl<'a> Job<'a> {
+    /// The release of the agent's program or script, by the package that it lies in.
+    pub fn installed_version(&self) -> Option<String> {
+        let program = match &self.program[..] {
+            [_interpreter, .., script] => script.into(),
+            _ => self.agent.id.executable()?,
+        };
+        crate::release::installed_at(&program, self.agent.id.start_time()?)
+    }
+
     pub fn find(table: &'a Table, subject: &Subject, profile: &Profile) -> Result<Self, Refusal> {
         let lost = || Refusal::Unknown(format!("no {} process is in its pane", subject.kind));
         let leader = table.get(subject.leader).ok_or_else(lost)?;

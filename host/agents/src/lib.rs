@@ -11,14 +11,18 @@ mod children;
 mod composer;
 mod config;
 pub mod conversation;
+mod draft;
+pub mod fixture;
 mod input_screen;
 mod interrupt;
 mod job;
 mod launch;
 mod modes;
+mod overlay;
 mod pattern;
 mod profile;
 mod raw;
+mod release;
 mod relocate;
 mod resume;
 mod screen;
@@ -31,12 +35,14 @@ mod terminal_name;
 mod title;
 mod transcript;
 mod volatile;
+mod words;
 
 use jiff::Timestamp;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use hibernate_process::{ProcessId, Table};
+use hibernate_protocol::control::Drift;
 use hibernate_protocol::panes_view::Details;
 use hibernate_protocol::{AgentKind, Refusal, SessionId};
 
@@ -45,10 +51,12 @@ use crate::children::Verdict;
 pub use crate::composer::Composer;
 use crate::composer::Reading;
 pub use crate::config::{AgentConfig, ResumeConfig};
+pub use crate::draft::{Fingerprint, Keys};
 pub use crate::input_screen::{InputScreen, ScreenReader, WorkSign};
 use crate::job::Job;
 pub use crate::launch::{AGENT_VARIABLE, Launch, Secrets};
 use crate::profile::Profile;
+pub use crate::profile::{bundled as bundled_profile, stale_overlays};
 pub use crate::raw::Raw;
 use crate::resume::Route;
 pub use crate::shell::{is_shell, shell_name};
@@ -86,6 +94,11 @@ pub struct Inspection {
     pub settled: bool,
     /// Its own files say whether a turn is running, so herdr's word is not needed.
     pub tells_turns: bool,
+    /// Its profile does not recognise its composer, so a wake cannot wait for that.
+    pub is_unframed: bool,
+    pub version: Option<String>,
+    /// Its release is not one that was tested, in words with the remedy, if that may be a refusal's cause.
+    pub drift: Option<Drift>,
     /// Its branch, permission mode and model.
     pub details: Details,
     pub refusals: Vec<Refusal>,
@@ -100,6 +113,9 @@ impl Inspection {
             tree: vec![agent],
             settled: true,
             tells_turns: false,
+            is_unframed: false,
+            version: None,
+            drift: None,
             evidence: "",
             notice: None,
             details: Details::default(),
@@ -130,6 +146,9 @@ struct Memory {
     /// The verdict on the shell of an agent that has no relay.
     shell: Option<Result<(), Refusal>>,
     adapter: adapters::Memory,
+    version: Option<String>,
+    /// Its composer has been recognised once, so a screen without one is a dialog.
+    has_shown_composer: bool,
 }
 
 impl Agents {
@@ -158,6 +177,19 @@ impl Agents {
         let mut reading = Reading::of(profile.composer.as_ref(), subject.screen);
         reading.shows_background_work |= profile.shows_background_work(subject.screen);
 
+        let is_absent = reading.composer == Composer::Absent;
+        memory.has_shown_composer |= !is_absent;
+        let asks = || InputScreen::read(profile.composer.as_ref(), subject.screen).asks;
+        let is_unframed = is_absent && !memory.has_shown_composer && !asks();
+
+        let releases = profile.releases.as_ref();
+        if memory.version.is_none() {
+            memory.version = job.installed_version().or_else(|| releases?.shown_on(subject.screen));
+        }
+        let is_tested = releases
+            .zip(memory.version.as_ref())
+            .is_some_and(|(all, it)| all.untested(it).is_none());
+
         let route = Route::find(table, subject, profile, &job);
         let mut arguments = route.as_ref().map(|route| route.arguments.clone()).unwrap_or_default();
         let home = profile.home(&job.environment).and_then(|home| job.outside(&home));
@@ -168,8 +200,10 @@ impl Agents {
             job: &job,
             reading: &reading,
             home: home.as_deref(),
+            is_tested,
+            takes_input: !is_absent || is_unframed,
         };
-        let findings = adapters::inspect(&context, &mut memory.adapter, &mut arguments);
+        let mut findings = adapters::inspect(&context, &mut memory.adapter, &mut arguments);
         if memory.adapter.is_behind() {
             return Ok(None);
         }
@@ -214,8 +248,32 @@ impl Agents {
         volatile.retain(|kind| !profile.config.waive.contains(kind));
         refusals.extend(volatile.iter().map(|kind| kind.refusal(subject.kind)));
         refusals.extend(profile.unproven.then(|| unproven(subject.kind)));
-        let draft =
-            draft(reading.composer, subject.typed).map_err(|refusal| refusals.push(refusal));
+        let keys = subject.keys.since(findings.turn_began);
+        let draft = draft::read(&reading.composer, keys);
+        // With no key since a turn that its own files or reports say has ended, there is no draft.
+        let is_reported = profile.work_sign.report && subject.herdr_session.is_some();
+        let is_untouched =
+            subject.keys.are_counted && draft.is_ok() && (findings.tells_turns || is_reported);
+        if is_unframed && !is_untouched {
+            findings.unrecognised.push("its composer");
+        } else if is_absent && !is_unframed {
+            refusals
+                .push(Refusal::Unknown("its prompt is not on screen; a dialog may be open".into()));
+        }
+        let draft = draft.map_err(|refusal| refusals.extend((!is_absent).then_some(refusal)));
+
+        memory.version = findings.version.or(memory.version.take());
+        let is_doubted = |why: &Refusal| {
+            matches!(
+                why,
+                Refusal::Unknown(_) | Refusal::UncertainSession(_) | Refusal::NotResumable(_)
+            )
+        };
+        refusals.extend(unrecognised(&findings.unrecognised, keys));
+        let drift = releases.filter(|_| refusals.iter().any(is_doubted)).and_then(|releases| {
+            let cause = releases.untested(memory.version.as_ref()?)?;
+            Some(Drift { cause, remedy: releases.remedy() })
+        });
         Ok(Some(Inspection {
             leader: job.leader.id,
             agent: job.agent.id,
@@ -231,6 +289,9 @@ impl Agents {
             next_cron: findings.next_cron,
             settled: verdict != Verdict::Unsettled,
             tells_turns: findings.tells_turns,
+            is_unframed,
+            version: memory.version.clone(),
+            drift,
             details,
             refusals,
         }))
@@ -307,20 +368,18 @@ fn hidden_work(reading: &Reading, children: &Verdict) -> Option<Refusal> {
     Some(Refusal::BackgroundWork(work.to_owned()))
 }
 
-fn draft(composer: Composer, typed: bool) -> Result<Option<String>, Refusal> {
-    match composer {
-        Composer::Draft(text) => Ok(Some(text)),
-        Composer::Absent => {
-            Err(Refusal::Unknown("its prompt is not on screen; a dialog may be open".into()))
-        }
-        Composer::Unreadable => Err(Refusal::Draft(
-            "its draft is not all on screen as it was typed; send it or clear it".into(),
-        )),
-        Composer::Unknown if typed => Err(Refusal::Draft(
-            "this agent's drafts cannot be read, so it stays awake until its next turn".into(),
-        )),
-        Composer::Empty | Composer::Unknown => Ok(None),
-    }
+fn unrecognised(things: &[&str], keys: Keys) -> Option<Refusal> {
+    let (last, others) = things.split_last()?;
+    let things = if others.is_empty() {
+        format!("{last} is")
+    } else {
+        format!("{} and {last} are", others.join(", "))
+    };
+    let after_turn =
+        if keys.any && keys.are_counted { "it may sleep after its next turn, and " } else { "" };
+    Some(Refusal::Unknown(format!(
+        "{things} not recognised\n{after_turn}`explain --record` writes what a bug report needs"
+    )))
 }
 
 /// Property tests are seeded, so that a failure comes again.

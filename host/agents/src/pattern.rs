@@ -6,20 +6,24 @@ use hibernate_protocol::SessionId;
 use regex_lite::Regex;
 use serde::Deserialize;
 
+use crate::words::Forms;
+
 const SESSION_ID: &str = "{session_id}";
 /// The first eight characters of that.
 const SHORT_ID: &str = "{short_id}";
 
-/// A regular expression.
+/// A regular expression, or a list of them of which any may match.
 #[derive(Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[serde(try_from = "Forms")]
 pub struct Pattern(pub Regex);
 
-impl TryFrom<String> for Pattern {
+impl TryFrom<Forms> for Pattern {
     type Error = regex_lite::Error;
 
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Regex::new(&text).map(Self)
+    fn try_from(forms: Forms) -> Result<Self, Self::Error> {
+        let groups: Vec<_> = forms.iter().map(|form| format!("(?:{form})")).collect();
+        // An empty list matches nothing.
+        Regex::new(&if groups.is_empty() { r"\b\B".into() } else { groups.join("|") }).map(Self)
     }
 }
 

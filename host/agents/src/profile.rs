@@ -9,16 +9,21 @@ use anyhow::{Context, Result, anyhow, ensure};
 use hibernate_process::Environment;
 use hibernate_process::file::read_toml;
 use hibernate_protocol::{AgentKind, SessionId, screen};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use crate::arguments::{Arguments, Grammar, Obstacle};
 use crate::children::Children;
 use crate::composer::Layout;
 use crate::config::{AgentConfig, Names, Template};
-use crate::conversation;
 use crate::modes::Setting;
 use crate::pattern::{Pattern, shows};
+use crate::release::Releases;
 use crate::session::Sessions;
+use crate::words::Words;
+use crate::{conversation, overlay};
 
 const FORMAT: u32 = 1;
 
@@ -41,6 +46,11 @@ const WITHOUT_PROFILE: [&str; 4] = ["amp", "cline", "kiro", "maki"];
 #[serde(deny_unknown_fields)]
 pub struct Profile {
     format: u32,
+    /// The day of its last change, by which an older overlay is told.
+    revised: Option<Date>,
+    pub releases: Option<Releases>,
+    #[serde(default)]
+    pub words: Words,
     /// The names that it runs under. The first is the one that herdr would type.
     pub programs: Vec<String>,
     /// Parts of the path of its script or binary, for where that has another name.
@@ -213,10 +223,27 @@ pub fn load(
 
 /// One profile, with the person's own file laid over it unless that is broken.
 pub fn load_one(folder: &Path, kind: &AgentKind) -> Option<Profile> {
-    let bundled = BUNDLED.iter().find(|(name, _)| *name == kind.as_str());
-    let bundled = bundled.map_or("", |(_, text)| text);
+    let bundled = bundled(kind.as_str());
     let own = Some(folder.join(format!("{kind}.toml"))).filter(|file| file.exists());
     read(bundled, own).or_else(|_| read(bundled, None)).ok()
+}
+
+/// The text of a bundled profile, which is empty for any other kind.
+pub fn bundled(kind: &str) -> &'static str {
+    BUNDLED.iter().find(|(name, _)| *name == kind).map_or("", |(_, text)| text)
+}
+
+/// Each file of the person's that is older than its bundled profile, with the keys that it hides.
+pub fn stale_overlays(folder: &Path) -> Vec<(PathBuf, Vec<String>)> {
+    let stale = |(kind, file): (String, PathBuf)| {
+        let revised = read(bundled(&kind), None).ok()?.revised?;
+        let written = Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok()?;
+        let own = read_toml(&file).ok()??.trim_start_matches('\u{feff}').parse().ok()?;
+        let keys = overlay::shadowed(&bundled(&kind).parse().ok()?, &own);
+        let is_older = TimeZone::UTC.to_datetime(written).date() < revised;
+        (is_older && !keys.is_empty()).then_some((file, keys))
+    };
+    own_files(folder).unwrap_or_default().into_iter().filter_map(stale).collect()
 }
 
 pub fn kinds(folder: &Path) -> Vec<String> {
@@ -241,7 +268,7 @@ fn own_files(folder: &Path) -> io::Result<BTreeMap<String, PathBuf>> {
 
 fn read(bundled: &str, own: Option<PathBuf>) -> Result<Profile> {
     let Some(file) = own else {
-        return toml::from_str::<Profile>(bundled)?.parse_modes(&toml::Table::new());
+        return with_words(bundled.parse()?)?.parse_modes(&toml::Table::new());
     };
     let laid_over = || -> Result<Profile> {
         let text = read_toml(&file)?.context("it is missing")?;
@@ -249,8 +276,8 @@ fn read(bundled: &str, own: Option<PathBuf>) -> Result<Profile> {
         // Whoever writes a file for an agent has configured it, and may have mended its resume.
         table.retain(|key, _| !["unproven", "unresumable"].contains(&key));
         let own: toml::Table = text.trim_start_matches('\u{feff}').parse()?;
-        overlay(&mut table, own.clone());
-        let profile: Profile = table.try_into()?;
+        overlay::apply(&mut table, own.clone());
+        let profile = with_words(table)?;
         ensure!(profile.format == FORMAT, "this version reads only `format = {FORMAT}`");
         ensure!(!profile.programs.is_empty(), "`programs` must name the agent's program");
         profile.parse_modes(&own)
@@ -258,13 +285,13 @@ fn read(bundled: &str, own: Option<PathBuf>) -> Result<Profile> {
     laid_over().with_context(|| format!("the profile {}", file.display()))
 }
 
-/// Tables are merged key by key. `false` removes a key, and any other value replaces it.
-fn overlay(base: &mut toml::Table, over: toml::Table) {
-    for (key, value) in over {
-        match (base.get_mut(&key), value) {
-            (Some(toml::Value::Table(base)), toml::Value::Table(over)) => overlay(base, over),
-            (_, toml::Value::Boolean(false)) => drop(base.remove(&key)),
-            (_, value) => drop(base.insert(key, value)),
-        }
+/// A profile that borrows another agent's adapter has that agent's words too, under its own.
+fn with_words(mut table: toml::Table) -> Result<Profile> {
+    if let Some(adapter) = table.get("witness").and_then(toml::Value::as_str) {
+        let mut borrowed: toml::Table = bundled(adapter).parse()?;
+        borrowed.retain(|key, _| key == "words");
+        overlay::apply(&mut borrowed, table.remove_entry("words").into_iter().collect());
+        table.extend(borrowed);
     }
+    Ok(table.try_into()?)
 }

@@ -2,6 +2,7 @@
 
 use hibernate_protocol::{AgentKind, SessionId};
 
+use crate::draft::Keys;
 use crate::launch::Launch;
 
 /// An agent's pane, as herdr and the daemon know it.
@@ -20,6 +21,5 @@ pub struct Subject<'a> {
     pub known_launch: Option<&'a Launch>,
     /// The visible screen, with its styles.
     pub screen: &'a str,
-    /// The person may have typed since the last turn began.
-    pub typed: bool,
+    pub keys: Keys,
 }

@@ -5,6 +5,8 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use crate::words::Forms;
+
 /// Of a longer row only this much is looked at. Such rows are pictures and tools' output.
 const LONGEST_ROW: u64 = 256 << 10;
 /// How much of a transcript one inspection reads, so that a long one holds up no other pane.
@@ -17,6 +19,17 @@ pub fn open(path: &Path) -> io::Result<File> {
     } else {
         Err(io::ErrorKind::InvalidInput.into())
     }
+}
+
+/// Whether a row of JSON has one of these as a `type`. It is not parsed, as most rows do not matter.
+pub fn has_type(row: &str, types: &Forms) -> bool {
+    let values = row.split(r#""type":""#).skip(1);
+    values.filter_map(|rest| rest.split('"').next()).any(|value| types.is(value))
+}
+
+/// A small JSON file that an agent wrote.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_reader(BufReader::new(open(path).ok()?.take(1 << 20))).ok()
 }
 
 /// Follows a file of JSON rows, so that each is read once.

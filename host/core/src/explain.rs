@@ -57,7 +57,7 @@ fn add_checks(explanation: &mut Explanation, refusals: &[Refusal], is_inspected:
 fn add_evidence(explanation: &mut Explanation, pass: &Pass, pane: &Pane, agent: &TrackedAgent) {
     explanation.herdr_session_id = pane.session().cloned();
     explanation.composer = Some(agent.screen.composer.describe());
-    let Ok(Inspection { agent, tree, session, evidence, transcript, launch, .. }) =
+    let Ok(Inspection { agent, tree, session, evidence, transcript, launch, version, .. }) =
         &agent.inspection
     else {
         return;
@@ -69,6 +69,7 @@ fn add_evidence(explanation: &mut Explanation, pass: &Pass, pane: &Pane, agent: 
         name: process.name,
         is_agent: process.id == *agent,
     }));
+    explanation.version.clone_from(version);
     explanation.session_id.clone_from(session);
     explanation.session_evidence = Some((*evidence).into());
     explanation.transcript = transcript.as_ref().map(|path| path.display().to_string());

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use hibernate_agents::Secrets;
+use hibernate_agents::{Fingerprint, Secrets};
 use hibernate_process::ProcessId;
 use hibernate_protocol::RecordId;
 use jiff::Timestamp;
@@ -134,11 +134,22 @@ impl SleeperState {
 
 /// What a relay has passed to its agent since the wake. Focus and mouse reports do not count.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Typed {
     /// Grows with each key and paste.
     pub keys: u64,
     /// Some text came after the last Enter.
     pub unsent: bool,
+    /// The relay fills in the fields below. One of an earlier release does not.
+    pub is_detailed: bool,
+    /// `keys` as of the last Enter on a line that may have been a command, or 0.
+    pub last_command: u64,
+    /// Text has been put aside by a key, and the agent may bring it back by itself.
+    pub has_stash: bool,
+    /// The longest paste since the last Enter.
+    pub paste: Option<Fingerprint>,
+    /// The time of the last key.
+    pub last_at: Option<Timestamp>,
 }
 
 /// Why an agent that was found safe to stop was not signalled.

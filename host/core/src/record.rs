@@ -300,6 +300,9 @@ pub struct SleepInfo {
     /// The composer's vi mode, which a resume may not bring back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub editing_mode: Option<String>,
+    /// The agent's profile did not recognise its composer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_unframed: bool,
 }
 
 impl SleepInfo {
@@ -313,6 +316,7 @@ impl SleepInfo {
             details: Details::default(),
             title: None,
             editing_mode: None,
+            is_unframed: false,
         }
     }
 }

@@ -251,6 +251,14 @@ pub struct PaneStatus {
     pub held_input: Option<String>,
     /// A shell line that resumes it by hand.
     pub resume_command: Option<String>,
+    pub drift: Option<Drift>,
+}
+
+/// An agent's release is not one that was tested, and that may be why it stays awake.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Drift {
+    pub cause: String,
+    pub remedy: String,
 }
 
 /// Memory over all agents at one time.

@@ -15,6 +15,8 @@ pub struct Explanation {
     /// The tab's label.
     pub title: String,
     pub state: State,
+    /// The agent's release.
+    pub version: Option<String>,
     pub processes: Vec<ProcessRow>,
     pub session_id: Option<SessionId>,
     /// The session by herdr's word, which may be stale.

@@ -81,6 +81,9 @@ pub enum Command {
         /// Print a JSON array, with an object for each agent
         #[arg(long)]
         json: bool,
+        /// Write a file for a bug report: the form of its screen and transcript, with none of their text
+        #[arg(long, conflicts_with = "json")]
+        record: bool,
     },
     /// Hibernate agents now. Exits 1, with the reason, if one must stay awake
     #[command(

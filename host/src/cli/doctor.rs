@@ -5,11 +5,12 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{fs, io};
 
+use hibernate_agents::stale_overlays;
 use hibernate_core::herdr::Pane;
 use hibernate_core::ports::Herdr;
 use hibernate_core::store::DAMAGED;
 use hibernate_process::console;
-use hibernate_protocol::control::Status;
+use hibernate_protocol::control::{Drift, Status};
 use hibernate_protocol::text;
 use hibernate_sandbox::{DEFAULT, GuestConfig, Guests, Limits, Role, SettingsError};
 
@@ -84,6 +85,9 @@ pub fn run(paths: &Paths) -> ExitCode {
     let status = status.and_then(Result::ok).unwrap_or_default();
     status.problems.iter().for_each(|it| tell("daemon", problem(paths, it)));
     integrations(paths, &status).into_iter().for_each(|finding| tell("integrations", finding));
+    for finding in profiles(paths, &status) {
+        tell("profiles", finding);
+    }
     match config {
         Ok(_) => tell("config", good(paths.config_file().display())),
         Err(error) => tell("config", broken_config(paths, &error)),
@@ -155,6 +159,20 @@ fn integrations(paths: &Paths, status: &Status) -> Vec<Finding> {
         });
     let findings: Vec<_> = running.chain(installed).collect();
     if findings.is_empty() { vec![good("none is seen to be missing")] } else { findings }
+}
+
+/// Agents that stay awake on a release that was not tested, and overlays that may hide a fix.
+fn profiles(paths: &Paths, status: &Status) -> Vec<Finding> {
+    let drifted = status.panes.iter().filter_map(|pane| {
+        let Drift { cause, remedy } = pane.drift.as_ref()?;
+        let agent = text::agent_in(pane.agent.as_str(), &pane.title, pane.pane_id.as_str());
+        Some(fault(format!("{agent} stays awake, and {cause}"), remedy))
+    });
+    let stale = stale_overlays(&paths.profiles()).into_iter().map(|(file, keys)| {
+        let what = format!("{} hides the newer bundled {}", file.display(), keys.join(", "));
+        note(what, "delete those keys, or save the file again if you still need them")
+    });
+    drifted.chain(stale).collect()
 }
 
 /// One of the daemon's problems. Most name their own fix last.

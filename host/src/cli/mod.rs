@@ -61,7 +61,8 @@ pub fn main() -> Result<ExitCode> {
         Command::Search { words, json } => search::run(&paths, &words, json),
         Command::Stats { json } => succeed(stats::run(&paths, json)),
         Command::Config { command } => succeed(config::run(&paths, command)),
-        Command::Explain { target, json } => succeed(explain::run(&paths, target, json)),
+        Command::Explain { target, record: true, .. } => succeed(explain::record(&paths, target)),
+        Command::Explain { target, json, .. } => succeed(explain::run(&paths, target, json)),
         Command::Sleep(which) => {
             act(Request::Sleep { targets: which.into() }, "Waiting for the agents to exit")
         }

@@ -183,6 +183,11 @@ impl PaneIo {
 }
 
 impl SleeperIo for PaneIo {
+    /// Agents write whole milliseconds, so a finer time could seem later than their turn.
+    fn clock(&self) -> Timestamp {
+        Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default()
+    }
+
     fn write_agent(&mut self, bytes: &[u8]) {
         self.unwritten.extend(bytes);
         if !self.unwritten.is_empty() {

@@ -1,13 +1,24 @@
 //! A process that only has a command line and open files, for a recording of an agent to be replayed
 //! on. It opens each path that it reads, says so, and ends with its input.
+//! For the line `job` it starts a command in the background, which ends with it.
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
 fn main() -> io::Result<()> {
-    let mut held = Vec::new();
-    for path in io::stdin().lines() {
-        held.push(File::open(path?)?);
+    let (mut held, mut jobs) = (Vec::new(), Vec::new());
+    for line in io::stdin().lines() {
+        match line?.as_str() {
+            "job" => {
+                let mut job = Command::new("/bin/sh");
+                job.arg0("sh").args(["-c", "read -r line <&1"]).stdin(Stdio::null());
+                let (output, input) = io::pipe()?;
+                jobs.push((job.stdout(output).spawn()?, input));
+            }
+            path => held.push(File::open(path)?),
+        }
         writeln!(io::stdout(), "{} open", held.len())?;
     }
     Ok(())

@@ -8,33 +8,21 @@ use serde::Deserialize;
 
 use super::claude_process::{PidFile, has_teammate, started};
 use super::claude_transcript::{Cron, LATENESS, TranscriptState, effort_in};
-use super::{BY_HERDR, Context, Findings, entries, read_json};
+use super::{BY_HERDR, Context, Findings, MODE, entries, read_json};
 use crate::arguments::Arguments;
-use crate::composer::{Composer, Reading};
+use crate::composer::Reading;
 use crate::volatile::Volatile;
+use crate::words::Words;
 
 const BYPASS: &str = "bypassPermissions";
 const SKIP_FLAG: &str = "--dangerously-skip-permissions";
-const REMOTE_SIGNS: [&str; 3] =
-    ["Remote Control active", "Remote Control connecting", "Remote Control reconnecting"];
-
-/// What the status line says, and what `--permission-mode` calls it. Older versions name no default.
-const MODES: [(&str, &str); 7] = [
-    ("plan mode on", "plan"),
-    ("manual mode on", "default"),
-    ("don't ask on", "dontAsk"),
-    ("accept edits on", "acceptEdits"),
-    ("auto mode on", "auto"),
-    ("bypass permissions on", BYPASS),
-    ("? for shortcuts", "default"),
-];
 
 #[derive(Debug, Default)]
 pub struct Memory {
     transcript: Option<(SessionId, PathBuf)>,
     state: TranscriptState,
     /// As last seen on screen.
-    mode: Option<&'static str>,
+    mode: Option<String>,
 }
 
 pub fn inspect(
@@ -43,7 +31,7 @@ pub fn inspect(
     memory: &mut Memory,
     arguments: &mut Arguments,
 ) -> Findings {
-    let agent = context.job.agent.id;
+    let (agent, words) = (context.job.agent.id, &context.profile.words);
     let pid_file = PidFile::of(home, agent);
     let session = match (context.missing_integration(), &pid_file) {
         (Some(refusal), _) => Err(refusal),
@@ -51,22 +39,26 @@ pub fn inspect(
         (None, None) => context.reported(),
     };
     let directory = agent.directory().unwrap_or_default();
-    let session = session.and_then(|session| memory.follow(home, session, started(agent)));
+    let session = session.and_then(|session| memory.follow(home, session, started(agent), words));
     let evidence = pid_file.as_ref().map_or(BY_HERDR, |_| "its own file for this process");
     let mut findings = Findings::of(session, evidence);
-    findings.refusals.extend(pid_file.as_ref().and_then(PidFile::refusal));
+    let verdict = pid_file.as_ref().and_then(|file| file.verdict(words));
+    findings.tells_turns = verdict.is_some();
+    findings.version = pid_file.as_ref().and_then(|file| file.version.clone());
+    findings.refusals.extend(verdict.and_then(Result::err));
     let Ok(session) = &findings.session else { return findings };
+    findings.unrecognised.extend((!findings.tells_turns).then_some("the status in its own file"));
     findings.transcript = memory.transcript.as_ref().map(|(_, path)| path.clone());
     findings.notice = left_directory(&memory.state, &directory);
 
     let (now, status) = (Timestamp::now(), &context.reading.status);
     let is_remote = arguments.has("--remote-control")
         || pid_file.is_some_and(|pid_file| pid_file.is_remote())
-        || REMOTE_SIGNS.iter().any(|sign| status.contains(sign));
+        || words.remote_control.is_in(status);
     let volatile = [
         (Volatile::RemoteControl, is_remote),
         (Volatile::Teammate, has_teammate(home, agent, session)),
-        (Volatile::UsageLimit, waits_for_limit(context.reading)),
+        (Volatile::UsageLimit, context.reading.footer.iter().any(|it| words.usage_limit.is_in(it))),
         (Volatile::WakeUp, memory.state.wake_up.is_some_and(|due| due > now - LATENESS)),
     ];
     findings
@@ -89,16 +81,19 @@ pub fn inspect(
     }
     findings.next_cron = pending.iter().map(|&(due, _)| due).min();
 
-    let shown = mode_on_screen(context.reading);
-    memory.mode = shown.or(memory.mode);
-    if shown.is_none() && context.reading.composer != Composer::Absent {
-        refusals.push(Refusal::Unknown("its permission mode is not on screen".into()));
-    }
+    let shown = mode_on_screen(context.reading, words);
+    // The files have the mode as of the last turn, and only a key can have changed it since.
+    let settled = memory.state.mode_in_force(arguments.value("--permission-mode"));
+    findings.turn_began = memory.state.turn_began;
+    let keys = context.subject.keys.since(findings.turn_began);
+    let mode = shown.or(settled.filter(|_| !keys.any)).map(str::to_owned);
+    findings.unrecognised.extend((mode.is_none() && context.takes_input).then_some(MODE));
+    memory.mode = mode.or(memory.mode.take());
     let recorded = memory.state.mode.as_deref();
-    findings.mode_moved =
-        memory.mode.or(recorded).is_some_and(|mode| keep_mode(mode, recorded, arguments));
-    keep_settings(&memory.state, context.reading, arguments);
-    findings.mode = memory.mode.or(recorded).map(str::to_owned);
+    let mode = memory.mode.as_deref().or(recorded);
+    findings.mode_moved = mode.is_some_and(|mode| keep_mode(mode, recorded, arguments));
+    keep_settings(&memory.state, context.reading, words, arguments);
+    findings.mode = mode.map(str::to_owned);
     findings.model = memory.state.settings.used_model.clone();
     findings
 }
@@ -114,12 +109,13 @@ impl Memory {
         home: &Path,
         session: SessionId,
         started: Timestamp,
+        words: &Words,
     ) -> Result<SessionId, Refusal> {
         let is_stale =
             |(known, path): &mut (SessionId, PathBuf)| *known != session || !path.exists();
         if let Some((_, last)) = self.transcript.take_if(is_stale) {
             // Its last rows may have changed a setting. If it is gone, they are not to be had.
-            let _ = self.state.follow(&last, started);
+            let _ = self.state.follow(&last, started, words);
             self.state.start_new_session();
         }
         if self.transcript.is_none() && !session.as_str().contains('/') {
@@ -132,7 +128,7 @@ impl Memory {
         let (_, path) = self.transcript.as_ref().ok_or(Refusal::NeverPrompted)?;
         let unreadable =
             |error| Refusal::NotResumable(format!("its transcript cannot be read: {error}"));
-        self.state.follow(path, started).map_err(unreadable)?;
+        self.state.follow(path, started, words).map_err(unreadable)?;
         Ok(session)
     }
 }
@@ -161,15 +157,12 @@ fn left_directory(state: &TranscriptState, root: &Path) -> Option<String> {
     Some(format!("its commands ran in {earlier}, and now start in the project's root again"))
 }
 
-/// It says `Continuing automatically at 5pm`, and from then until it does, `Continuing shortly`.
-fn waits_for_limit(reading: &Reading) -> bool {
-    reading.footer.iter().any(|line| line.contains("Continuing "))
-}
-
-/// The transcript has the mode only as of the last turn. A person's own status line comes first.
-fn mode_on_screen(reading: &Reading) -> Option<&'static str> {
-    let named =
-        |line: &String| MODES.iter().find(|(label, _)| line.contains(label)).map(|(_, mode)| *mode);
+/// The last line counts, as a person's own status line comes before it.
+fn mode_on_screen<'a>(reading: &Reading, words: &'a Words) -> Option<&'a str> {
+    let named = |line: &String| {
+        let mode = words.modes.iter().find(|(_, label)| label.is_in(line));
+        mode.map(|(mode, _)| mode.as_str()).or(words.no_mode.is_in(line).then_some("default"))
+    };
     reading.footer.iter().rev().find_map(named)
 }
 
@@ -191,11 +184,15 @@ fn keep_mode(mode: &str, recorded: Option<&str>, arguments: &mut Arguments) -> b
     moved
 }
 
-fn keep_settings(state: &TranscriptState, reading: &Reading, arguments: &mut Arguments) {
+fn keep_settings(
+    state: &TranscriptState,
+    reading: &Reading,
+    words: &Words,
+    arguments: &mut Arguments,
+) {
     let settings = &state.settings;
     // After `/clear` the transcript names no model, but the banner is on screen again.
-    let mut banner =
-        reading.history.iter().skip_while(|line| !line.contains("Claude Code v")).skip(1);
+    let mut banner = reading.history.iter().skip_while(|line| !words.banner.is_in(line)).skip(1);
     let banner = banner.next().filter(|_| !state.has_turn).and_then(|line| {
         let name = line.trim_start_matches(|c: char| !c.is_alphanumeric());
         name.split(" · ").next()

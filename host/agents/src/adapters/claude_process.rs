@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{entries, read_json};
+use crate::words::Words;
 
 /// `sessions/PID.json`. One that SIGKILL left behind must not be taken for a live one.
 #[derive(Deserialize)]
@@ -19,6 +20,7 @@ pub struct PidFile {
     proc_start: Option<String>,
     started_at: Option<i64>,
     status: Option<String>,
+    pub version: Option<String>,
     bridge_session_id: Option<String>,
     /// After the agents view, the conversation goes on as a job of Claude Code's own service, under
     /// a new id. The pane's process names that job as parked, and keeps the old `session_id`.
@@ -47,18 +49,19 @@ impl PidFile {
         self.bridge_session_id.is_some()
     }
 
-    pub fn refusal(&self) -> Option<Refusal> {
-        let work = |what: &str| Some(Refusal::BackgroundWork(what.into()));
-        match self.status.as_deref() {
+    /// What its status says against a stop. `None` if the status is not recognised.
+    pub fn verdict(&self, words: &Words) -> Option<Result<(), Refusal>> {
+        let work = |what: &str| Err(Refusal::BackgroundWork(what.into()));
+        Some(match self.status.as_deref()? {
             _ if self.parked_job_id.is_some() => {
                 work("since its agents view, its conversation runs in Claude Code's own service")
             }
-            None | Some("idle") => None,
-            Some("waiting") => Some(Refusal::Blocked),
-            Some("shell") => work("a background shell or monitor is running"),
-            Some("busy") => work("a turn or a subagent is running"),
-            Some(_) => Some(Refusal::Unknown("its own status is not one that we know".into())),
-        }
+            status if words.idle.is(status) => Ok(()),
+            status if words.waiting.is(status) => Err(Refusal::Blocked),
+            status if words.shell.is(status) => work("a background shell or monitor is running"),
+            status if words.busy.is(status) => work("a turn or a subagent is running"),
+            _ => return None,
+        })
     }
 
     fn describes(&self, process: ProcessId) -> bool {

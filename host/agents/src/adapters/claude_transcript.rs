@@ -10,17 +10,16 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::cron;
-use crate::transcript::Tail;
+use crate::transcript::{Tail, has_type};
+use crate::words::Words;
 
-const TURN: &str = r#""type":"assistant""#;
 /// Turns aside, only a row with one of these in it is worth parsing.
-const MARKS: [&str; 7] = [
+const MARKS: [&str; 6] = [
     "<command-name>/model",
     "<local-command-stdout>",
     r#""permissionMode""#,
     r#""nextFireAt""#,
     r#""scheduledFor""#,
-    r#""worktree-state""#,
     r#""session_cron_carry""#,
 ];
 
@@ -50,8 +49,12 @@ pub struct TranscriptState {
     pub tail: Tail,
     pub settings: Settings,
     pub has_turn: bool,
+    has_own_turn: bool,
+    pub turn_began: Option<Timestamp>,
     /// The permission mode that a resume with no flags would find.
     pub mode: Option<String>,
+    /// This process wrote that mode down.
+    is_mode_ours: bool,
     /// Where the shell tool of an earlier process was, until this one has a turn.
     pub earlier_directory: Option<PathBuf>,
     pub in_worktree: bool,
@@ -105,17 +108,27 @@ impl TranscriptState {
         *self = Self { settings: std::mem::take(&mut self.settings), ..Self::default() };
     }
 
+    /// The permission mode, unless a key has changed it. `given` is the one that the process started in.
+    pub fn mode_in_force<'a>(&'a self, given: Option<&'a str>) -> Option<&'a str> {
+        if self.is_mode_ours { self.mode.as_deref() } else { given.filter(|_| !self.has_own_turn) }
+    }
+
     /// What was set before `started` is in the process's arguments, or was undone by them.
-    pub fn follow(&mut self, transcript: &Path, started: Timestamp) -> std::io::Result<()> {
+    pub fn follow(
+        &mut self,
+        transcript: &Path,
+        started: Timestamp,
+        words: &Words,
+    ) -> std::io::Result<()> {
         let mut tail = std::mem::take(&mut self.tail);
         let mut last_turn = String::new();
         let result = tail.read_part(transcript, |row| {
-            if self.may_matter(row, started)
+            if self.may_matter(row, started, words)
                 && let Ok(row) = serde_json::from_str(row)
             {
-                self.note(&row, started);
+                self.note(&row, started, words);
             }
-            if row.contains(TURN) {
+            if has_type(row, &words.reply_row) {
                 row.clone_into(&mut last_turn);
             }
         });
@@ -128,46 +141,61 @@ impl TranscriptState {
     }
 
     /// Most of a long transcript is earlier turns, of which only the calls about crons still count.
-    fn may_matter(&self, row: &str, started: Timestamp) -> bool {
-        if !row.contains(TURN) {
-            return MARKS.iter().any(|mark| row.contains(mark));
+    fn may_matter(&self, row: &str, started: Timestamp, words: &Words) -> bool {
+        if !has_type(row, &words.reply_row) {
+            return MARKS.iter().any(|mark| row.contains(mark))
+                || has_type(row, &words.worktree_row)
+                || self.asked.keys().any(|call| row.contains(call));
         }
         let time = row.rsplit_once(r#""timestamp":""#).and_then(|(_, rest)| rest.split('"').next());
         let is_earlier =
             time.and_then(|time| time.parse::<Timestamp>().ok()).is_some_and(|time| time < started);
-        !(self.has_turn && is_earlier) || row.contains(r#""name":"Cron"#)
+        !(self.has_turn && is_earlier)
+            || words.cron_created.is_in(row)
+            || words.cron_deleted.is_in(row)
     }
 
-    fn note(&mut self, row: &Value, started: Timestamp) {
+    fn note(&mut self, row: &Value, started: Timestamp, words: &Words) {
         if row["isSidechain"] == true {
             return;
         }
         let time = time_of(row);
         let is_ours = time.is_none_or(|time| time >= started);
         let content = &row["message"]["content"];
-        self.mode = text(&row["permissionMode"]).or(self.mode.take());
+        if let Some(mode) = text(&row["permissionMode"]) {
+            self.mode = Some(mode);
+            // Of the person's rows, only a prompt has the mode.
+            self.turn_began = time.filter(|_| row["type"] == "user").or(self.turn_began);
+            self.is_mode_ours = time.map_or(self.is_mode_ours, |time| time >= started);
+        }
         match row["type"].as_str() {
-            Some("assistant") => {
+            Some(kind) if words.reply_row.is(kind) => {
                 self.has_turn = true;
-                content.as_array().into_iter().flatten().for_each(|block| self.call(block));
+                self.has_own_turn |= is_ours;
+                for block in content.as_array().into_iter().flatten() {
+                    self.call(block, words);
+                }
                 self.settings.turn(row, is_ours);
             }
-            Some("worktree-state") => self.in_worktree = !row["worktreeSession"].is_null(),
+            Some(kind) if words.worktree_row.is(kind) => {
+                self.in_worktree = row.get("worktreeSession").is_none_or(|it| !it.is_null())
+            }
             Some("attachment") if is_ours => self.carry(&row["attachment"]),
             _ => match content.as_str().or(row["content"].as_str()) {
-                Some(output) if is_ours => self.settings.command(output),
+                Some(output) if is_ours => self.settings.command(output, words),
                 Some(_) => {}
                 None => self.result(&content[0], &row["toolUseResult"], time, is_ours),
             },
         }
     }
 
-    fn call(&mut self, block: &Value) {
+    fn call(&mut self, block: &Value, words: &Words) {
         match (block["name"].as_str(), text(&block["id"])) {
-            (Some("CronCreate"), Some(call)) => {
+            (Some(tool), _) if words.plan_entered.is(tool) => self.mode = Some("plan".into()),
+            (Some(tool), Some(call)) if words.cron_created.is(tool) => {
                 self.asked.insert(call, text(&block["input"]["cron"]).unwrap_or_default());
             }
-            (Some("CronDelete"), _) => {
+            (Some(tool), _) if words.cron_deleted.is(tool) => {
                 self.crons.remove(block["input"]["id"].as_str().unwrap_or_default());
             }
             _ => {}
@@ -178,11 +206,15 @@ impl TranscriptState {
         if let Some(due) = result["scheduledFor"].as_f64() {
             self.wake_up = Timestamp::from_millisecond(due as i64).ok().filter(|_| is_ours);
         }
+        let asked = self.asked.remove(block["tool_use_id"].as_str().unwrap_or_default());
+        let is_made =
+            !result["nextFireAt"].is_null() || (asked.is_some() && block["is_error"] != true);
         // A durable one is read from the project's own file.
-        if !result["nextFireAt"].is_null() && result["durable"] != true {
+        if is_made && result["durable"] != true {
             let mut cron = Cron::read(result);
-            let call = block["tool_use_id"].as_str().unwrap_or_default();
-            cron.cron = self.asked.remove(call).unwrap_or_default();
+            // An answer in a new form may not say whether it comes again.
+            cron.recurring |= result["recurring"].is_null() && result["nextFireAt"].is_null();
+            cron.cron = asked.unwrap_or_default();
             cron.created_at = time.unwrap_or_else(Timestamp::now).as_millisecond() as f64;
             self.crons.insert(cron.id.clone(), cron);
         }
@@ -212,25 +244,26 @@ impl Settings {
         }
     }
 
-    fn command(&mut self, output: &str) {
+    fn command(&mut self, output: &str, words: &Words) {
         if output.starts_with("<command-name>/model") {
             self.model_argument =
                 between(output, "<command-args>", "<").unwrap_or_default().trim().into();
         }
         let Some(output) = output.strip_prefix("<local-command-stdout>") else { return };
         let output = &text_only(output.lines().next().unwrap_or_default());
-        if let Some(name) = output.strip_prefix("Set model to ") {
+        if let Some(name) = words.model_set.strip_from(output) {
             let typed =
                 Some(std::mem::take(&mut self.model_argument)).filter(|typed| !typed.is_empty());
             self.chosen_model = typed.or_else(|| self.model_named(name));
             self.used_model = None;
         }
-        if let Some(added) = between(output, "Added ", " as a working directory") {
+        if let Some(added) = words.directory_added.iter().find_map(|end| between(output, " ", end))
+        {
             self.directories.push(added.trim_matches('`').to_owned());
         }
-        let level = output.strip_prefix("Set effort level to ").map(first_word);
-        if let Some(level) =
-            level.or_else(|| effort_in(output).filter(|_| output.starts_with("Set model")))
+        let level = words.effort_set.strip_from(output).map(first_word);
+        if let Some(level) = level
+            .or_else(|| effort_in(output).filter(|_| words.model_set.strip_from(output).is_some()))
         {
             (self.chosen_effort, self.used_effort) = (Some(level.to_owned()), None);
         }
@@ -281,6 +314,10 @@ mod tests {
 
     use super::*;
 
+    fn words() -> Words {
+        crate::profile::load_one("/nonexistent".as_ref(), &"claude".into()).unwrap().words
+    }
+
     fn at(time: &str) -> Timestamp {
         format!("2026-12-25T{time}:00Z").parse().unwrap()
     }
@@ -295,7 +332,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, rows.iter().map(dated).collect::<String>()).unwrap();
         let mut state = TranscriptState::default();
-        state.follow(file.path(), at("12:00")).unwrap();
+        state.follow(file.path(), at("12:00"), &words()).unwrap();
         state
     }
 

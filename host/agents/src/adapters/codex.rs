@@ -1,15 +1,18 @@
 //! Codex: the thread's rollout, with the settings in force and whether a turn is running.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use hibernate_protocol::{Refusal, SessionId};
 use serde_json::Value;
 
 use super::codex_thread::{Finder, own_threads, rollout};
-use super::{Context, Findings};
+use super::{Context, Findings, MODE};
 use crate::arguments::Arguments;
-use crate::transcript::Tail;
+use crate::transcript::{Tail, has_type};
+use crate::words::Words;
 
 const EVIDENCE: &str = "its thread locks and its status line";
 
@@ -27,8 +30,19 @@ pub struct Memory {
 struct Rollout {
     path: PathBuf,
     tail: Tail,
+    /// The start of a turn has been recognised, of this process or an earlier one.
+    has_turn: bool,
+    /// This process has had one.
+    has_own_turn: bool,
+    turn_began: Option<jiff::Timestamp>,
     in_turn: bool,
+    /// No turn's settings or end have come with no start, as they would if starts had a new name.
+    is_whole: bool,
     settings: Option<Settings>,
+    /// A change of settings has been written since the last turn began.
+    has_changed_settings: bool,
+    /// Any has, so this release writes them as they are made.
+    writes_changes: bool,
 }
 
 #[derive(Debug)]
@@ -37,6 +51,7 @@ struct Settings {
     effort: Option<String>,
     /// `None` for a permission profile of the person's own.
     sandbox: Option<&'static str>,
+    has_sandbox: bool,
     approval: Option<String>,
     reviews_itself: bool,
 }
@@ -48,16 +63,17 @@ pub fn inspect(
     arguments: &mut Arguments,
 ) -> Findings {
     memory.is_behind = false;
-    let own = own_threads(context.job.agent.id);
+    let words = &context.profile.words;
+    let own = own_threads(context.job.agent.id, words);
     let candidates = memory.finder.candidates(context, home, &own);
     memory.rollouts.retain(|id, _| own.contains(id) || candidates.first() == Some(id));
     let Some(thread) = candidates.first() else { return Findings::of(Err(uncertain()), EVIDENCE) };
 
     let started = context.job.agent.id.start_time().and_then(|time| time.try_into().ok());
     let mut others = own.iter().filter(|other| *other != thread);
-    let others_work =
-        others.any(|other| memory.follow(home, other, started).is_some_and(|other| other.in_turn));
-    let Some(rollout) = memory.follow(home, thread, started) else {
+    let others_work = others
+        .any(|other| memory.follow(home, other, started, words).is_some_and(|other| other.in_turn));
+    let Some(rollout) = memory.follow(home, thread, started, words) else {
         return Findings::of(Err(Refusal::NeverPrompted), EVIDENCE);
     };
     if let Some(refusal) =
@@ -67,17 +83,92 @@ pub fn inspect(
     }
 
     let mut findings = Findings::of(Ok(thread.clone()), EVIDENCE);
-    (findings.transcript, findings.tells_turns) = (Some(rollout.path.clone()), true);
+    findings.transcript = Some(rollout.path.clone());
+    findings.turn_began = rollout.turn_began;
+    findings.tells_turns = rollout.has_turn && rollout.is_whole;
+    findings.unrecognised.extend((!findings.tells_turns).then_some("the turns in its rollout"));
+    if has_command(context, thread) {
+        findings.refusals.push(Refusal::BackgroundWork("a command is still running".into()));
+    }
+    if context.takes_input && !rollout.knows_permissions(context, arguments) {
+        findings.unrecognised.push(MODE);
+    }
     if rollout.in_turn || others_work {
         findings.refusals.push(Refusal::BackgroundWork("a turn or a subagent is running".into()));
     }
     if let Some(settings) = &rollout.settings {
         settings.keep_model(arguments, own.is_empty());
         findings.mode_moved = settings.keep_permissions(arguments);
-        (findings.mode, findings.model) =
-            (settings.sandbox.map(Into::into), settings.model.clone());
+        findings.mode = settings.sandbox.map(Into::into);
+        findings.model = settings.model.clone();
     }
     findings
+}
+
+/// Whether the shared daemon runs a command for the thread. That is no child of the pane's Codex.
+fn has_command(context: &Context, thread: &SessionId) -> bool {
+    let Context { table, job, profile, .. } = context;
+    let daemons =
+        table.iter().filter(|it| it.name == job.agent.name && it.foreground_group.is_none());
+    let mut children = daemons.flat_map(|daemon| {
+        table.children(daemon.id.pid).filter(|child| child.session != daemon.session)
+    });
+    children.any(|child| {
+        let environment = child.id.environment().unwrap_or_default();
+        let mut ids =
+            profile.words.session_variable.iter().filter_map(|it| environment.get(OsStr::new(it)));
+        ids.any(|id| id == thread.as_str())
+    })
+}
+
+impl Rollout {
+    /// Whether a resume is sure not to allow more than is allowed now.
+    fn knows_permissions(&self, context: &Context, arguments: &Arguments) -> bool {
+        let is_read = |settings: &Settings| {
+            let approval = settings.approval.as_deref().unwrap_or_default();
+            settings.has_sandbox && context.profile.words.approvals.is(approval)
+        };
+        // A release that writes a change only with the next turn may have one that is not on disk.
+        let may_have_changed = context.subject.keys.since(self.turn_began).has_command
+            && !self.has_changed_settings
+            && !(self.writes_changes && context.is_tested);
+        let is_known = self.settings.as_ref().map_or(!self.has_own_turn, is_read);
+        !may_have_changed && (is_known || arguments.lenient().next().is_none())
+    }
+
+    fn note(&mut self, row: &str, started: Option<jiff::Timestamp>, words: &Words) {
+        // A row's type is near its start, and its bulk after that.
+        let head = &row[..row.floor_char_boundary(200)];
+        let [starts, ends, has_settings, changes_settings] = [
+            &words.turn_started_row,
+            &words.turn_ended_row,
+            &words.turn_settings_row,
+            &words.changed_settings_row,
+        ]
+        .map(|types| has_type(head, types));
+        let row =
+            (starts || ends || has_settings || changes_settings).then(|| row.parse::<Value>());
+        let Some(Ok(row)) = row else { return };
+        self.has_turn |= starts;
+        self.writes_changes |= changes_settings;
+        // What an earlier process left is in this one's arguments, or was undone by them.
+        let time = row["timestamp"].as_str().and_then(|time| time.parse().ok());
+        if time.is_some() && time < started {
+            self.is_whole = true;
+        } else if changes_settings {
+            self.settings = Some(Settings::read(&row["payload"]["thread_settings"]));
+            self.has_changed_settings = true;
+        } else if has_settings {
+            self.settings = Some(Settings::read(&row["payload"]));
+            self.is_whole = self.in_turn;
+        } else {
+            self.is_whole = starts || self.in_turn;
+            self.has_changed_settings &= !starts;
+            self.has_own_turn = true;
+            self.in_turn = starts;
+            self.turn_began = time.filter(|_| starts).or(self.turn_began);
+        }
+    }
 }
 
 fn uncertain() -> Refusal {
@@ -99,6 +190,7 @@ impl Memory {
         home: &Path,
         thread: &SessionId,
         started: Option<jiff::Timestamp>,
+        words: &Words,
     ) -> Option<&Rollout> {
         if !self.rollouts.contains_key(thread) {
             self.rollouts.insert(
@@ -106,38 +198,12 @@ impl Memory {
                 Rollout { path: rollout(home, thread)?, ..Rollout::default() },
             );
         }
-        let Rollout { path, tail, in_turn, settings } = self.rollouts.get_mut(thread)?;
-        let marks = [
-            "task_started",
-            "task_complete",
-            "turn_aborted",
-            "turn_context",
-            "thread_settings_applied",
-        ];
-        let each = |row: &str| {
-            // A row's type is near its start, and its bulk after that.
-            let head = &row[..row.floor_char_boundary(200)];
-            let Some(mark) =
-                marks.iter().find(|mark| head.contains(&format!(r#""type":"{mark}""#)))
-            else {
-                return;
-            };
-            let Ok(row) = serde_json::from_str::<Value>(row) else { return };
-            // What an earlier process left is in this one's arguments, or was undone by them.
-            if row["timestamp"].as_str().and_then(|time| time.parse().ok()) < started {
-                return;
-            }
-            match *mark {
-                "turn_context" => *settings = Some(Settings::read(&row["payload"])),
-                "thread_settings_applied" => {
-                    *settings = Some(Settings::read(&row["payload"]["thread_settings"]))
-                }
-                mark => *in_turn = mark == "task_started",
-            }
-        };
-        tail.read_part(path, each).ok()?;
+        let rollout = self.rollouts.get_mut(thread)?;
+        let (mut tail, path) = (mem::take(&mut rollout.tail), rollout.path.clone());
+        let read = tail.read_part(&path, |row| rollout.note(row, started, words));
         self.is_behind |= tail.is_behind();
-        self.rollouts.get(thread)
+        rollout.tail = tail;
+        read.ok().map(|()| &*rollout)
     }
 }
 
@@ -163,6 +229,7 @@ impl Settings {
             model: text("model"),
             effort: text("reasoning_effort").or_else(|| text("effort")),
             sandbox,
+            has_sandbox: is_own || sandbox.is_some(),
             approval: text("approval_policy"),
             reviews_itself: row["approvals_reviewer"].as_str().is_some_and(|who| who != "user"),
         }

@@ -15,10 +15,8 @@ use serde::Deserialize;
 use super::{Context, entries};
 use crate::job::program_length;
 use crate::transcript::Tail;
+use crate::words::Words;
 
-const LOCKS: &str = "thread-writer-locks";
-/// A pane's Codex touches a file here when it opens a thread. A subagent's thread has none.
-const OPENED: &str = "tui-thread-reference-capabilities";
 /// File times come from a coarser clock than start times do.
 const SLACK: Duration = Duration::from_millis(20);
 
@@ -41,9 +39,9 @@ fn id_in(file: &Path) -> Option<SessionId> {
 }
 
 /// The threads that this very process has loaded, as it does with `--no-daemon`.
-pub fn own_threads(agent: ProcessId) -> Vec<SessionId> {
+pub fn own_threads(agent: ProcessId, words: &Words) -> Vec<SessionId> {
     let is_thread = |file: &PathBuf| {
-        file.parent().is_some_and(|folder| folder.ends_with(LOCKS))
+        file.parent().is_some_and(|folder| words.locks_folder.iter().any(|it| folder.ends_with(it)))
             || file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"rollout-"))
     };
     let files = agent.open_files().unwrap_or_default().into_values().filter(is_thread);
@@ -75,8 +73,10 @@ impl Finder {
         home: &Path,
         own: &[SessionId],
     ) -> Vec<SessionId> {
+        let words = &context.profile.words;
+        let locks = words.locks_folder.iter().flat_map(|folder| entries(&home.join(folder)));
         let loaded: Vec<_> = match own {
-            [] => entries(&home.join(LOCKS)).filter_map(|lock| id_in(&lock)).collect(),
+            [] => locks.filter_map(|lock| id_in(&lock)).collect(),
             own => own.to_vec(),
         };
         let footer = &context.reading.footer;
@@ -88,15 +88,19 @@ impl Finder {
             return vec![thread.clone()];
         }
 
-        let opened =
-            |thread: &SessionId| home.join(OPENED).join(thread.as_str()).metadata()?.modified();
+        // A pane's Codex touches a file when it opens a thread. A subagent's thread has none.
+        let opened = |thread: &SessionId| {
+            let mut files =
+                words.opened_folder.iter().map(|it| home.join(it).join(thread.as_str()));
+            files.find_map(|file| file.metadata().ok()?.modified().ok())
+        };
         let all: Threads =
-            loaded.into_iter().filter_map(|id| opened(&id).ok().map(|at| (id, at))).collect();
+            loaded.into_iter().filter_map(|id| opened(&id).map(|at| (id, at))).collect();
         let started = context.job.agent.id.start_time().unwrap_or(SystemTime::UNIX_EPOCH);
         // Until it has opened the thread that it was told to resume, all that are loaded are others'.
         let mut given = context.job.arguments.iter().filter_map(|word| id_in(word.as_ref()));
         let is_resuming = context.job.arguments.first().is_some_and(|word| word == "resume");
-        if is_resuming && given.any(|id| opened(&id).is_ok_and(|at| at + SLACK < started)) {
+        if is_resuming && given.any(|id| opened(&id).is_some_and(|at| at + SLACK < started)) {
             return Vec::new();
         }
         let mut threads: Vec<_> = all.iter().filter(|(_, at)| **at + SLACK >= started).collect();
@@ -135,7 +139,7 @@ impl Finder {
                     .id
                     .environment()
                     .is_some_and(|theirs| profile.home(&theirs) == profile.home(&job.environment))
-                && own_threads(other.id).is_empty()
+                && own_threads(other.id, &profile.words).is_empty()
         };
         let ours = first_thread(job.agent);
         let theirs = table

@@ -21,12 +21,13 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::arguments::Arguments;
-use crate::composer::{Composer, Reading};
+use crate::composer::Reading;
 use crate::job::{Job, program_length};
 use crate::profile::{Adapter, Profile};
 use crate::raw::Raw;
 use crate::session;
 use crate::subject::Subject;
+pub use crate::transcript::read_json;
 use crate::volatile::Volatile;
 
 /// What there is to go on.
@@ -38,7 +39,13 @@ pub struct Context<'a> {
     pub reading: &'a Reading,
     /// The agent's own folder, unless that is only in its sandbox.
     pub home: Option<&'a Path>,
+    /// No dialog is open, as far as can be told. If one is, that is reason enough to stay awake.
+    pub takes_input: bool,
+    /// Its release is one that was tested, so the lack of a sign means something too.
+    pub is_tested: bool,
 }
+
+const MODE: &str = "its permission mode";
 
 /// The evidence for a session that only herdr names.
 pub const BY_HERDR: &str = "its own report to herdr";
@@ -59,8 +66,13 @@ pub struct Findings {
     pub mode_moved: bool,
     /// A turn that is running is among `refusals`.
     pub tells_turns: bool,
+    pub turn_began: Option<Timestamp>,
+    /// The release that its own files name.
+    pub version: Option<String>,
     pub volatile: Vec<Volatile>,
     pub refusals: Vec<Refusal>,
+    /// Each thing that matters and whose form was not recognised, such as "its permission mode".
+    pub unrecognised: Vec<&'static str>,
 }
 
 impl Findings {
@@ -76,6 +88,9 @@ impl Findings {
             model: None,
             mode_moved,
             tells_turns: false,
+            turn_began: None,
+            version: None,
+            unrecognised: Vec::new(),
             volatile,
             refusals,
         }
@@ -133,17 +148,22 @@ fn keep_modes(
         if profile.added.names().any(|flag| setting.is_set_by(flag)) {
             arguments.take(|flag| setting.is_set_by(flag));
         } else if let Some(shown) = setting.keep(&reading.labels, arguments) {
+            // A mode with no flag is known only by the lack of another's sign.
+            if shown.overrules_flags && setting.word_for(shown.mode).is_none() && !context.is_tested
+            {
+                findings.unrecognised.push(MODE);
+            }
             let first = *first_modes.entry(name.clone()).or_insert(shown.mode);
             findings.mode_moved |= shown.overrules_flags || shown.mode != first;
             if let Some(word) = setting.word_for(shown.mode) {
                 let earlier = findings.mode.take().map(|mode| mode + " ").unwrap_or_default();
                 findings.mode = Some(earlier + word);
             }
-        } else if reading.composer != Composer::Absent {
-            findings.refusals.push(Refusal::Unknown("its permission mode is not on screen".into()));
+        } else if context.takes_input {
+            findings.unrecognised.push(MODE);
         }
     }
-    findings.refusals.dedup();
+    findings.unrecognised.dedup();
 }
 
 /// Whether an id is safe as an argument, where one that starts with a dash would be a flag.
@@ -243,12 +263,6 @@ impl SessionLocator {
         let pids = hibernate_process::pids().ok()?.into_iter();
         pids.filter(|&pid| hibernate_process::is_ours(pid)).filter(holds).find_map(ProcessId::of)
     }
-}
-
-/// A small JSON file that an agent wrote.
-pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    use std::io::{BufReader, Read};
-    serde_json::from_reader(BufReader::new(crate::transcript::open(path).ok()?.take(1 << 20))).ok()
 }
 
 /// What is in a folder, or nothing if it cannot be read.

@@ -3,29 +3,41 @@
 
 use hibernate_protocol::Refusal;
 
-use super::{Context, Findings};
+use super::{Context, Findings, MODE};
 use crate::arguments::Arguments;
-
-/// How a row of each logo on the home screen starts.
-const LOGOS: [&str; 2] = ["█▀▀█ █▀▀█ █▀▀█ █▀▀▄", "████🬺🬏 ▀▀██"];
+use crate::composer::Composer;
 
 pub fn inspect(context: &Context, mut findings: Findings, arguments: &mut Arguments) -> Findings {
-    let history = &context.reading.history;
-    let is_logo = |line: &String| LOGOS.iter().any(|logo| line.starts_with(logo));
+    let (history, words) = (&context.reading.history, &context.profile.words);
+    let is_logo = |line: &String| words.logo.strip_from(line).is_some();
     // After `/new`, herdr has the old session until the next prompt.
+    let has_turn = || history.iter().any(|line| words.turn_summary.strip_from(line).is_some());
     if findings.session.is_ok() && history.iter().any(is_logo) {
         findings.session = Err(Refusal::NeverPrompted);
+    } else if context.subject.keys.has_command && context.takes_input && !has_turn() {
+        findings.unrecognised.push("the conversation on its screen");
     }
     // The status line reads `Build auto · MODEL PROVIDER`, and a turn ends in `▣ Build · MODEL · 2s`.
     let status = context.reading.footer.first().and_then(|line| line.split_once(" · "));
-    let Some((agent, model)) = status else { return findings };
+    let Some((agent, model)) = status.filter(|_| context.reading.composer != Composer::Absent)
+    else {
+        // A resume is in the mode of the last turn, unless a flag or a key since says otherwise.
+        let may_differ =
+            context.subject.keys.any || arguments.has("--auto") || arguments.has("--agent");
+        findings.unrecognised.extend((may_differ && context.takes_input).then_some(MODE));
+        return findings;
+    };
     let last_turn = history.iter().rev().find_map(|line| {
-        let mut parts = line.strip_prefix('▣')?.trim_start().split("  ").next()?.split(" · ");
+        let mut parts =
+            words.turn_summary.strip_from(line)?.trim_start().split("  ").next()?.split(" · ");
         parts.next().zip(parts.next())
     });
 
-    let (agent, is_auto) =
-        agent.strip_suffix(" auto").map_or((agent, false), |agent| (agent.trim_end(), true));
+    let plain = words.auto_mode.iter().find_map(|auto| agent.strip_suffix(auto));
+    let (agent, is_auto) = (plain.unwrap_or(agent).trim_end(), plain.is_some());
+    if agent.contains(' ') && last_turn.is_none_or(|(last, _)| last != agent) {
+        findings.unrecognised.push(MODE);
+    }
     findings.mode = Some(agent.to_lowercase() + if is_auto { " auto" } else { "" });
     findings.mode_moved = arguments.has("--auto") && !is_auto;
     match is_auto {

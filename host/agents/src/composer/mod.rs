@@ -88,6 +88,8 @@ pub struct Layout {
 #[derive(Debug, Default)]
 pub struct Reading {
     pub composer: Composer,
+    /// The profile's sign of a dialog is on screen.
+    pub shows_dialog: bool,
     pub shows_turn: bool,
     pub shows_background_work: bool,
     pub shows_timer: bool,
@@ -104,8 +106,31 @@ pub struct Reading {
 impl Reading {
     pub fn of(layout: Option<&Layout>, ansi: &str) -> Self {
         match layout {
-            Some(layout) => Self::read(layout, ansi).unwrap_or_default(),
+            Some(layout) => {
+                Self::read(layout, ansi).unwrap_or_else(|| Self::unframed(layout, ansi))
+            }
             None => Self { composer: Composer::Unknown, ..Self::default() },
+        }
+    }
+
+    /// A screen with no composer. Its last lines stand in for the status lines.
+    fn unframed(layout: &Layout, ansi: &str) -> Self {
+        const STATUS_LINES: usize = 4;
+        let text = hibernate_protocol::screen::text_only(ansi);
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        let mut history: Vec<_> = lines.map(str::to_owned).collect();
+        let shows_dialog = shows(&layout.dialog, &history);
+        let footer = history.split_off(history.len().saturating_sub(STATUS_LINES));
+        Self {
+            composer: Composer::Absent,
+            shows_dialog,
+            shows_turn: false,
+            shows_background_work: shows(&layout.background, &footer),
+            shows_timer: shows(&layout.timer, &footer),
+            status: footer.join(" "),
+            labels: Vec::new(),
+            history,
+            footer,
         }
     }
 
@@ -137,6 +162,7 @@ impl Reading {
         let below = lines.get(found.end + 1..).unwrap_or_default();
         Some(Self {
             composer,
+            shows_dialog: false,
             shows_turn: is_in(&layout.working),
             shows_background_work: is_beside(&layout.background),
             shows_timer: is_beside(&layout.timer),

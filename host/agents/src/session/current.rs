@@ -75,8 +75,11 @@ impl Current {
                 let last = |Pattern(sign): &Pattern| {
                     context.reading.history.iter().rposition(|line| sign.is_match(line))
                 };
-                if last(change) > last(report) {
-                    return Err(uncertain("it has had no turn since it changed conversations"));
+                let may_be_unseen = context.subject.keys.has_command && !context.is_tested;
+                if may_be_unseen || last(change) > last(report) {
+                    return Err(uncertain(
+                        "it has had no turn since it may have changed conversations",
+                    ));
                 }
                 context.reported()
             }

@@ -9,7 +9,7 @@ use hibernate_agents::{Composer, InputScreen};
 use hibernate_protocol::Moment;
 
 pub use super::piece::Action;
-use super::piece::{Piece, Progress};
+use super::piece::{ECHO_TIMEOUT, Piece, Progress};
 use super::stroke::{Doubt, Role, Stroke};
 use super::watch::Watch;
 use super::{Input, PendingInput};
@@ -67,6 +67,7 @@ pub struct Delivery {
     line: Option<String>,
     has_submitted: bool,
     was_command: bool,
+    has_key_since_enter: bool,
     /// The agent has shown a turn since the last Enter.
     has_shown_turn: bool,
     /// Whether input may go to an agent that is still in a turn, which then queues it itself.
@@ -85,6 +86,7 @@ impl Delivery {
             line: Some(String::new()),
             has_submitted: false,
             was_command: false,
+            has_key_since_enter: false,
             has_shown_turn: false,
             is_hurried: false,
         }
@@ -139,6 +141,11 @@ impl Delivery {
         self.has_submitted
     }
 
+    /// Whether a command or a key was written last, and no turn.
+    pub fn has_changed_more_than_a_turn(&self) -> bool {
+        self.was_command || self.has_key_since_enter
+    }
+
     /// Whether the last piece is in the composer, with no Enter.
     pub fn has_left_line(&self) -> bool {
         self.is_idle() && self.line.as_ref().is_none_or(|line| !line.is_empty())
@@ -155,10 +162,16 @@ impl Delivery {
     }
 
     /// Whether a line has been entered, or is about to be, and its turn has yet to show.
-    pub fn awaits_turn(&self, now: Moment) -> bool {
-        let is_unseen = self.has_submitted && !self.has_shown_turn && !self.was_command;
+    /// `has_title`: the agent sets the terminal's title, where the turn may show only later.
+    pub fn awaits_turn(&self, has_title: bool, now: Moment) -> bool {
+        let patience = match (self.has_shown_turn, has_title) {
+            (true, false) => Duration::ZERO,
+            (true, true) | (false, false) => UNSEEN_TURN_OVER,
+            (false, true) => ECHO_TIMEOUT,
+        };
+        let is_unseen = self.has_submitted && !self.was_command && !self.is_hurried;
         self.piece.as_ref().is_some_and(|piece| !piece.is_open())
-            || (is_unseen && !self.is_hurried && self.watch.still_for(now) < UNSEEN_TURN_OVER)
+            || (is_unseen && now.since(self.progressed_at) < patience)
     }
 
     /// Stops waiting for turns to end, as someone wants the agent's keyboard.
@@ -197,7 +210,9 @@ impl Delivery {
         match piece.step(&self.watch, self.is_exclusive, now) {
             Progress::Wait => {}
             Progress::Act(action) => {
+                self.has_key_since_enter |= matches!(action, Action::Key(..));
                 if action == Action::Enter {
+                    self.has_key_since_enter = false;
                     self.has_submitted = true;
                     self.has_shown_turn = false;
                     self.was_command = piece.is_command();

@@ -22,9 +22,12 @@ const ENTER_DELAY: Duration = Duration::from_millis(300);
 /// The wait before Enter is pressed again. It doubles each time.
 const ENTER_RETRY: Duration = Duration::from_millis(700);
 /// How long text gets to show up in the composer, or to leave it after Enter.
-const ECHO_TIMEOUT: Duration = Duration::from_secs(15);
+pub const ECHO_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a change of mode gets to show, and text that may have been taken for vi's commands.
 const KEY_TIMEOUT: Duration = Duration::from_millis(1500);
+/// How long the screen must stand still before a change of mode, and how long that is waited for.
+const SWITCH_STILL: Duration = Duration::from_millis(700);
+const SWITCH_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long a screen must stand still, with other text than was typed, for that to count.
 const DIVERGED_TIMEOUT: Duration = Duration::from_secs(2);
 /// How many typed letters go in one write. Far more would be collapsed like a paste.
@@ -84,6 +87,8 @@ pub struct Piece {
     written_at: Option<Moment>,
     gap: Duration,
     awaited: Option<Awaited>,
+    /// Since when a change of mode has waited for a still screen.
+    unstill_since: Option<Moment>,
     has_escaped: bool,
     pub doubt: Option<Doubt>,
 }
@@ -117,6 +122,7 @@ impl Piece {
             written_at,
             gap: Duration::ZERO,
             awaited: None,
+            unstill_since: None,
             has_escaped: false,
             doubt: None,
         }
@@ -179,6 +185,17 @@ impl Piece {
         if self.items.front().is_some_and(needs_pause) && waited < ENTER_DELAY {
             return Progress::Wait;
         }
+        // A starting agent may ignore a change of mode, and only on a still screen does that show.
+        let is_switch =
+            matches!(self.items.front(), Some(Item::Stroke(it)) if it.role() == Some(Role::Switch));
+        if is_switch && (watch.screen.working || watch.still_for(now) < SWITCH_STILL) {
+            let since = *self.unstill_since.get_or_insert(now);
+            if now.since(since) < SWITCH_TIMEOUT {
+                return Progress::Wait;
+            }
+            self.doubt.get_or_insert(Doubt::Mode);
+        }
+        self.unstill_since = None;
         if self.run.is_empty() {
             self.screen_before_run.clone_from(&watch.screen.text);
         }
@@ -290,7 +307,9 @@ impl Piece {
             Composer::Absent | Composer::Empty => true,
             // After a backslash, for one, it breaks the line.
             Composer::Draft(_) | Composer::Unreadable => {
-                !self.is_prompt && screen.composer != before.composer
+                !self.is_prompt
+                    && self.written.before.ends_with('\\')
+                    && screen.composer != before.composer
             }
         };
         let is_overdue = waited >= ENTER_RETRY * ((2 << *retries) - 1);

@@ -42,6 +42,8 @@ fn row(
         row.reasons.push(refusal.to_string());
         row.reason_codes.push(refusal.code().to_owned());
     }
+    row.drift = panes.agent(pane).and_then(|agent| agent.inspection.as_ref().ok()?.drift.clone());
+    row.reasons.extend(row.drift.iter().map(|drift| format!("{}; {}", drift.cause, drift.remedy)));
     if entry.sleeps_when_done {
         row.reasons.push(format!("it hibernates when done, unless you `cancel {}`", entry.id));
     }

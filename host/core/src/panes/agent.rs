@@ -309,7 +309,7 @@ impl TrackedAgent {
                 .filter(|record| record.fidelity == LaunchFidelity::Exact)
                 .map(|record| &record.launch),
             screen: &self.terminal.screen,
-            typed: self.terminal.was_typed_in(times),
+            keys: self.terminal.keys(times),
         };
         let finished = system.inspect(&subject, need == Need::Everything).transpose();
         self.knows_record = sighting.record.is_some();

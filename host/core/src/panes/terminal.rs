@@ -2,6 +2,7 @@
 //!
 //! Those times cost next to nothing, and spare herdr a request for each screen that is as it was.
 
+use hibernate_agents::Keys;
 use hibernate_process::ProcessId;
 use hibernate_protocol::Moment;
 
@@ -102,6 +103,22 @@ impl Terminal {
     pub fn settled_access_time(&self, checked_at: Moment) -> Option<i64> {
         let (accessed, since) = self.watched?;
         safety::has_input_settled(since, true, checked_at).then_some(accessed)
+    }
+
+    pub fn keys(&self, times: TerminalTimes) -> Keys {
+        let any = self.was_typed_in(times);
+        match self.typed.filter(|typed| typed.is_detailed) {
+            Some(Typed { last_command, has_stash, paste, unsent, last_at, .. }) => Keys {
+                any,
+                has_command: last_command > self.turn_keys,
+                are_counted: true,
+                has_text: unsent,
+                last_at,
+                has_stash,
+                paste,
+            },
+            None => Keys { any, has_command: any, ..Keys::default() },
+        }
     }
 
     /// For agents whose draft cannot be seen: whether anything was typed since the last turn began.

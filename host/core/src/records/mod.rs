@@ -135,6 +135,7 @@ impl Records {
             cron: facts.inspection.next_cron,
             details: agent.details(pane),
             title: agent.title(pane),
+            is_unframed: facts.inspection.is_unframed,
             editing_mode: facts.screen.editing_mode.clone(),
             ..SleepInfo::since(pass.system.clock())
         };

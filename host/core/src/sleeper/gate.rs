@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use hibernate_agents::InputScreen;
+use hibernate_agents::{Composer, InputScreen};
 use hibernate_protocol::Moment;
 use hibernate_terminal::{Event, Key, Output, PASTE_END, PASTE_START, Token};
 
 use super::passage::Passage;
 use crate::input::delivery::{Action, Delivery, Undeliverable};
 use crate::input::{Doubt, Queue, Stroke};
+use crate::record::Record;
 
 /// How often the screen is read while the agent is drawing, and once it has been quiet for a while.
 const BUSY_POLL: Duration = Duration::from_millis(30);
@@ -43,6 +44,8 @@ pub struct Gate {
     pub trouble: Option<Undeliverable>,
     /// The editing mode that the agent showed before its sleep, until that has been compared.
     last_mode: Option<Option<String>>,
+    /// The agent's composer was not recognised before its sleep either, and has not been since.
+    is_unframed: bool,
     read_at: Moment,
     /// When the agent last wrote, or was written to.
     active_at: Moment,
@@ -55,16 +58,21 @@ pub struct Gate {
     is_passing: bool,
     /// The agent has shown the turn of the last Enter in its title.
     has_spun: bool,
+    /// herdr reads the agent's state from that title.
+    pub has_work_title: bool,
     has_delivered: bool,
+    has_passed_input: bool,
 }
 
 impl Gate {
-    pub fn new(timeout: Duration, last_mode: Option<String>, queue: &Queue, now: Moment) -> Self {
+    pub fn new(record: &Record, queue: &Queue, now: Moment) -> Self {
+        let (timeout, sleep) = (record.options.start_timeout(), record.sleep.as_ref());
         Self {
+            is_unframed: sleep.is_some_and(|sleep| sleep.is_unframed),
             output: Output::default(),
             delivery: Delivery::new(true, timeout, now),
             trouble: None,
-            last_mode: Some(last_mode),
+            last_mode: Some(sleep.and_then(|sleep| sleep.editing_mode.clone())),
             read_at: now,
             active_at: now,
             held_at: (!queue.snapshot().waiting.is_empty()).then_some(now),
@@ -72,7 +80,9 @@ impl Gate {
             reads_secret: false,
             is_passing: false,
             has_spun: false,
+            has_work_title: false,
             has_delivered: false,
+            has_passed_input: false,
         }
     }
 
@@ -80,7 +90,13 @@ impl Gate {
     pub fn passage(&mut self, now: Moment) -> Passage {
         let delivery = &mut self.delivery;
         let line = delivery.take_line();
-        Passage::new(line, delivery.has_submitted(), delivery.watch.knows_composer(), now)
+        let mut passage =
+            Passage::new(line, delivery.has_submitted(), delivery.watch.knows_composer(), now);
+        // A turn leaves nothing behind. Anything else that has reached the agent counts as input.
+        if delivery.has_changed_more_than_a_turn() || self.has_passed_input {
+            passage.count_command();
+        }
+        passage
     }
 
     /// Holds input again, behind the `line` that has passed since the gate opened.
@@ -92,6 +108,7 @@ impl Gate {
     /// Holds an event, or returns its bytes if it goes straight to the agent.
     pub fn route(&mut self, event: &Event, queue: &mut Queue, now: Moment) -> Option<Vec<u8>> {
         if self.passes(&event.token, queue, now) {
+            self.has_passed_input |= self.is_passing && event.token.is_input();
             return self.encode_event(event);
         }
         let stroke = Stroke::of(event)?;
@@ -165,7 +182,12 @@ impl Gate {
 
     /// Whether a line has been entered whose turn the agent does not show yet.
     pub fn owes_turn(&self, queue: &Queue, now: Moment) -> bool {
-        queue.owes_turn(now) || (self.delivery.awaits_turn(now) && !self.has_spun)
+        queue.owes_turn(now) || self.awaits_turn(now)
+    }
+
+    fn awaits_turn(&self, now: Moment) -> bool {
+        !self.has_spun
+            && self.delivery.awaits_turn(self.has_work_title && self.output.title().is_some(), now)
     }
 
     pub fn note_output(&mut self, bytes: &[u8], now: Moment) {
@@ -184,7 +206,11 @@ impl Gate {
 
     /// Takes in the screen, or the lack of one: herdr may not answer, or the agent has not drawn.
     pub fn observe(&mut self, sight: Option<Sight>, now: Moment) {
-        let Sight { screen, is_in_view } = sight.unwrap_or_default();
+        let Sight { mut screen, is_in_view } = sight.unwrap_or_default();
+        self.is_unframed &= screen.composer == Composer::Absent;
+        if self.is_unframed {
+            screen.composer = Composer::Unknown;
+        }
         self.read_at = now;
         self.is_in_view = is_in_view;
         self.delivery.observe(screen, now);
@@ -211,8 +237,7 @@ impl Gate {
             }
             if queue.input.waiting.prompts.is_empty() {
                 // An open gate would leave a script that waits for the turn with no sign of it.
-                let awaits_turn = self.delivery.awaits_turn(now) && !self.has_spun;
-                if queue.expects_enter(now) || awaits_turn {
+                if queue.expects_enter(now) || self.awaits_turn(now) {
                     return Step::Wait;
                 }
                 queue.drop_blanks();

@@ -5,6 +5,7 @@ use hibernate_process::ProcessId;
 use hibernate_protocol::RecordId;
 use hibernate_protocol::panes_view::Activity;
 use hibernate_terminal::Pen;
+use jiff::Timestamp;
 
 use super::gate::Sight;
 
@@ -13,6 +14,7 @@ use crate::link::ToDaemon;
 use crate::record::{Record, SleeperReport};
 
 pub trait SleeperIo {
+    fn clock(&self) -> Timestamp;
     fn write_agent(&mut self, bytes: &[u8]);
     fn write_terminal(&mut self, bytes: &[u8]);
     fn draw(&mut self, page: Page);

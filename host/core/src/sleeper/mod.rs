@@ -204,12 +204,13 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     fn pass(&mut self, bytes: &[u8], now: Moment) {
-        // The bytes go first, so that nothing below can delay or change them.
+        // The time is taken first, so that it is before that of any turn which these bytes begin.
+        let clock = self.io.clock();
         self.io.write_agent(bytes);
         let events = self.scan(bytes, now);
         if let State::Relaying { passage, .. } = &mut self.state {
             for event in &events {
-                passage.note_input(&event.token, now);
+                passage.note_input(&event.token, clock, now);
             }
         }
         self.dismiss_banner(&events);
@@ -256,7 +257,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             }
             State::Relaying { passage, .. } => {
                 let is_early = passage.is_resumed && now.since(passage.opened_at) < start_timeout;
-                let is_unasked = passage.typed.keys == 0 || (status != 0 && !passage.is_recognised);
+                let is_unasked = !passage.has_had_input || (status != 0 && !passage.is_recognised);
                 self.scanner = Scanner::default();
                 (is_early && is_unasked)
                     .then(|| format!("It exited by itself, with status {status}."))

@@ -1,9 +1,13 @@
 //! The open relay's account of the input that it passes on unchanged.
 
+use std::mem;
 use std::time::Duration;
+
+use hibernate_agents::Fingerprint;
 
 use hibernate_protocol::Moment;
 use hibernate_terminal::{Key, Token};
+use jiff::Timestamp;
 
 use super::gate::Gate;
 use crate::input::Role;
@@ -15,11 +19,21 @@ const UNSTEADY: Duration = Duration::from_secs(10);
 /// Signs at which an agent may open a list or change its mode, so that no line can be followed.
 const TRIGGERS: [char; 7] = ['@', '/', '\\', '$', '!', '#', '?'];
 
+/// The key at which Claude Code and Copilot put a draft aside.
+const STASH: Key = Key::control('s');
+const COMMANDS: [char; 2] = ['/', '!'];
+
 pub struct Passage {
     pub opened_at: Moment,
     /// The agent was started by a wake, so an early exit may be a failed resume.
     pub is_resumed: bool,
     pub typed: Typed,
+    pub has_had_input: bool,
+    /// The line may be a command, by its first sign or since its start was edited.
+    is_command: bool,
+    /// An Enter after that breaks the line, and submits nothing.
+    ends_in_backslash: bool,
+    has_erased: bool,
     /// The agent showed a composer that its profile knows.
     pub is_recognised: bool,
     /// A key since the last Enter may have moved the cursor off the end of the text.
@@ -46,7 +60,11 @@ impl Passage {
         Self {
             opened_at: now,
             is_resumed: true,
-            typed: Typed { keys: has_submitted.into(), unsent: has_text },
+            typed: Typed { unsent: has_text, is_detailed: true, ..Typed::default() },
+            has_had_input: has_submitted,
+            is_command: line.as_ref().is_none_or(|line| line.starts_with(COMMANDS)),
+            ends_in_backslash: false,
+            has_erased: false,
             is_recognised,
             has_moved_cursor: line.is_none(),
             guard: None,
@@ -63,7 +81,15 @@ impl Passage {
 
     /// For an agent of which nothing is known but that it has been in use.
     pub fn resumed(now: Moment) -> Self {
-        Self::new(Some(String::new()), true, true, now)
+        let mut passage = Self::new(None, true, true, now);
+        passage.count_command();
+        passage
+    }
+
+    /// Counts input of which nothing is known, and which may have changed anything.
+    pub fn count_command(&mut self) {
+        self.typed.keys += 1;
+        self.typed.last_command = self.typed.keys;
     }
 
     pub fn guarded_by(self, gate: Box<Gate>) -> Self {
@@ -93,17 +119,21 @@ impl Passage {
         Some(gate)
     }
 
-    pub fn note_input(&mut self, token: &Token, now: Moment) {
+    pub fn note_input(&mut self, token: &Token, clock: Timestamp, now: Moment) {
         let text = match token {
             Token::Key(key) => key.text().map(String::from),
             Token::Paste(text) => Some(text.clone()),
             Token::Focus(_) | Token::Mouse(_) | Token::Reply | Token::Gesture => return,
         };
-        let is_enter = *token == Token::Key(Key::ENTER);
-        let is_move = matches!(token, Token::Key(key) if Role::of(*key).moves_back());
+        let role =
+            if let (Token::Key(key), None) = (token, &text) { Some(Role::of(*key)) } else { None };
+        let is_enter = role == Some(Role::Enter) && !self.ends_in_backslash;
+        let is_move = role.is_some_and(Role::moves_back);
+        self.note_line(token, text.as_deref(), role, is_enter);
+        self.has_had_input = true;
+        self.typed.last_at = Some(clock);
         self.input_at = Some(now);
         self.is_answered = false;
-        self.typed.keys = self.typed.keys.wrapping_add(1);
         self.typed.unsent = text.is_some() || (self.typed.unsent && !is_enter);
         self.has_moved_cursor = is_move || (self.has_moved_cursor && !is_enter);
 
@@ -113,6 +143,26 @@ impl Passage {
             _ => self.guard = None,
         }
         self.first_line.take_if(|_| self.guard.is_none());
+    }
+
+    fn note_line(&mut self, token: &Token, text: Option<&str>, role: Option<Role>, is_enter: bool) {
+        let typed = &mut self.typed;
+        typed.keys += 1;
+        typed.has_stash |= typed.unsent && *token == Token::Key(STASH);
+        self.ends_in_backslash = text.is_some_and(|text| text.ends_with('\\'));
+        if let Token::Paste(text) = token {
+            let pastes = typed.paste.into_iter().chain([Fingerprint::of(text)]);
+            typed.paste = pastes.max_by_key(|paste| paste.length);
+        }
+        // A key with no text on the line, such as Up or a shortcut, may stand for a command too.
+        let may_begin = !typed.unsent || self.has_moved_cursor || self.has_erased;
+        self.has_erased = matches!(role, Some(Role::Edit(_)));
+        self.is_command |= may_begin && text.is_some_and(|text| text.starts_with(COMMANDS));
+        self.is_command |= matches!(role, Some(Role::History | Role::Unknown));
+        if is_enter && mem::take(&mut self.is_command) {
+            typed.last_command = typed.keys;
+        }
+        typed.paste.take_if(|_| is_enter || *token == Token::Key(Key::INTERRUPT));
     }
 
     pub fn note_output(&mut self) {

@@ -41,6 +41,10 @@ struct Fake {
 }
 
 impl SleeperIo for Fake {
+    fn clock(&self) -> jiff::Timestamp {
+        jiff::Timestamp::UNIX_EPOCH
+    }
+
     fn write_agent(&mut self, bytes: &[u8]) {
         for event in Scanner::default().feed(bytes, Moment(0)) {
             match event.token {

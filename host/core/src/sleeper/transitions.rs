@@ -51,8 +51,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
         match (&mut self.state, &event.token) {
             (State::Ended(_), _) => self.queue.push(event, now),
             (State::Relaying { passage, .. }, token) => {
+                passage.note_input(token, self.io.clock(), now);
                 self.io.write_agent(&event.bytes);
-                passage.note_input(token, now);
             }
             (State::Starting { gate, .. }, _) => {
                 if let Some(bytes) = gate.route(event, &mut self.queue, now) {
@@ -113,8 +113,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
         self.io.crash_point("before-exec");
         match self.io.spawn(record) {
             Ok(leader) => {
-                let mode = record.sleep.as_ref().and_then(|sleep| sleep.editing_mode.clone());
-                let mut gate = Gate::new(record.options.start_timeout(), mode, &self.queue, now);
+                let mut gate = Gate::new(record, &self.queue, now);
+                gate.has_work_title = self.io.work_sign(record).title.is_some();
                 if mem::take(&mut self.is_cursor_lost) {
                     gate.delivery.doubt(Doubt::Editor);
                 }

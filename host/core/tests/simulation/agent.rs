@@ -201,7 +201,7 @@ impl Agent {
         match screen.composer {
             Composer::Draft(draft) => found.draft = Some(draft),
             Composer::Absent => found.refusals.push(Refusal::Unknown("no composer".into())),
-            Composer::Unknown if subject.typed => {
+            Composer::Unknown if subject.keys.any => {
                 found.refusals.push(Refusal::Draft("typed in".into()))
             }
             _ => {}

@@ -36,6 +36,10 @@ impl SimulatedIo {
 }
 
 impl SleeperIo for SimulatedIo {
+    fn clock(&self) -> jiff::Timestamp {
+        jiff::Timestamp::UNIX_EPOCH
+    }
+
     fn write_agent(&mut self, bytes: &[u8]) {
         let (mut world, at) = self.place();
         if !bytes.is_empty() {

@@ -83,14 +83,20 @@ fn draft(run: &mut Run) -> &'static str {
     let draft = format!("a draft\n{}", long.join(" "));
     run.paste("a draft");
     run.paste(&format!("\n{}", long.join(" ")));
-    let seen = run.wait_until_stoppable();
-    run.record("a draft", &seen);
-    run.cycle();
+    let is_read =
+        run.explain().and_then(|seen| seen.composer).is_some_and(|it| it.contains("draft"));
+    if is_read {
+        let seen = run.wait_until_stoppable();
+        run.record("a draft", &seen);
+        run.cycle();
+    } else {
+        run.env.hibernate(&["sleep", &run.pane.id]).exits(1);
+    }
     assert_eq!(run.turn_with("a draft"), None, "the draft was sent");
     let turn = run.submit("a draft");
     assert!(turn.prompts.iter().any(|prompt| prompt.contains(&draft)), "{turn:?}");
     run.wait_for_reply(&turn);
-    YES
+    if is_read { YES } else { "stays awake" }
 }
 
 fn typed_in_a_turn(run: &mut Run) -> &'static str {
@@ -124,6 +130,7 @@ fn background(run: &mut Run) -> &'static str {
         run.cycle();
         "job runs on"
     } else {
+        assert!(run.pane.job().tree().contains(&job), "only its screen would show the job");
         run.record("background work", &seen);
         run.env.hibernate(&["sleep", &run.pane.id]).exits(1);
         "waits for it"
@@ -144,30 +151,42 @@ fn narrowed_mode(run: &mut Run) -> &'static str {
         narrow.command.iter().for_each(|command| enter(run, command));
         narrow.menu.iter().for_each(|title| drop(run.pane.wait_for_text(title)));
     };
+    assert!(!narrow.choices.is_empty() || !is_narrow(run), "it started narrow");
+    give_command(run);
+    let choice = narrow.choices.iter().find(|choice| run.pane.screen().contains(*choice));
+    let is_reached = |screen: String| match choice {
+        Some(choice) => screen.lines().any(|line| line.starts_with('›') && line.contains(choice)),
+        None => screen.contains(&narrow.shows),
+    };
+    if let Some(key) = &narrow.key {
+        run.env.wait_until("the narrow mode to come round", || {
+            let before = run.pane.screen();
+            is_reached(before.clone()) || {
+                run.pane.send(key);
+                run.wait_until("the key to act", |_| run.pane.screen() != before);
+                false
+            }
+        });
+    }
+    if choice.is_some() {
+        run.pane.press("enter");
+    }
     let wait_until_narrow = |run: &Run, what| {
-        run.wait_until_stoppable();
-        if let Some(mark) = &narrow.in_menu {
+        run.wait_until_at_rest();
+        if let Some(choice) = choice {
             give_command(run);
-            run.pane.wait_for_text(mark);
+            run.pane.wait_for_text(&format!("{choice} (current)"));
             run.pane.press("esc");
         } else {
             run.env.wait_until(what, || is_narrow(run));
         }
     };
-    assert!(narrow.in_menu.is_some() || !is_narrow(run), "it started narrow");
-    give_command(run);
-    if let Some(key) = &narrow.key {
-        let target = narrow.choice.as_ref().unwrap_or(&narrow.shows);
-        while !run.pane.screen().contains(target) {
-            let before = run.pane.screen();
-            run.pane.send(key);
-            run.wait_until("the key to act", |_| run.pane.screen() != before);
-        }
-    }
-    if narrow.choice.is_some() {
-        run.pane.press("enter");
-    }
     wait_until_narrow(run, "the mode to change");
+    // Where the screen is not recognised, the mode is known from the next turn on.
+    if !passed(&run.wait_until_at_rest(), "idle") {
+        run.env.hibernate(&["sleep", &run.pane.id]).exits(1);
+        run.say("narrow words");
+    }
     let seen = run.wait_until_stoppable();
     run.record("a narrowed mode", &seen);
     run.cycle();

@@ -1,52 +1,88 @@
-//! The conformance suite: `conformance [--record] [--no-relay] AGENT...` runs every check on real
-//! agents in real herdr, and prints a row of the table in `docs/agents.md` for each.
+//! The conformance suite: it runs checks on real agents in real herdr, and prints a row for each.
 
 mod checks;
+mod release;
 mod run;
 mod setup;
 
-use std::env;
 use std::panic::{self, AssertUnwindSafe};
 
 use anyhow::{Result, ensure};
+use clap::Parser;
 use hibernate_tests::{programs, recording};
 
 use crate::checks::CHECKS;
 use crate::run::Run;
 use crate::setup::Setup;
 
+#[derive(Parser)]
+struct Arguments {
+    /// KIND for the installed agent, or KIND@VERSION or KIND@latest to install one
+    #[arg(required = true)]
+    agents: Vec<String>,
+    /// Save the recording that the tests replay
+    #[arg(long, conflicts_with = "skip")]
+    record: bool,
+    /// Start the agent without `run`
+    #[arg(long)]
+    no_relay: bool,
+    /// Flags in place of those in the agent's file, for a release that lacks them
+    #[arg(long, allow_hyphen_values = true)]
+    flags: Option<String>,
+    /// Checks to leave out
+    #[arg(long, value_delimiter = ',')]
+    skip: Vec<String>,
+}
+
 fn main() -> Result<()> {
-    let mut kinds: Vec<String> = env::args().skip(1).collect();
-    let records = kinds.extract_if(.., |arg| arg == "--record").count() > 0;
-    let has_relay = kinds.extract_if(.., |arg| arg == "--no-relay").count() == 0;
-    ensure!(!kinds.is_empty(), "name the agents to run, as in tests/conformance");
+    let arguments = Arguments::parse();
     ensure!(programs::real_agents().is_some(), "set HERDR_BIN and AGENT_MODULES");
     programs::build_missing()?;
-
     let mut has_passed = true;
-    for kind in &kinds {
-        let setup = Setup::read(kind)?;
-        let env = setup.install(kind)?;
-        let env = if has_relay { env } else { env.without_functions() };
-        let mut run = Run::start(&env, kind, &setup);
-        ensure!(run.pane.relay().is_some() == has_relay, "{kind} did not start as it was to");
-        let mut cells = Vec::new();
-        for (name, check) in CHECKS {
-            let Ok(cell) = panic::catch_unwind(AssertUnwindSafe(|| check(&mut run))) else {
-                eprintln!("{}\n{:#?}", env.describe(), run.explain());
-                cells.push(format!("FAILED: {name}"));
-                break;
-            };
-            eprintln!("{kind}, {name}: {cell}");
-            cells.push(cell.to_owned());
-        }
-        println!("| `{kind}` | {} | {} |", setup.version, cells.join(" | "));
-        let is_whole = !cells.iter().any(|cell| cell.starts_with("FAILED"));
-        if records && is_whole {
-            recording::save(kind, &run.snapshots)?;
-        }
-        has_passed &= is_whole;
+    for agent in &arguments.agents {
+        has_passed &= check(agent, &arguments)?;
     }
     ensure!(has_passed, "a check failed");
     Ok(())
+}
+
+/// Returns whether every check passed.
+fn check(agent: &str, arguments: &Arguments) -> Result<bool> {
+    let (kind, version) =
+        agent.split_once('@').map_or((agent, None), |(kind, it)| (kind, Some(it)));
+    let mut setup = Setup::read(kind)?;
+    setup.flags = arguments.flags.clone().unwrap_or(setup.flags);
+    let release = version.map(|version| release::install(kind, version, &setup)).transpose()?;
+    let env = setup.install(kind, release.as_deref())?;
+    let env = if arguments.no_relay { env.without_functions() } else { env };
+    let mut run = Run::start(&env, kind, &setup);
+    ensure!(run.pane.relay().is_none() == arguments.no_relay, "{kind} did not start as it was to");
+
+    let mut cells = Vec::new();
+    let checks = CHECKS.into_iter().filter(|(name, _)| !arguments.skip.iter().any(|it| it == name));
+    for (name, check) in checks {
+        let Ok(cell) = panic::catch_unwind(AssertUnwindSafe(|| check(&mut run))) else {
+            eprintln!("{}\n{:#?}", env.describe(), run.explain());
+            println!("| {agent} | {} | FAILED: {name} |", cells.join(" | "));
+            keep_failure(agent, &mut run)?;
+            return Ok(false);
+        };
+        eprintln!("{kind}, {name}: {cell}");
+        cells.push(cell);
+    }
+    let found = run.explain().and_then(|seen| seen.version).unwrap_or_default();
+    println!("| {kind} {found} | {} |", cells.join(" | "));
+    if arguments.record {
+        recording::save(&recording::file(kind), &run.snapshots)?;
+    }
+    Ok(true)
+}
+
+fn keep_failure(agent: &str, run: &mut Run) -> Result<()> {
+    if let Some(seen) = run.explain().filter(|seen| !seen.processes.is_empty()) {
+        run.record("the failure", &seen);
+    }
+    let file = programs::built(&format!("failed-{agent}.json"));
+    eprintln!("Its recording is in {}", file.display());
+    Ok(recording::save(&file, &run.snapshots)?)
 }

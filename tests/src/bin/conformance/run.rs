@@ -8,7 +8,7 @@ use hibernate_protocol::text::letters;
 use hibernate_tests::model::Turn;
 use hibernate_tests::process::Process;
 use hibernate_tests::recording::Snapshot;
-use hibernate_tests::{Pane, State, TestEnv};
+use hibernate_tests::{Pane, State, TestEnv, Value};
 
 use crate::setup::Setup;
 
@@ -64,13 +64,34 @@ impl<'env> Run<'env> {
 
     #[track_caller]
     pub fn wait_until_idle(&self) -> Explanation {
-        self.wait_until("it to be idle", |seen| seen.state == State::Awake && passed(seen, "idle"))
+        // Until its first turn, an agent whose composer is not recognised is not known to be idle.
+        let is_fresh = |seen: &Explanation| {
+            seen.session_id.is_none()
+                && ["idle", "done"].map(Value::from).contains(&self.pane.info()["agent_status"])
+                && seen
+                    .checks
+                    .iter()
+                    .flat_map(|it| &it.reasons)
+                    .any(|it| it.contains("not recognised"))
+        };
+        self.wait_until("it to be idle", |seen| {
+            seen.state == State::Awake && (passed(seen, "idle") || is_fresh(seen))
+        })
     }
 
     #[track_caller]
     pub fn wait_until_stoppable(&self) -> Explanation {
         self.wait_until("every check to pass", |seen| {
             !seen.checks.is_empty() && seen.checks.iter().all(|check| check.passed == Some(true))
+        })
+    }
+
+    /// Waits until nothing stands against a stop, but for what is not recognised.
+    #[track_caller]
+    pub fn wait_until_at_rest(&self) -> Explanation {
+        self.wait_until("it to be at rest", |seen| {
+            let mut reasons = seen.checks.iter().flat_map(|check| &check.reasons);
+            !seen.checks.is_empty() && reasons.all(|reason| reason.contains("not recognised"))
         })
     }
 
@@ -88,7 +109,8 @@ impl<'env> Run<'env> {
         let before = count();
         self.pane.paste(text);
         self.env.wait_until("the paste to show", || count() > before);
-        self.wait_until("a draft", |seen| seen.composer.iter().any(|it| it.contains("draft")));
+        let has_draft = |seen: &Explanation| seen.composer.iter().any(|it| it.contains("draft"));
+        self.wait_until("a draft", |seen| has_draft(seen) || !passed(seen, "idle"));
     }
 
     /// Presses Enter, and returns the first turn that has `text`.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use hibernate_tests::{MANUAL, Options, TestEnv, programs, recording};
@@ -13,7 +14,11 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Setup {
-    pub version: String,
+    /// The packages that it takes, of which the first is the agent's.
+    #[serde(default)]
+    pub npm: Vec<String>,
+    #[serde(default)]
+    pub pypi: Vec<String>,
     /// Programs to take from the `PATH`.
     #[serde(default)]
     programs: Vec<String>,
@@ -47,14 +52,14 @@ pub struct Narrow {
     pub command: Option<String>,
     /// The title of a menu that the command opens.
     pub menu: Option<String>,
-    /// A key to press until the mode shows, or the menu's `choice`, which is then entered.
+    /// A key to press until the mode shows, or until the menu marks the choice, which is then entered.
     pub key: Option<String>,
-    pub choice: Option<String>,
+    /// The first of these that the menu has is the choice. No status line shows it.
+    #[serde(default)]
+    pub choices: Vec<String>,
     /// The end of the screen in the narrow mode.
     #[serde(default)]
     pub shows: String,
-    /// How the menu marks the narrow mode as the current one, where no status line has it.
-    pub in_menu: Option<String>,
 }
 
 impl Setup {
@@ -64,17 +69,22 @@ impl Setup {
         Ok(toml::from_str(&text)?)
     }
 
-    pub fn install(&self, kind: &str) -> Result<TestEnv> {
+    /// `release` is a folder of programs that outranks the `PATH` and `AGENT_MODULES`.
+    pub fn install(&self, kind: &str, release: Option<&Path>) -> Result<TestEnv> {
         let env = TestEnv::empty(Options::default());
         let fill = |text: &str| {
             text.replace("{url}", &env.model().url())
                 .replace("{project}", &env.project().to_string_lossy())
                 .replace("{mcp}", &env.path("mcp.sh").to_string_lossy())
         };
-        for name in &self.programs {
-            let program =
-                programs::installed(name).with_context(|| format!("no {name} on PATH"))?;
-            symlink(program, env.path("bin").join(name))?;
+        let released = |name: &str| release.map(|it| it.join(name)).filter(|it| it.exists());
+        for name in self.programs.iter().map(String::as_str).chain(released(kind).map(|_| kind)) {
+            let program = released(name).or_else(|| programs::installed(name));
+            let link = env.path("bin").join(name);
+            if link.is_symlink() {
+                fs::remove_file(&link)?;
+            }
+            symlink(program.with_context(|| format!("no {name} on PATH"))?, link)?;
         }
         for (path, text) in &self.files {
             env.write(env.home().join(path), fill(text));

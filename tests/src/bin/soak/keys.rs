@@ -149,7 +149,12 @@ impl<'env> Twin<'env> {
         for stroke in strokes {
             match stroke {
                 Stroke::Text(text) => self.pane.send(text),
-                Stroke::Paste(text) => self.pane.paste(text),
+                Stroke::Paste(text) => {
+                    // OpenCode inserts a paste later, behind keys that follow it closely.
+                    thread::sleep(gap * 4);
+                    self.pane.paste(text);
+                    thread::sleep(gap * 8);
+                }
                 Stroke::Key(key) if key.starts_with('\x1b') => self.pane.send(key),
                 Stroke::Key(key) => {
                     // Agents take an Enter that comes right behind text for a part of a paste.
