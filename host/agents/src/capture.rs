@@ -23,6 +23,9 @@ const FRESH: &str = "_ SHLVL PWD OLDPWD LINES COLUMNS SSH_AUTH_SOCK SSH_AGENT_PI
     VSCODE_* SECURITYSESSIONID LaunchInstanceID XPC_* STARSHIP_SESSION_KEY ATUIN_SESSION \
     ATUIN_HISTORY_ID";
 
+/// Those of them that give access, so that an agent may have been started with less on purpose.
+const GRANTS: &str = "SSH_AUTH_SOCK GPG_AGENT_INFO DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_*";
+
 /// Variables that are no secret, though their values are not short words.
 const SAVED: &str = "PATH MANPATH HOME LANG LC_* TZ TERM TERM_PROGRAM* EDITOR VISUAL PAGER LESS* \
     LS_COLORS LSCOLORS NODE_OPTIONS NO_PROXY no_proxy HTTP_PROXY HTTPS_PROXY http_proxy https_proxy";
@@ -58,18 +61,22 @@ impl Sorter<'_> {
         for (raw_name, value) in environment.iter().filter(|(name, _)| !describes_the_pane(name)) {
             let name = raw_name.to_string_lossy();
             let is_fresh = listed(FRESH, &name) && !self.config.save_env.contains(&name);
-            let place = if is_fresh || self.config.fresh_env.contains(&name) {
-                Value::Fresh
-            } else if self.may_save(&name, value) {
-                let is_own = shell.get(raw_name) != Some(value) && !listed(SAVED, &name);
-                if is_own && is_identifier(&name) && !name.starts_with("HERDR_") {
-                    assigned.push(name.into_owned());
-                }
-                Value::Saved(Raw::new(value))
-            } else {
-                secrets.variables.push((Raw::new(raw_name), Raw::new(value)));
-                Value::Withheld
-            };
+            let is_chosen = value.is_empty() || shell.get(raw_name).is_some_and(|its| its != value);
+            let place =
+                if is_chosen && listed(GRANTS, &name) && !self.config.fresh_env.contains(&name) {
+                    Value::Saved(Raw::new(value))
+                } else if is_fresh || self.config.fresh_env.contains(&name) {
+                    Value::Fresh
+                } else if self.may_save(&name, value) {
+                    let is_own = shell.get(raw_name) != Some(value) && !listed(SAVED, &name);
+                    if is_own && is_identifier(&name) && !name.starts_with("HERDR_") {
+                        assigned.push(name.into_owned());
+                    }
+                    Value::Saved(Raw::new(value))
+                } else {
+                    secrets.variables.push((Raw::new(raw_name), Raw::new(value)));
+                    Value::Withheld
+                };
             variables.push((Raw::new(raw_name), place));
         }
         // A shell's start-up files set many variables, and the line must stay one to read.
@@ -77,8 +84,8 @@ impl Sorter<'_> {
             assigned.retain(|name| self.saved.contains(name));
         }
         let argv = self.words(argv, session, &mut secrets.arguments);
-        let (directory, environment) = (Raw::new(directory), Some(variables));
-        (Launch { directory, argv, environment, assigned, locator: None, terminal: None }, secrets)
+        let launch = Launch::plain(directory.to_owned(), Vec::new());
+        (Launch { argv, environment: Some(variables), assigned, ..launch }, secrets)
     }
 
     fn may_save(&self, name: &str, value: &OsStr) -> bool {

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt};
 
-use hibernate_process::{Environment, ProcessId};
+use hibernate_process::{Environment, ProcessId, Restraints};
 use hibernate_protocol::{SessionId, text};
 use serde::{Deserialize, Serialize};
 
 use crate::adapters::SessionLocator;
 use crate::raw::Raw;
 use crate::relocate::Invocation;
+use crate::secrecy::{suggests_credential, suggests_endpoint};
 use crate::start::START_VARIABLE;
 use crate::terminal_name::rename_terminal;
 
@@ -43,6 +44,8 @@ pub struct Launch {
     /// The agent's terminal, if a saved variable names it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) terminal: Option<Raw>,
+    #[serde(default, skip_serializing_if = "Restraints::is_empty")]
+    pub(crate) restraints: Restraints,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -119,6 +122,7 @@ impl Launch {
             assigned: Vec::new(),
             locator: None,
             terminal: None,
+            restraints: Restraints::default(),
         }
     }
 
@@ -140,7 +144,8 @@ impl Launch {
         self.argv.iter().flat_map(Word::shown).collect()
     }
 
-    /// The names of the secrets that are in neither `secrets` nor this process's environment.
+    /// The names of the secrets that are not in `secrets`, and that this process's environment lacks
+    /// or has for another endpoint.
     pub fn missing(&self, secrets: &Secrets) -> Vec<String> {
         let missing = self.fill(secrets, env::vars_os().collect()).missing;
         missing.iter().map(|name| text::plain(name)).collect()
@@ -169,6 +174,7 @@ impl Launch {
         let mut argv = argv.into_iter();
         let mut command = Command::new(argv.next().unwrap_or_default());
         command.args(argv).current_dir(self.directory()).env_clear().envs(environment);
+        self.restraints.apply(&mut command);
         command
     }
 
@@ -195,7 +201,16 @@ impl Launch {
         // These two are the sleeper's own.
         shell.retain(|name, _| name != AGENT_VARIABLE && name != START_VARIABLE);
         let remembered: BTreeMap<_, _> = secrets.variables.iter().map(|(k, v)| (k, &v.0)).collect();
+        let has_own_endpoint = self.environment.iter().flatten().any(|(name, value)| {
+            let is_own =
+                matches!(value, Value::Saved(saved) if shell.get(&name.0) != Some(&saved.0));
+            is_own && suggests_endpoint(&name.0.to_string_lossy())
+        });
         for (name, value) in self.environment.iter().flatten() {
+            let is_borrowed = *value == Value::Withheld && !remembered.contains_key(name);
+            if is_borrowed && has_own_endpoint && suggests_credential(&name.0.to_string_lossy()) {
+                filled.missing.insert(name.0.display().to_string());
+            }
             let found = match value {
                 Value::Saved(value) => Some(&value.0),
                 Value::Withheld => remembered.get(name).copied().or(shell.get(&name.0)),
@@ -234,6 +249,11 @@ impl Launch {
             }
         }
         line.join(" ")
+    }
+
+    /// The same with no value from the environment, for a bug report.
+    pub fn command_for_reports(&self) -> String {
+        Self { assigned: Vec::new(), ..self.clone() }.manual_command()
     }
 
     /// The process that has this session open already, if one can be found.

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use hibernate_process::{Environment, Process, ProcessId, Table};
+use hibernate_process::{Environment, Process, ProcessId, Restraints, Table};
 use hibernate_protocol::{Refusal, SessionId, text};
 
 use crate::adapters::{Context, SessionLocator};
@@ -147,7 +147,13 @@ impl Route {
         };
         let terminal = context.job.leader.id.terminal().filter(is_named).map(Raw::new);
         let locator = Some(SessionLocator::new(profile, Some(home)));
-        Ok((Launch { locator, terminal, ..launch }, secrets))
+        let restraints = table
+            .get(subject.pane_shell)
+            .map(|shell| Restraints::beyond(context.job.leader.id, shell.id));
+        Ok((
+            Launch { locator, terminal, restraints: restraints.unwrap_or_default(), ..launch },
+            secrets,
+        ))
     }
 }
 

@@ -13,21 +13,35 @@ pub fn suggests_credential(name: &str) -> bool {
         "auth", "bearer", "cookie", "cred", "header", "jwt", "key", "licen", "mnemonic", "pass",
         "secret", "token", "webhook",
     ];
-    const WORDS: [&str; 12] =
-        ["dsn", "hmac", "otp", "pat", "pin", "pw", "pwd", "salt", "seed", "session", "sig", "sk"];
+    const WORDS: [&str; 15] = [
+        "dsn", "hmac", "otp", "pat", "pin", "psw", "pw", "pwd", "tkn", "tok", "salt", "seed",
+        "session", "sig", "sk",
+    ];
     // `--dangerously-bypass-approvals` has no password in it.
     let name = name.to_ascii_lowercase().replace("bypass", "");
     let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
     PARTS.iter().any(|part| name.contains(part)) || words.any(|word| WORDS.contains(&word))
 }
 
-/// A short word, a number or a path, under a name that suggests no credential.
+/// Whether a variable with this name may say where credentials are sent, or whose they are.
+pub fn suggests_endpoint(name: &str) -> bool {
+    ["_URL", "_URI", "ENDPOINT", "_HOST", "_BASE", "_PROFILE"]
+        .iter()
+        .any(|part| name.contains(part))
+}
+
+/// A plain word, a small number, a version or a path, under a name that suggests no credential.
 pub fn is_harmless(name: &str, value: &OsStr) -> bool {
-    let is_short_word = |word: &str| {
-        let allowed = |c: char| c.is_ascii_alphanumeric() || "._-+,/".contains(c);
-        word.len() <= 24 && word.chars().all(allowed) && !has_random_run(word, 10)
+    let is_small_number = |part: &str| part.parse::<u16>().is_ok();
+    let is_word =
+        |part: &str| part.chars().all(|c| c.is_ascii_alphabetic()) && !has_random_run(part, 6);
+    let is_setting = |text: &str| {
+        text.len() <= 24
+            && text
+                .split(['.', '_', '-', '+', ',', '/'])
+                .all(|part| is_word(part) || is_small_number(part))
     };
-    let is_plain = is_path(value) || value.to_str().is_some_and(is_short_word);
+    let is_plain = is_path(value) || value.to_str().is_some_and(is_setting);
     // Only of a variable does this word say so. To firejail it is an option that must not be lost.
     let is_telling = suggests_credential(name) || name.to_ascii_lowercase().contains("private");
     value.is_empty() || is_plain && !is_telling && !holds_credential(value)
@@ -54,7 +68,7 @@ fn has_random_run(text: &str, length: usize) -> bool {
 pub fn holds_credential(text: &OsStr) -> bool {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let shapes = concat!(
-            r"://[^/\s]*@|://\S*\?|\b(sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|xai|hf|npm)[-_]\S{6}",
+            r"://[^/\s]*@|^[^/\s:@]+:[^/\s]*@|://\S*\?|\b(sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|xai|hf|npm)[-_]\S{6}",
             r"|\b(AKIA|AIza|eyJ)\S{8}|(?i:\bbearer\s)|-----BEGIN",
         );
         let assignment = r#"([\w.-]+)(?:\\?["']\s*:|\s*=|:)"#;
@@ -93,6 +107,9 @@ mod tests {
         }
         for value in [
             "two words",
+            "hunter2",
+            "Tr0ub4dor",
+            "8675309",
             "a8f3k2m9x1q7",
             "sk-made-up-value",
             "postgres://me:pw@db/x",
@@ -113,6 +130,7 @@ mod tests {
             "--env=FOO=y",
             "Authorization: Basic y",
             "https://example.com/mcp?k=y",
+            "alice:hunter2@proxy:3128",
         ] {
             assert!(holds_credential(argument.as_ref()), "{argument}");
         }

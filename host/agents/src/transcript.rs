@@ -7,7 +7,7 @@ use std::path::Path;
 
 use crate::words::Forms;
 
-/// Of a longer row only this much is looked at. Such rows are pictures and tools' output.
+/// A longer row is skipped. Such rows are pictures and tools' output.
 const LONGEST_ROW: u64 = 256 << 10;
 /// How much of a transcript one inspection reads, so that a long one holds up no other pane.
 const PART: u64 = 1 << 20;

@@ -11,6 +11,7 @@ use crate::herdr::Pane;
 use crate::overview;
 use crate::panes::{Panes, TrackedAgent};
 use crate::pass::Pass;
+use crate::record::{LaunchFidelity, Phase, Record};
 use crate::records::Records;
 use crate::requests::{Found, Targets};
 
@@ -30,6 +31,9 @@ pub fn explain(
             (None, Found::Paneless(_)) => false,
         };
         let mut explanation = Explanation::from(rows.iter().find(is_its_row)?.clone());
+        if let Some(record) = record {
+            hide_values(&mut explanation, record);
+        }
         if let (Found::Pane(pane), State::Awake | State::Waking) = (found, explanation.state)
             && let Some(agent) = panes.agent(pane)
         {
@@ -41,6 +45,19 @@ pub fn explain(
         Some(explanation)
     };
     Ok(targets.find(target)?.into_iter().filter_map(explain).collect())
+}
+
+/// Takes out what `status` shows and a bug report must not: variables, and the agent's own output.
+fn hide_values(explanation: &mut Explanation, record: &Record) {
+    explanation.resume_command = Some(record.launch.command_for_reports());
+    let output = if let Phase::Failed { error } = &record.phase { Some(error) } else { None };
+    let command =
+        if let LaunchFidelity::Bare { was } = &record.fidelity { Some(was) } else { None };
+    for text in output.into_iter().chain(command).filter(|text| !text.is_empty()) {
+        for note in &mut explanation.notes {
+            *note = note.replace(text, "see `status`");
+        }
+    }
 }
 
 fn add_checks(explanation: &mut Explanation, refusals: &[Refusal], is_inspected: bool) {
@@ -73,5 +90,5 @@ fn add_evidence(explanation: &mut Explanation, pass: &Pass, pane: &Pane, agent: 
     explanation.session_id.clone_from(session);
     explanation.session_evidence = Some((*evidence).into());
     explanation.transcript = transcript.as_ref().map(|path| path.display().to_string());
-    explanation.resume_command = launch.as_ref().map(|launch| launch.manual_command());
+    explanation.resume_command = launch.as_ref().map(|launch| launch.command_for_reports());
 }

@@ -14,6 +14,7 @@ pub mod file;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod os;
 mod pty;
+mod restraints;
 mod table;
 mod tripwire;
 
@@ -26,6 +27,7 @@ use std::time::{Duration, SystemTime};
 
 pub use os::{is_ours, on_battery, peer, pids, system_memory};
 pub use pty::Pty;
+pub use restraints::Restraints;
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
 pub use table::Table;

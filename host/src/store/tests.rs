@@ -7,7 +7,7 @@ use hibernate_core::store::{TRANSCRIPT, folder};
 use super::*;
 use hibernate_core::record::{Phase, SleepInfo, SleeperReport, Stage};
 
-const FORMAT_1: &str = include_str!("format-1/record-every-field.json");
+const FORMAT_1: &str = include_str!("frozen/0.1.0/record-every-field.json");
 const ID: &str = "zz00abcd";
 
 fn store_with(record: &str) -> (tempfile::TempDir, Store, PathBuf) {

@@ -219,13 +219,15 @@ mod tests {
     }
 
     #[test]
-    fn a_history_of_release_0_1_0_opens_whole() {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
-        let text = fs::read_to_string(folder.join(FILES[1])).unwrap();
-        let steps = History::read(&folder).unwrap();
-        let written: Vec<_> =
-            steps.iter().map(|step| serde_json::to_string(step).unwrap()).collect();
-        assert_eq!(written, text.trim().lines().collect::<Vec<_>>());
+    fn the_history_of_each_release_opens_whole() {
+        for release in ["0.1.0", "0.2.0"] {
+            let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen").join(release);
+            let text = fs::read_to_string(folder.join(FILES[1])).unwrap();
+            let steps = History::read(&folder).unwrap();
+            let written: Vec<_> =
+                steps.iter().map(|step| serde_json::to_string(step).unwrap()).collect();
+            assert_eq!(written, text.trim().lines().collect::<Vec<_>>());
+        }
     }
 
     #[test]

@@ -14,7 +14,8 @@ fn there_is_one_daemon_and_it_works_after_the_state_folder_is_deleted() {
     let pane = env.idle_agent("claude");
     pane.wait_until_stoppable();
     env.wait_until("the folder to be deleted", || fs::remove_dir_all(env.state_dir()).is_ok());
-    pane.sleep();
+    // The old daemon may take the request, and then find its folder gone and leave.
+    env.wait_until("it to sleep", || env.hibernate(&["sleep", &pane.id]).code == Some(0));
     let is_daemon = |argv: &Vec<String>| argv.get(1).is_some_and(|role| role == "daemon");
     env.wait_until("one daemon", || {
         env.processes().iter().map(|process| process.argv()).filter(is_daemon).count() == 1

@@ -90,8 +90,8 @@ fn between_bands(lines: &[Line]) -> Option<Area> {
 }
 
 fn after_corner(lines: &[Line], marker: &str) -> Option<Area> {
-    let first = lines.iter().rposition(|line| line.text.starts_with(marker))?;
     let last = lines.iter().rposition(|line| !line.text.trim().is_empty())?;
+    let first = lines[..=last].iter().rposition(|line| line.text.starts_with(marker))?;
     let status = &lines[first.checked_sub(1)?];
     let area = Area { lines: first..last + 1, columns: 0..status.width };
     // The box of a tool's output or of a dialog has the same corner.

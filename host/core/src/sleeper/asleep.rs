@@ -122,7 +122,7 @@ pub fn check(io: &mut impl SleeperIo, record: &Record, has_consent: bool) -> Res
         )));
     } else if !has_consent && !missing.is_empty() {
         return Err(Notice::Asking(format!(
-            "These were not saved, and this shell lacks them: {missing}"
+            "These were not saved, and this shell lacks them for this agent:\n{missing}"
         )));
     }
     io.claim(record).map_err(|place| {

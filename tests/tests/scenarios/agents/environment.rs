@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hibernate_tests::{MANUAL, Pane, State, TestEnv};
+use hibernate_tests::{MANUAL, Need, Pane, State, TestEnv, skip_without};
 
 use super::{cycle, files_holding, manual, script};
 
@@ -114,4 +114,53 @@ fn what_has_gone_stale_is_not_replayed() {
     for name in ["HERDR_GONE", "HERDR_AGENT", "LANG"] {
         assert!(!environment.contains_key(name), "{name}");
     }
+}
+
+#[test]
+fn a_short_password_is_neither_saved_nor_explained() {
+    let env = TestEnv::installed(MANUAL);
+    script(&env, "start", "FOO=zebra DB=hunter2 https_proxy=me:hunter3@proxy:3128 exec claude");
+    let pane = env.sleeper("start");
+    assert!(files_holding(&env, "hunter").is_empty());
+    assert!(pane.status().unwrap().resume_command.unwrap().contains("FOO=zebra"));
+    assert!(!env.hibernate(&["explain", &pane.id]).exits(0).contains("zebra"));
+}
+
+#[test]
+fn the_mask_limits_priority_and_an_emptied_key_agent_come_back() {
+    if !cfg!(target_os = "linux") {
+        return skip_without(Need::Linux, "another process's mask and limits cannot be read");
+    }
+    let env = TestEnv::installed(MANUAL);
+    script(&env, "start", "umask 077; ulimit -f 900000; SSH_AUTH_SOCK= exec nice -n 5 claude");
+    let pane = env.idle_agent("export SSH_AUTH_SOCK=/all-keys; start");
+    let restraints = || {
+        let pid = pane.job().pid.to_string();
+        let script = "grep Umask /proc/$0/status; grep 'Max file size' /proc/$0/limits; cut -d' ' -f19 /proc/$0/stat";
+        (
+            env.run("sh", &["-c", script, &pid]).exits(0),
+            pane.job().environment()["SSH_AUTH_SOCK"].clone(),
+        )
+    };
+    let before = restraints();
+    assert!(before.0.contains("0077") && before.1.is_empty(), "{before:?}");
+    cycle(&pane);
+    assert_eq!(restraints(), before);
+}
+
+#[test]
+fn after_a_reboot_the_shells_key_goes_to_the_agents_own_endpoint_only_with_consent() {
+    let env = TestEnv::scripted(MANUAL);
+    let start_up = fs::read_to_string(env.home().join(".bashrc")).unwrap();
+    env.write("h/.bashrc", start_up + "export OPENAI_API_KEY=the-shells\n");
+    script(
+        &env,
+        "start",
+        "OPENAI_BASE_URL=http://127.0.0.1:1 OPENAI_API_KEY=own exec codex --no-daemon",
+    );
+    let pane = env.sleeper("start");
+    restart_with_memory_lost(&env);
+    pane.wait_for_sleeper();
+    pane.press("enter");
+    assert!(pane.wait_for_text("(y/n)").replace('\n', "").contains("OPENAI_API_KEY"));
 }

@@ -2,6 +2,7 @@
 
 mod codex;
 mod drafts;
+mod drift;
 mod environment;
 mod explain;
 mod hidden_work;
