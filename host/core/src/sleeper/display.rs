@@ -1,6 +1,7 @@
 //! What the sleeper shows in its pane: its pages, its banner, and the signs that herdr reads.
 
 use std::mem;
+use std::time::Duration;
 
 use hibernate_protocol::Moment;
 use hibernate_terminal::modes::set_title;
@@ -20,6 +21,8 @@ pub struct Marks {
     /// herdr has been told so too, in the name of the agent's integration.
     has_reported_work: bool,
     pub banner: Option<String>,
+    /// When to draw the banner again, as the agent's last output may have covered it.
+    pub redraw_at: Option<Moment>,
     /// The person has been told that held input waits for a dialog.
     pub has_notified: bool,
 }
@@ -119,6 +122,16 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let parts = sign.into_iter().chain(is_waiting.then(|| format!("Held for later: {held}")));
         let banner = parts.reduce(|sign, held| format!("{sign} · {held}"));
         self.set_banner(banner, gate.output.background());
+    }
+
+    /// Keeps up the banner over a running agent. It is drawn only once the agent's output has paused.
+    pub(super) fn keep_banner(&mut self, has_output: bool, now: Moment) {
+        const PAUSE: Duration = Duration::from_millis(200);
+        if has_output {
+            self.marks.redraw_at = self.marks.banner.is_some().then(|| now + PAUSE);
+        } else if self.marks.redraw_at.take_if(|at| *at <= now).is_some() {
+            self.set_banner(self.marks.banner.clone(), Pen::default());
+        }
     }
 
     pub(super) fn set_banner(&mut self, banner: Option<String>, background: Pen) {

@@ -169,9 +169,15 @@ impl<Io: SleeperIo> Sleeper<Io> {
             State::Relaying { passage: Passage { guard: Some(gate), .. }, .. } => {
                 Some(gate.next_read())
             }
-            State::Relaying { .. } | State::Ended(_) => return self.save_at,
+            State::Relaying { .. } => {
+                return self.save_at.into_iter().chain(self.marks.redraw_at).min();
+            }
+            State::Ended(_) => return self.save_at,
         };
-        [own, self.scanner.deadline(), self.save_at].into_iter().flatten().min()
+        [own, self.scanner.deadline(), self.save_at, self.marks.redraw_at]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Takes what was typed before the sleeper had the terminal.
@@ -229,6 +235,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             State::Exiting { output, .. } => output.feed(bytes),
             State::Relaying { passage, .. } => {
                 passage.note_output();
+                self.keep_banner(true, now);
                 return self.io.write_terminal(bytes);
             }
             State::Asleep(_) | State::Ended(_) => return,
@@ -392,6 +399,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             _ => {}
         }
         self.update_work_sign(now);
+        self.keep_banner(false, now);
         // Input that cannot be saved is still delivered.
         self.save_at = self.save().is_err().then(|| now + SAVE_RETRY);
         if let Some(state) = self.state.summary(self.failures) {

@@ -91,7 +91,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     /// Takes the banner away, once the person has gone on.
     pub(super) fn dismiss_banner(&mut self, events: &[Event]) {
-        if events.iter().any(|event| event.token == Token::Key(Key::ENTER)) {
+        if events.iter().any(|event| matches!(event.token, Token::Key(Key::ENTER | Key::INTERRUPT)))
+        {
             self.set_banner(None, Pen::default());
         }
     }
@@ -210,6 +211,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             self.io.take_terminal(record, stays_asleep);
         }
         self.marks.banner = None;
+        self.marks.redraw_at = None;
         self.write_title();
         self.draw();
     }

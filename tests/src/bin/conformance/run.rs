@@ -67,6 +67,7 @@ impl<'env> Run<'env> {
         // Until its first turn, an agent whose composer is not recognised is not known to be idle.
         let is_fresh = |seen: &Explanation| {
             seen.session_id.is_none()
+                && self.pane.has_composer()
                 && ["idle", "done"].map(Value::from).contains(&self.pane.info()["agent_status"])
                 && seen
                     .checks
