@@ -97,7 +97,6 @@ pub struct Inspection {
     /// Its profile does not recognise its composer, so a wake cannot wait for that.
     pub is_unframed: bool,
     pub version: Option<String>,
-    /// Its release is not one that was tested, in words with the remedy, if that may be a refusal's cause.
     pub drift: Option<Drift>,
     /// Its branch, permission mode and model.
     pub details: Details,
@@ -263,17 +262,8 @@ impl Agents {
         let draft = draft.map_err(|refusal| refusals.extend((!is_absent).then_some(refusal)));
 
         memory.version = findings.version.or(memory.version.take());
-        let is_doubted = |why: &Refusal| {
-            matches!(
-                why,
-                Refusal::Unknown(_) | Refusal::UncertainSession(_) | Refusal::NotResumable(_)
-            )
-        };
         refusals.extend(unrecognised(&findings.unrecognised, keys));
-        let drift = releases.filter(|_| refusals.iter().any(is_doubted)).and_then(|releases| {
-            let cause = releases.untested(memory.version.as_ref()?)?;
-            Some(Drift { cause, remedy: releases.remedy() })
-        });
+        let drift = releases.and_then(|all| all.drift(memory.version.as_ref()?, &refusals));
         Ok(Some(Inspection {
             leader: job.leader.id,
             agent: job.agent.id,

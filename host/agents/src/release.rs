@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::SystemTime;
 
+use hibernate_protocol::control::Drift;
 use hibernate_protocol::layout::version_numbers;
-use hibernate_protocol::screen;
+use hibernate_protocol::{Refusal, screen};
 use regex_lite::Regex;
 use serde::Deserialize;
 
@@ -48,11 +49,17 @@ impl Releases {
         }
     }
 
-    pub fn remedy(&self) -> String {
-        format!(
-            "`{}` installs a release that works",
-            self.install.replace("{version}", &self.newest)
-        )
+    /// What to tell the person, if `version` was not tested and may be the cause of a refusal.
+    pub fn drift(&self, version: &str, refusals: &[Refusal]) -> Option<Drift> {
+        let is_doubt = |why: &Refusal| {
+            matches!(
+                why,
+                Refusal::Unknown(_) | Refusal::UncertainSession(_) | Refusal::NotResumable(_)
+            )
+        };
+        let cause = self.untested(version).filter(|_| refusals.iter().any(is_doubt))?;
+        let install = self.install.replace("{version}", &self.newest);
+        Some(Drift { cause, remedy: format!("`{install}` installs a release that works") })
     }
 }
 

@@ -137,7 +137,7 @@ impl Passage {
         self.typed.unsent = text.is_some() || (self.typed.unsent && !is_enter);
         self.has_moved_cursor = is_move || (self.has_moved_cursor && !is_enter);
 
-        let is_plain = |text: &String| matches!(token, Token::Paste(_)) || !text.contains(TRIGGERS);
+        let is_plain = |text: &String| !text.contains(TRIGGERS);
         match (&mut self.first_line, text.filter(is_plain)) {
             (Some(line), Some(text)) => *line += &text,
             _ => self.guard = None,

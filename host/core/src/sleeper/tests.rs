@@ -477,3 +477,12 @@ fn a_done_that_herdr_has_lost_is_brought_back_by_a_moment_of_work() {
     }
     assert_eq!(run.wait(10_000).sleeper.deadline(), None);
 }
+
+#[test]
+fn a_list_that_a_pasted_command_opens_is_not_taken_for_a_dialog() {
+    let mut run = Run::new(|_, _| {});
+    run.send(" ").draws().wait(1000).send("\x1b[200~/plan\x1b[201~").agent().dialog =
+        Some("a list");
+    run.draws().wait(100).send("\r");
+    assert_eq!(run.agent().answers, [Key::ENTER]);
+}
