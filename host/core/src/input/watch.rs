@@ -13,6 +13,8 @@ const STEADY: Duration = Duration::from_millis(150);
 /// long it is given if that never happens.
 const STILL_UNRECOGNISED: Duration = Duration::from_millis(1500);
 const LONGEST_UNRECOGNISED: Duration = Duration::from_secs(8);
+/// The same for a screen that seems to be loading, in case that is a new look.
+const STILL_LOADING: Duration = Duration::from_secs(15);
 /// How long a question must have been on screen for the person to have seen it.
 const QUESTION_SEEN: Duration = Duration::from_millis(400);
 
@@ -49,7 +51,8 @@ impl Watch {
         let asks = !has_composer && screen.asks;
         self.question_since = asks.then(|| self.question_since.unwrap_or(now));
         self.screen = screen;
-        let is_at_rest = !self.screen.is_loading && self.still_for(now) >= STILL_UNRECOGNISED;
+        let rest = if self.screen.is_loading { STILL_LOADING } else { STILL_UNRECOGNISED };
+        let is_at_rest = self.still_for(now) >= rest;
         self.has_rested = self.has_obstacle() && !asks && (self.has_rested || is_at_rest);
     }
 

@@ -165,9 +165,15 @@ impl<'env> Twin<'env> {
             thread::sleep(gap);
         }
         self.pane.wait_for_state(State::Awake);
+        let turns = || {
+            let own =
+                model.turns_from(before).into_iter().filter(|it| it.prompts.contains(&self.name));
+            Vec::from_iter(own.filter_map(|mut turn| turn.prompts.pop()))
+        };
+        let has_outcome = || !turns().is_empty() || self.pane.screen().contains(UNSENT);
+        self.pane.env.wait_until("a turn, or the reason for none", has_outcome);
         self.settle();
-        let own = model.turns_from(before).into_iter().filter(|it| it.prompts.contains(&self.name));
-        Outcome { turns: own.filter_map(|mut it| it.prompts.pop()).collect(), modes: self.modes() }
+        Outcome { turns: turns(), modes: self.modes() }
     }
 
     fn modes(&self) -> Vec<&'static str> {
