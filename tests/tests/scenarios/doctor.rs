@@ -29,12 +29,15 @@ fn follow(env: &TestEnv, words: &str) -> String {
 
 #[test]
 fn it_passes_after_install_and_names_each_check() {
-    let said = TestEnv::installed(MANUAL).hibernate(&["doctor"]).exits(0);
+    let env = TestEnv::installed(MANUAL);
+    let said = env.hibernate(&["doctor"]).exits(0);
     for check in "herdr socket daemon integrations config rules restore shell key state".split(' ')
     {
         assert!(said.contains(&format!(" {check}: ")), "{check} is not in:\n{said}");
     }
-    assert!(!said.contains("fix:"), "{said}");
+    // Real herdr has integrations for more of the stand-ins than a scenario installs.
+    let mut fixes = said.lines().filter(|line| line.contains("fix:"));
+    assert!(fixes.all(|fix| env.is_real_herdr() && fix.contains("integration install")), "{said}");
 }
 
 #[test]

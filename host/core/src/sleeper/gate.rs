@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hibernate_agents::{Composer, InputScreen};
 use hibernate_protocol::Moment;
-use hibernate_terminal::{Event, Key, Output, PASTE_END, PASTE_START, Token};
+use hibernate_terminal::{Code, Event, Key, Output, PASTE_END, PASTE_START, Token};
 
 use super::passage::Passage;
 use crate::input::delivery::{Action, Delivery, Undeliverable};
@@ -127,7 +127,11 @@ impl Gate {
 
     fn passes(&mut self, token: &Token, queue: &mut Queue, now: Moment) -> bool {
         let watch = &self.delivery.watch;
-        let has_paused = self.held_at.is_none_or(|at| now.since(at) >= PAUSE);
+        // Behind a finished line, Escape belongs to no sentence, however soon it comes.
+        let is_escape = *token == Token::Key(Key::plain(Code::Escape))
+            && !queue.has_line()
+            && !self.delivery.has_open_line();
+        let has_paused = is_escape || self.held_at.is_none_or(|at| now.since(at) >= PAUSE);
         let is_answer = has_paused && (self.is_passing || watch.shows_dialog(now));
         let overtakes_nothing = queue.snapshot().waiting.is_empty();
         match token {

@@ -29,6 +29,9 @@ struct Arguments {
     /// Flags in place of those in the agent's file, for a release that lacks them
     #[arg(long, allow_hyphen_values = true)]
     flags: Option<String>,
+    /// The same for the flags that let it run commands
+    #[arg(long, allow_hyphen_values = true)]
+    grant: Option<String>,
     /// Checks to leave out
     #[arg(long, value_delimiter = ',')]
     skip: Vec<String>,
@@ -52,6 +55,7 @@ fn check(agent: &str, arguments: &Arguments) -> Result<bool> {
         agent.split_once('@').map_or((agent, None), |(kind, it)| (kind, Some(it)));
     let mut setup = Setup::read(kind)?;
     setup.flags = arguments.flags.clone().unwrap_or(setup.flags);
+    setup.grant = arguments.grant.clone().unwrap_or(setup.grant);
     let release = version.map(|version| release::install(kind, version, &setup)).transpose()?;
     let env = setup.install(kind, release.as_deref())?;
     let env = if arguments.no_relay { env.without_functions() } else { env };
