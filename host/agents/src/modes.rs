@@ -18,6 +18,9 @@ struct Mode {
     shown: Pattern,
     /// Each way to start in this mode. The first is used where the agent was started otherwise.
     flags: Vec<String>,
+    /// It has no flag, but `shown` is its own name and no line that other modes have too.
+    #[serde(default)]
+    named: bool,
     /// `flags`, parsed.
     #[serde(skip)]
     forms: Vec<Arguments>,
@@ -45,6 +48,11 @@ impl Setting {
 
     pub fn is_set_by(&self, flag: &str) -> bool {
         self.0.iter().flat_map(|mode| &mode.forms).any(|form| form.has(flag))
+    }
+
+    /// Whether a mode is known only by the lack of another's sign.
+    pub fn is_fallback(&self, mode: usize) -> bool {
+        self.word_for(mode).is_none() && self.0.get(mode).is_some_and(|mode| !mode.named)
     }
 
     /// What a mode is called on the command line, such as `yolo`. One with no flag has no name.

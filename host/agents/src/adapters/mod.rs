@@ -148,9 +148,7 @@ fn keep_modes(
         if profile.added.names().any(|flag| setting.is_set_by(flag)) {
             arguments.take(|flag| setting.is_set_by(flag));
         } else if let Some(shown) = setting.keep(&reading.labels, arguments) {
-            // A mode with no flag is known only by the lack of another's sign.
-            if shown.overrules_flags && setting.word_for(shown.mode).is_none() && !context.is_tested
-            {
+            if shown.overrules_flags && setting.is_fallback(shown.mode) && !context.is_tested {
                 findings.unrecognised.push(MODE);
             }
             let first = *first_modes.entry(name.clone()).or_insert(shown.mode);
