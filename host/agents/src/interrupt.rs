@@ -18,6 +18,8 @@ const VALUED: [&str; 6] = ["--init-command", "--init-file", "--rcfile", "-C", "-
 /// How many times `source` is followed from a start-up file.
 const SOURCE_DEPTH: usize = 3;
 
+const REMEDY: &str = "start it with `herdr-hibernate run --` in front";
+
 /// Refuses the first stop of an agent whose shell may run what follows the agent's command.
 pub fn check(shell: &Process) -> Result<(), Refusal> {
     let Some(name) = shell_name(shell) else { return Ok(()) };
@@ -34,7 +36,22 @@ pub fn check(shell: &Process) -> Result<(), Refusal> {
     } else {
         return Ok(());
     };
-    Err(Refusal::NotResumable(format!("{why}; start it with `herdr-hibernate run --` in front")))
+    Err(Refusal::NotResumable(format!("{why}; {REMEDY}")))
+}
+
+/// The same for a trap that was typed at the prompt, which only the shell's scrollback shows.
+pub fn check_scrollback(text: &str) -> Result<(), String> {
+    static TYPED_TRAP: LazyLock<Regex> = LazyLock::new(|| {
+        let trap = r#"(?:trap +(?:-- +)?(-?)(?:"[^"]*"|'[^']*'|[^ ;]*)(?: +\w+)*? +['"]?(?i:(?:SIG)?INT|2)\b|TRAPINT\b|function .*(?:--on-signal[ =]|-s +)(?:SIG)?INT\b)"#;
+        Regex::new(&format!(r"(?m)(?:[$#%>❯➜λ»)] +|[;&{{] *){trap}")).expect("the pattern is fixed")
+    });
+    let is_reset = |trap: &regex_lite::Captures| trap.get(1).is_some_and(|it| !it.is_empty());
+    match TYPED_TRAP.captures_iter(text).last() {
+        Some(trap) if !is_reset(&trap) => Err(format!(
+            "a trap on SIGINT was typed at its shell, which would run the rest of its command line; {REMEDY}"
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn runs_script(argv: &[OsString]) -> bool {
@@ -96,6 +113,22 @@ mod tests {
     use std::fs;
 
     use super::*;
+
+    #[test]
+    fn the_last_trap_that_was_typed_counts() {
+        for typed in [
+            "$ trap 'echo a; echo b' INT; claude; rm x",
+            "~ # cd x; trap : EXIT sigint\n~ # claude",
+            "% TRAPINT() { return 0 }",
+            "$ trap - INT\n$ trap cleanup 2",
+            "> function f --on-signal INT; end",
+        ] {
+            assert!(check_scrollback(typed).is_err(), "{typed}");
+        }
+        for typed in ["$ trap 'rm x' EXIT; claude", "$ trap : INT\n$ trap - INT", "a trap on INT"] {
+            assert_eq!(check_scrollback(typed), Ok(()), "{typed}");
+        }
+    }
 
     #[test]
     fn a_script_is_told_from_a_shell_at_a_prompt() {

@@ -53,6 +53,7 @@ use crate::composer::Reading;
 pub use crate::config::{AgentConfig, ResumeConfig};
 pub use crate::draft::{Fingerprint, Keys};
 pub use crate::input_screen::{InputScreen, ScreenReader, WorkSign};
+pub use crate::interrupt::check_scrollback;
 use crate::job::Job;
 pub use crate::launch::{AGENT_VARIABLE, Launch, Secrets};
 use crate::profile::Profile;

@@ -34,8 +34,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// The pane's terminal and processes, the disk and herdr. The host implements it, and so does the
 /// simulation.
 pub trait HandoverIo {
-    /// Stops the shells and the agent. Returns whether the agent is still as it was checked.
-    fn hold(&mut self) -> Result<bool, String>;
+    /// Stops the shells and the agent, and fails unless both are still as they were checked.
+    fn hold(&mut self) -> Result<(), StopError>;
     /// Takes over the input, has the shell drop the rest of its command line, and sends SIGTERM.
     fn signal(&mut self) -> Result<(), String>;
     /// Lets the agent run until input comes. Returns whether its job is still there.
@@ -113,9 +113,7 @@ impl<Io: HandoverIo> Handover<Io> {
         record: Record,
         now: Moment,
     ) -> Result<Self, StopError> {
-        if !io.hold().map_err(StopError::Failed)? {
-            return Err(StopError::Interrupted);
-        }
+        io.hold()?;
         let input = record.input_with(io.read_report().as_ref());
         let report = SleeperReport::whole(process, 1, Stage::HandingOver, input.clone());
         io.save_report(&report, !input.is_empty())

@@ -158,5 +158,7 @@ pub struct Typed {
 pub enum StopError {
     /// It has had input that the check may not have seen, so it must be checked again.
     Interrupted,
+    /// Its shell would run the rest of its command line, for as long as this agent runs.
+    ShellGoesOn(String),
     Failed(String),
 }

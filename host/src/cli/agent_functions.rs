@@ -27,9 +27,13 @@ fn line(shell: &str, agent: &str, program: &str) -> Option<String> {
             "typeset -f {agent} >/dev/null || function {agent} {{ if [ -x {program} ]; then \
              {program} run -- {agent} \"$@\"; else command {agent} \"$@\"; fi; }}"
         )),
+        // In fish an alias is a function, so its call of the agent is turned into one of ours.
         "fish" => Some(format!(
-            "functions -q {agent}; or function {agent}; if test -x {program}; \
-             {program} run -- {agent} $argv; else; command {agent} $argv; end; end"
+            "function _hibernate_{agent}; if test -x {program}; {program} run -- {agent} $argv; \
+else; command {agent} $argv; end; end; \
+functions -q {agent}; or function {agent}; command {agent} $argv; end; \
+functions {agent} | string replace -r '^(\\s*|function [^;]*; )command {agent} ' \
+'$1_hibernate_{agent} ' | source"
         )),
         _ => None,
     }

@@ -15,10 +15,11 @@ use hibernate_core::facts::ShellFacts;
 use hibernate_core::handover::{HandoverIo, TICK};
 use hibernate_core::herdr::{self, Pane};
 use hibernate_core::input::ERASE_LINE;
+use hibernate_core::link::StopError;
 use hibernate_core::ports::{Herdr, Untouched};
 use hibernate_core::record::{Record, SleeperReport};
 use hibernate_process::{Process, ProcessId, Table};
-use hibernate_protocol::Moment;
+use hibernate_protocol::{Moment, screen};
 use hibernate_terminal::modes::PASTE_ON;
 use rustix::process::Signal;
 
@@ -33,6 +34,12 @@ use crate::{crash, shell, tty};
 const GLANCE: Duration = Duration::from_micros(100);
 /// How long the reader gets to take a line that the terminal has just let go.
 const LAST_LINE_WAIT: Duration = Duration::from_millis(5);
+
+/// The switches between the two screens that clear neither, and how long herdr gets to show one.
+const MAIN_SCREEN: &str = "\x1b[?47l";
+const ALTERNATE_SCREEN: &str = "\x1b[?47h";
+const SWITCH_TIMEOUT: Duration = Duration::from_millis(150);
+const SCROLLBACK_LINES: u64 = 1000;
 
 pub struct TerminalIo<'a> {
     pub record: Record,
@@ -84,10 +91,33 @@ impl<'a> TerminalIo<'a> {
         is_cooked
     }
 
-    fn try_hold(&mut self) -> Result<bool> {
+    fn try_hold(&mut self) -> Result<()> {
         self.hold.stop().context("its shell cannot be held")?;
         self.hold.pick(self.order.agent).context("its input cannot be guarded")?;
         crash::point(&self.order.paths, "after-hold");
+        Ok(())
+    }
+
+    /// Fails if the shell's scrollback shows a trap. An agent may hide that behind the alternate
+    /// screen, which is put aside for a moment.
+    fn check_scrollback(&mut self) -> Result<(), String> {
+        let Some(pane) = self.locate().map(|pane| pane.pane_id.clone()) else { return Ok(()) };
+        let herdr = self.herdr.clone();
+        let visible = || herdr.read(&pane, "visible", None).ok();
+        let agents_screen = visible();
+        self.write(MAIN_SCREEN);
+        let deadline = Moment::now() + SWITCH_TIMEOUT;
+        while visible() == agents_screen && Moment::now() < deadline {
+            thread::sleep(TICK);
+        }
+        let scrollback = herdr.read(&pane, "recent_unwrapped", Some(SCROLLBACK_LINES));
+        if visible() != agents_screen {
+            self.write(ALTERNATE_SCREEN);
+        }
+        hibernate_agents::check_scrollback(&screen::text_only(&scrollback.unwrap_or_default()))
+    }
+
+    fn is_untouched(&self) -> Result<bool> {
         Ok(match self.order.proof {
             Untouched::AccessedAt(time) => {
                 rustix::io::ioctl_fionread(&self.terminal)? == 0
@@ -125,8 +155,13 @@ impl<'a> TerminalIo<'a> {
 
 /// After the signal a failure is not passed on: the step is tried again, with the input still held.
 impl HandoverIo for TerminalIo<'_> {
-    fn hold(&mut self) -> Result<bool, String> {
-        self.try_hold().map_err(|error| format!("{error:#}"))
+    fn hold(&mut self) -> Result<(), StopError> {
+        let failed = |error| StopError::Failed(format!("{error:#}"));
+        self.try_hold().map_err(failed)?;
+        if matches!(self.order.proof, Untouched::AccessedAt(_)) {
+            self.check_scrollback().map_err(StopError::ShellGoesOn)?;
+        }
+        self.is_untouched().map_err(failed)?.then_some(()).ok_or(StopError::Interrupted)
     }
 
     fn signal(&mut self) -> Result<(), String> {

@@ -406,3 +406,14 @@ fn a_question_in_a_start_up_file_waits_for_the_person() {
     }
     assert_eq!(pane.state(), Some(State::Asleep));
 }
+
+#[test]
+fn a_trap_that_was_typed_at_the_prompt_keeps_the_agent_awake() {
+    let env = TestEnv::scripted(MANUAL).without_functions();
+    let pane = env.idle_agent("trap 'echo caught' INT; claude; touch ran");
+    pane.wait_until_stoppable();
+    assert!(env.hibernate(&["sleep", &pane.id]).exits(1).contains("a trap on SIGINT"));
+    pane.wait_for_reason("not-resumable");
+    pane.assert_remembers();
+    assert!(!env.project().join("ran").exists());
+}

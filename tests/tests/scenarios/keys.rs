@@ -128,6 +128,26 @@ fn a_script_that_waits_gets_the_new_answer_however_slow_the_start() {
     }
 }
 
+#[test]
+fn a_script_is_not_told_of_a_turn_that_never_came() {
+    let env = TestEnv::scripted(&format!("{MANUAL}[host]\nstart_timeout = \"2s\"\n"));
+    for (obstacle, sign) in
+        [("h/stand-in-fails", "Resume failed"), ("h/stand-in-loads", "Not sent")]
+    {
+        let pane = env.sleeper("claude");
+        pane.wait_for_activity(&["idle", "done"]);
+        let obstacle = env.write(obstacle, "no");
+        pane.prompt("good morning");
+        pane.wait_for_text(sign);
+        pane.wait_for_activity(&["working"]);
+        let is_working = || pane.info()["agent_status"] == "working";
+        env.assert_stays("the turn is awaited", Duration::from_secs(2), is_working);
+        std::fs::remove_file(obstacle).unwrap();
+        pane.press("enter");
+        pane.wait_for_activity(&["idle", "done"]);
+    }
+}
+
 fn finished_agent<'env>(env: &'env TestEnv, command: &str) -> Pane<'env> {
     let pane = env.idle_agent(command);
     pane.wait_for_activity(&["idle", "done"]);

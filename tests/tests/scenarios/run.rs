@@ -122,6 +122,20 @@ fn the_functions_work_with_aliases_and_leave_the_persons_own_alone() {
 }
 
 #[test]
+fn the_functions_work_with_an_alias_of_fish() {
+    let Some(env) = TestEnv::in_shell(Shell::Fish, MANUAL) else { return };
+    let file = env.home().join(".config/fish/config.fish");
+    let own = "alias claude 'claude --model haiku'\nfunction codex; echo mine-$argv; end\n";
+    env.write(&file, own.to_owned() + &fs::read_to_string(&file).unwrap());
+    let pane = env.agent("claude 'two words'");
+    assert!(pane.relay().is_some());
+    assert_eq!(pane.job().argv()[1..], ["--model", "haiku", "two words"]);
+    let other = env.tab("other");
+    other.enter("codex 7");
+    other.wait_for_text("mine-7");
+}
+
+#[test]
 fn a_function_whose_program_is_gone_runs_the_agent_and_uninstall_removes_it() {
     for shell in SHELLS {
         let Some(env) = TestEnv::in_shell(shell, MANUAL) else { continue };

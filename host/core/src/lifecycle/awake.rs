@@ -49,6 +49,10 @@ impl Awake {
 
         let gone_for = self.exited.run(facts.now);
         let is_asleep = match pane.holder {
+            // A herdr that is stopping kills relays too, and that is no sleep.
+            Holder::Killed { leader } if leader == self.leader && gone_for < BENEFIT_OF_DOUBT => {
+                return Next::Wait;
+            }
             // Nobody meant to end the conversation.
             Holder::Killed { leader } if leader == self.leader => {
                 entry.log(LogKind::Asleep, "its relay was killed");

@@ -144,6 +144,9 @@ impl Stopping {
             Err(StopError::Interrupted) => {
                 return self.abort(entry, Refusal::Unknown("someone is typing in it".into()));
             }
+            Err(StopError::ShellGoesOn(why)) => {
+                return self.abort(entry, Refusal::NotResumable(why));
+            }
             Err(StopError::Failed(why)) => return self.abort(entry, Refusal::Unknown(why)),
         }
         Next::Wait

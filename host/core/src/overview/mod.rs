@@ -146,6 +146,12 @@ fn lingering_refusal(
     if let Some(error) = lifecycle.and_then(Lifecycle::save_error) {
         return Some(Refusal::CannotSave(error.to_owned()));
     }
+    // Only a handover can see a trap that was typed at the shell.
+    if let Some(LastFailure::NotStopped(why @ Refusal::NotResumable(_))) =
+        lifecycle.and_then(Lifecycle::last_failure).filter(|_| !agent.has_relay)
+    {
+        return Some(why.clone());
+    }
     let refused = agent.notes.refused.as_ref().map(|(why, at)| (why, *at));
     let aborted = lifecycle.and_then(|lifecycle| match lifecycle.last_failure()? {
         LastFailure::NotStopped(why) => Some((why, lifecycle.since())),

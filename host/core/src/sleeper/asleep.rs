@@ -81,7 +81,8 @@ impl Asleep {
     }
 
     pub fn shows_work(&self, queue: &Queue, now: Moment) -> bool {
-        (self.is_wanted && queue.owes_turn(now))
+        // After a resume that failed, a script's prompt still waits for its turn.
+        ((self.is_wanted || self.notice != Notice::None) && queue.owes_turn(now))
             || self.unread.as_ref().is_some_and(|unread| unread.shows_work)
     }
 

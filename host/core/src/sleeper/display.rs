@@ -20,6 +20,9 @@ pub struct Marks {
     pub shows_work: bool,
     /// herdr has been told so too, in the name of the agent's integration.
     has_reported_work: bool,
+    /// A prompt was kept, so its turn never came. The sign of work stays until the next key, as a
+    /// script that waits must not take it for done. This is the title to put back then.
+    pub lost_turn: Option<String>,
     pub banner: Option<String>,
     /// When to draw the banner again, as the agent's last output may have covered it.
     pub redraw_at: Option<Moment>,
@@ -58,7 +61,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
             State::Asleep(asleep) => asleep.shows_work(&self.queue, now),
             State::Exiting { .. } => self.queue.owes_turn(now),
             State::Starting { gate, .. } => gate.owes_turn(&self.queue, now),
-            State::Relaying { .. } | State::Ended(_) => false,
+            State::Relaying { .. } => self.marks.lost_turn.is_some(),
+            State::Ended(_) => false,
         };
         if is_owed != self.marks.shows_work && self.state.output().is_none_or(Output::can_interject)
         {
@@ -67,6 +71,14 @@ impl<Io: SleeperIo> Sleeper<Io> {
             self.draw();
         }
         self.update_report();
+    }
+
+    /// Takes away the sign of work for a turn that never came.
+    pub(super) fn dismiss_lost_turn(&mut self) {
+        if let Some(title) = self.marks.lost_turn.take() {
+            self.marks.shows_work = false;
+            self.io.write_terminal(title.as_bytes());
+        }
     }
 
     /// A report lasts until the agent's next, so it is made only for a prompt that will be a turn.

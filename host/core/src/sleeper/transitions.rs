@@ -3,7 +3,7 @@
 use std::mem;
 
 use hibernate_protocol::Moment;
-use hibernate_terminal::modes::FOCUS_REPORTS;
+use hibernate_terminal::modes::{FOCUS_REPORTS, set_title};
 use hibernate_terminal::{Event, Key, Pen, Token};
 
 use super::asleep::{self, Asleep};
@@ -91,6 +91,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     /// Takes the banner away, once the person has gone on.
     pub(super) fn dismiss_banner(&mut self, events: &[Event]) {
+        if events.iter().any(|event| event.token.is_input()) {
+            self.dismiss_lost_turn();
+        }
         if events.iter().any(|event| matches!(event.token, Token::Key(Key::ENTER | Key::INTERRUPT)))
         {
             self.set_banner(None, Pen::default());
@@ -133,7 +136,14 @@ impl<Io: SleeperIo> Sleeper<Io> {
     fn exec(&mut self, has_consent: bool) {
         self.state = State::Ended(Ending::Exec);
         self.queue.drop_blanks();
+        let had_entered = self.queue.input.waiting.has_entered();
         self.queue.input.waiting.flatten();
+        if let Some(record) = &self.record
+            && had_entered
+            && !self.queue.input.waiting.has_entered()
+        {
+            self.io.notify(&format!("{record}: {}", Undeliverable::Unsure(Doubt::Key).notice()));
+        }
         let is_saved = self.record.as_ref().is_some_and(|it| it.input == self.queue.snapshot());
         let would_lose_input = !is_saved && !has_consent;
         if let Err(error) = self.save()
@@ -171,13 +181,27 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     fn open(&mut self, trouble: Option<Undeliverable>, now: Moment) {
         self.erase_overlay();
-        self.return_modes();
+        let is_kept = trouble.is_some_and(|why| !matches!(why, Undeliverable::Unsure(_)));
+        match self.state.output().filter(|_| is_kept && self.marks.shows_work) {
+            Some(output) => {
+                self.marks.lost_turn = Some(set_title(output.title().unwrap_or_default()));
+                self.io.write_terminal(self.state.borrowed_modes(false).as_bytes());
+            }
+            None => self.return_modes(),
+        }
         let state = mem::replace(&mut self.state, State::Asleep(Asleep::default()));
         let State::Starting { leader, mut gate } = state else { return self.state = state };
         // If the agent asks for no focus reports, none would take this back.
         self.has_focus &= gate.output.modes().is_on(FOCUS_REPORTS);
-        self.set_banner(trouble.map(Undeliverable::notice), gate.output.background());
-        let passage = gate.passage(now).guarded_by(gate);
+        let record = self.record.as_ref().filter(|_| self.marks.shows_work);
+        let sign = record.and_then(|record| self.io.work_sign(record).line);
+        let parts = trouble.map(Undeliverable::notice).into_iter().chain(sign);
+        self.set_banner(
+            parts.reduce(|why, sign| format!("{why} · {sign}")),
+            gate.output.background(),
+        );
+        let passage = gate.passage(now);
+        let passage = if is_kept { passage } else { passage.guarded_by(gate) };
         if passage.guard.is_none() {
             self.io.write_agent(self.scanner.pending());
         }
@@ -210,6 +234,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         if let Some(record) = &self.record {
             self.io.take_terminal(record, stays_asleep);
         }
+        self.marks.lost_turn = None;
         self.marks.banner = None;
         self.marks.redraw_at = None;
         self.write_title();

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use hibernate_core::facts::ShellFacts;
 use hibernate_core::handover::HandoverIo;
 use hibernate_core::input::ERASE_LINE;
+use hibernate_core::link::StopError;
 use hibernate_core::ports::Untouched;
 use hibernate_core::record::SleeperReport;
 use hibernate_process::ProcessId;
@@ -38,12 +39,12 @@ impl SimulatedTerminal {
 }
 
 impl HandoverIo for SimulatedTerminal {
-    fn hold(&mut self) -> Result<bool, String> {
+    fn hold(&mut self) -> Result<(), StopError> {
         let (world, at) = self.place();
         let pane = &world.panes[at];
         let is_untouched =
             matches!(self.proof, Untouched::AccessedAt(time) if time == pane.accessed);
-        Ok(is_untouched && pane.handover.is_none())
+        (is_untouched && pane.handover.is_none()).then_some(()).ok_or(StopError::Interrupted)
     }
 
     fn signal(&mut self) -> Result<(), String> {
