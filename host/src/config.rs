@@ -74,6 +74,12 @@ impl Config {
         Ok(tables.into_iter().map(|(name, table)| (name.to_owned(), table)).collect())
     }
 
+    /// The person's profiles, or the bundled ones if their config is broken.
+    pub fn agents_in_force(paths: &Paths) -> Result<Agents> {
+        let own = Self::read(&paths.config_file()).and_then(|config| config.agents(paths));
+        own.or_else(|_| Self::bundled_agents())
+    }
+
     /// The profiles that ship in the program, with none of the person's.
     pub fn bundled_agents() -> Result<Agents> {
         Agents::load(Path::new(""), &BTreeMap::new(), &ResumeConfig::default())

@@ -88,6 +88,8 @@ pub struct Grammar {
     pub refuse: Vec<Flag>,
     /// The last names of the kept flags with which it listens for other programs.
     pub listen: Vec<String>,
+    /// The same for those with which it makes a worktree. It is resumed in that, without them.
+    pub worktree: Vec<String>,
 }
 
 /// Why a command line cannot be given again. It names a flag at most, never a value.
@@ -114,6 +116,8 @@ pub struct Arguments {
     pub command: Option<OsString>,
     pub directory: Option<OsString>,
     flags: Vec<Given>,
+    /// A prompt or a choice of session was left out.
+    pub has_dropped: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -154,14 +158,17 @@ impl Grammar {
             if word == "--" && !only_positionals {
                 (only_positionals, may_be_command) = (true, false);
             } else if is_flag(&word) && !only_positionals {
-                if let Some(flag) = self.flag(word, &mut rest)? {
-                    found.push(flag);
+                match self.flag(word, &mut rest)? {
+                    Some(flag) => found.push(flag),
+                    None => found.has_dropped = true,
                 }
             } else {
                 let command = word.to_str().filter(|_| std::mem::take(&mut may_be_command));
                 match (command.and_then(|name| self.find(name)), self.positional) {
                     (Some((_, Fate::Keep)), _) => found.command = Some(word),
-                    (Some((_, Fate::Drop)), _) | (None, Positional::Prompt) => {}
+                    (Some((_, Fate::Drop)), _) | (None, Positional::Prompt) => {
+                        found.has_dropped = true
+                    }
                     (Some(_), _) => return Err(Obstacle::Refused(word.display().to_string())),
                     (None, Positional::Directory) => found.directory = Some(word),
                     (None, Positional::Unknown) => return Err(Obstacle::UnknownWord),

@@ -65,6 +65,13 @@ impl Sorter<'_> {
             let place =
                 if is_chosen && listed(GRANTS, &name) && !self.config.fresh_env.contains(&name) {
                     Value::Saved(Raw::new(value))
+                } else if is_fresh
+                    && name == "SSH_AUTH_SOCK"
+                    && !shell.contains_key(raw_name)
+                    && !self.config.fresh_env.contains(&name)
+                {
+                    // A start-up file may have set it, or the agent's own command line.
+                    Value::Socket(Raw::new(value))
                 } else if is_fresh || self.config.fresh_env.contains(&name) {
                     Value::Fresh
                 } else if self.may_save(&name, value) {
@@ -86,6 +93,22 @@ impl Sorter<'_> {
         let argv = self.words(argv, session, &mut secrets.arguments);
         let launch = Launch::plain(directory.to_owned(), Vec::new());
         (Launch { argv, environment: Some(variables), assigned, ..launch }, secrets)
+    }
+
+    /// Withholds each saved variable that an earlier release, or an earlier config, let go to disk.
+    pub fn scrub(&self, launch: &mut Launch) -> Secrets {
+        let mut secrets = Secrets::default();
+        for (name, value) in launch.environment.iter_mut().flatten() {
+            let text = name.0.to_string_lossy();
+            if let Value::Saved(saved) = value
+                && !listed(GRANTS, &text)
+                && !self.may_save(&text, &saved.0)
+            {
+                secrets.variables.push((name.clone(), saved.clone()));
+                *value = Value::Withheld;
+            }
+        }
+        secrets
     }
 
     fn may_save(&self, name: &str, value: &OsStr) -> bool {

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use crate::job::Job;
 use crate::pattern::{Pattern, shows};
 use crate::shell::is_shell;
+use crate::start::Start;
 
 /// Processor time is counted in ticks of 10 ms, so a shorter watch says nothing.
 const SHORTEST_WATCH: Duration = Duration::from_millis(150);
@@ -18,6 +19,8 @@ const LONGEST_WATCH: Duration = Duration::from_secs(2);
 
 /// Agents run short commands of their own: `git status`, a hook, a status line.
 const SHORT_COMMAND: Duration = Duration::from_secs(5);
+
+const LONGEST_COMMAND: usize = 60;
 
 /// `[children]` in a profile.
 #[derive(Debug, Default, Deserialize)]
@@ -31,6 +34,23 @@ pub struct Children {
 }
 
 impl Children {
+    /// The command line of each job that the agent runs, with no shell around it and no secret.
+    pub fn command_lines(&self, job: &Job) -> Vec<String> {
+        let is_job =
+            |child: &Process| child.parent == job.agent.id.pid && self.is_command(child, job.agent);
+        let line = |child: &Process| {
+            let mut process = child;
+            while let Some(inner) = job.helpers.iter().find(|it| it.parent == process.id.pid)
+                && is_shell(process)
+            {
+                process = inner;
+            }
+            let words = Start::new(&process.id.argv()?, None).public_argv();
+            Some(text::fit(&words.join(" ".as_ref()).to_string_lossy(), LONGEST_COMMAND))
+        };
+        job.helpers.iter().copied().filter(|child| is_job(child)).filter_map(line).collect()
+    }
+
     /// A server talks to the agent over its standard input. A command is given a process session of
     /// its own, or is a shell with its input from elsewhere.
     fn is_command(&self, child: &Process, agent: &Process) -> bool {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use hibernate_protocol::text::letters;
 use hibernate_protocol::{AgentKind, screen};
 use serde::Deserialize;
 
@@ -66,7 +67,11 @@ impl InputScreen {
             line.strip_prefix(['❯', '›', '>'])
                 .is_some_and(|rest| rest.trim_start().starts_with("1."))
         };
-        let Reading { composer, history, shows_turn, shows_dialog, .. } = Reading::of(layout, ansi);
+        let Reading { composer, mut history, has_hint, shows_turn, shows_dialog, .. } =
+            Reading::of(layout, ansi);
+        if let Some(hint) = history.last_mut().filter(|_| has_hint) {
+            hint.clear();
+        }
         let is_framed = !matches!(composer, Composer::Absent | Composer::Unknown);
         let conversation = if is_framed { history.join("\n") } else { text.clone() };
         let loading = layout.and_then(|layout| layout.loading.as_ref());
@@ -83,6 +88,15 @@ impl InputScreen {
             longest_paste: layout.and_then(|layout| layout.paste),
             text,
         }
+    }
+
+    /// Whether the conversation has grown since `earlier`. A resize, or a notice that goes, only
+    /// moves what was there.
+    pub fn has_grown_since(&self, earlier: &Self) -> bool {
+        const END: usize = 200;
+        let (now, before) = (letters(&self.conversation), letters(&earlier.conversation));
+        let end = &now[now.floor_char_boundary(now.len().saturating_sub(END))..];
+        !before.contains(end) && (before.is_empty() || !now.ends_with(&before))
     }
 
     /// The terminal writes that put `text` in the composer, unsent. Send them 60 ms apart.

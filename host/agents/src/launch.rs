@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -46,6 +47,9 @@ pub struct Launch {
     pub(crate) terminal: Option<Raw>,
     #[serde(default, skip_serializing_if = "Restraints::is_empty")]
     pub(crate) restraints: Restraints,
+    /// The file to which its standard error was redirected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) errors: Option<Raw>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -78,6 +82,8 @@ pub enum Value {
     Saved(Raw),
     /// Kept in memory.
     Withheld,
+    /// A socket that may be the agent's own. Once that is gone, the pane's shell gives it anew.
+    Socket(Raw),
     /// It goes stale, so the pane's shell gives it anew.
     Fresh,
 }
@@ -88,6 +94,18 @@ pub struct Secrets {
     pub(crate) variables: Vec<(Raw, Raw)>,
     /// One for each withheld word, in order.
     pub(crate) arguments: Vec<Raw>,
+}
+
+impl Secrets {
+    /// Adds the variables of `other` that this lacks, and its arguments if this has none.
+    pub fn merge(&mut self, other: Self) {
+        let known: Vec<_> = self.variables.iter().map(|(name, _)| name.clone()).collect();
+        self.variables
+            .extend(other.variables.into_iter().filter(|(name, _)| !known.contains(name)));
+        if self.arguments.is_empty() {
+            self.arguments = other.arguments;
+        }
+    }
 }
 
 impl fmt::Debug for Secrets {
@@ -123,11 +141,21 @@ impl Launch {
             locator: None,
             terminal: None,
             restraints: Restraints::default(),
+            errors: None,
         }
     }
 
     pub fn directory(&self) -> &Path {
         Path::new(&self.directory.0)
+    }
+
+    /// Sets a variable that only the resumed agent needs.
+    pub(crate) fn set_variable(&mut self, name: &str, value: &str) {
+        self.assigned.retain(|own| own != name);
+        if let Some(variables) = &mut self.environment {
+            variables.retain(|(known, _)| known.0 != name);
+            variables.push((Raw::new(name), Value::Saved(Raw::new(value))));
+        }
     }
 
     /// The command line, unless a part of it is a secret.
@@ -175,6 +203,11 @@ impl Launch {
         let mut command = Command::new(argv.next().unwrap_or_default());
         command.args(argv).current_dir(self.directory()).env_clear().envs(environment);
         self.restraints.apply(&mut command);
+        // A file that can no longer be written must not keep the agent asleep.
+        let append = |file: &Raw| File::options().append(true).create(true).open(&file.0).ok();
+        if let Some(errors) = self.errors.as_ref().and_then(append) {
+            command.stderr(errors);
+        }
         command
     }
 
@@ -214,6 +247,8 @@ impl Launch {
             let found = match value {
                 Value::Saved(value) => Some(&value.0),
                 Value::Withheld => remembered.get(name).copied().or(shell.get(&name.0)),
+                Value::Socket(path) if Path::new(&path.0).exists() => Some(&path.0),
+                Value::Socket(path) => shell.get(&name.0).or(Some(&path.0)),
                 Value::Fresh => shell.get(&name.0),
             };
             match found {
@@ -258,7 +293,7 @@ impl Launch {
 
     /// The process that has this session open already, if one can be found.
     pub fn running_elsewhere(&self, session: &SessionId) -> Option<ProcessId> {
-        self.locator.as_ref()?.find(session)
+        self.locator.as_ref().filter(|_| !session.as_str().is_empty())?.find(session)
     }
 }
 

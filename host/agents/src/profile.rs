@@ -16,14 +16,16 @@ use serde::Deserialize;
 
 use crate::arguments::{Arguments, Grammar, Obstacle};
 use crate::children::Children;
+use crate::commands::Commands;
 use crate::composer::Layout;
 use crate::config::{AgentConfig, Names, Template};
+use crate::end_hooks::EndHooks;
 use crate::modes::Setting;
 use crate::pattern::{Pattern, shows};
 use crate::release::Releases;
 use crate::session::Sessions;
 use crate::words::Words;
-use crate::{conversation, overlay};
+use crate::{conversation, overlay, settings};
 
 const FORMAT: u32 = 1;
 
@@ -82,6 +84,14 @@ pub struct Profile {
     pub conversation: Option<conversation::Format>,
     #[serde(default)]
     pub modes: BTreeMap<String, Setting>,
+    /// Where the value of each flag is read that can be changed in the conversation.
+    #[serde(default)]
+    pub settings: BTreeMap<String, settings::Source>,
+    pub commands: Option<Commands>,
+    /// It can go back in its conversation, and writes that down only with its next turn.
+    pub rewinds: Option<Rewinds>,
+    #[serde(default)]
+    pub end_hooks: EndHooks,
     #[serde(default)]
     pub children: Children,
     /// It has not been shown to come back whole, so it sleeps by itself only if it is configured.
@@ -94,6 +104,13 @@ pub struct Profile {
     /// The `args` of `config`, parsed.
     #[serde(skip)]
     pub added: Arguments,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rewinds {
+    /// On the screen: the person has only scrolled back.
+    pub scrolled: Option<Pattern>,
 }
 
 /// The code in `adapters` that reads an agent's own files and screen.
@@ -118,8 +135,11 @@ pub struct Integration {
 impl Integration {
     /// `None` if the profile cannot tell.
     pub fn is_installed(&self, environment: &Environment) -> Option<bool> {
-        let mut places = self.files.iter().filter_map(|file| expand(file, environment));
-        (!self.files.is_empty()).then(|| places.any(|file| file.exists()))
+        (!self.files.is_empty()).then(|| self.file(environment).is_some())
+    }
+
+    pub fn file(&self, environment: &Environment) -> Option<PathBuf> {
+        self.files.iter().filter_map(|file| expand(file, environment)).find(|file| file.exists())
     }
 }
 
@@ -151,8 +171,17 @@ impl Profile {
         self.background.is_some() && shows(&self.background, &last_lines())
     }
 
-    /// The arguments that resume `session`, with no program in front.
-    pub fn resuming(&self, session: &SessionId, arguments: &Arguments) -> Vec<OsString> {
+    /// Whether only herdr can say which session the agent is in.
+    pub fn needs_integration(&self) -> bool {
+        !matches!(self.adapter, Some(Adapter::Claude | Adapter::Codex))
+            && self.session.as_ref().is_none_or(Sessions::need_herdr)
+    }
+
+    /// The arguments that resume `session`, or start afresh with none. No program is in front.
+    pub fn resuming(&self, session: Option<&SessionId>, arguments: &Arguments) -> Vec<OsString> {
+        let Some(session) = session else {
+            return arguments.command.iter().cloned().chain(arguments.words()).collect();
+        };
         let special = self.resume_by_prefix.iter().find_map(|(prefix, template)| {
             Some(template.fill(&session.as_str().strip_prefix(prefix)?.into(), &[], None))
         });

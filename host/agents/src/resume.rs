@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use hibernate_process::{Environment, Process, ProcessId, Restraints, Table};
 use hibernate_protocol::{Refusal, SessionId, text};
 
-use crate::adapters::{Context, SessionLocator};
+use crate::adapters::{Context, Findings, SessionLocator};
 use crate::arguments::{Arguments, Obstacle, is_flag};
 use crate::capture::{Sorter, is_fresh};
 use crate::config::{ResumeConfig, Template};
@@ -77,6 +77,37 @@ impl Route {
         Ok(Self { start, arguments, directory, environment })
     }
 
+    /// Whether it can be started with no session, and is in none that its arguments began or opened.
+    pub fn can_start_afresh(&self, context: &Context) -> bool {
+        matches!(self.start, Start::Replay(_))
+            && (!self.arguments.has_dropped || context.has_begun_anew())
+    }
+
+    /// Resumes an agent in the worktree that it has made or entered. Returns whether it has one.
+    pub fn enter_worktree(
+        &mut self,
+        context: &Context,
+        findings: &Findings,
+        arguments: &mut Arguments,
+    ) -> Result<bool, Refusal> {
+        let (flags, agent) = (&context.profile.arguments.worktree, context.job.agent.id);
+        let has_made_one =
+            arguments.take(|flag| flags.iter().any(|it| it == flag)).names().count() > 0;
+        let directory =
+            findings.directory.clone().or_else(|| agent.directory()).unwrap_or_default();
+        // In a linked worktree `.git` is a file.
+        let mut markers = directory.ancestors().map(|folder| agent.view(&folder.join(".git")));
+        let is_linked = markers.find(|it| it.exists()).is_some_and(|it| it.is_file());
+        if has_made_one && !is_linked {
+            return Err(cannot("the worktree that it made cannot be found"));
+        } else if has_made_one || findings.directory.is_some() {
+            arguments.take(|flag| flag == "--cd");
+            arguments.directory = None;
+            self.directory = directory;
+        }
+        Ok(is_linked && !flags.is_empty())
+    }
+
     /// The person's own scripts around the agent, which would go on to their clean-up at its exit.
     pub fn scripts(&self, job: &Job) -> Vec<ProcessId> {
         let is_script = |wrapper: &&&Process| {
@@ -106,23 +137,23 @@ impl Route {
         }
     }
 
-    /// `mode_moved`: the conversation is no longer in the permission mode that it started in.
     pub fn launch(
         self,
         context: &Context,
         config: &ResumeConfig,
-        session: &SessionId,
+        findings: &Findings,
         mut arguments: Arguments,
-        mode_moved: bool,
     ) -> Result<(Launch, Secrets), Refusal> {
         let Context { table, subject, profile, .. } = context;
+        let (resumed, none) = (findings.session.as_ref().ok(), SessionId::default());
+        let session = resumed.unwrap_or(&none);
         let Some(home) = context.home else {
             return Err(cannot("its conversation is stored only in its sandbox; bind its folder"));
         };
         arguments.overrule(&profile.added, &profile.arguments);
         let mut argv = match self.start {
-            Start::Replay(words) => [words, profile.resuming(session, &arguments)].concat(),
-            Start::Command(command) if mode_moved && !command.takes_arguments() => {
+            Start::Replay(words) => [words, profile.resuming(resumed, &arguments)].concat(),
+            Start::Command(command) if findings.mode_moved && !command.takes_arguments() => {
                 return Err(cannot(
                     "its permission mode was changed; add {args} to its resume command",
                 ));
@@ -139,8 +170,12 @@ impl Route {
         let shell = table.get(subject.pane_shell).and_then(|shell| shell.id.environment());
         let shell = shell.unwrap_or_default();
         let sorter = Sorter { config, saved: &profile.save_env };
-        let (launch, secrets) =
+        let (mut launch, secrets) =
             sorter.capture(&self.directory, &argv, session, &self.environment, &shell);
+        for (name, value) in &findings.variables {
+            launch.set_variable(name, value);
+        }
+        launch.errors = redirected_errors(context.job)?;
         let is_named = |terminal: &PathBuf| {
             let mut lasting = self.environment.iter().filter(|(name, _)| !is_fresh(name));
             lasting.any(|(_, value)| terminal_name::is_named_in(value, terminal))
@@ -210,7 +245,7 @@ impl Start {
                 false => format!("in a sandbox ({})", confined.join(", ")),
             };
             let key = toml::Value::from(name);
-            let example = profile.resuming(&"{session_id}".into(), &Arguments::default());
+            let example = profile.resuming(Some(&"{session_id}".into()), &Arguments::default());
             let example = example.join(OsStr::new(" "));
             cannot(format!(
                 "it runs {what}, and needs a resume command\nin config.toml, under [agents.{}.wrappers], add \
@@ -219,6 +254,20 @@ impl Start {
                 example.display()
             ))
         })
+    }
+}
+
+/// The file to which the job's standard error goes, if that is not its terminal.
+fn redirected_errors(job: &Job) -> Result<Option<Raw>, Refusal> {
+    let Some(mut files) = job.leader.id.open_files() else { return Ok(None) };
+    let is_terminal = |file: &PathBuf| file.starts_with("/dev") && file != Path::new("/dev/null");
+    if !files.get(&1).is_some_and(is_terminal) {
+        return Err(cannot("its output is redirected; start it without that"));
+    }
+    match files.remove(&2) {
+        Some(file) if is_terminal(&file) => Ok(None),
+        Some(file) if file.exists() => Ok(Some(Raw::new(file))),
+        _ => Err(cannot("its errors go to a pipe, or to a file that is gone")),
     }
 }
 

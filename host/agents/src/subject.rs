@@ -2,6 +2,9 @@
 
 use hibernate_protocol::{AgentKind, SessionId};
 
+use jiff::Timestamp;
+
+use crate::commands::{Entered, Traces};
 use crate::draft::Keys;
 use crate::launch::Launch;
 
@@ -22,4 +25,11 @@ pub struct Subject<'a> {
     /// The visible screen, with its styles.
     pub screen: &'a str,
     pub keys: Keys,
+    /// `None` if no relay has seen its input.
+    pub entered: Option<&'a Entered>,
+    /// The traces of an earlier inspection of this very job.
+    pub known_traces: Option<&'a Traces>,
+    /// herdr shows it in a turn, and when the last one that herdr showed ended.
+    pub is_working: bool,
+    pub last_turn: Option<Timestamp>,
 }

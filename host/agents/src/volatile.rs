@@ -7,7 +7,9 @@ use serde::Deserialize;
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Volatile {
+    EndHook,
     Listener,
+    Peers,
     RemoteControl,
     Teammate,
     UsageLimit,
@@ -17,6 +19,14 @@ pub enum Volatile {
 impl Volatile {
     pub fn refusal(self, agent: &AgentKind) -> Refusal {
         let (refusal, name, what): (fn(String) -> Refusal, _, _) = match self {
+            Self::EndHook => (
+                Refusal::BackgroundWork,
+                "end-hook",
+                "its shared daemon would run a SessionEnd hook",
+            ),
+            Self::Peers => {
+                (Refusal::BackgroundWork, "peers", "it has lately had to do with another session")
+            }
             Self::Listener => {
                 (Refusal::BackgroundWork, "listener", "it listens for other programs")
             }

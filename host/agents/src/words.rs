@@ -54,7 +54,6 @@ pub struct Words {
     pub turn_ended_row: Forms,
     pub turn_settings_row: Forms,
     pub changed_settings_row: Forms,
-    pub worktree_row: Forms,
     /// The values of `status` in the file of a process.
     pub idle: Forms,
     pub waiting: Forms,
@@ -67,6 +66,10 @@ pub struct Words {
     pub cron_created: Forms,
     pub cron_deleted: Forms,
     pub plan_entered: Forms,
+    pub message_sent: Forms,
+    /// The start of a message from another session, and of the text of a skill.
+    pub message_received: Forms,
+    pub skill_folder: Forms,
     /// The values of a policy for approvals.
     pub approvals: Forms,
     /// The names of folders in the agent's home.

@@ -20,7 +20,9 @@ fn read(
     let end = reader.end(&conversation).unwrap().into_iter();
     let end: Vec<_> =
         end.map(|it| format!("{}{}", if it.is_prompt { "> " } else { "" }, it.text)).collect();
-    (end.join("|"), reader.prompts_with(&conversation, &[word.into()]).unwrap())
+    let mut found = Vec::new();
+    reader.search(&conversation, &[word.into()], false, |text| found.push(text.into())).unwrap();
+    (end.join("|"), found)
 }
 
 #[test]

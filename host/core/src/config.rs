@@ -1,5 +1,6 @@
 //! The settings that the supervisor acts on.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use hibernate_protocol::units;
@@ -43,6 +44,8 @@ pub struct Host {
     pub keep_closed_tabs: Duration,
     #[serde(with = "units::time")]
     pub in_use: Duration,
+    #[serde(with = "units::time")]
+    pub report_after: Duration,
     pub sleep_with_cron: bool,
     pub history: bool,
     pub relay: bool,
@@ -56,6 +59,7 @@ impl Default for Host {
             start_timeout: Duration::from_secs(60),
             keep_closed_tabs: Duration::from_hours(30 * 24),
             in_use: Duration::from_mins(5),
+            report_after: Duration::from_hours(24),
             sleep_with_cron: false,
             history: true,
             relay: true,
@@ -64,8 +68,12 @@ impl Default for Host {
 }
 
 impl Host {
+    /// The range of `survey`.
+    pub const SURVEYS: RangeInclusive<Duration> =
+        Duration::from_millis(100)..=Duration::from_mins(10);
+
     /// The longest time between two periodic passes.
     pub fn period(&self) -> Duration {
-        self.survey.clamp(Duration::from_millis(100), Duration::from_secs(600))
+        self.survey.clamp(*Self::SURVEYS.start(), *Self::SURVEYS.end())
     }
 }

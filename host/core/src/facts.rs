@@ -31,7 +31,14 @@ impl AgentFacts<'_> {
     }
 
     pub fn is_unprompted(&self) -> bool {
-        self.refusals.contains(&Refusal::NeverPrompted)
+        self.inspection.is_unprompted || self.refusals.contains(&Refusal::NeverPrompted)
+    }
+
+    /// The session for its record, which is empty if it is to start afresh, and the launch.
+    pub fn restartable(&self) -> Option<(SessionId, &Launch)> {
+        let fresh = || self.inspection.is_unprompted.then(SessionId::default);
+        let session = self.resumable().map(|(session, _)| session.clone()).or_else(fresh);
+        session.zip(self.inspection.launch.as_ref())
     }
 
     /// What a record needs, if the agent has a conversation that can be brought back.
@@ -70,6 +77,8 @@ pub enum StopCause {
     Automatic,
     /// The person, who outranks being on screen, pins and rules.
     Manual,
+    /// The person, who has been told what work it ends.
+    Forced,
     /// herdr restarted it bare, and it is to come back as the record has it.
     Relaunch,
 }

@@ -23,6 +23,7 @@ mod pass;
 pub mod ports;
 pub mod record;
 mod records;
+mod refused;
 mod requests;
 pub mod safety;
 mod session;

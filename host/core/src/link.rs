@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use hibernate_agents::{Fingerprint, Secrets};
+use hibernate_agents::{Entered, Fingerprint, Secrets};
 use hibernate_process::ProcessId;
 use hibernate_protocol::RecordId;
 use jiff::Timestamp;
@@ -88,6 +88,9 @@ pub struct SleeperStatus {
     /// The last focus report said that the pane has it.
     #[serde(default)]
     pub has_focus: bool,
+    /// `None` from a relay of an earlier release.
+    #[serde(default)]
+    pub entered: Option<Entered>,
 }
 
 impl SleeperStatus {
@@ -150,6 +153,8 @@ pub struct Typed {
     pub paste: Option<Fingerprint>,
     /// The time of the last key.
     pub last_at: Option<Timestamp>,
+    /// Grows soon after each key that may have opened a dialog.
+    pub glances: u64,
 }
 
 /// Why an agent that was found safe to stop was not signalled.

@@ -33,6 +33,10 @@ pub trait Herdr {
     fn snapshot(&self) -> herdr::Result<(Snapshot, ProcessId)>;
     fn pane(&self, pane: &PaneId) -> herdr::Result<Pane>;
     fn is_in_view(&self, tab: &TabId) -> herdr::Result<bool>;
+    /// Whether a client may be attached. With none, nothing is in view.
+    fn has_client(&self) -> bool {
+        true
+    }
     /// The pane's first process, which is usually a shell.
     fn shell(&self, pane: &PaneId) -> herdr::Result<Option<ProcessId>>;
     /// The screen that the pane's program draws on, with its styles, even if it is scrolled back.
@@ -122,6 +126,8 @@ pub trait System {
     fn tell(&self, sleeper: ProcessId, message: ToSleeper);
     /// Keeps a record's secrets in memory, for its sleeper.
     fn keep_secrets(&self, record: &RecordId, secrets: &Secrets);
+    /// Moves each value that may no longer be on disk from a stored record to memory.
+    fn scrub(&self, _record: &mut Record) {}
     /// Drops all that is in memory for a record.
     fn forget(&self, record: &RecordId);
     /// Has the agent signalled by whoever then holds its pane's input.

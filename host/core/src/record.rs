@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
-use hibernate_agents::{Launch, Raw};
-use hibernate_process::ProcessId;
+use hibernate_agents::{Launch, Raw, Traces};
+use hibernate_process::{ProcessId, Signal};
 use hibernate_protocol::panes_view::{Details, State};
 use hibernate_protocol::{
     AgentKind, PaneId, RecordId, SessionId, TabId, TerminalId, WorkspaceId, text, units,
@@ -22,6 +22,7 @@ use crate::input::{Input, PendingInput};
 pub struct Record {
     pub id: RecordId,
     pub agent: AgentKind,
+    /// Empty for an agent that was never prompted, which `launch` starts afresh.
     pub session: SessionId,
     pub launch: Launch,
     #[serde(rename = "context")]
@@ -51,6 +52,25 @@ pub struct Record {
     /// It woke with no sign that its session came up, so an exit is a failed resume.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_unconfirmed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub observed: Observed,
+    /// What its last wake did not bring back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub losses: Vec<String>,
+}
+
+/// What was last seen of the running agent, for a daemon or a herdr that restarts.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Observed {
+    pub traces: Traces,
+    /// When it must next be running.
+    pub timer: Option<Timestamp>,
+    /// Its memory, within a quarter.
+    pub memory: u64,
+    pub model: Option<String>,
+    /// When its last turn ended, in milliseconds since 1970.
+    pub last_turn: Option<u64>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -115,9 +135,29 @@ impl Record {
             input: PendingInput::default(),
             last_report_from: None,
             is_unconfirmed: false,
+            observed: Observed::default(),
+            losses: Vec::new(),
             last_report_serial: 0,
             options: SleeperOptions::default(),
         }
+    }
+
+    /// Whether it has no conversation, and is started afresh.
+    pub fn is_fresh(&self) -> bool {
+        self.session.as_str().is_empty()
+    }
+
+    /// Whether the person closed its tab by hand, and not with `park`.
+    pub fn is_closed(&self) -> bool {
+        matches!(self.phase, Phase::Parked { expires: Some(_) })
+    }
+
+    /// Where it is, as the person would say.
+    pub fn place_name(&self) -> String {
+        let title = self.sleep.as_ref().and_then(|sleep| sleep.details.title.as_deref());
+        let name =
+            |tab: &SavedTab| text::place(&self.agent, &tab.workspace_label, &tab.label, title);
+        self.tab.as_ref().map(name).unwrap_or_default()
     }
 
     pub fn has_taken(&self, report: &SleeperReport) -> bool {
@@ -136,6 +176,15 @@ impl Record {
         input
     }
 
+    /// The signal that stops its agent.
+    pub fn stop_signal(&self) -> Signal {
+        if self.sleep.as_ref().is_some_and(|sleep| sleep.is_killed) {
+            Signal::KILL
+        } else {
+            Signal::TERM
+        }
+    }
+
     /// The sentence that ends a message about an agent that is not running.
     pub fn by_hand(&self) -> String {
         format!("To resume it by hand: {}", self.launch.manual_command())
@@ -152,12 +201,8 @@ impl Record {
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = if self.phase.has_pane() { self.place.pane.as_str() } else { self.id.as_str() };
-        let tab = self.tab.as_ref().map_or("", |tab| &tab.label);
-        f.write_str(&text::agent_in(
-            self.name.as_deref().unwrap_or(self.agent.as_str()),
-            tab,
-            place,
-        ))
+        let agent = self.name.as_deref().unwrap_or(self.agent.as_str());
+        f.write_str(&text::agent_in(agent, &self.place_name(), place))
     }
 }
 
@@ -303,6 +348,12 @@ pub struct SleepInfo {
     /// The agent's profile did not recognise its composer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_unframed: bool,
+    /// The agent gets SIGKILL, as a clean exit would run something.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_killed: bool,
+    /// What will not come back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub losses: Vec<String>,
 }
 
 impl SleepInfo {
@@ -317,6 +368,8 @@ impl SleepInfo {
             title: None,
             editing_mode: None,
             is_unframed: false,
+            is_killed: false,
+            losses: Vec::new(),
         }
     }
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use hibernate_agents::{Composer, InputScreen, Inspection};
 use hibernate_process::Process;
-use hibernate_protocol::panes_view::Activity;
+use hibernate_protocol::panes_view::{Activity, Pressure, SystemMemory};
 use hibernate_protocol::{Moment, Refusal, screen};
 
 use crate::NAME;
@@ -25,6 +25,8 @@ pub const INPUT_SETTLES: Duration = Duration::from_millis(500);
 /// The same, if the agent is known to have written nothing since.
 const UNANSWERED_SETTLES: Duration = Duration::from_secs(2);
 
+/// Memory is short with less than this part of it available.
+const SHORT_SHARE: u64 = 5;
 const PROMPT_ENDS: [char; 8] = ['$', '#', '%', '>', '❯', '➜', 'λ', '»'];
 
 /// All that bears on whether one running agent may be stopped.
@@ -40,6 +42,7 @@ pub struct Circumstances<'a> {
     pub is_enabled: bool,
     /// It has no relay, and the self-test has shown that a first stop fails on this system.
     pub lacks_first_stop: bool,
+    pub memory: &'a dyn Fn() -> SystemMemory,
     pub config: &'a Settings,
     pub clock: Timestamp,
 }
@@ -63,6 +66,10 @@ pub fn refusals(circumstances: &Circumstances) -> Vec<Refusal> {
     if let Ok(inspection) = inspection {
         if inspection.draft.is_some() && !config.save.drafts {
             refusals.push(Refusal::Draft("there is a draft, and `[save] drafts` is off".into()));
+        }
+        let may_compact = inspection.compacts_by.is_some_and(|by| circumstances.clock < by);
+        if may_compact && !is_short((circumstances.memory)()) {
+            refusals.push(Refusal::Compacting);
         }
         let until_cron = inspection
             .next_cron
@@ -98,9 +105,19 @@ pub fn refusals(circumstances: &Circumstances) -> Vec<Refusal> {
     refusals
 }
 
+fn is_short(memory: SystemMemory) -> bool {
+    let is_scarce =
+        memory.available.zip(memory.total).is_some_and(|(free, all)| free < all / SHORT_SHARE);
+    is_scarce || matches!(memory.pressure, Pressure::Warning | Pressure::Critical)
+}
+
 /// The first check of a stop, before its record is written.
 pub fn may_stop(agent: &AgentFacts, cause: StopCause) -> Result<(), Refusal> {
-    let stands = |why: &&Refusal| cause == StopCause::Automatic || !why.yields_to_the_person();
+    let stands = |why: &&Refusal| match cause {
+        StopCause::Automatic => true,
+        StopCause::Manual | StopCause::Relaunch => !why.yields_to_the_person(),
+        StopCause::Forced => !why.yields_to_force(),
+    };
     agent.refusals.iter().find(stands).map_or(Ok(()), |why| Err(why.clone()))
 }
 
@@ -111,12 +128,12 @@ pub fn may_signal(record: &Record, agent: &AgentFacts, cause: StopCause) -> Resu
     let Inspection { launch, draft, .. } = agent.inspection;
     let is_as_recorded = match cause {
         StopCause::Relaunch => draft.is_none(),
-        StopCause::Automatic | StopCause::Manual => {
+        StopCause::Automatic | StopCause::Manual | StopCause::Forced => {
             launch.as_ref() == Some(&record.launch)
                 && draft.as_deref().unwrap_or_default() == record.input.waiting.unsent
         }
     };
-    if is_as_recorded && agent.session() == Some(&record.session) {
+    if is_as_recorded && agent.session().cloned().unwrap_or_default() == record.session {
         Ok(())
     } else {
         Err(Refusal::Unknown("it changed just as it was to stop".into()))

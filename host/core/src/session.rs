@@ -78,7 +78,9 @@ impl Session {
         for pane in snapshot.panes() {
             let inspection = panes.agent(pane).and_then(|agent| agent.inspection.as_ref().ok());
             let Some((session, inspection)) = pane.session().zip(inspection) else { continue };
-            has_changed |= if inspection.refusals.contains(&Refusal::NeverPrompted) {
+            has_changed |= if inspection.is_unprompted
+                || inspection.refusals.contains(&Refusal::NeverPrompted)
+            {
                 self.state.unprompted.insert(session.clone())
             } else {
                 self.state.unprompted.remove(session)

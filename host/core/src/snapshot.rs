@@ -31,6 +31,7 @@ pub struct IndexedSnapshot {
     pub at: Moment,
     /// The tabs that clients are known to show, whichever has herdr's focus.
     pub other_views: Vec<TabId>,
+    pub has_client: bool,
     panes: Index<PaneId>,
     terminals: Index<TerminalId>,
     tab_panes: Index<TabId>,
@@ -77,6 +78,7 @@ impl IndexedSnapshot {
             server,
             at,
             other_views: Vec::new(),
+            has_client: herdr.has_client(),
         })
     }
 
@@ -146,17 +148,25 @@ impl IndexedSnapshot {
     /// Such as `claude in "api" (w1:p2)`, for messages.
     pub fn describe_agent(&self, pane: &Pane, kind: &AgentKind) -> String {
         let agent = self.name_in(pane).map_or(kind.as_str(), String::as_str);
-        text::agent_in(agent, self.labels(pane).0, pane.pane_id.as_str())
+        let (tab, workspace) = self.labels(pane);
+        text::agent_in(agent, &text::place(kind, workspace, tab, None), pane.pane_id.as_str())
     }
 
     /// Such as `Tab "api" (w1:t2)`, for messages.
     pub fn describe_tab(&self, tab: &TabId) -> String {
-        let label = self.panes_in(tab).next().map_or("", |pane| self.labels(pane).0);
-        format!("Tab \"{}\" ({tab})", text::fit(label, 30))
+        let (label, workspace) =
+            self.panes_in(tab).next().map_or(("", ""), |pane| self.labels(pane));
+        let place = text::place(&AgentKind::default(), workspace, label, None);
+        format!("Tab \"{}\" ({tab})", text::fit(&place, 30))
+    }
+
+    /// The tab with herdr's focus, if a client shows it.
+    pub fn view(&self) -> Option<&TabId> {
+        self.snapshot.layout.focused_tab_id.as_ref().filter(|_| self.has_client)
     }
 
     pub fn is_in_view(&self, tab: &TabId) -> bool {
-        self.snapshot.layout.focused_tab_id.as_ref() == Some(tab) || self.other_views.contains(tab)
+        self.view() == Some(tab) || self.other_views.contains(tab)
     }
 
     pub fn place(&self, pane: &Pane, shell: ProcessId) -> Place {

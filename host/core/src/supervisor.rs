@@ -18,14 +18,14 @@ use crate::lifecycle::Lifecycle;
 use crate::panes::{Panes, Refresh};
 use crate::pass::Pass;
 use crate::ports::{LogKind, Ports};
-use crate::record::Phase;
+use crate::record::{Phase, Record};
 use crate::records::{self, Records};
 use crate::requests::{Command, GuestActions, Requests, Ticket};
 use crate::session::Session;
 use crate::sidebar::Sidebar;
 use crate::snapshot::IndexedSnapshot;
 use crate::viewers::Viewers;
-use crate::{herdr, overview};
+use crate::{herdr, overview, refused};
 
 /// How often a pass runs while something is awaited of which no event will tell.
 const POLL: Duration = Duration::from_millis(100);
@@ -100,6 +100,7 @@ impl Supervisor {
             .problems
             .iter()
             .for_each(|problem| ports.system.log(LogKind::Problem, None, problem));
+        contents.records.iter_mut().for_each(|record| ports.system.scrub(record));
         // These are looked for at each `status`, as the person may have cleared them away.
         let damaged = ports.store.damaged()?;
         contents.problems.retain(|problem| !damaged.contains(problem));
@@ -176,6 +177,7 @@ impl Supervisor {
         // A pane has its tag and name before anyone is told that its agent is asleep.
         Sidebar::sync_labels_and_names(pass, panes, records);
         requests.settle(pass, panes, records);
+        refused::report_stuck(pass, panes, records);
 
         (self.snapshot, self.applies_served) = (Some(snapshot), self.applies_received);
         Ok(())
@@ -207,9 +209,22 @@ impl Supervisor {
             && (self.session.switches().is_enabled || is_busy)
     }
 
-    /// Whether the server of the last snapshot still runs. No event tells of its end.
-    pub fn is_herdr_alive(&self, ports: Ports) -> bool {
-        self.snapshot.as_ref().is_some_and(|snapshot| ports.system.is_alive(snapshot.server))
+    /// Whether herdr's server has ended, or its first client has come or its last has gone. No event
+    /// tells of these.
+    pub fn has_herdr_changed(&self, ports: Ports) -> bool {
+        self.snapshot.as_ref().is_none_or(|last| {
+            !ports.system.is_alive(last.server) || last.has_client != ports.herdr.has_client()
+        })
+    }
+
+    /// Whether a client that attaches would wake an agent.
+    pub fn awaits_client(&self) -> bool {
+        let Some(snapshot) = self.snapshot.as_ref().filter(|it| !it.has_client) else {
+            return false;
+        };
+        let is_first_shown =
+            |record: &Record| Some(&record.place.tab) == snapshot.layout().focused_tab_id.as_ref();
+        self.records.iter().any(|record| record.phase == Phase::Asleep && is_first_shown(record))
     }
 
     /// Takes away every badge, and the tags of panes whose agents are awake.

@@ -39,7 +39,7 @@ impl Viewers {
         snapshot: &IndexedSnapshot,
         panes: &Panes,
     ) -> Vec<TabId> {
-        if !snapshot.layout().has_separate_views() {
+        if !snapshot.layout().has_separate_views() || !snapshot.has_client {
             return Vec::new();
         }
         let now = snapshot.at;

@@ -15,6 +15,7 @@ pub mod file;
 mod os;
 mod pty;
 mod restraints;
+mod socket;
 mod table;
 mod tripwire;
 
@@ -28,8 +29,10 @@ use std::time::{Duration, SystemTime};
 pub use os::{is_ours, on_battery, peer, pids, system_memory};
 pub use pty::Pty;
 pub use restraints::Restraints;
-use rustix::process::{Pid, Signal};
+use rustix::process::Pid;
+pub use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
+pub use socket::has_connections;
 pub use table::Table;
 pub use tripwire::Tripwire;
 

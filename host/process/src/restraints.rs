@@ -1,4 +1,4 @@
-//! What a process inherits besides its environment: its file mask, priority and limits.
+//! What a process inherits besides its environment: its file mask, priority, processors and limits.
 #![expect(unsafe_code)]
 
 use std::collections::BTreeMap;
@@ -7,6 +7,8 @@ use std::process::Command;
 
 use rustix::fs::Mode;
 use rustix::process::{self, Pid, Resource, Rlimit};
+#[cfg(target_os = "linux")]
+use rustix::thread;
 use serde::{Deserialize, Serialize};
 
 use crate::ProcessId;
@@ -31,6 +33,9 @@ pub struct Restraints {
     nice: Option<i32>,
     /// The soft and the hard value of each limit, where `u64::MAX` is none.
     limits: BTreeMap<String, [u64; 2]>,
+    /// The processors that it may run on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    processors: Option<Vec<usize>>,
 }
 
 impl Restraints {
@@ -39,6 +44,7 @@ impl Restraints {
         let (mut own, shell) = (Self::of(process), Self::of(shell));
         own.umask.take_if(|umask| shell.umask == Some(*umask));
         own.nice.take_if(|nice| shell.nice.is_none_or(|usual| *nice <= usual));
+        own.processors.take_if(|own| shell.processors.as_ref() == Some(own));
         own.limits.retain(|name, [soft, hard]| {
             shell.limits.get(name).is_some_and(|usual| *soft < usual[0] || *hard < usual[1])
         });
@@ -62,6 +68,7 @@ impl Restraints {
             umask: umask.and_then(|umask| u16::from_str_radix(umask.trim(), 8).ok()),
             nice: pid.and_then(|pid| process::getpriority_process(Some(pid)).ok()),
             limits: LIMITS.into_iter().filter_map(limit).collect(),
+            processors: pid.and_then(processors),
         }
     }
 
@@ -95,5 +102,30 @@ impl Restraints {
         };
         // SAFETY: the closure makes only system calls, and neither allocates nor takes a lock.
         unsafe { command.pre_exec(restrain) };
+        #[cfg(target_os = "linux")]
+        if let Some(processors) = &self.processors {
+            let mut set = thread::CpuSet::new();
+            for &processor in processors.iter().filter(|&&it| it < thread::CpuSet::MAX_CPU) {
+                set.set(processor);
+            }
+            // The machine may have lost those processors since, which must not keep the agent asleep.
+            let confine = move || {
+                let _ = thread::sched_setaffinity(None, &set);
+                Ok(())
+            };
+            // SAFETY: as above.
+            unsafe { command.pre_exec(confine) };
+        }
     }
+}
+
+#[cfg(target_os = "linux")]
+fn processors(pid: Pid) -> Option<Vec<usize>> {
+    let set = thread::sched_getaffinity(Some(pid)).ok()?;
+    Some((0..thread::CpuSet::MAX_CPU).filter(|&processor| set.is_set(processor)).collect())
+}
+
+#[cfg(target_os = "macos")]
+fn processors(_: Pid) -> Option<Vec<usize>> {
+    None
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::explanation::Explanation;
 use crate::layout::Layout;
 use crate::panes_view::{Activity, PanesView, State};
-use crate::{AgentKind, Moment, PaneId, RecordId, SessionId, TabId, Target, WorkspaceId};
+use crate::{AgentKind, Moment, PaneId, RecordId, SessionId, TabId, Target, WorkspaceId, text};
 
 /// The longest request that the daemon reads, in bytes.
 pub const MAX_REQUEST: u64 = 4 << 20;
@@ -70,6 +70,9 @@ pub enum Request {
     },
     Sleep {
         targets: Selection,
+        /// The person gives up the agents' work, timers and drafts.
+        #[serde(default)]
+        force: bool,
     },
     Wake {
         targets: Selection,
@@ -99,6 +102,8 @@ pub enum Request {
     Forget {
         id: String,
     },
+    /// Forgets every tab that was closed by hand.
+    ForgetClosed,
     /// Brings a pane into view.
     Jump {
         pane: PaneId,
@@ -160,13 +165,36 @@ pub struct Report {
     pub refused: Vec<String>,
     /// What the policy wants the person to read. It must be shown.
     pub notices: Vec<String>,
+    /// The refused stops that the person may force.
+    pub offers: Vec<Offer>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub pane: PaneId,
+    /// What the stop does, such as ``ends `npm run dev` ``.
+    pub cost: String,
+}
+
+impl Report {
+    /// The sentence that offers to go on, and the request that does.
+    pub fn offer(&self) -> Option<(String, Request)> {
+        let costs = self.offers.iter().map(|offer| offer.cost.clone());
+        let cost = costs.reduce(|all, cost| format!("{all}, and {cost}"))?;
+        let panes = self.offers.iter().map(|offer| offer.pane.to_string()).collect();
+        let request = Request::Sleep { targets: Selection::Named(panes), force: true };
+        Some((text::plain(&format!("Hibernating anyway {cost}.")), request))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MenuItem {
     pub id: String,
     pub title: String,
     pub enabled: bool,
+    /// The agents of the target that it is offered for.
+    #[serde(default)]
+    pub panes: Vec<PaneId>,
 }
 
 impl MenuItem {
@@ -190,9 +218,11 @@ pub struct Match {
     pub name: Option<String>,
     /// The tab's label.
     pub title: String,
+    /// Its place, as the person would say.
+    pub label: String,
     pub directory: String,
     pub state: State,
-    /// How many prompts match.
+    /// How many messages match.
     pub count: usize,
     /// The best line of each of the latest of them, latest first.
     pub lines: Vec<String>,
@@ -227,9 +257,13 @@ pub struct PaneStatus {
     pub name: Option<String>,
     /// The tab's label.
     pub title: String,
+    /// Its place, as the person would say: by workspace, tab or the agent's own title.
+    pub label: String,
     pub directory: String,
     pub session_id: Option<SessionId>,
     pub state: State,
+    /// It is parked only as its tab was closed by hand.
+    pub closed: bool,
     pub activity: Activity,
     pub pinned: bool,
     pub unread: bool,

@@ -14,6 +14,8 @@ pub struct Explanation {
     pub agent: AgentKind,
     /// The tab's label.
     pub title: String,
+    /// Its place, as the person would say.
+    pub label: String,
     pub state: State,
     /// The agent's release.
     pub version: Option<String>,
@@ -58,9 +60,14 @@ impl Refusal {
         use Refusal::*;
         let [allowed, idle, session, resume, work, draft] = CHECKS;
         match self {
-            OnScreen | InUse | Pinned | Paused | Off(_) | KeptByRule { .. } | BrokenGuest(_) => {
-                allowed
-            }
+            OnScreen
+            | InUse
+            | Pinned
+            | Paused
+            | Off(_)
+            | KeptByRule { .. }
+            | BrokenGuest(_)
+            | Compacting => allowed,
             Working | Blocked | Unknown(_) | Suspended => idle,
             NeverPrompted | NoIntegration(_) | UncertainSession(_) => session,
             NoProfile(_) | NotResumable(_) | CannotSave(_) => resume,
@@ -77,6 +84,7 @@ impl From<PaneStatus> for Explanation {
             pane_id: status.pane_id,
             agent: status.agent,
             title: status.title,
+            label: status.label,
             state: status.state,
             session_id: status.session_id,
             resume_command: status.resume_command,

@@ -28,6 +28,8 @@ pub enum Refusal {
     #[error("automatic hibernation is paused, as {0} is not working; see `herdr-hibernate log`")]
     BrokenGuest(String),
 
+    #[error("it is about to compact its conversation, while that is still cheap")]
+    Compacting,
     #[error("it is working")]
     Working,
     #[error("it is blocked, waiting for an answer")]
@@ -36,7 +38,7 @@ pub enum Refusal {
     Unknown(String),
     #[error("it is suspended; `fg` in its pane lets it hibernate again")]
     Suspended,
-    #[error("it has no conversation yet, as it was never prompted")]
+    #[error("it has no conversation yet, and a fresh start might lose what was set or typed")]
     NeverPrompted,
     #[error("herdr does not know its session; run `herdr integration install {0}` and restart it")]
     NoIntegration(String),
@@ -77,11 +79,25 @@ impl Refusal {
 
     /// Whether the person's own request outranks this. All other reasons protect their work.
     pub fn yields_to_the_person(&self) -> bool {
-        use Refusal::{BrokenGuest, InUse, KeptByRule, Off, OnScreen, Paused, Pinned};
+        use Refusal::{BrokenGuest, Compacting, InUse, KeptByRule, Off, OnScreen, Paused, Pinned};
         matches!(
             self,
-            OnScreen | InUse | Pinned | Paused | Off(_) | KeptByRule { .. } | BrokenGuest(_)
+            OnScreen
+                | InUse
+                | Pinned
+                | Paused
+                | Off(_)
+                | KeptByRule { .. }
+                | BrokenGuest(_)
+                | Compacting
         )
+    }
+
+    /// Whether the person may give this up. The conversation still comes back, and no wider.
+    pub fn yields_to_force(&self) -> bool {
+        use Refusal::{BackgroundWork, Draft, Timer, Working};
+        self.yields_to_the_person()
+            || matches!(self, Working | BackgroundWork(_) | Timer(_) | Draft(_))
     }
 
     /// A stable name, for scripts and guests.
@@ -94,6 +110,7 @@ impl Refusal {
             Self::Off(_) => "off",
             Self::KeptByRule { .. } => "kept-by-rule",
             Self::BrokenGuest(_) => "broken-guest",
+            Self::Compacting => "compacting",
             Self::Working => "working",
             Self::Blocked => "blocked",
             Self::Unknown(_) => "unknown",

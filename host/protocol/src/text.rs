@@ -34,7 +34,20 @@ pub fn fit(text: &str, cells: usize) -> String {
     head.chain((cells > 0).then_some('…')).collect()
 }
 
-/// Such as `claude in "api" (w1:p2)`: an agent, its tab's label, and what to type for it.
+/// What people call a tab. herdr only numbers one that they have not named, so its workspace and
+/// the title that its agent gave the conversation stand in.
+pub fn place(agent: &crate::AgentKind, workspace: &str, tab: &str, title: Option<&str>) -> String {
+    let is_topic =
+        |title: &&str| !title.to_lowercase().contains(agent.as_str()) && *title != workspace;
+    match title.filter(is_topic) {
+        _ if tab.parse::<u32>().is_err() || workspace.is_empty() => tab.to_owned(),
+        Some(title) => format!("{workspace}/{title}"),
+        None if tab == "1" => workspace.to_owned(),
+        None => format!("{workspace}/{tab}"),
+    }
+}
+
+/// Such as `claude in "api" (w1:p2)`: an agent, its place, and what to type for it.
 pub fn agent_in(agent: &str, tab: &str, id: &str) -> String {
     match tab {
         "" => format!("{agent} ({id})"),

@@ -11,8 +11,7 @@ use crate::paths::Paths;
 pub fn lines(paths: &Paths) -> Result<Vec<String>> {
     let program = paths.binary();
     let program = program.to_str().and_then(shell_word).context("its path cannot be quoted")?;
-    let agents = Config::read(&paths.config_file()).and_then(|config| config.agents(paths));
-    let agents = agents.or_else(|_| Config::bundled_agents())?;
+    let agents = Config::agents_in_force(paths)?;
     let is_plain =
         |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     let found = agents.programs().filter(is_plain).filter(|name| registry::on_path(name).is_some());

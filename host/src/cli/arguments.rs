@@ -13,7 +13,7 @@ use crate::paths::check_session_name;
 /// Stops idle coding agents in herdr, keeps their panes, and brings the same conversation back.
 #[derive(Parser)]
 #[command(name = crate::NAME, version, after_help = "\
-A TARGET is a pane, tab or workspace id, a tab's label, or an agent's name.
+A TARGET is an id, or the name of an agent, tab, workspace, conversation or directory.
 
 Examples:
   herdr-hibernate install         set it up
@@ -48,16 +48,22 @@ pub enum Command {
         /// Every herdr session of yours
         #[arg(long)]
         all: bool,
+        /// Only the tabs that were closed by hand, newest first
+        #[arg(long, conflicts_with = "all")]
+        closed: bool,
         /// Print one JSON object or, with --all, an array of them
         #[arg(long)]
         json: bool,
     },
-    /// Find what you said to any agent that is asleep, parked or detached. Exits 1 if nothing matches
+    /// Find what you said to any agent, without waking it. Exits 1 if nothing matches
     #[command(after_help = "Example:\n  herdr-hibernate search flaky login test")]
     Search {
         /// A prompt must have all of them, in any order and any case
         #[arg(required = true)]
         words: Vec<String>,
+        /// Look in the agents' replies too
+        #[arg(long)]
+        replies: bool,
         /// Print a JSON array, with an object for each conversation
         #[arg(long)]
         json: bool,
@@ -73,6 +79,9 @@ pub enum Command {
     Config {
         #[command(subcommand)]
         command: Option<ConfigCommand>,
+        /// Show the sandbox's limits too
+        #[arg(long)]
+        all: bool,
     },
     /// Show what is known of an agent, and each check that a sleep needs. Secrets are left out
     #[command(after_help = "Example:\n  herdr-hibernate explain reviewer")]
@@ -90,7 +99,13 @@ pub enum Command {
         visible_alias = "hibernate",
         after_help = "Examples:\n  herdr-hibernate sleep w1:p2 reviewer\n  herdr-hibernate sleep --all"
     )]
-    Sleep(Which),
+    Sleep {
+        #[command(flatten)]
+        which: Which,
+        /// End its turn, jobs and timers, and drop a draft that cannot be read
+        #[arg(long)]
+        force: bool,
+    },
     /// Wake agents, and wait until they are ready
     #[command(after_help = "Examples:\n  herdr-hibernate wake w1\n  herdr-hibernate wake --all")]
     Wake(Which),
@@ -128,7 +143,11 @@ pub enum Command {
     /// Drop what is saved for an agent. Its own transcript stays
     Forget {
         /// Its id, as status lists it, or the agent's name
-        id: String,
+        #[arg(required_unless_present = "closed")]
+        id: Option<String>,
+        /// Every tab that was closed by hand
+        #[arg(long, conflicts_with = "id")]
+        closed: bool,
     },
     /// Start an agent so that its stops need no shell. The functions from install call this
     #[command(after_help = "Example:\n  herdr-hibernate run -- claude --model opus")]
@@ -178,7 +197,7 @@ pub enum Command {
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct Which {
-    /// A pane, tab or workspace id, a tab's label, or an agent's name
+    /// An id, or the name of an agent, tab, workspace, conversation or directory
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
     /// Every agent in this session
@@ -188,7 +207,7 @@ pub struct Which {
 
 #[derive(Args)]
 pub struct Mark {
-    /// A pane, tab or workspace id, a tab's label, or an agent's name
+    /// An id, or the name of an agent, tab, workspace, conversation or directory
     pub target: String,
     /// The flag
     pub name: String,

@@ -61,7 +61,7 @@ pub fn record(paths: &Paths, target: String) -> Result<()> {
 
 fn page(agent: &Explanation) -> String {
     let mut page =
-        text::plain(&text::agent_in(agent.agent.as_str(), &agent.title, agent.pane_id.as_str()));
+        text::plain(&text::agent_in(agent.agent.as_str(), &agent.label, agent.pane_id.as_str()));
     page += &format!(" is {}\n", agent.state.as_str());
     let mut add = |label: &str, value: &str| {
         page += &format!("  {label:<16}{}\n", text::plain(value));

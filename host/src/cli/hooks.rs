@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::{Subcommand, ValueEnum};
 use hibernate_core::ports::Herdr;
 use hibernate_protocol::client::Error;
-use hibernate_protocol::control::{Reply, Request};
+use hibernate_protocol::control::{Reply, Report, Request};
 use hibernate_protocol::{PaneId, TabId, Target, WorkspaceId};
 use serde::Deserialize;
 use serde_json::json;
@@ -107,14 +107,17 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
             wait_for_key()
         }
         Hook::Action { item, scope } => {
-            let lines =
-                choose(paths, item, scope).unwrap_or_else(|error| vec![format!("{error:#}")]);
+            let failed =
+                |error| Report { refused: vec![format!("{error:#}")], ..Report::default() };
+            let report = choose(paths, item, scope).unwrap_or_else(failed);
+            let lines = [&report.refused[..], &report.notices].concat();
             if !lines.is_empty() {
                 // Toasts are off by default, so they are only the fallback.
-                let (herdr, notice) = (paths.herdr(), lines.join("\n"));
+                let (herdr, notice) =
+                    (paths.herdr(), json!({ NOTICE: serde_json::to_string(&report)? }));
                 herdr
-                    .open_popup("notice", json!({ NOTICE: notice }), NOTICE_PATIENCE)
-                    .or_else(|_| herdr.notify(&notice))?;
+                    .open_popup("notice", notice, NOTICE_PATIENCE)
+                    .or_else(|_| herdr.notify(&lines.join("\n")))?;
             }
             Ok(())
         }
@@ -126,8 +129,8 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
             hibernate_ui::popup(&spawn::ensure(paths)?, &targets.collect::<Vec<_>>())
         }
         Hook::Notice => {
-            output::say(&env::var(NOTICE).unwrap_or_default());
-            wait_for_key()
+            let report = serde_json::from_str(&env::var(NOTICE)?)?;
+            hibernate_ui::notice(&paths.client(), report)
         }
     }
 }
@@ -146,10 +149,8 @@ fn wait_for_key() -> Result<()> {
     Ok(io::stdin().read(&mut [0]).map(drop)?)
 }
 
-/// Returns what the person must be shown.
-fn choose(paths: &Paths, item: String, scope: Scope) -> Result<Vec<String>> {
+fn choose(paths: &Paths, item: String, scope: Scope) -> Result<Report> {
     let target =
         Invocation::read(paths)?.target(scope).context("herdr did not say what to act on")?;
-    let report = spawn::ensure(paths)?.act(&Request::Choose { item, target })?;
-    Ok([report.refused, report.notices].concat())
+    Ok(spawn::ensure(paths)?.act(&Request::Choose { item, target })?)
 }

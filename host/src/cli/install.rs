@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use hibernate_process::console;
 use hibernate_protocol::control::Request;
 
 use super::output::{self, say};
-use super::{agent_functions, doctor, edits, registry, self_test, shell_function};
+use super::{
+    agent_functions, doctor, edits, integrations, registry, self_test, shell_function, status,
+};
 use crate::paths::Paths;
 use crate::self_test::verdict;
 use crate::{NAME, spawn};
@@ -60,6 +63,7 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
             Ok(functions.iter().fold(script.to_owned(), |all, line| edits::add_line(&all, line)))
         })?;
     }
+    integrations::offer(paths, yes)?;
     if registry::on_path(NAME).is_none() {
         let (line, why) =
             (edits::path_line(paths)?, format!("With this, new shells find `{NAME}`."));
@@ -80,10 +84,14 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
         Ok(spawn::ensure(paths)?.act(&Request::Reload)?)
     })?;
     report.refused.iter().for_each(|problem| say(problem));
+    let status = output::while_waiting("Looking at the agents", || {
+        spawn::ensure(paths)?.status().map_err(anyhow::Error::from)
+    })?;
     say(&format!(
-        "\nInstalled and running. `{NAME} status` shows what each agent is waiting for.\n\
-         For the right-click rows, detach, and start `herdr` again from a new shell."
+        "\nInstalled and running. For the right-click rows, detach, and start `herdr` again from a \
+new shell.\nThis is what happens to each agent, as `{NAME} status` shows it at any time:\n"
     ));
+    console::print(&status::outlook(&status));
     Ok(code)
 }
 

@@ -8,6 +8,7 @@ mod edits;
 mod explain;
 mod hooks;
 mod install;
+mod integrations;
 mod log;
 mod output;
 mod registry;
@@ -56,15 +57,15 @@ pub fn main() -> Result<ExitCode> {
     match command {
         Command::Install { yes } => install::run(&paths, yes),
         Command::Uninstall { yes } => uninstall::run(&paths, yes),
-        Command::Status { all: false, json } => succeed(status::run(&paths, json)),
-        Command::Status { all: true, json } => succeed(status::run_for_all(&paths, json)),
-        Command::Search { words, json } => search::run(&paths, &words, json),
+        Command::Status { all: false, closed, json } => succeed(status::run(&paths, closed, json)),
+        Command::Status { all: true, json, .. } => succeed(status::run_for_all(&paths, json)),
+        Command::Search { words, replies, json } => search::run(&paths, &words, replies, json),
         Command::Stats { json } => succeed(stats::run(&paths, json)),
-        Command::Config { command } => succeed(config::run(&paths, command)),
+        Command::Config { command, all } => succeed(config::run(&paths, command, all)),
         Command::Explain { target, record: true, .. } => succeed(explain::record(&paths, target)),
         Command::Explain { target, json, .. } => succeed(explain::run(&paths, target, json)),
-        Command::Sleep(which) => {
-            act(Request::Sleep { targets: which.into() }, "Waiting for the agents to exit")
+        Command::Sleep { which, force } => {
+            act(Request::Sleep { targets: which.into(), force }, "Waiting for the agents to exit")
         }
         Command::Wake(which) => {
             let targets = which.into();
@@ -86,7 +87,8 @@ pub fn main() -> Result<ExitCode> {
         Command::Unpause => act(Request::Pause { paused: false }, "Unpausing"),
         Command::Park { tab } => act(Request::Park { tab }, "Waiting for the agents to exit"),
         Command::Restore { id } => act(Request::Restore { id }, "Waiting for the agents to start"),
-        Command::Forget { id } => act(Request::Forget { id }, "Forgetting"),
+        Command::Forget { id: Some(id), .. } => act(Request::Forget { id }, "Forgetting"),
+        Command::Forget { id: None, .. } => act(Request::ForgetClosed, "Forgetting"),
         Command::Run { argv } => Ok(sleeper::run::main(&argv)),
         Command::Attach { arguments } => attach(session, arguments),
         Command::Dashboard => {

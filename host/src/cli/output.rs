@@ -8,8 +8,10 @@ use std::{env, thread};
 
 use anyhow::Result;
 use hibernate_process::console;
-use hibernate_protocol::control::Report;
+use hibernate_protocol::control::{Offer, Report};
 use hibernate_protocol::text;
+
+use crate::NAME;
 
 #[derive(Clone, Copy)]
 pub enum Colour {
@@ -34,6 +36,9 @@ pub fn say(words: &str) {
 pub fn report(report: &Report) -> Result<ExitCode> {
     report.done.iter().chain(&report.notices).for_each(|line| say(line));
     report.refused.iter().for_each(|line| console::warn(&(text::plain_lines(line) + "\n")));
+    for Offer { pane, cost } in &report.offers {
+        console::warn(&(text::plain(&format!("`{NAME} sleep --force {pane}` {cost}")) + "\n"));
+    }
     if *report == Report::default() {
         say("There is no agent to act on.");
     }

@@ -1,5 +1,6 @@
 //! `status`: one row for each agent.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -15,14 +16,20 @@ use crate::paths::Paths;
 use crate::store;
 use crate::{NAME, spawn};
 
-pub fn run(paths: &Paths, json: bool) -> Result<()> {
+pub fn run(paths: &Paths, only_closed: bool, json: bool) -> Result<()> {
     let client = spawn::ensure(paths).inspect_err(|_| {
         if !json {
             list_saved(paths);
         }
     })?;
-    let status = output::while_waiting("Looking at the agents", || client.status())?;
-    console::print(&if json { serde_json::to_string(&status)? + "\n" } else { table(&status) });
+    let mut status = output::while_waiting("Looking at the agents", || client.status())?;
+    status.panes.retain(|pane| pane.closed || !only_closed);
+    console::print(&match (json, only_closed) {
+        (true, _) => serde_json::to_string(&status)? + "\n",
+        (false, true) if status.panes.is_empty() => "No closed tab is kept.\n".to_owned(),
+        (false, true) => rows(&Vec::from_iter(&status.panes)),
+        (false, false) => table(&status),
+    });
     Ok(())
 }
 
@@ -72,7 +79,7 @@ fn status_of(session: &Paths) -> Result<Status> {
 
 fn totals(panes: &[PaneStatus]) -> String {
     let sum = |states: &[State]| {
-        let panes = panes.iter().filter(|pane| states.contains(&pane.state));
+        let panes = panes.iter().filter(|pane| states.contains(&pane.state) && !pane.closed);
         (panes.clone().count(), units::size(panes.map(|pane| pane.memory_bytes).sum()))
     };
     let (awake, used) = sum(&[State::Awake, State::Stopping, State::Waking]);
@@ -93,9 +100,33 @@ fn list_saved(paths: &Paths) {
     }
 }
 
+/// What each running agent is waiting for, with no line about anything else.
+pub fn outlook(status: &Status) -> String {
+    rows(&Vec::from_iter(status.panes.iter().filter(|pane| pane.state == State::Awake)))
+}
+
 fn table(status: &Status) -> String {
-    let heading = ["PANE", "AGENT", "TAB", "STATE", "MEMORY", "WHY"].map(str::to_owned);
-    let rows: Vec<_> = status.panes.iter().map(cells).collect();
+    let (closed, open): (Vec<_>, Vec<_>) = status.panes.iter().partition(|pane| pane.closed);
+    let mut out = rows(&open);
+    if let count @ 1.. = closed.iter().map(|pane| &pane.tab_id).collect::<HashSet<_>>().len() {
+        let tabs =
+            if count == 1 { "1 closed tab".to_owned() } else { format!("{count} closed tabs") };
+        out += &format!("{tabs} can be restored; `{NAME} status --closed` lists them.\n");
+    }
+    if status.paused {
+        out += &format!("Automatic hibernation is paused; `{NAME} unpause` resumes it.\n");
+    }
+    for problem in &status.problems {
+        out += &format!("{} {}\n", paint(Colour::Red, "Problem:"), text::plain_lines(problem));
+    }
+    let totals = (!open.is_empty()).then(|| totals(&status.panes));
+    out.extend(totals.iter().chain(&status.summary).map(|line| text::plain(line) + "\n"));
+    out
+}
+
+fn rows(panes: &[&PaneStatus]) -> String {
+    let heading = ["PANE", "AGENT", "WHERE", "STATE", "MEMORY", "WHY"].map(str::to_owned);
+    let rows: Vec<_> = panes.iter().copied().map(cells).collect();
     let width = |column: usize| rows.iter().chain([&heading]).map(|row| row[column].width()).max();
     let widths = [0, 1, 2, 3, 4, 5].map(|column| width(column).unwrap_or(0));
     let line = |row: &[String; 6], colour: Option<Colour>| {
@@ -108,7 +139,7 @@ fn table(status: &Status) -> String {
 
     let mut out =
         if rows.is_empty() { "No agents are running.\n".to_owned() } else { line(&heading, None) };
-    for (pane, row) in status.panes.iter().zip(&rows) {
+    for (pane, row) in panes.iter().zip(&rows) {
         out += &line(row, colour(pane.state));
         for (what, input) in [("held", &pane.held_input), ("kept", &pane.kept_input)] {
             if let Some(input) = input {
@@ -130,14 +161,6 @@ fn table(status: &Status) -> String {
             out += &format!("  by hand: {}\n", text::plain(command));
         }
     }
-    if status.paused {
-        out += &format!("Automatic hibernation is paused; `{NAME} unpause` resumes it.\n");
-    }
-    for problem in &status.problems {
-        out += &format!("{} {}\n", paint(Colour::Red, "Problem:"), text::plain_lines(problem));
-    }
-    let totals = (!rows.is_empty()).then(|| totals(&status.panes));
-    out.extend(totals.iter().chain(&status.summary).map(|line| text::plain(line) + "\n"));
     out
 }
 
@@ -166,8 +189,8 @@ fn cells(pane: &PaneStatus) -> [String; 6] {
     [
         place,
         agent,
-        text::fit(&pane.title, 20),
-        pane.state.as_str().to_owned(),
+        text::fit(&pane.label, 30),
+        if pane.closed { "closed" } else { pane.state.as_str() }.to_owned(),
         memory,
         why.join("; "),
     ]

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use hibernate_protocol::control::{Request, Selection};
 
 use super::output::{self, say};
-use super::{edits, registry};
+use super::{edits, integrations, registry};
 use crate::paths::Paths;
 use crate::spawn;
 use crate::store;
@@ -48,6 +48,7 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     for file in edits::start_up_files()? {
         edits::offer(&file, why, yes, edits::remove_lines)?;
     }
+    integrations::remove(paths);
     // Only the key waits for this, and herdr may not be running.
     let _ = paths.herdr().reload_config();
 
@@ -84,8 +85,12 @@ fn clear_away(session: &Paths) -> Result<bool> {
             store.remove(&record.id)?;
             continue;
         }
-        spent = false;
         store::put_back_transcript(&session.session(), &record)?;
+        if record.is_closed() && record.input.is_empty() {
+            store.remove(&record.id)?;
+        } else {
+            spent = false;
+        }
         say(&format!("{record} is not running. {}", record.by_hand()));
         for input in record.input.texts() {
             say(&format!("  kept input: {input}"));

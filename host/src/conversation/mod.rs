@@ -1,4 +1,4 @@
-//! Shows and searches the conversations of agents that are not running.
+//! Shows and searches the conversations of agents, from their own files.
 //!
 //! A sleeper and the daemon have that done in a child, so that neither keeps the memory it takes.
 
@@ -48,7 +48,9 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
     let paths = Paths::of_this_copy(session)?;
     let save = Config::read_save(&paths.config_file())?;
     if verb == "search" {
-        console::print(&serde_json::to_string(&search::run(&paths, &save, subject)?.matches)?);
+        console::print(&serde_json::to_string(
+            &search::run(&paths, &save, subject, false)?.matches,
+        )?);
     } else if save.screens && save.transcripts {
         nix::unistd::alarm::set(LONGEST_SHOW_SECONDS);
         console::print(&scrollback::missing_part(&paths, &subject.into())?);

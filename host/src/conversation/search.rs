@@ -1,10 +1,10 @@
-//! Finds what the person said in the conversations of a session's agents that are not running.
+//! Finds what was said in the conversations of a session's agents.
 
 use std::cmp::Reverse;
 use std::{io, thread};
 
 use anyhow::{Result, ensure};
-use hibernate_agents::conversation::Reader;
+use hibernate_agents::conversation::{Reader, fold};
 use hibernate_core::config::Save;
 use hibernate_core::record::Record;
 use hibernate_protocol::control::{Match, PaneStatus};
@@ -32,17 +32,33 @@ struct Search<'a> {
     save: &'a Save,
     reader: Reader,
     words: Vec<String>,
+    with_replies: bool,
 }
 
-pub fn run(paths: &Paths, save: &Save, query: &str) -> Result<Findings> {
+/// How many messages of one conversation match, and a line of each of the last few.
+#[derive(Default)]
+struct Hits {
+    count: usize,
+    lines: Vec<String>,
+}
+
+impl Hits {
+    fn add(&mut self, message: &str, words: &[String]) {
+        self.count += 1;
+        self.lines.insert(0, excerpt(message, words));
+        self.lines.truncate(MOST_LINES);
+    }
+}
+
+pub fn run(paths: &Paths, save: &Save, query: &str, with_replies: bool) -> Result<Findings> {
     ensure!(query.len() <= LONGEST_QUERY, "the words are over the limit of {LONGEST_QUERY} bytes");
-    let words: Vec<_> = query.split_whitespace().map(str::to_lowercase).collect();
+    let words: Vec<_> = query.split_whitespace().map(fold).collect();
     ensure!(!words.is_empty(), "give a word to look for");
     let mut records = store::open(&paths.session()).peek()?;
-    records.retain(|record| !record.phase.has_agent());
+    records.retain(|record| !record.is_fresh());
     records.sort_by_key(|record| Reverse(record.sleep.as_ref().map(|sleep| sleep.since)));
     let reader = Reader::load(&paths.profiles(), records.iter().map(|record| &record.agent));
-    let search = &Search { paths, save, reader, words };
+    let search = &Search { paths, save, reader, words, with_replies };
 
     let share = records.len().div_ceil(thread::available_parallelism().map_or(1, usize::from));
     Ok(thread::scope(|scope| {
@@ -62,43 +78,60 @@ impl Search<'_> {
     fn through(&self, records: &[Record]) -> Findings {
         let mut findings = Findings::default();
         for record in records {
-            let texts = self.prompts(record).unwrap_or_else(|error| {
+            let hits = self.in_conversation(record).unwrap_or_else(|error| {
                 findings.gaps.push(format!("The conversation of {record} was not read: {error}"));
-                self.screen_lines(record)
+                self.on_screen(record)
             });
-            if !texts.is_empty() {
-                findings.matches.push(self.describe(record, &texts));
+            if hits.count > 0 {
+                findings.matches.push(describe(record, hits));
             }
         }
         findings
     }
 
-    fn prompts(&self, record: &Record) -> io::Result<Vec<String>> {
-        match self.save.transcripts {
-            true => self.reader.prompts_with(&super::locate(self.paths, record), &self.words),
-            false => Ok(self.screen_lines(record)),
+    fn in_conversation(&self, record: &Record) -> io::Result<Hits> {
+        if !self.save.transcripts {
+            return Ok(self.on_screen(record));
         }
+        let (conversation, mut hits) = (super::locate(self.paths, record), Hits::default());
+        self.reader.search(&conversation, &self.words, self.with_replies, |message| {
+            hits.add(message, &self.words)
+        })?;
+        Ok(hits)
     }
 
-    fn screen_lines(&self, record: &Record) -> Vec<String> {
+    fn on_screen(&self, record: &Record) -> Hits {
         let saved = store::open(&self.paths.session()).screen(&record.id);
         let saved = screen::text_only(&saved.filter(|_| self.save.screens).unwrap_or_default());
-        let has_all = |line: &&str| count_in(line, &self.words) == self.words.len();
-        saved.lines().filter(has_all).map(str::to_owned).collect()
+        let mut hits = Hits::default();
+        for line in saved.lines().filter(|line| count_in(line, &self.words) == self.words.len()) {
+            hits.add(line, &self.words);
+        }
+        hits
     }
+}
 
-    fn describe(&self, record: &Record, texts: &[String]) -> Match {
-        let PaneStatus { pane_id, agent, name, title, directory, state, .. } =
-            hibernate_core::row_of(record);
-        let lines = texts.iter().rev().take(MOST_LINES).map(|text| excerpt(text, &self.words));
-        let (record_id, session_id) = (record.id.clone(), record.session.clone());
-        let (count, lines) = (texts.len(), lines.collect());
-        Match { record_id, pane_id, session_id, agent, name, title, directory, state, count, lines }
+fn describe(record: &Record, Hits { count, lines }: Hits) -> Match {
+    let PaneStatus { pane_id, agent, name, title, label, directory, state, .. } =
+        hibernate_core::row_of(record);
+    let (record_id, session_id) = (record.id.clone(), record.session.clone());
+    Match {
+        record_id,
+        pane_id,
+        session_id,
+        agent,
+        name,
+        title,
+        label,
+        directory,
+        state,
+        count,
+        lines,
     }
 }
 
 fn count_in(line: &str, words: &[String]) -> usize {
-    let line = line.to_lowercase();
+    let line = fold(line);
     words.iter().filter(|word| line.contains(*word)).count()
 }
 
@@ -106,7 +139,7 @@ fn count_in(line: &str, words: &[String]) -> usize {
 fn excerpt(prompt: &str, words: &[String]) -> String {
     let line =
         prompt.lines().rev().max_by_key(|line| count_in(line, words)).unwrap_or_default().trim();
-    let lowercase = line.to_lowercase();
+    let lowercase = fold(line);
     let first = words.iter().filter_map(|word| lowercase.find(word)).min().unwrap_or(0);
     match lowercase[..first].chars().count().checked_sub(LEAD) {
         Some(skipped @ 1..) if line.chars().count() > WIDTH => {

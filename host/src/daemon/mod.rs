@@ -313,6 +313,10 @@ impl Daemon {
             }
             (FollowUp::Menu(target), _, Some(guests)) => {
                 let mut items = guests.menu(self.dispatcher.view(), Moment::now(), &target).await;
+                let view = self.dispatcher.view();
+                let within = view.panes.iter().filter(|pane| pane.is_in(&target));
+                let panes: Vec<_> = within.map(|pane| pane.id.clone()).collect();
+                items.iter_mut().for_each(|item| item.panes.clone_from(&panes));
                 items.extend(shelf::menu_items(self.parked_tabs));
                 Reply::Menu(items)
             }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use hibernate_agents::Secrets;
-use hibernate_core::link::{SleeperStatus, StopError, ToSleeper};
+use hibernate_core::link::{SleeperStatus, StopError, ToSleeper, Typed};
 use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::RecordId;
 use tokio::sync::mpsc::UnboundedSender;
@@ -46,7 +46,7 @@ impl SleeperRegistry {
             shared.sleepers.insert(process, Link { group, status, outbox, stopped: None });
             let record = record?;
             if let Some(brought) = brought {
-                shared.secrets.entry(record.clone()).or_insert(brought);
+                shared.secrets.entry(record.clone()).or_default().merge(brought);
             }
             shared.secrets.get(&record).cloned()
         })
@@ -64,7 +64,8 @@ impl SleeperRegistry {
         let mut shared = self.lock();
         let Some(link) = shared.sleepers.get_mut(&process) else { return false };
         let before = std::mem::replace(&mut link.status, status);
-        SleeperStatus { typed: link.status.typed, ..before } != link.status
+        let typed = Typed { glances: before.typed.glances, ..link.status.typed };
+        SleeperStatus { typed, ..before } != link.status
     }
 
     pub fn note_stopped(&self, process: ProcessId, error: Option<StopError>) {
@@ -139,6 +140,14 @@ impl SleeperRegistry {
 
     pub fn keep_secrets(&self, record: &RecordId, secrets: Secrets) {
         self.lock().secrets.insert(record.clone(), secrets);
+    }
+
+    /// Adds to a record's secrets, and to those of its sleepers.
+    pub fn add_secrets(&self, record: &RecordId, secrets: Secrets) {
+        self.lock().secrets.entry(record.clone()).or_default().merge(secrets);
+        for sleeper in self.of_record(record) {
+            self.tell(sleeper, ToSleeper::Welcome { secrets: self.secrets(record) });
+        }
     }
 
     pub fn drop_secrets(&self, record: &RecordId) {

@@ -77,7 +77,9 @@ impl From<Request> for Route {
             Request::Choose { item, target } => {
                 Self::Query(Query::Done, FollowUp::Choose { item, target })
             }
-            Request::Sleep { targets } => Self::Command(Command::Sleep(targets)),
+            Request::Sleep { targets, force: false } => Self::Command(Command::Sleep(targets)),
+            Request::Sleep { targets, force: true } => Self::Command(Command::Force(targets)),
+            Request::ForgetClosed => Self::Command(Command::ForgetClosed),
             Request::Wake { targets } => Self::Command(Command::Wake(targets)),
             Request::Pin { targets, pinned } => Self::Command(Command::Pin(targets, pinned)),
             Request::Mark { target, name, is_set } => {

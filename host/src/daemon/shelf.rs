@@ -15,7 +15,8 @@ pub const QUERY: &str = "HIBERNATE_QUERY";
 const MENU_CLOSES: Duration = Duration::from_secs(5);
 
 pub fn menu_items(parked_tabs: usize) -> impl Iterator<Item = MenuItem> {
-    let item = |id: &str, title| MenuItem { id: id.to_owned(), title, enabled: true };
+    let item =
+        |id: &str, title| MenuItem { id: id.to_owned(), title, enabled: true, panes: Vec::new() };
     let parked =
         (parked_tabs > 0).then(|| item(MenuItem::PARKED, format!("Parked tabs ({parked_tabs})")));
     parked.into_iter().chain([item(MenuItem::DASHBOARD, "Dashboard".to_owned())])

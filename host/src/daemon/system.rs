@@ -236,6 +236,13 @@ impl System for LocalSystem {
         self.sleepers.keep_secrets(record, secrets.clone());
     }
 
+    fn scrub(&self, record: &mut Record) {
+        let secrets = self.agents.borrow().scrub(&record.agent, &mut record.launch);
+        if secrets != Secrets::default() {
+            self.sleepers.add_secrets(&record.id, secrets);
+        }
+    }
+
     fn forget(&self, record: &RecordId) {
         self.sleepers.drop_secrets(record);
         self.copies.borrow_mut().forget(record);

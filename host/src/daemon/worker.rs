@@ -24,6 +24,9 @@ const LINGER: Duration = Duration::from_secs(5);
 /// How often a waiting worker checks that herdr and the state folder are still there.
 const PULSE: Duration = Duration::from_secs(3);
 
+/// The same, while someone who attaches would have to wait for it.
+const QUICK_PULSE: Duration = Duration::from_millis(500);
+
 pub enum ToWorker {
     Supervisor(Message),
     Profiles(Box<Agents>),
@@ -55,9 +58,12 @@ impl Worker {
             Supervisor::new(ports, config).context("cannot list the saved agents")?;
         let mut pass_at = Moment::now();
         let mut needless_since = None;
-        while let Some(received) =
-            wait(inbox, pass_at, || supervisor.is_herdr_alive(ports) && lock.has_folder())
-        {
+        while let Some(received) = wait(
+            inbox,
+            pass_at,
+            if supervisor.awaits_client() { QUICK_PULSE } else { PULSE },
+            || !supervisor.has_herdr_changed(ports) && lock.has_folder(),
+        ) {
             let is_due = Moment::now() >= pass_at;
             let mut messages = Vec::from_iter(is_due.then_some(Message::Refresh(Refresh::Changed)));
             if !lock.has_folder() {
@@ -104,13 +110,14 @@ impl Worker {
 fn wait(
     inbox: &Receiver<ToWorker>,
     end: Moment,
+    pulse: Duration,
     is_calm: impl Fn() -> bool,
 ) -> Option<Vec<ToWorker>> {
     loop {
         let left = end.since(Moment::now());
-        match inbox.recv_timeout(left.min(PULSE)) {
+        match inbox.recv_timeout(left.min(pulse)) {
             Ok(first) => return Some(iter::once(first).chain(inbox.try_iter()).collect()),
-            Err(RecvTimeoutError::Timeout) if left > PULSE && is_calm() => {}
+            Err(RecvTimeoutError::Timeout) if left > pulse && is_calm() => {}
             Err(RecvTimeoutError::Timeout) => {
                 return Some(vec![ToWorker::Supervisor(Message::Refresh(Refresh::Changed))]);
             }

@@ -133,7 +133,9 @@ impl<'a> TerminalIo<'a> {
         self.shell.signal(Signal::INT).context("its shell cannot be interrupted")?;
         ensure!(self.order.agent.is_alive(), "it has exited");
         self.hold.note_raw_terminal(true);
-        self.order.agent.signal(Signal::TERM).context("it cannot be signalled")
+        let is_agent = matches!(self.order.proof, Untouched::AccessedAt(_));
+        let signal = if is_agent { self.record.stop_signal() } else { Signal::TERM };
+        self.order.agent.signal(signal).context("it cannot be signalled")
     }
 
     fn shell_in_front(&self) -> Option<Process> {

@@ -179,7 +179,14 @@ impl Herdr for HerdrClient {
         struct Tab {
             focused: bool,
         }
-        self.get("tab.get", json!({ "tab_id": tab }), "tab").map(|tab: Tab| tab.focused)
+        self.get("tab.get", json!({ "tab_id": tab }), "tab")
+            .map(|tab: Tab| tab.focused && self.has_client())
+    }
+
+    fn has_client(&self) -> bool {
+        let stem = self.socket.file_stem().unwrap_or_default().display();
+        let clients = self.socket.with_file_name(format!("{stem}-client.sock"));
+        hibernate_process::has_connections(&clients).unwrap_or(true)
     }
 
     fn shell(&self, pane: &PaneId) -> Result<Option<ProcessId>> {

@@ -128,7 +128,7 @@ impl SelfTest {
         let parent = Process::read(agent.pid).and_then(|agent| Process::read(agent.parent));
         let has_relay = parent.is_some_and(|parent| parent.name == crate::NAME);
         ensure!(has_relay == self.directory.ends_with("relayed"), "`run` gave it no relay");
-        self.act(&Request::Sleep { targets: self.selection() })?;
+        self.act(&Request::Sleep { targets: self.selection(), force: false })?;
         ensure!(!agent.is_alive(), "the agent is still running");
         self.wait_for_state(State::Asleep)
     }

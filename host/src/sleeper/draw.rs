@@ -58,7 +58,13 @@ impl Content {
     pub fn asleep(record: &Record, notice: &Notice, queue: &Queue, sign: Option<&str>) -> Self {
         let by_hand = record.by_hand();
         let (headline, remark) = match notice {
-            Notice::None => (hibernated(record), String::new()),
+            Notice::None => {
+                let losses = record.sleep.iter().flat_map(|sleep| &sleep.losses);
+                (
+                    hibernated(record),
+                    losses.map(|what| format!("Will not come back: {what}\n")).collect(),
+                )
+            }
             Notice::Asking(doubt) => ("Resume anyway? (y/n)".into(), format!("{doubt}\n")),
             Notice::Declined(why) => (
                 "Not resumed · press Enter to try again".into(),

@@ -284,7 +284,7 @@ impl SleeperIo for PaneIo {
     }
 
     fn claim(&mut self, record: &Record) -> Result<(), String> {
-        claims::claim(&self.paths, record, self.process)
+        if record.is_fresh() { Ok(()) } else { claims::claim(&self.paths, record, self.process) }
     }
 
     fn prepare(&mut self, record: &Record) -> Result<(), String> {
@@ -346,16 +346,19 @@ impl SleeperIo for PaneIo {
         !self.unwritten.is_empty() || self.child.as_ref().is_some_and(|child| waiting(child) > 0)
     }
 
-    fn terminate(&mut self, agent: ProcessId, scripts: &[ProcessId]) -> Result<(), String> {
+    fn terminate(
+        &mut self,
+        agent: ProcessId,
+        scripts: &[ProcessId],
+        signal: process::Signal,
+    ) -> Result<(), String> {
         self.is_signalled = true;
         self.exiting = (!scripts.is_empty()).then(|| (agent, scripts.to_vec()));
         for script in scripts {
             let held = script.signal(process::Signal::STOP);
             held.map_err(|error| format!("its script cannot be held: {error}"))?;
         }
-        agent
-            .signal(process::Signal::TERM)
-            .map_err(|error| format!("it cannot be signalled: {error}"))
+        agent.signal(signal).map_err(|error| format!("it cannot be signalled: {error}"))
     }
 
     fn crash_point(&mut self, name: &str) {

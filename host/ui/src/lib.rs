@@ -9,4 +9,4 @@ mod tui;
 
 pub use attach::attach;
 pub use dashboard::dashboard;
-pub use popup::popup;
+pub use popup::{notice, popup};

@@ -1,8 +1,10 @@
 //! The policy's menu items in a popup, for people who run plain `herdr`.
 
+use std::collections::HashSet;
+
 use anyhow::bail;
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::{MenuItem, Reply, Request};
+use hibernate_protocol::control::{MenuItem, Reply, Report, Request};
 use hibernate_protocol::{Target, text};
 use ratatui::Frame;
 use ratatui::crossterm::event::{KeyCode, MouseButton, MouseEventKind};
@@ -11,6 +13,7 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::{List, ListState, Paragraph, Wrap};
 
+use crate::request::Answer;
 use crate::tui::{self, Effects, Input, View};
 
 /// Offers the items for each of `targets`, and returns once one is done or the person leaves.
@@ -27,11 +30,19 @@ pub fn popup(daemon: &Client, targets: &[Target]) -> anyhow::Result<()> {
     tui::run(daemon, view)
 }
 
+/// Shows what came of an action that had no window of its own.
+pub fn notice(daemon: &Client, report: Report) -> anyhow::Result<()> {
+    let answer = Answer { request: Request::Refresh, reply: Reply::Done(report) };
+    Popup::after(&answer).map_or(Ok(()), |view| tui::run(daemon, view))
+}
+
 enum Popup {
     Choosing(Choices),
     /// For the item with this title.
     Waiting(String),
     Telling(Vec<String>),
+    /// A refusal, and the request that overrules it.
+    Offering(Vec<String>, Request),
 }
 
 struct Choices {
@@ -43,22 +54,34 @@ struct Choices {
 
 struct Row {
     line: Line<'static>,
-    /// `None` for a heading or a disabled item.
+    /// `None` for a heading.
     request: Option<Request>,
 }
 
 impl Popup {
+    /// `None` if there is nothing to tell.
+    fn after(answer: &Answer) -> Option<Self> {
+        let sentences = Some(answer.must_show()).filter(|sentences| !sentences.is_empty())?;
+        Some(match answer.offer() {
+            Some((cost, request)) => Self::Offering([sentences, vec![cost]].concat(), request),
+            None => Self::Telling(sentences),
+        })
+    }
+
     fn new(mut menus: Vec<(Target, Vec<MenuItem>)>) -> Self {
         // The tab is what people mostly mean, so Enter alone acts on it.
         menus.sort_by_key(|(target, _)| !matches!(target, Target::Tab(_)));
-        let (mut sections, mut general) = (Vec::new(), None);
+        let (mut sections, mut general, mut listed) = (Vec::new(), None, HashSet::new());
         for (target, items) in menus {
             let heading = match target {
                 Target::Pane(_) => "This pane",
                 Target::Tab(_) => "This tab",
                 Target::Workspace(_) => "This workspace",
             };
-            let (shared, own): (Vec<_>, _) = items.into_iter().partition(MenuItem::is_general);
+            let (shared, mut own): (Vec<_>, Vec<_>) =
+                items.into_iter().partition(MenuItem::is_general);
+            // An item that does the same to the same agents stands once, under the first heading.
+            own.retain(|item| item.enabled && listed.insert((item.id.clone(), item.panes.clone())));
             general = Some(("All agents", target.clone(), shared));
             sections.push((heading, target, own));
         }
@@ -67,13 +90,9 @@ impl Popup {
         let mut rows = Vec::new();
         for (heading, target, items) in sections {
             rows.push(Row { line: Line::from(heading).bold(), request: None });
-            rows.extend(items.into_iter().map(|MenuItem { id, title, enabled }| {
-                let line = Line::from(format!("  {}", text::plain(&title)));
-                let request = Request::Choose { item: id, target: target.clone() };
-                Row {
-                    line: if enabled { line } else { line.dim() },
-                    request: enabled.then_some(request),
-                }
+            rows.extend(items.into_iter().map(|MenuItem { id, title, .. }| Row {
+                line: Line::from(format!("  {}", text::plain(&title))),
+                request: Some(Request::Choose { item: id, target: target.clone() }),
             }));
         }
         if rows.is_empty() {
@@ -141,11 +160,15 @@ impl View for Popup {
                     *self = Self::Waiting(row.line.to_string().trim().to_owned());
                 }
             }
-            (Self::Waiting(_), Input::Answer(answer)) => match answer.must_show() {
-                sentences if sentences.is_empty() => effects.close = true,
-                sentences => *self = Self::Telling(sentences),
+            (Self::Waiting(_), Input::Answer(answer)) => match Self::after(answer) {
+                Some(next) => *self = next,
+                None => effects.close = true,
             },
-            (Self::Telling(_), Input::Key(_)) => effects.close = true,
+            (Self::Offering(_, request), Input::Key(key)) if key.code == KeyCode::Char('y') => {
+                effects.requests.push(request.clone());
+                *self = Self::Waiting("Hibernating anyway".to_owned());
+            }
+            (Self::Telling(_) | Self::Offering(..), Input::Key(_)) => effects.close = true,
             (Self::Telling(_), Input::Mouse(mouse)) => effects.close = mouse.kind.is_down(),
             _ => {}
         }
@@ -172,6 +195,10 @@ impl View for Popup {
                 frame.render_widget(prose(sentences.join("\n\n")), body);
                 "any key closes this"
             }
+            Self::Offering(sentences, _) => {
+                frame.render_widget(prose(sentences.join("\n\n")), body);
+                "y hibernate anyway · any other key closes"
+            }
         };
         frame.render_widget(Line::from(hint).dim(), footer);
     }
@@ -197,14 +224,19 @@ mod tests {
             id: id.into(),
             title: title.into(),
             enabled,
+            panes: Vec::new(),
         };
         let for_tab = vec![
             item("hibernate", "Hibernate tab", true),
             item("hibernate-others", "Hibernate other tabs", false),
             item("snooze", "Snooze\x1b[2J", true),
         ];
+        let for_pane = vec![
+            MenuItem { panes: vec!["w1:p1".into()], ..item("hibernate", "Hibernate pane", true) },
+            item("snooze", "Snooze the same agents", true),
+        ];
         let menus = vec![
-            (Target::Pane("w1:p1".into()), vec![item("hibernate", "Hibernate pane", true)]),
+            (Target::Pane("w1:p1".into()), for_pane),
             (tab(), for_tab),
             (Target::Workspace("w1".into()), Vec::new()),
         ];
@@ -212,12 +244,12 @@ mod tests {
     }
 
     #[test]
-    fn it_lists_the_items_of_each_target_with_the_tab_first() {
+    fn it_lists_each_item_that_applies_once_with_the_tab_first() {
         insta::assert_snapshot!("items", bench().screen());
     }
 
     #[test]
-    fn the_arrow_keys_skip_headings_and_disabled_items() {
+    fn the_arrow_keys_skip_headings() {
         let mut bench = bench();
         bench.press(KeyCode::Up);
         bench.press(KeyCode::Down);
@@ -227,7 +259,7 @@ mod tests {
     #[test]
     fn a_click_chooses_and_the_popup_closes_when_that_is_done() {
         let mut bench = bench();
-        assert_eq!(bench.click("Hibernate other tabs"), Effects::default());
+        assert_eq!(bench.click("This pane"), Effects::default());
         let request = choose("hibernate", Target::Pane("w1:p1".into()));
         assert_eq!(bench.click("Hibernate pane").requests, std::slice::from_ref(&request));
         assert_eq!(bench.press(KeyCode::Enter), Effects::default());

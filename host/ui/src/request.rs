@@ -18,6 +18,11 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// The sentence that offers to hibernate anyway, and the request that does.
+    pub fn offer(&self) -> Option<(String, Request)> {
+        if let Reply::Done(report) = &self.reply { report.offer() } else { None }
+    }
+
     /// The refusals, errors and notices, which the person must be shown.
     pub fn must_show(&self) -> Vec<String> {
         match &self.reply {

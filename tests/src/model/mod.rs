@@ -6,6 +6,7 @@
 
 mod formats;
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::sync::{Arc, Condvar, Mutex};
@@ -19,6 +20,8 @@ use self::formats::{Answer, Api};
 
 /// How the text begins that agents add to a conversation in the person's name.
 const INJECTED: [&str; 4] = ["<system-rem", "<session_context", "<env", "# AGENTS"];
+
+const KEPT_REQUESTS: usize = 8;
 
 /// One turn of a conversation, as the model received it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,6 +39,8 @@ pub struct Model {
 #[derive(Default)]
 struct Shared {
     turns: Mutex<Vec<Turn>>,
+    /// The whole request of each of the last few turns, by the turn's index.
+    requests: Mutex<BTreeMap<usize, String>>,
     /// How many turns had arrived at the last release.
     released: Mutex<usize>,
     release: Condvar,
@@ -67,6 +72,11 @@ impl Model {
     /// The turns from this index on.
     pub fn turns_from(&self, first: usize) -> Vec<Turn> {
         self.shared.turns.lock().unwrap()[first..].to_vec()
+    }
+
+    /// The request of a recent turn, as JSON.
+    pub fn request(&self, index: usize) -> String {
+        self.shared.requests.lock().unwrap()[&index].clone()
     }
 
     /// Answers the `HOLD` prompts that have arrived.
@@ -107,15 +117,18 @@ impl Shared {
             };
             let last = items.iter().rfind(is_talk).and_then(|item| texts(item).last());
             let turn = Turn { model: model.to_owned(), prompts };
-            answer = self.take_turn(turn, last.unwrap_or_default()).unwrap_or(answer);
+            answer = self.take_turn(turn, &body, last.unwrap_or_default()).unwrap_or(answer);
         }
         respond(request, api.reply(&body, &answer))
     }
 
     /// Notes the turn and follows the order in its last prompt.
-    fn take_turn<'a>(&self, turn: Turn, last: &'a str) -> Option<Answer<'a>> {
+    fn take_turn<'a>(&self, turn: Turn, request: &Value, last: &'a str) -> Option<Answer<'a>> {
         let number = {
             let mut turns = self.turns.lock().unwrap();
+            let mut requests = self.requests.lock().unwrap();
+            requests.insert(turns.len(), request.to_string());
+            requests.retain(|index, _| index + KEPT_REQUESTS > turns.len());
             turns.push(turn);
             turns.len()
         };

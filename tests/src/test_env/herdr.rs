@@ -1,8 +1,8 @@
 //! The herdr server of an environment, real or stand-in.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
-use std::os::unix::net::UnixStream;
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -150,7 +150,24 @@ impl TestEnv {
         self.session.as_ref().map_or(base.clone(), |name| base.join("sessions").join(name))
     }
 
+    /// Stands in for an attached client, so that a tab can be in view with no client to draw it. This
+    /// is a connection to a socket at the path of herdr's client socket, made before herdr binds that.
+    fn pretend_client(&self) -> io::Result<[UnixStream; 2]> {
+        let path = self.herdr_dir().join("herdr-client.sock");
+        fs::create_dir_all(self.herdr_dir())?;
+        let _ = fs::remove_file(&path);
+        let listener = UnixListener::bind(&path)?;
+        let ends = [UnixStream::connect(&path)?, listener.accept()?.0];
+        fs::remove_file(path).map(|()| ends)
+    }
+
+    /// From now on only a real client counts as attached.
+    pub fn detach(&self) {
+        self.pretended_client.lock().unwrap().take();
+    }
+
     fn serve(&self, mut herdr: Command) {
+        *self.pretended_client.lock().unwrap() = self.pretend_client().ok();
         let log = File::options().create(true).append(true).open(self.path("herdr.stderr"));
         herdr.arg("server").stdout(Stdio::null()).stderr(log.expect("a log in the environment"));
         *self.server.lock().unwrap() = Some(herdr.spawn().expect("herdr is built"));

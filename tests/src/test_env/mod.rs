@@ -8,6 +8,7 @@ mod plugin;
 mod wait;
 
 use std::ffi::OsStr;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
@@ -54,6 +55,7 @@ pub struct TestEnv {
     temp_home: Arc<TempHome>,
     session: Option<String>,
     server: Mutex<Option<Child>>,
+    pretended_client: Mutex<Option<[UnixStream; 2]>>,
 }
 
 /// A command that has ended.
@@ -112,6 +114,7 @@ impl TestEnv {
         let env = Self {
             temp_home: Arc::new(TempHome::new(&options)),
             session: None,
+            pretended_client: None.into(),
             server: None.into(),
         };
         for kind in ["claude", "codex", "opencode"] {
@@ -128,6 +131,7 @@ impl TestEnv {
         let env = Self {
             temp_home: self.temp_home.clone(),
             session: Some(name.into()),
+            pretended_client: None.into(),
             server: None.into(),
         };
         env.open();

@@ -272,7 +272,8 @@ impl Pane<'_> {
     #[track_caller]
     pub fn wait_until_stoppable(&self) -> PaneStatus {
         let yields = |code: &String| {
-            ["on-screen", "in-use", "pinned", "paused", "off", "kept-by-rule"].contains(&&**code)
+            ["on-screen", "in-use", "pinned", "paused", "off", "kept-by-rule", "compacting"]
+                .contains(&&**code)
         };
         self.wait_for_status("safe to stop", |status| {
             status.state == State::Awake && status.reason_codes.iter().all(yields)

@@ -121,6 +121,10 @@ impl<'a> Replay<'a> {
             known_launch: None,
             screen: &screen.join("\n"),
             keys: self.keys(),
+            entered: None,
+            known_traces: None,
+            is_working: false,
+            last_turn: None,
         };
         agents.inspect(table, &subject).unwrap().expect("a short transcript")
     }

@@ -7,6 +7,7 @@ mod crashes;
 mod daemon;
 mod distribution;
 mod doctor;
+mod everyday;
 mod faults;
 mod guests;
 mod handover;

@@ -1,9 +1,11 @@
 //! Claude Code: what its files, its transcript and its status line say together.
 
+use std::ffi::OsStr;
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use hibernate_protocol::{Refusal, SessionId, text};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::claude_process::{PidFile, has_teammate, started};
@@ -17,88 +19,129 @@ use crate::words::Words;
 const BYPASS: &str = "bypassPermissions";
 const SKIP_FLAG: &str = "--dangerously-skip-permissions";
 
+const NAME_VARIABLE: &str = "CLAUDE_CODE_SESSION_NAME";
+/// For how long after a message between sessions another may follow.
+const PEER_PATIENCE: SignedDuration = SignedDuration::from_hours(2);
+/// Claude Code compacts an idle conversation of this size just before the model's cache goes cold.
+const COMPACTED_TOKENS: u64 = 200_000;
+const COMPACTED_TOKENS_VARIABLE: &str = "CLAUDE_CODE_IDLE_COMPACT_MIN_TOKENS";
+const CACHE_LIFE: SignedDuration = SignedDuration::from_hours(1);
+
 #[derive(Debug, Default)]
-pub struct Memory {
+pub struct Progress {
     transcript: Option<(SessionId, PathBuf)>,
     state: TranscriptState,
     /// As last seen on screen.
     mode: Option<String>,
+    /// A skill has set hooks, whatever has become of its file since.
+    has_skill_hooks: bool,
 }
 
 pub fn inspect(
     context: &Context,
     home: &Path,
-    memory: &mut Memory,
+    progress: &mut Progress,
     arguments: &mut Arguments,
 ) -> Findings {
     let (agent, words) = (context.job.agent.id, &context.profile.words);
     let pid_file = PidFile::of(home, agent);
-    let session = match (context.missing_integration(), &pid_file) {
-        (Some(refusal), _) => Err(refusal),
-        (None, Some(pid_file)) => pid_file.session(home),
-        (None, None) => context.reported(),
-    };
+    let session = pid_file.as_ref().map_or_else(|| context.reported(), PidFile::session);
     let directory = agent.directory().unwrap_or_default();
-    let session = session.and_then(|session| memory.follow(home, session, started(agent), words));
+    let session = session.and_then(|session| progress.follow(home, session, started(agent), words));
     let evidence = pid_file.as_ref().map_or(BY_HERDR, |_| "its own file for this process");
     let mut findings = Findings::of(session, evidence);
     let verdict = pid_file.as_ref().and_then(|file| file.verdict(words));
     findings.tells_turns = verdict.is_some();
     findings.version = pid_file.as_ref().and_then(|file| file.version.clone());
     findings.refusals.extend(verdict.and_then(Result::err));
-    let Ok(session) = &findings.session else { return findings };
+    if findings.session.as_ref().is_err_and(|why| *why != Refusal::NeverPrompted) {
+        return findings;
+    }
     findings.unrecognised.extend((!findings.tells_turns).then_some("the status in its own file"));
-    findings.transcript = memory.transcript.as_ref().map(|(_, path)| path.clone());
-    findings.notice = left_directory(&memory.state, &directory);
-
-    let (now, status) = (Timestamp::now(), &context.reading.status);
-    let is_remote = arguments.has("--remote-control")
-        || pid_file.is_some_and(|pid_file| pid_file.is_remote())
-        || words.remote_control.is_in(status);
-    let volatile = [
-        (Volatile::RemoteControl, is_remote),
-        (Volatile::Teammate, has_teammate(home, agent, session)),
-        (Volatile::UsageLimit, context.reading.footer.iter().any(|it| words.usage_limit.is_in(it))),
-        (Volatile::WakeUp, memory.state.wake_up.is_some_and(|due| due > now - LATENESS)),
-    ];
+    findings.transcript = progress.transcript.as_ref().map(|(_, path)| path.clone());
+    findings.notice = left_directory(&progress.state, &directory);
+    findings.prompted_at = pid_file.as_ref().and_then(PidFile::prompted_at);
+    findings.may_start_afresh = findings.prompted_at.is_none() && was_given_nothing(context);
+    findings.commands.clone_from(&progress.state.settings.commands);
+    findings.compacts_by = compacts_by(context, &progress.state);
     findings
-        .volatile
-        .extend(volatile.into_iter().filter_map(|(kind, is_on)| is_on.then_some(kind)));
+        .variables
+        .extend(pid_file.as_ref().and_then(|it| Some((NAME_VARIABLE, it.name.clone()?))));
+    let is_remote = arguments.has("--remote-control") || pid_file.is_some_and(|it| it.is_remote());
+    find_waiting(context, home, &progress.state, is_remote, &mut findings);
 
-    let refusals = &mut findings.refusals;
-    if arguments.has("--worktree") || memory.state.in_worktree {
-        arguments.remove("--worktree");
-        refusals
-            .push(Refusal::BackgroundWork("it is in a worktree that it may delete on exit".into()));
+    let mut skills = mem::take(&mut progress.state.settings.skills).into_iter();
+    progress.has_skill_hooks |= skills.any(|skill| skill.has_hooks(home, &agent.view(&directory)));
+    if progress.has_skill_hooks {
+        findings.refusals.push(Refusal::NotResumable("the hooks of a skill would be lost".into()));
     }
-
-    let durable = durable_crons(&agent.view(&directory), session);
-    let crons = memory.state.crons.values().chain(&durable);
-    let pending: Vec<_> =
-        crons.filter_map(|cron| Some((cron.due(now)?, cron.is_carried))).collect();
-    if pending.iter().any(|&(_, is_carried)| is_carried) {
-        refusals.push(Refusal::Timer("a cron from before /clear, which a resume may lose".into()));
-    }
-    findings.next_cron = pending.iter().map(|&(due, _)| due).min();
 
     let shown = mode_on_screen(context.reading, words);
     // The files have the mode as of the last turn, and only a key can have changed it since.
-    let settled = memory.state.mode_in_force(arguments.value("--permission-mode"));
-    findings.turn_began = memory.state.turn_began;
+    let settled = progress.state.mode_in_force(arguments.value("--permission-mode"));
+    findings.turn_began = progress.state.turn_began;
     let keys = context.subject.keys.since(findings.turn_began);
     let mode = shown.or(settled.filter(|_| !keys.any)).map(str::to_owned);
     findings.unrecognised.extend((mode.is_none() && context.takes_input).then_some(MODE));
-    memory.mode = mode.or(memory.mode.take());
-    let recorded = memory.state.mode.as_deref();
-    let mode = memory.mode.as_deref().or(recorded);
+    progress.mode = mode.or(progress.mode.take());
+    let recorded = progress.state.mode.as_deref();
+    let mode = progress.mode.as_deref().or(recorded);
     findings.mode_moved = mode.is_some_and(|mode| keep_mode(mode, recorded, arguments));
-    keep_settings(&memory.state, context.reading, words, arguments);
+    keep_settings(&progress.state, context.reading, words, arguments);
     findings.mode = mode.map(str::to_owned);
-    findings.model = memory.state.settings.used_model.clone();
+    findings.model = progress.state.settings.used_model.clone();
     findings
 }
 
-impl Memory {
+/// Finds all that the agent waits for, and would miss in its sleep.
+fn find_waiting(
+    context: &Context,
+    home: &Path,
+    state: &TranscriptState,
+    is_remote: bool,
+    findings: &mut Findings,
+) {
+    let (agent, words, now) = (context.job.agent.id, &context.profile.words, Timestamp::now());
+    let session = findings.session.clone().unwrap_or_default();
+    let volatile = [
+        (Volatile::RemoteControl, is_remote || words.remote_control.is_in(&context.reading.status)),
+        (Volatile::Teammate, has_teammate(home, agent, &session)),
+        (Volatile::Peers, state.settings.messaged_at.is_some_and(|at| at > now - PEER_PATIENCE)),
+        (Volatile::UsageLimit, context.reading.footer.iter().any(|it| words.usage_limit.is_in(it))),
+        (Volatile::WakeUp, state.wake_up.is_some_and(|due| due > now - LATENESS)),
+    ];
+    findings
+        .volatile
+        .extend(volatile.into_iter().filter(|(_, is_on)| *is_on).map(|(kind, _)| kind));
+
+    let durable = durable_crons(&agent.view(&agent.directory().unwrap_or_default()), &session);
+    let crons = state.crons.values().chain(&durable);
+    let pending: Vec<_> =
+        crons.filter_map(|cron| Some((cron.due(now)?, cron.is_carried))).collect();
+    if pending.iter().any(|&(_, is_carried)| is_carried) {
+        let what = "a cron from before /clear, which a resume may lose";
+        findings.refusals.push(Refusal::Timer(what.into()));
+    }
+    findings.next_cron = pending.iter().map(|&(due, _)| due).min();
+}
+
+/// With no relay, a screen that has the banner and no line of the person's shows that too.
+fn was_given_nothing(context: &Context) -> bool {
+    let Context { subject, reading, profile, .. } = context;
+    if subject.entered.is_some() {
+        return context.was_given_nothing();
+    }
+    reading.history.iter().any(|line| profile.words.banner.is_in(line))
+        && !reading.history.iter().any(|line| line.starts_with(['❯', '>']))
+}
+
+fn compacts_by(context: &Context, state: &TranscriptState) -> Option<Timestamp> {
+    let chosen = context.job.environment.get(OsStr::new(COMPACTED_TOKENS_VARIABLE));
+    let least = chosen.and_then(|it| it.to_str()?.parse().ok()).unwrap_or(COMPACTED_TOKENS);
+    state.context.filter(|&(_, tokens)| tokens >= least).map(|(at, _)| at + CACHE_LIFE)
+}
+
+impl Progress {
     pub fn is_behind(&self) -> bool {
         self.transcript.is_some() && self.state.tail.is_behind()
     }

@@ -21,11 +21,13 @@ pub struct PidFile {
     started_at: Option<i64>,
     status: Option<String>,
     pub version: Option<String>,
+    /// The name by which other sessions address it.
+    pub name: Option<String>,
+    prompted_at: Option<i64>,
     bridge_session_id: Option<String>,
     /// After the agents view, the conversation goes on as a job of Claude Code's own service, under
     /// a new id. The pane's process names that job as parked, and keeps the old `session_id`.
     parked_job_id: Option<String>,
-    job_id: Option<String>,
 }
 
 impl PidFile {
@@ -34,15 +36,17 @@ impl PidFile {
         file.describes(process).then_some(file)
     }
 
-    /// The session that has the conversation's last turn.
-    pub fn session(&self, home: &Path) -> Result<SessionId, Refusal> {
-        if self.parked_job_id.is_none() {
-            return Ok(self.session_id.clone());
+    /// The session of this process. After its agents view it only shows one that runs elsewhere.
+    pub fn session(&self) -> Result<SessionId, Refusal> {
+        if self.parked_job_id.is_some() {
+            let why = "since its agents view, its conversation runs in Claude Code's own service";
+            return Err(Refusal::UncertainSession(why.into()));
         }
-        let job = all(home).find(|other| other.job_id == self.parked_job_id);
-        let lost =
-            || Refusal::UncertainSession("its agents view has moved the conversation".into());
-        job.map(|job| job.session_id).ok_or_else(lost)
+        Ok(self.session_id.clone())
+    }
+
+    pub fn prompted_at(&self) -> Option<Timestamp> {
+        Timestamp::from_millisecond(self.prompted_at?).ok()
     }
 
     pub fn is_remote(&self) -> bool {
@@ -53,9 +57,6 @@ impl PidFile {
     pub fn verdict(&self, words: &Words) -> Option<Result<(), Refusal>> {
         let work = |what: &str| Err(Refusal::BackgroundWork(what.into()));
         Some(match self.status.as_deref()? {
-            _ if self.parked_job_id.is_some() => {
-                work("since its agents view, its conversation runs in Claude Code's own service")
-            }
             status if words.idle.is(status) => Ok(()),
             status if words.waiting.is(status) => Err(Refusal::Blocked),
             status if words.shell.is(status) => work("a background shell or monitor is running"),

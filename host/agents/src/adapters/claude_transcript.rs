@@ -1,6 +1,6 @@
 //! Follows a Claude Code transcript for what was set or scheduled in the conversation.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use hibernate_protocol::screen::text_only;
@@ -9,13 +9,15 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::claude_skills::Skill;
 use super::cron;
 use crate::transcript::{Tail, has_type};
 use crate::words::Words;
 
 /// Turns aside, only a row with one of these in it is worth parsing.
-const MARKS: [&str; 6] = [
-    "<command-name>/model",
+const MARKS: [&str; 7] = [
+    "<command-name>",
+    r#""compact_boundary""#,
     "<local-command-stdout>",
     r#""permissionMode""#,
     r#""nextFireAt""#,
@@ -38,6 +40,11 @@ pub struct Settings {
     pub chosen_effort: Option<String>,
     pub used_effort: Option<String>,
     pub directories: Vec<String>,
+    /// Each built-in command, and when it was last given.
+    pub commands: BTreeMap<String, Timestamp>,
+    pub skills: BTreeSet<Skill>,
+    /// When it last sent a message to another session, or had one.
+    pub messaged_at: Option<Timestamp>,
     /// The words after the last `/model`.
     model_argument: String,
     /// Its models go by a cloud's own ids, which cannot be told from their names.
@@ -57,7 +64,8 @@ pub struct TranscriptState {
     is_mode_ours: bool,
     /// Where the shell tool of an earlier process was, until this one has a turn.
     pub earlier_directory: Option<PathBuf>,
-    pub in_worktree: bool,
+    /// The time of this process's last reply, and the tokens that the model then held.
+    pub context: Option<(Timestamp, u64)>,
     /// A `/loop` wake-up.
     pub wake_up: Option<Timestamp>,
     pub crons: BTreeMap<String, Cron>,
@@ -144,7 +152,8 @@ impl TranscriptState {
     fn may_matter(&self, row: &str, started: Timestamp, words: &Words) -> bool {
         if !has_type(row, &words.reply_row) {
             return MARKS.iter().any(|mark| row.contains(mark))
-                || has_type(row, &words.worktree_row)
+                || words.skill_folder.is_in(row)
+                || words.message_received.is_in(row)
                 || self.asked.keys().any(|call| row.contains(call));
         }
         let time = row.rsplit_once(r#""timestamp":""#).and_then(|(_, rest)| rest.split('"').next());
@@ -168,6 +177,9 @@ impl TranscriptState {
             self.turn_began = time.filter(|_| row["type"] == "user").or(self.turn_began);
             self.is_mode_ours = time.map_or(self.is_mode_ours, |time| time >= started);
         }
+        if let Some(time) = time.filter(|_| is_ours) {
+            self.note_use(row, time, words);
+        }
         match row["type"].as_str() {
             Some(kind) if words.reply_row.is(kind) => {
                 self.has_turn = true;
@@ -177,15 +189,38 @@ impl TranscriptState {
                 }
                 self.settings.turn(row, is_ours);
             }
-            Some(kind) if words.worktree_row.is(kind) => {
-                self.in_worktree = row.get("worktreeSession").is_none_or(|it| !it.is_null())
-            }
             Some("attachment") if is_ours => self.carry(&row["attachment"]),
             _ => match content.as_str().or(row["content"].as_str()) {
                 Some(output) if is_ours => self.settings.command(output, words),
                 Some(_) => {}
                 None => self.result(&content[0], &row["toolUseResult"], time, is_ours),
             },
+        }
+    }
+
+    /// Notes the commands, skills, messages and tokens in a row of this process.
+    fn note_use(&mut self, row: &Value, time: Timestamp, words: &Words) {
+        let (settings, content) = (&mut self.settings, &row["message"]["content"]);
+        if row["subtype"] == "compact_boundary" {
+            self.context = None;
+        } else if row["type"].as_str().is_some_and(|kind| words.reply_row.is(kind)) {
+            let counts = row["message"]["usage"].as_object().into_iter().flatten();
+            let tokens = counts
+                .filter(|(key, _)| key.ends_with("_tokens"))
+                .filter_map(|(_, it)| it.as_u64());
+            self.context = Some((time, tokens.fold(0, u64::saturating_add)));
+            for call in content.as_array().into_iter().flatten() {
+                if call["name"].as_str().is_some_and(|tool| words.message_sent.is(tool)) {
+                    settings.messaged_at = Some(time);
+                }
+                settings.skills.extend(text(&call["input"]["skill"]).map(Skill::Command));
+            }
+        } else if ["user", "system", "attachment"].iter().any(|kind| row["type"] == *kind) {
+            let places =
+                [content, &content[0]["text"], &row["content"], &row["attachment"]["prompt"]];
+            if let Some(said) = places.into_iter().find_map(Value::as_str) {
+                settings.note_said(said, time, words);
+            }
         }
     }
 
@@ -234,6 +269,20 @@ fn time_of(row: &Value) -> Option<Timestamp> {
 }
 
 impl Settings {
+    fn note_said(&mut self, said: &str, time: Timestamp, words: &Words) {
+        let command = between(said, "<command-name>/", "<").map(str::to_owned);
+        // The row of a command that is a prompt starts with its message, and a built-in's with its name.
+        if said.starts_with("<command-name>") {
+            self.commands.extend(command.map(|name| (name, time)));
+        } else if said.starts_with("<command-message>") {
+            self.skills.extend(command.map(Skill::Command));
+        } else if let Some(rest) = words.skill_folder.strip_from(said) {
+            self.skills.extend(rest.lines().next().map(|folder| Skill::Folder(folder.into())));
+        } else if words.message_received.is_in(said) {
+            self.messaged_at = Some(time);
+        }
+    }
+
     fn turn(&mut self, row: &Value, is_ours: bool) {
         let model = text(&row["requestedModel"]).or_else(|| text(&row["message"]["model"]));
         // Errors are written as turns of the model `<synthetic>`.

@@ -1,6 +1,6 @@
 //! Codex: the thread's rollout, with the settings in force and whether a turn is running.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::mem;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,12 @@ use serde_json::Value;
 
 use super::codex_thread::{Finder, own_threads, rollout};
 use super::{Context, Findings, MODE};
+use hibernate_process::Process;
+
+use crate::agreement;
 use crate::arguments::Arguments;
+use crate::commands::Entered;
+use crate::inspection::Share;
 use crate::transcript::{Tail, has_type};
 use crate::words::Words;
 
@@ -20,9 +25,11 @@ const FULL_ACCESS: &str = "danger-full-access";
 const BYPASS_FLAG: &str = "--dangerously-bypass-approvals-and-sandbox";
 
 #[derive(Debug, Default)]
-pub struct Memory {
+pub struct Progress {
     finder: Finder,
     rollouts: BTreeMap<SessionId, Rollout>,
+    /// Those of the last thread that had any. A new thread starts with them.
+    last_settings: Option<Settings>,
     is_behind: bool,
 }
 
@@ -45,8 +52,9 @@ struct Rollout {
     writes_changes: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Settings {
+    directory: Option<PathBuf>,
     model: Option<String>,
     effort: Option<String>,
     /// `None` for a permission profile of the person's own.
@@ -59,27 +67,31 @@ struct Settings {
 pub fn inspect(
     context: &Context,
     home: &Path,
-    memory: &mut Memory,
+    progress: &mut Progress,
     arguments: &mut Arguments,
 ) -> Findings {
-    memory.is_behind = false;
+    progress.is_behind = false;
     let words = &context.profile.words;
     let own = own_threads(context.job.agent.id, words);
-    let candidates = memory.finder.candidates(context, home, &own);
-    memory.rollouts.retain(|id, _| own.contains(id) || candidates.first() == Some(id));
+    let mut candidates = progress.finder.candidates(context, home, &own);
+    narrow_down(context, home, &mut candidates);
+    progress.rollouts.retain(|id, _| own.contains(id) || candidates.first() == Some(id));
+    let is_untouched = context.subject.entered.is_some_and(|it| *it == Entered::default());
+    if is_untouched && !arguments.has_dropped {
+        return progress.without_thread(context, arguments);
+    }
     let Some(thread) = candidates.first() else { return Findings::of(Err(uncertain()), EVIDENCE) };
 
     let started = context.job.agent.id.start_time().and_then(|time| time.try_into().ok());
     let mut others = own.iter().filter(|other| *other != thread);
-    let others_work = others
-        .any(|other| memory.follow(home, other, started, words).is_some_and(|other| other.in_turn));
-    let Some(rollout) = memory.follow(home, thread, started, words) else {
-        return Findings::of(Err(Refusal::NeverPrompted), EVIDENCE);
+    let others_work = others.any(|other| {
+        progress.follow(home, other, started, words).is_some_and(|other| other.in_turn)
+    });
+    let Some(rollout) = progress.follow(home, thread, started, words) else {
+        return progress.without_thread(context, arguments);
     };
-    if let Some(refusal) =
-        context.missing_integration().or_else(|| (candidates.len() > 1).then(uncertain))
-    {
-        return Findings::of(Err(refusal), EVIDENCE);
+    if candidates.len() > 1 {
+        return Findings::of(Err(uncertain()), EVIDENCE);
     }
 
     let mut findings = Findings::of(Ok(thread.clone()), EVIDENCE);
@@ -101,16 +113,68 @@ pub fn inspect(
         findings.mode_moved = settings.keep_permissions(arguments);
         findings.mode = settings.sandbox.map(Into::into);
         findings.model = settings.model.clone();
+        let own_directory = context.job.agent.id.directory();
+        let has_moved =
+            |it: &PathBuf| !arguments.has("--cd") && it.canonicalize().ok() != own_directory;
+        findings.directory = settings.directory.clone().filter(has_moved);
+    }
+    progress.last_settings = rollout.settings.clone();
+    if own.is_empty() {
+        findings.share = share(context, progress.finder.loaded);
     }
     findings
 }
 
+/// Drops the threads that cannot be this pane's, by what its relay and its screen have seen.
+fn narrow_down(context: &Context, home: &Path, threads: &mut Vec<SessionId>) {
+    let Context { subject, profile, reading, taken, .. } = context;
+    if threads.iter().any(|thread| !taken.contains(thread)) {
+        threads.retain(|thread| !taken.contains(thread));
+    }
+    // A command since the last prompt may have opened another thread.
+    let Some(entered) = subject.entered.filter(|_| threads.len() > 1) else { return };
+    let has_command = entered.commands.values().any(|&at| Some(at) > entered.prompted_at);
+    let Some(prompted_at) = entered.prompted_at.filter(|_| !has_command) else { return };
+    let is_written = |file: &PathBuf| agreement::written_at(file) >= Some(prompted_at);
+    let mut written: Vec<_> = threads
+        .iter()
+        .filter_map(|id| Some((id.clone(), rollout(home, id).filter(is_written)?)))
+        .collect();
+    written.retain(|(_, file)| {
+        let messages = profile.conversation.as_ref().map(|format| format.last_messages(file));
+        agreement::shows_last_turn(&messages.unwrap_or_default(), &reading.history)
+    });
+    if let [(thread, _)] = &written[..] {
+        *threads = vec![thread.clone()];
+    }
+}
+
+/// The servers that the shared daemon runs for its threads.
+fn share(context: &Context, threads: usize) -> Share {
+    let Context { table, job, profile, .. } = context;
+    let is_ours = |daemon: &&Process| {
+        daemon
+            .id
+            .environment()
+            .is_some_and(|its| profile.home(&its) == profile.home(&job.environment))
+    };
+    let served = daemons(context).filter(is_ours).flat_map(|it| table.descendants(it.id.pid));
+    let servers = served.filter(|it| it.name != job.agent.name).map(|it| it.id);
+    Share {
+        processes: servers.collect::<BTreeSet<_>>().into_iter().collect(),
+        among: threads.max(1),
+    }
+}
+
+fn daemons<'a>(context: &Context<'a>) -> impl Iterator<Item = &'a Process> {
+    let name = &context.job.agent.name;
+    context.table.iter().filter(move |it| it.name == *name && it.foreground_group.is_none())
+}
+
 /// Whether the shared daemon runs a command for the thread. That is no child of the pane's Codex.
 fn has_command(context: &Context, thread: &SessionId) -> bool {
-    let Context { table, job, profile, .. } = context;
-    let daemons =
-        table.iter().filter(|it| it.name == job.agent.name && it.foreground_group.is_none());
-    let mut children = daemons.flat_map(|daemon| {
+    let Context { table, profile, .. } = context;
+    let mut children = daemons(context).flat_map(|daemon| {
         table.children(daemon.id.pid).filter(|child| child.session != daemon.session)
     });
     children.any(|child| {
@@ -179,10 +243,20 @@ fn uncertain() -> Refusal {
     )
 }
 
-impl Memory {
+impl Progress {
     /// Whether the last inspection left a rollout unfinished.
     pub fn is_behind(&self) -> bool {
         self.is_behind
+    }
+
+    /// What is known of a Codex whose thread has had no turn.
+    fn without_thread(&self, context: &Context, arguments: &mut Arguments) -> Findings {
+        let mut findings = Findings::of(Err(Refusal::NeverPrompted), EVIDENCE);
+        let has_shortcut = context.subject.entered.is_none_or(|it| it.has_shortcut);
+        let is_as_started = !context.has_begun_anew() && !has_shortcut;
+        let is_as_last = self.last_settings.as_ref().is_some_and(|it| it.pass_on(arguments));
+        findings.may_start_afresh = context.was_given_nothing() && (is_as_started || is_as_last);
+        findings
     }
 
     fn follow(
@@ -226,6 +300,7 @@ impl Settings {
                 .find(|mode| row["sandbox_policy"]["type"] == *mode),
         };
         Self {
+            directory: text("cwd").map(PathBuf::from),
             model: text("model"),
             effort: text("reasoning_effort").or_else(|| text("effort")),
             sandbox,
@@ -233,6 +308,23 @@ impl Settings {
             approval: text("approval_policy"),
             reviews_itself: row["approvals_reviewer"].as_str().is_some_and(|who| who != "user"),
         }
+    }
+
+    /// Asks for these settings in a fresh start. Returns whether arguments can say them all.
+    fn pass_on(&self, arguments: &mut Arguments) -> bool {
+        let (Some(model), Some(sandbox), Some(approval)) =
+            (&self.model, self.sandbox, &self.approval)
+        else {
+            return false;
+        };
+        arguments.set("--model", model);
+        self.keep_model(arguments, false);
+        self.keep_permissions(arguments);
+        if !arguments.has(BYPASS_FLAG) && !arguments.has("--approve-for-me") {
+            arguments.set("--sandbox", sandbox);
+            arguments.set("--ask-for-approval", approval);
+        }
+        true
     }
 
     /// A resume finds the settings by itself, unless an argument overrules them.

@@ -25,6 +25,8 @@ type Threads = BTreeMap<SessionId, SystemTime>;
 
 #[derive(Debug, Default)]
 pub struct Finder {
+    /// How many threads were loaded at the last look, in this pane or another.
+    pub loaded: usize,
     index: Tail,
     names: BTreeMap<SessionId, String>,
     /// Threads that were other panes'. They stay loaded for a while after those have gone.
@@ -79,6 +81,7 @@ impl Finder {
             [] => locks.filter_map(|lock| id_in(&lock)).collect(),
             own => own.to_vec(),
         };
+        self.loaded = loaded.len();
         let footer = &context.reading.footer;
         let is_printed =
             |thread: &&SessionId| footer.iter().any(|line| line.contains(thread.as_str()));

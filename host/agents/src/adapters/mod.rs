@@ -5,6 +5,7 @@
 
 mod claude;
 mod claude_process;
+mod claude_skills;
 mod claude_transcript;
 mod codex;
 mod codex_thread;
@@ -21,14 +22,16 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::arguments::Arguments;
+use crate::commands::Commands;
 use crate::composer::Reading;
+use crate::inspection::Share;
 use crate::job::{Job, program_length};
 use crate::profile::{Adapter, Profile};
 use crate::raw::Raw;
-use crate::session;
 use crate::subject::Subject;
 pub use crate::transcript::read_json;
 use crate::volatile::Volatile;
+use crate::{session, settings};
 
 /// What there is to go on.
 pub struct Context<'a> {
@@ -39,6 +42,8 @@ pub struct Context<'a> {
     pub reading: &'a Reading,
     /// The agent's own folder, unless that is only in its sandbox.
     pub home: Option<&'a Path>,
+    /// The sessions that other agents are proven to be in.
+    pub taken: &'a [SessionId],
     /// No dialog is open, as far as can be told. If one is, that is reason enough to stay awake.
     pub takes_input: bool,
     /// Its release is one that was tested, so the lack of a sign means something too.
@@ -67,6 +72,19 @@ pub struct Findings {
     /// A turn that is running is among `refusals`.
     pub tells_turns: bool,
     pub turn_began: Option<Timestamp>,
+    /// When it last had a prompt, by a file other than its transcript.
+    pub prompted_at: Option<Timestamp>,
+    /// Each built-in command of this process that its files list, and when it was last given.
+    pub commands: BTreeMap<String, Timestamp>,
+    /// With no conversation, a fresh start would lose nothing.
+    pub may_start_afresh: bool,
+    pub has_end_hook: bool,
+    pub compacts_by: Option<Timestamp>,
+    /// Where it works, if that is not where its process is.
+    pub directory: Option<PathBuf>,
+    /// The variables that its resume needs.
+    pub variables: Vec<(&'static str, String)>,
+    pub share: Share,
     /// The release that its own files name.
     pub version: Option<String>,
     pub volatile: Vec<Volatile>,
@@ -77,59 +95,81 @@ pub struct Findings {
 
 impl Findings {
     pub fn of(session: Result<SessionId, Refusal>, evidence: &'static str) -> Self {
-        let (notice, transcript, next_cron, mode_moved, volatile, refusals) = Default::default();
         Self {
             session,
             evidence,
-            notice,
-            transcript,
-            next_cron,
+            notice: None,
+            transcript: None,
+            next_cron: None,
             mode: None,
             model: None,
-            mode_moved,
+            mode_moved: false,
             tells_turns: false,
             turn_began: None,
+            prompted_at: None,
+            commands: BTreeMap::new(),
+            may_start_afresh: false,
+            has_end_hook: false,
+            compacts_by: None,
+            directory: None,
+            variables: Vec::new(),
+            share: Share::default(),
             version: None,
             unrecognised: Vec::new(),
-            volatile,
-            refusals,
+            volatile: Vec::new(),
+            refusals: Vec::new(),
         }
     }
 }
 
 /// What an adapter keeps of one agent process, so that nothing is read twice.
 #[derive(Debug, Default)]
-pub struct Memory {
-    claude: claude::Memory,
-    codex: codex::Memory,
-    session: session::Memory,
+pub struct Progress {
+    claude: claude::Progress,
+    codex: codex::Progress,
+    session: session::Progress,
     /// The first mode that was seen for each of the profile's settings.
     modes: BTreeMap<String, usize>,
+    settings: settings::Values,
 }
 
-impl Memory {
+impl Progress {
     /// Whether a transcript has been read only in part, so that the findings cannot be used yet.
     pub fn is_behind(&self) -> bool {
-        self.claude.is_behind() || self.codex.is_behind() || self.session.is_behind()
+        self.claude.is_behind()
+            || self.codex.is_behind()
+            || self.session.is_behind()
+            || self.settings.is_behind()
     }
 }
 
-pub fn inspect(context: &Context, memory: &mut Memory, arguments: &mut Arguments) -> Findings {
+pub fn inspect(context: &Context, progress: &mut Progress, arguments: &mut Arguments) -> Findings {
     // The folder is read as the agent sees it, even where it would not outlive the sandbox.
     let inside =
         || Some(context.job.agent.id.view(&context.profile.home(&context.job.environment)?));
     let home = context.home.map(Path::to_owned).or_else(inside).unwrap_or_default();
-    let mut described = || match &context.profile.session {
-        Some(sessions) => sessions.inspect(context, &home, &mut memory.session),
-        None => Findings::of(context.reported(), BY_HERDR),
+    let mut described = || {
+        let findings = match &context.profile.session {
+            Some(sessions) => sessions.inspect(context, &home, &mut progress.session),
+            None => Findings::of(context.reported(), BY_HERDR),
+        };
+        Findings { may_start_afresh: context.was_given_nothing(), ..findings }
     };
     let mut findings = match context.profile.adapter {
-        Some(Adapter::Claude) => claude::inspect(context, &home, &mut memory.claude, arguments),
-        Some(Adapter::Codex) => codex::inspect(context, &home, &mut memory.codex, arguments),
+        Some(Adapter::Claude) => claude::inspect(context, &home, &mut progress.claude, arguments),
+        Some(Adapter::Codex) => codex::inspect(context, &home, &mut progress.codex, arguments),
         Some(Adapter::OpenCode) => opencode::inspect(context, described(), arguments),
         None => described(),
     };
-    keep_modes(context, &mut memory.modes, arguments, &mut findings);
+    keep_modes(context, &mut progress.modes, arguments, &mut findings);
+    let Context { profile, reading, job, .. } = context;
+    let transcript = findings.transcript.as_deref();
+    progress.settings.read(&profile.settings, &reading.labels, transcript, context.started());
+    progress.settings.apply(&profile.settings, arguments);
+    findings.has_end_hook |= profile.end_hooks.are_set(job, &home);
+    if findings.has_end_hook && findings.share.among > 0 {
+        findings.volatile.push(Volatile::EndHook);
+    }
     if findings.session.as_ref().is_ok_and(|session| !is_usable(session)) {
         findings.session = Err(Refusal::UncertainSession("the reported id is not one".into()));
     }
@@ -193,9 +233,13 @@ impl Context<'_> {
         let Some(integration) = &self.profile.integration else {
             return Err(Refusal::UncertainSession("it has reported none to herdr".into()));
         };
+        let is_newer = |file: PathBuf| {
+            crate::agreement::written_at(&file) > Some(self.started() + CLOCK_SLACK * 2)
+        };
+        let came_late = integration.file(&self.job.environment).is_some_and(is_newer);
         Err(match integration.is_installed(&self.job.environment) {
-            Some(true) => Refusal::NeverPrompted,
-            Some(false) => Refusal::NoIntegration(integration.name.clone()),
+            Some(true) if !came_late => Refusal::NeverPrompted,
+            Some(_) => Refusal::NoIntegration(integration.name.clone()),
             None => Refusal::UncertainSession(format!(
                 "it was never prompted, or it needs `herdr integration install {}`",
                 integration.name
@@ -203,13 +247,17 @@ impl Context<'_> {
         })
     }
 
-    /// An adapter knows the session even so, but only herdr can say after a restart whose pane it is.
-    fn missing_integration(&self) -> Option<Refusal> {
-        let integration = self.profile.integration.as_ref()?;
-        let ours = || integration.is_installed(&std::env::vars_os().collect()) == Some(true);
-        self.reported()
-            .err()
-            .filter(|refusal| matches!(refusal, Refusal::NoIntegration(_)) && !ours())
+    /// Whether a relay has seen it leave the conversation that it was started in.
+    pub fn has_begun_anew(&self) -> bool {
+        let both = self.profile.commands.as_ref().zip(self.subject.entered);
+        both.is_some_and(|(commands, entered)| commands.last_new(entered).is_some())
+    }
+
+    /// Whether a relay has seen that it got no prompt, and no setting that a fresh start would lose.
+    fn was_given_nothing(&self) -> bool {
+        let none = Commands::default();
+        let commands = self.profile.commands.as_ref().unwrap_or(&none);
+        self.subject.entered.is_some_and(|entered| commands.allow_fresh_start(entered))
     }
 }
 

@@ -17,6 +17,9 @@ pub fn inspect(context: &Context, mut findings: Findings, arguments: &mut Argume
     } else if context.subject.keys.has_command && context.takes_input && !has_turn() {
         findings.unrecognised.push("the conversation on its screen");
     }
+    // Its first screen shows the mode, and it saves the model for its next start.
+    findings.may_start_afresh = history.iter().any(is_logo)
+        && !history.iter().any(|line| words.turn_summary.strip_from(line).is_some());
     // The status line reads `Build auto · MODEL PROVIDER`, and a turn ends in `▣ Build · MODEL · 2s`.
     let status = context.reading.footer.first().and_then(|line| line.split_once(" · "));
     let Some((agent, model)) = status.filter(|_| context.reading.composer != Composer::Absent)

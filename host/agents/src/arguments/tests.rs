@@ -16,7 +16,7 @@ static PROFILES: LazyLock<BTreeMap<AgentKind, Profile>> =
 
 fn rewrite(kind: &str, words: &[OsString]) -> Result<Vec<OsString>, Obstacle> {
     let profile = &PROFILES[&kind.into()];
-    Ok(profile.resuming(&"ID".into(), &profile.arguments.parse(words)?))
+    Ok(profile.resuming(Some(&"ID".into()), &profile.arguments.parse(words)?))
 }
 
 fn resumed(line: &str) -> Result<String, Obstacle> {

@@ -13,6 +13,8 @@ pub use self::paste::insertion;
 use crate::pattern::{Pattern, shows};
 use crate::screen;
 
+const HINT_INDENT: &str = "            ";
+
 /// What an agent's composer holds.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Composer {
@@ -95,6 +97,8 @@ pub struct Reading {
     pub shows_timer: bool,
     /// The lines above the composer and its status lines.
     pub history: Vec<String>,
+    /// The last of them stands at the right edge, where hints come and go.
+    pub has_hint: bool,
     /// The status lines under the draft.
     pub footer: Vec<String>,
     /// Those, and any notice just above the composer, as one line.
@@ -129,6 +133,7 @@ impl Reading {
             shows_timer: shows(&layout.timer, &footer),
             status: footer.join(" "),
             labels: Vec::new(),
+            has_hint: false,
             history,
             footer,
         }
@@ -138,6 +143,8 @@ impl Reading {
     fn read(layout: &Layout, ansi: &str) -> Option<Self> {
         let lines = screen::parse(ansi);
         let found = frame::find(layout, &lines)?;
+        let above = found.top.checked_sub(layout.status_above + 1).and_then(|at| lines.get(at));
+        let has_hint = above.is_some_and(|line| line.text.starts_with(HINT_INDENT));
         let lines: Vec<_> = lines.iter().map(|line| line.text.trim().to_owned()).collect();
         let (history, around) = lines.split_at(found.top.saturating_sub(layout.status_above));
         let labels = [&lines[history.len()..=found.top], &lines[found.end..]].concat();
@@ -167,6 +174,7 @@ impl Reading {
             shows_background_work: is_beside(&layout.background),
             shows_timer: is_beside(&layout.timer),
             history: history.to_vec(),
+            has_hint,
             footer: found.status.into_iter().chain(below.iter().cloned()).collect(),
             status: [notice, below].concat().join(" "),
             labels,

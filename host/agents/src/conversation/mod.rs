@@ -9,9 +9,14 @@ use std::path::{Path, PathBuf};
 
 use hibernate_protocol::{AgentKind, SessionId};
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::launch::{Launch, Secrets};
 use crate::profile::{self, Profile};
+
+/// How much of a file's end holds its last few turns, and all that is shown of it, in bytes.
+const LAST_TURNS: u64 = 1 << 20;
+const SHOWN: u64 = 16 << 20;
 
 /// `[conversation]` in a profile.
 #[derive(Debug, Deserialize)]
@@ -19,6 +24,19 @@ use crate::profile::{self, Profile};
 pub enum Format {
     Transcript(rows::Rows),
     Sqlite(database::Database),
+}
+
+impl Format {
+    /// The last few turns of a transcript, or nothing if they cannot be read.
+    pub(crate) fn last_messages(&self, transcript: &Path) -> Vec<Message> {
+        let mut messages = Vec::new();
+        if let Self::Transcript(rows) = self {
+            let part = Part::End { bytes: LAST_TURNS };
+            let _ = rows.read(&[transcript.to_owned()], part, &mut |it| messages.push(it));
+        }
+        messages.retain(|message| !message.text.trim().is_empty());
+        messages
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -41,9 +59,15 @@ pub struct Conversation<'a> {
 #[derive(Clone, Copy)]
 enum Part<'a> {
     /// The latest messages.
-    End,
-    /// The prompts. Those without this text, which is lowercase ASCII, may be left out.
-    Prompts { hint: &'a str },
+    End { bytes: u64 },
+    /// The prompts, and perhaps the replies. Those without `hint`, which is lowercase ASCII, may be
+    /// left out.
+    Matching { hint: &'a str, with_replies: bool },
+}
+
+/// Text in the form in which it is searched: in lowercase, with each accent joined to its letter.
+pub fn fold(text: &str) -> String {
+    text.to_lowercase().nfc().collect()
 }
 
 /// The profiles of some kinds of agent.
@@ -63,30 +87,33 @@ impl Reader {
     /// The latest messages, oldest first.
     pub fn end(&self, conversation: &Conversation) -> io::Result<Vec<Message>> {
         let mut messages = Vec::new();
-        self.read(conversation, Part::End, &mut |message| messages.push(message))?;
+        self.read(conversation, Part::End { bytes: SHOWN }, &mut |message| messages.push(message))?;
         // Some agents write a message again whenever they add to its row.
         messages.dedup();
         Ok(messages)
     }
 
-    /// The prompts that hold every one of `words`, which are in lowercase, oldest first.
-    pub fn prompts_with(
+    /// Passes on each message that holds every one of `words`, oldest first. They must be folded.
+    pub fn search(
         &self,
         conversation: &Conversation,
         words: &[String],
-    ) -> io::Result<Vec<String>> {
+        with_replies: bool,
+        mut found: impl FnMut(&str),
+    ) -> io::Result<()> {
         // Only these characters stand for themselves in JSON, however it was written.
         let runs = words.iter().flat_map(|word| word.split(|c: char| !c.is_ascii_alphanumeric()));
         let hint = runs.max_by_key(|run| run.len()).unwrap_or_default();
-        let mut prompts = Vec::new();
-        self.read(conversation, Part::Prompts { hint }, &mut |Message { is_prompt, text }| {
-            let lowercase = text.to_lowercase();
-            if is_prompt && words.iter().all(|word| lowercase.contains(word)) {
-                prompts.push(text);
+        let mut last = String::new();
+        self.read(conversation, Part::Matching { hint, with_replies }, &mut |message| {
+            let folded = fold(&message.text);
+            let is_match = words.iter().all(|word| folded.contains(word));
+            // Some agents write a message again whenever they add to its row.
+            if (message.is_prompt || with_replies) && is_match && message.text != last {
+                found(&message.text);
+                last = message.text;
             }
-        })?;
-        prompts.dedup();
-        Ok(prompts)
+        })
     }
 
     fn read(

@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::{Message, Part};
 use crate::transcript;
 
-/// How much of a file's end holds its latest messages, in bytes.
-const END: u64 = 16 << 20;
+/// Of a longer row only the start is kept, so that memory does not grow with a transcript.
+const LONGEST_ROW: usize = 16 << 20;
 const BUFFER: usize = 128 << 10;
 
 #[derive(Debug, Deserialize)]
@@ -51,9 +51,10 @@ impl Rows {
         let path = transcripts.iter().map(chosen).find(|file| file.exists());
         let mut file = transcript::open(&path.ok_or(io::ErrorKind::NotFound)?)?;
         let (kinds, hint) = match part {
-            Part::Prompts { hint } => (vec![(true, &self.prompt)], hint),
-            Part::End => {
-                file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(END)))?;
+            Part::Matching { hint, with_replies: false } => (vec![(true, &self.prompt)], hint),
+            Part::Matching { hint, .. } => (vec![(true, &self.prompt), (false, &self.reply)], hint),
+            Part::End { bytes } => {
+                file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
                 (vec![(true, &self.prompt), (false, &self.reply)], "")
             }
         };
@@ -67,7 +68,7 @@ impl Rows {
             if let Some(&(is_prompt, _, text)) = kinds.iter().find(|it| it.1.find(&row).is_some())
                 && self.unless.iter().all(|mark| memmem::find(&row, mark.as_bytes()).is_none())
                 && memmem::find(&row.to_ascii_lowercase(), hint.as_bytes()).is_some()
-                && let Ok(row) = serde_json::from_slice::<Value>(&row)
+                && let Ok(row) = String::from_utf8_lossy(&row).parse::<Value>()
             {
                 let texts = row.pointer(text).map(texts).unwrap_or_default();
                 let is_own =
@@ -88,7 +89,7 @@ fn read_row(file: &mut impl BufRead, row: &mut Vec<u8>) -> io::Result<bool> {
         let buffer = file.fill_buf()?;
         let end = memchr::memchr(b'\n', buffer);
         let length = end.map_or(buffer.len(), |end| end + 1);
-        row.extend_from_slice(&buffer[..length]);
+        row.extend_from_slice(&buffer[..length.min(LONGEST_ROW - row.len())]);
         file.consume(length);
         if end.is_some() || length == 0 {
             return Ok(!row.is_empty());

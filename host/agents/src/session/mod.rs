@@ -48,7 +48,7 @@ enum Timer {
 
 /// What is kept of one agent process, so that nothing is read twice.
 #[derive(Debug, Default)]
-pub struct Memory {
+pub struct Progress {
     log: Runs,
     /// Every session that the process has had. One that it left may still have a timer.
     seen: BTreeSet<SessionId>,
@@ -65,34 +65,38 @@ struct Transcript {
     timers: BTreeMap<usize, usize>,
 }
 
-impl Memory {
+impl Progress {
     pub fn is_behind(&self) -> bool {
         self.log.is_behind() || self.transcript.tail.is_behind()
     }
 }
 
 impl Sessions {
-    pub fn inspect(&self, context: &Context, home: &Path, memory: &mut Memory) -> Findings {
-        let found = self.current.find(context, home, self.transcript.as_ref(), &mut memory.log);
+    pub fn need_herdr(&self) -> bool {
+        matches!(self.current, Current::Herdr | Current::HerdrAtTurns { .. } | Current::Log(_))
+    }
+
+    pub fn inspect(&self, context: &Context, home: &Path, progress: &mut Progress) -> Findings {
+        let found = self.current.find(context, home, self.transcript.as_ref(), &mut progress.log);
         let (session, file) = match found {
             Ok(found) => found,
             Err(refusal) => {
-                memory.transcript = Transcript::default();
+                progress.transcript = Transcript::default();
                 return Findings::of(Err(refusal), self.current.evidence());
             }
         };
-        memory.seen.insert(session.clone());
-        memory.seen.extend(memory.log.sessions().iter().cloned());
+        progress.seen.insert(session.clone());
+        progress.seen.extend(progress.log.sessions().iter().cloned());
         let mut findings = Findings::of(Ok(session.clone()), self.current.evidence());
         if let Some(pattern) = &self.transcript {
-            memory.seen.extend(pattern.sessions_of(context.open_files()));
+            progress.seen.extend(pattern.sessions_of(context.open_files()));
             let file = file.or_else(|| pattern.find(home, Some(&session)).pop());
-            match self.follow(file, &mut memory.transcript) {
-                Ok(()) => findings.transcript = Some(memory.transcript.path.clone()),
+            match self.follow(file, &mut progress.transcript) {
+                Ok(()) => findings.transcript = Some(progress.transcript.path.clone()),
                 Err(refusal) => findings.session = Err(refusal),
             }
         }
-        findings.volatile.extend(self.has_timer(home, memory).then_some(Volatile::WakeUp));
+        findings.volatile.extend(self.has_timer(home, progress).then_some(Volatile::WakeUp));
         findings
     }
 
@@ -123,15 +127,15 @@ impl Sessions {
         if *has_turn { Ok(()) } else { Err(Refusal::NeverPrompted) }
     }
 
-    fn has_timer(&self, home: &Path, memory: &Memory) -> bool {
+    fn has_timer(&self, home: &Path, progress: &Progress) -> bool {
         let is_saved = |timer: &Timer| {
             let Timer::File { file, pointer } = timer else { return false };
-            let mut files = memory.seen.iter().flat_map(|session| file.find(home, Some(session)));
+            let mut files = progress.seen.iter().flat_map(|session| file.find(home, Some(session)));
             // A file that cannot be read may hold one.
             files.any(|file| {
                 read_json::<serde_json::Value>(&file).is_none_or(|it| it.pointer(pointer).is_some())
             })
         };
-        memory.transcript.timers.values().any(|&set| set > 0) || self.timers.iter().any(is_saved)
+        progress.transcript.timers.values().any(|&set| set > 0) || self.timers.iter().any(is_saved)
     }
 }

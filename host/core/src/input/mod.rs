@@ -11,7 +11,7 @@ mod watch;
 pub use pending::{Input, PendingInput};
 pub use preview::Preview;
 pub use queue::Queue;
-pub use stroke::{Doubt, Role, Stroke};
+pub use stroke::{Doubt, Edit, Role, Stroke};
 
 /// Empties the line in every mode of every shell. In vi's command mode `S` does so and starts
 /// inserting. Elsewhere it is a letter, which Ctrl-U then erases with the rest.

@@ -84,8 +84,10 @@ impl Awake {
 }
 
 fn follow_agent(entry: &mut Entry, agent: &AgentFacts) -> Next {
-    if agent.resumable().is_some() {
+    if agent.resumable().is_some() || (entry.record.is_fresh() && agent.restartable().is_some()) {
         entry.learn(agent);
+    } else if entry.record.is_fresh() {
+        return retire(entry, "it has begun a conversation");
     } else if !agent.knows_record {
         // An agent that was resumed may look unprompted to an inspection that did not know so.
     } else if agent.is_unprompted()

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use hibernate_agents::Raw;
 use hibernate_process::ProcessId;
+use hibernate_protocol::panes_view::Details;
 use hibernate_protocol::{Moment, Refusal};
 use jiff::Timestamp;
 
 use super::step::Effect;
 use crate::facts::AgentFacts;
 use crate::ports::LogKind;
-use crate::record::{LaunchFidelity, Phase, Record, SleepInfo};
+use crate::record::{LaunchFidelity, Observed, Phase, Record, SleepInfo};
 
 pub const SAVE_RETRY: Duration = Duration::from_secs(5);
 
@@ -118,8 +119,8 @@ impl Entry {
 
     /// Keeps the launch current: the session, mode and model change as the agent is used.
     pub fn learn(&mut self, agent: &AgentFacts) {
-        let Some((session, launch)) = agent.resumable() else { return };
-        self.set(|record| &mut record.session, session);
+        let Some((session, launch)) = agent.restartable() else { return };
+        self.set(|record| &mut record.session, &session);
         self.set(|record| &mut record.launch, launch);
         self.set(
             |record| &mut record.transcript,
@@ -133,7 +134,11 @@ impl Entry {
     /// Notes that no agent runs from now on, unless that is noted already.
     pub fn begin_sleep(&mut self, clock: Timestamp) {
         if self.record.sleep.is_none() {
-            self.set(|record| &mut record.sleep, &Some(SleepInfo::since(clock)));
+            let Observed { timer, memory, model, last_turn, .. } = self.record.observed.clone();
+            let details = Details { model, last_turn, ..Details::default() };
+            let sleep =
+                SleepInfo { cron: timer, freed: memory, details, ..SleepInfo::since(clock) };
+            self.set(|record| &mut record.sleep, &Some(sleep));
             self.is_sleep_unsaved = true;
         }
     }
@@ -146,6 +151,7 @@ impl Entry {
 
     pub fn begin_wake(&mut self, leader: ProcessId) -> Next {
         self.last_failure = None;
+        self.record.observed.traces.clear();
         self.log(LogKind::Waking, "");
         Next::Enter(Phase::Waking { leader })
     }

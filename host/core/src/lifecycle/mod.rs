@@ -40,7 +40,7 @@ use crate::config::Host;
 use crate::facts::{AgentFacts, Foreground, StopCause};
 use crate::link::StopError;
 use crate::ports::LogKind;
-use crate::record::{Phase, Place, Record, SavedTab, SleepInfo, SleeperOptions, Stage};
+use crate::record::{Observed, Phase, Place, Record, SavedTab, SleepInfo, SleeperOptions, Stage};
 use crate::safety::{self, CRON_LEAD};
 use crate::snapshot::Missing;
 
@@ -209,7 +209,7 @@ impl Lifecycle {
         }
         safety::may_stop(agent, cause)?;
         agent
-            .resumable()
+            .restartable()
             .ok_or_else(|| Refusal::Unknown("how to resume it could not be told".into()))?;
         self.entry.learn(agent);
         self.entry.record.sleep = Some(sleep);
@@ -274,6 +274,15 @@ impl Lifecycle {
         if tab.is_some() && tab != self.record().tab.as_ref() {
             self.entry.set(|record| &mut record.tab, &tab.cloned());
         }
+    }
+
+    /// Keeps what is seen of the running agent. Its memory alone is no reason for a write.
+    pub fn observe(&mut self, mut observed: Observed) {
+        let known = self.record().observed.memory;
+        if observed.memory.abs_diff(known) <= known / 4 {
+            observed.memory = known;
+        }
+        self.entry.set(|record| &mut record.observed, &observed);
     }
 
     pub fn mark_unsaved(&mut self) {
@@ -444,7 +453,11 @@ impl Lifecycle {
             Phase::Parked { expires } if !is_reporting => expires,
             _ => None,
         };
-        if expires.is_some_and(|expires| expires <= facts.clock) {
+        let is_let_go =
+            matches!(self.record().phase, Phase::Detached { .. }) || self.record().is_closed();
+        if self.record().is_fresh() && is_let_go && holds_nothing {
+            Some(self.entry.end(LogKind::Forgotten, "it had no conversation"))
+        } else if expires.is_some_and(|expires| expires <= facts.clock) {
             Some(self.entry.end(LogKind::Forgotten, "it expired"))
         } else if facts.is_superseded && holds_nothing {
             Some(self.entry.end(LogKind::Forgotten, "its conversation is running again"))

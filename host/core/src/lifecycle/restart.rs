@@ -61,6 +61,11 @@ impl Restoring {
         if is_used || !is_safe {
             return entry.adopt_running(agent);
         }
+        // The bare agent has the person's hooks too.
+        entry.begin_sleep(facts.clock);
+        if let Some(sleep) = &mut entry.record.sleep {
+            sleep.is_killed = agent.inspection.must_be_killed;
+        }
         if self.was_asleep {
             entry.is_restored = true;
         } else {

@@ -170,7 +170,9 @@ impl Stopping {
             }
         };
         let inspection = match verdict {
-            Ok(inspection) if inspection.settled => inspection,
+            Ok(inspection) if inspection.settled || self.cause == Some(StopCause::Forced) => {
+                inspection
+            }
             Ok(_) if is_overdue => {
                 return self.abort(entry, Refusal::Unknown("its children never settled".into()));
             }
@@ -200,7 +202,8 @@ impl Stopping {
     }
 
     fn escalate(&mut self, entry: &mut Entry, agent: Option<&AgentFacts>, now: Moment) -> Next {
-        match safety::may_kill(&entry.record, agent) {
+        let is_forced = self.cause == Some(StopCause::Forced);
+        match if is_forced { Escalation::Kill } else { safety::may_kill(&entry.record, agent) } {
             Escalation::Wait => Next::Wait,
             Escalation::Abort => self.abort(entry, Refusal::Working),
             Escalation::Kill => {

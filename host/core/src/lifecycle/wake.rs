@@ -102,7 +102,9 @@ impl Waking {
         if is_astray(entry, agent) {
             return entry.detach("its agent came back in another conversation", None);
         }
-        (entry.record.sleep, entry.record.is_unconfirmed) = (None, !is_confirmed);
+        entry.record.losses =
+            entry.record.sleep.take().map(|sleep| sleep.losses).unwrap_or_default();
+        entry.record.is_unconfirmed = !is_confirmed;
         entry.log(LogKind::Awake, "");
         Next::Enter(Phase::Awake { leader: self.leader })
     }
@@ -115,13 +117,14 @@ impl Waking {
         awaits_proof: bool,
     ) -> Next {
         let (now, mut input) = (facts.now, entry.record.input.clone());
-        let screen = match agent {
+        let mut screen = match agent {
             Some(agent) if agent.refusals.contains(&Refusal::Blocked) => {
                 InputScreen { composer: Composer::Absent, asks: true, ..agent.screen.clone() }
             }
             Some(agent) => agent.screen.clone(),
             None => InputScreen::default(),
         };
+        screen.is_loading &= !entry.record.is_fresh();
         // An earlier daemon may have pasted it. Where that cannot be seen, more would be fused to it.
         if self.delivery.is_none() && input.in_flight.is_some() {
             match screen.composer {
@@ -162,7 +165,8 @@ impl Waking {
 }
 
 fn is_astray(entry: &Entry, agent: Option<&AgentFacts>) -> bool {
-    agent.and_then(AgentFacts::session).is_some_and(|session| *session != entry.record.session)
+    let session = agent.and_then(AgentFacts::session).filter(|_| !entry.record.is_fresh());
+    session.is_some_and(|session| *session != entry.record.session)
 }
 
 #[cfg(test)]

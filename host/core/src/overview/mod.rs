@@ -51,7 +51,7 @@ pub fn panes_view(pass: &Pass, panes: &Panes, records: &Records, with_screens: b
         }
     };
     PanesView {
-        view: pass.snapshot.layout().focused_tab_id.clone(),
+        view: pass.snapshot.view().cloned(),
         other_views: pass.snapshot.other_views.clone(),
         panes: shared.map(with_screen).collect(),
         memory: pass.system.memory(),

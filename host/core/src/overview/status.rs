@@ -1,11 +1,12 @@
 //! What the supervisor knows, in words for people.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::time::Duration;
 
 use hibernate_protocol::control::PaneStatus;
 use hibernate_protocol::panes_view::{self, State};
-use hibernate_protocol::{Refusal, units};
+use hibernate_protocol::{Refusal, text, units};
 
 use crate::NAME;
 use crate::herdr::Pane;
@@ -25,7 +26,14 @@ pub fn status_rows(pass: &Pass, panes: &Panes, records: &Records) -> Vec<PaneSta
     let mut rows: Vec<_> =
         entries.map(|(pane, lifecycle, entry)| row(pass, panes, pane, lifecycle, entry)).collect();
     let listed: HashSet<_> = rows.iter().filter_map(|row| row.record_id.clone()).collect();
-    rows.extend(records.iter().filter(|record| !listed.contains(&record.id)).map(row_of));
+    let mut paneless: Vec<_> =
+        records.iter().filter(|record| !listed.contains(&record.id)).collect();
+    // The tabs that were closed by hand come last, the newest first.
+    paneless.sort_by_key(|record| match record.phase {
+        Phase::Parked { expires } => expires.map(Reverse),
+        _ => None,
+    });
+    rows.extend(paneless.into_iter().map(row_of));
     rows
 }
 
@@ -73,7 +81,13 @@ fn row(
         _ => {}
     }
     let inspected = || panes.agent(pane)?.inspection.as_ref().ok()?.session.clone();
+    let (workspace, tab) = (&entry.workspace_label, &entry.tab_label);
+    let mut label = text::place(&entry.agent, workspace, tab, entry.details.title.as_deref());
+    if label == *tab && label != *workspace && pass.snapshot.layout().workspaces.len() > 1 {
+        label = format!("{workspace}/{tab}");
+    }
     PaneStatus {
+        label,
         pane_id: entry.id,
         tab_id: entry.tab,
         workspace_id: entry.workspace,
@@ -118,6 +132,14 @@ pub fn row_of(record: &Record) -> PaneStatus {
         }
         LaunchFidelity::Bare { was } => Some(format!("herdr restarted it bare; it was: {was}")),
     };
+    let losses = match &record.sleep {
+        Some(sleep) => {
+            sleep.losses.iter().map(|what| format!("{what} will not come back")).collect()
+        }
+        None => {
+            Vec::from_iter(record.losses.iter().map(|what| format!("{what} did not come back")))
+        }
+    };
     let is_stuck =
         matches!(record.phase, Phase::Failed { .. } | Phase::Left) || !record.phase.has_pane();
     let input = &record.input;
@@ -132,12 +154,14 @@ pub fn row_of(record: &Record) -> PaneStatus {
         name: record.name.clone(),
         title: record.tab.as_ref().map(|tab| tab.label.clone()).unwrap_or_default(),
         directory: record.launch.directory().to_string_lossy().into_owned(),
-        session_id: Some(record.session.clone()),
+        label: record.place_name(),
+        session_id: (!record.is_fresh()).then(|| record.session.clone()),
         state: record.phase.state(),
+        closed: record.is_closed(),
         pinned: record.pinned,
         marks: record.marks.clone(),
         memory_bytes: record.sleep.as_ref().map_or(0, |sleep| sleep.freed),
-        reasons: phase.into_iter().chain(fidelity).collect(),
+        reasons: phase.into_iter().chain(fidelity).chain(losses).collect(),
         kept_input: (!kept.is_empty()).then(|| kept.join("\n")),
         held_input: (!held.is_empty()).then(|| held.join("\n")),
         resume_command: Some(record.launch.manual_command()),

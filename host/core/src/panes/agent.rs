@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hibernate_agents::{Composer, InputScreen, Inspection, Subject};
+use hibernate_agents::{Composer, Entered, InputScreen, Inspection, Share, Subject};
 use hibernate_process::ProcessId;
 use hibernate_protocol::panes_view::{Activity, Details};
 use hibernate_protocol::{AgentKind, Moment, Refusal, SessionId, text};
+use jiff::Timestamp;
 
 use super::terminal::Terminal;
 use super::{Need, Refresh};
@@ -15,7 +16,7 @@ use crate::herdr::Pane;
 use crate::link::Typed;
 use crate::pass::Pass;
 use crate::ports::System;
-use crate::record::{LaunchFidelity, Record};
+use crate::record::{LaunchFidelity, Observed, Record};
 use crate::safety::{self, Circumstances};
 
 /// How old an inspection may grow while nothing is seen to change, and when a person is asking.
@@ -51,6 +52,8 @@ pub struct TrackedAgent {
     pub quiet_since: Moment,
     /// When its last turn ended, in milliseconds since 1970.
     pub last_turn: Option<u64>,
+    /// The last model that it was known to use.
+    pub model: Option<String>,
     pub memory: u64,
     measured_at: Option<Moment>,
     is_notice_announced: bool,
@@ -69,6 +72,8 @@ pub struct Notes {
     pub sleeps_when_done: bool,
     /// It slept with a result unread, which herdr may have forgotten.
     pub is_unread: bool,
+    /// The person has been told that it cannot sleep.
+    pub is_reported: bool,
     /// A stop that was refused, and when.
     pub refused: Option<(Refusal, Moment)>,
 }
@@ -81,6 +86,7 @@ pub(super) struct Sighting<'a> {
     pub record: Option<&'a Record>,
     /// Its relay's count of input, if it has a relay.
     pub typed: Option<Typed>,
+    pub entered: Option<&'a Entered>,
 }
 
 impl TrackedAgent {
@@ -103,6 +109,7 @@ impl TrackedAgent {
             idle_since: None,
             quiet_since: now,
             last_turn: None,
+            model: None,
             memory: 0,
             measured_at: None,
             is_notice_announced: false,
@@ -166,9 +173,23 @@ impl TrackedAgent {
                 .filter(|it| self.is_own_title(it) && inspection.session.is_some()),
             branch: shown(&found.branch),
             permission_mode: shown(&found.permission_mode),
-            model: shown(&found.model),
+            model: shown(&found.model).or_else(|| self.model.clone()),
             last_turn: self.last_turn,
         }
+    }
+
+    /// What its record keeps of it. `None` while it has not been inspected.
+    pub fn observed(&self, pane: &Pane) -> Option<Observed> {
+        let inspection = self.inspection.as_ref().ok()?;
+        // Only a cron says when it is due.
+        let has_timer = inspection.refusals.iter().any(|why| matches!(why, Refusal::Timer(_)));
+        Some(Observed {
+            traces: inspection.traces.clone(),
+            timer: has_timer.then_some(Timestamp::UNIX_EPOCH).or(inspection.next_cron),
+            memory: self.memory,
+            model: self.details(pane).model,
+            last_turn: self.last_turn,
+        })
     }
 
     /// Every reason not to stop it, apart from being on screen.
@@ -182,6 +203,7 @@ impl TrackedAgent {
             is_paused: pass.switches.is_paused,
             is_enabled: pass.switches.is_enabled,
             lacks_first_stop: pass.switches.has_first_stop_failed && !self.has_relay,
+            memory: &|| pass.system.memory(),
             config: pass.config,
             clock: pass.system.clock(),
         })
@@ -202,8 +224,10 @@ impl TrackedAgent {
     /// Measures what stopping it would free.
     pub fn measure(&mut self, system: &dyn System) {
         if let Ok(inspection) = &self.inspection {
-            (self.memory, self.measured_at) =
-                (system.memory_of(&inspection.tree), Some(system.now()));
+            let Share { processes, among } = &inspection.share;
+            let shared = system.memory_of(processes).checked_div(*among as u64).unwrap_or(0);
+            self.memory = system.memory_of(&inspection.tree) + shared;
+            self.measured_at = Some(system.now());
         }
     }
 
@@ -228,6 +252,10 @@ impl TrackedAgent {
             (self.quiet_since, self.inspected_at) = (now, None);
         }
         self.has_relay = sighting.typed.is_some();
+        if let Some(Record { observed, .. }) = sighting.record {
+            self.last_turn = self.last_turn.or(observed.last_turn);
+            self.model.clone_from(&observed.model);
+        }
         if sighting.record.is_some() != self.knows_record {
             self.inspected_at = None;
         }
@@ -258,9 +286,7 @@ impl TrackedAgent {
         }
         if is_news || is_redrawn {
             let screen = system.read_screen(&self.kind, &self.terminal.screen);
-            if screen.conversation != self.screen.conversation
-                || screen.composer != self.screen.composer
-            {
+            if screen.has_grown_since(&self.screen) || screen.composer != self.screen.composer {
                 self.quiet_since = now;
             }
             self.screen = screen;
@@ -310,6 +336,12 @@ impl TrackedAgent {
                 .map(|record| &record.launch),
             screen: &self.terminal.screen,
             keys: self.terminal.keys(times),
+            entered: sighting.entered,
+            known_traces: sighting.record.map(|record| &record.observed.traces),
+            is_working: self.activity == Activity::Working,
+            last_turn: self
+                .last_turn
+                .and_then(|at| Timestamp::from_millisecond(at.cast_signed()).ok()),
         };
         let finished = system.inspect(&subject, need == Need::Everything).transpose();
         self.knows_record = sighting.record.is_some();

@@ -294,6 +294,7 @@ impl TrackedPane {
             self.agent = newest.map(|(leader, kind)| TrackedAgent::new(leader, kind.clone(), now));
         }
         let typed = self.relay().map(|(_, status)| status.typed);
+        let entered = self.relay().and_then(|(_, status)| status.entered.clone());
         let Some(agent) = &mut self.agent else { return };
         let record = recorded.filter(|&(leader, _)| leader == agent.leader).map(|(_, it)| it);
         if front != Some(agent.leader) {
@@ -301,7 +302,8 @@ impl TrackedPane {
         } else if record.is_none() && pane.agent.as_ref() != Some(&agent.kind) {
             self.agent = None;
         } else {
-            agent.refresh(pass, &agent::Sighting { pane, shell: self.shell, record, typed }, need);
+            let (shell, entered) = (self.shell, entered.as_ref());
+            agent.refresh(pass, &agent::Sighting { pane, shell, record, typed, entered }, need);
         }
     }
 }

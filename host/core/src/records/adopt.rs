@@ -11,7 +11,7 @@ use crate::facts::Foreground;
 use crate::herdr::Pane;
 use crate::labels;
 use crate::lifecycle::Lifecycle;
-use crate::panes::Panes;
+use crate::panes::{Panes, TrackedAgent};
 use crate::pass::Pass;
 use crate::ports::LogKind;
 use crate::record::{LaunchFidelity, Phase, Record, SleepInfo, SleeperOptions};
@@ -31,15 +31,18 @@ pub fn adopt_all(
         unrecorded.remove(&pane.pane_id);
     }
     for pane in vacant {
-        if adopt_running(records, pass, panes, pane).is_none()
-            && unrecorded.contains_key(&pane.pane_id)
-        {
+        // An agent with no conversation needs no record until it is stopped.
+        let has_session =
+            |agent: &TrackedAgent| agent.inspection.as_ref().is_ok_and(|it| it.session.is_some());
+        let is_adopted = panes.agent(pane).is_some_and(has_session)
+            && adopt_running(records, pass, panes, pane).is_some();
+        if !is_adopted && unrecorded.contains_key(&pane.pane_id) {
             adopt_restored(records, pass, panes, pane);
         }
     }
 }
 
-/// Gives the pane's agent a record, if it has a conversation.
+/// Gives the pane's agent a record, if there is a way to bring it back.
 pub fn adopt_running(
     records: &mut Records,
     pass: &Pass,
@@ -49,8 +52,8 @@ pub fn adopt_running(
     let tracked = panes.get(pane)?;
     let agent = tracked.agent.as_ref()?;
     let facts = agent.facts(pass, None).ok()?;
-    let session = facts.session()?;
-    let (launch, fidelity) = match facts.resumable() {
+    let session = &facts.session().cloned().unwrap_or_default();
+    let (launch, fidelity) = match facts.restartable() {
         Some((_, launch)) => (launch.clone(), LaunchFidelity::Exact),
         // It is never stopped. The record is there so that a restart cannot strip it unnoticed.
         None if facts.is_unrepeatable() => {

@@ -79,7 +79,7 @@ impl Records {
     }
 
     pub fn parked_tabs(&self) -> usize {
-        let parked = self.iter().filter(|record| matches!(record.phase, Phase::Parked { .. }));
+        let parked = self.iter().filter(|record| record.phase == Phase::Parked { expires: None });
         parked.map(|record| (record.place.server, &record.place.tab)).collect::<HashSet<_>>().len()
     }
 
@@ -137,6 +137,8 @@ impl Records {
             title: agent.title(pane),
             is_unframed: facts.inspection.is_unframed,
             editing_mode: facts.screen.editing_mode.clone(),
+            is_killed: facts.inspection.must_be_killed,
+            losses: facts.inspection.losses.clone(),
             ..SleepInfo::since(pass.system.clock())
         };
         // A relay holds this text, and the draft would take its place in the record.
@@ -168,6 +170,7 @@ impl Records {
         let mut seen = HashSet::new();
         self.doubled = self
             .iter()
+            .filter(|record| !record.is_fresh())
             .map(|record| &record.session)
             .filter(|&session| !seen.insert(session))
             .cloned()
@@ -321,6 +324,9 @@ fn describe(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle) {
         inspection.is_some() && pane.agent.is_some() && pane.session() == Some(&record.session);
     let is_unnamed = has_lasting_row && agent.is_some_and(|agent| agent.was_named);
     let name = listed_name.or(record.name.as_ref().filter(|_| !is_unnamed)).cloned();
+    if let Some(observed) = agent.and_then(|agent| agent.observed(pane)) {
+        lifecycle.observe(observed);
+    }
     lifecycle.describe(name, panes.tabs.saved(pass, pane), SleeperOptions::new(&pass.config.host));
 
     let is_in_view = pass.snapshot.is_in_view(&pane.tab_id);
@@ -333,7 +339,8 @@ fn describe(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle) {
         agent.notes.is_unread = (agent.notes.is_unread || slept_unread) && !is_in_view;
         // These outlast the record, which ends with its conversation, as at `/clear`.
         if record.phase.leader() == Some(agent.leader) {
-            (agent.notes.is_pinned, agent.notes.marks) = (record.pinned, record.marks.clone());
+            agent.notes.is_pinned = record.pinned;
+            agent.notes.marks.clone_from(&record.marks);
             let last_turn = record.sleep.as_ref().and_then(|sleep| sleep.details.last_turn);
             agent.last_turn = last_turn.or(agent.last_turn);
         }

@@ -7,7 +7,7 @@ use std::mem;
 
 use anyhow::{Context, Result, bail, ensure};
 use hibernate_protocol::advice::Intent;
-use hibernate_protocol::control::{Reply, Selection};
+use hibernate_protocol::control::{Offer, Reply, Selection};
 use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId};
 use pending::{Condition, PendingRequest};
@@ -19,8 +19,9 @@ use crate::herdr::Pane;
 use crate::panes::Panes;
 use crate::pass::Pass;
 use crate::ports::LogKind;
-use crate::record::Phase;
+use crate::record::{Phase, Record};
 use crate::records::{self, Records};
+use crate::refused;
 
 /// The most characters in a mark, and the most marks on an agent.
 const LONGEST_MARK: usize = 64;
@@ -34,13 +35,20 @@ pub struct Ticket(pub u64);
 #[derive(Debug, Clone, PartialEq)]
 pub enum Command {
     Sleep(Selection),
+    /// A sleep that ends work, timers and drafts.
+    Force(Selection),
     Wake(Selection),
     Pin(Selection, bool),
-    Mark { target: String, name: String, is_set: bool },
+    Mark {
+        target: String,
+        name: String,
+        is_set: bool,
+    },
     Cancel(Selection),
     Park(String),
     Restore(String),
     Forget(String),
+    ForgetClosed,
     Jump(PaneId),
 }
 
@@ -135,7 +143,9 @@ impl<'a> Handler<'a> {
     /// Whether a stop comes right after a wake. It waits a moment, and is not refused for that alone.
     fn must_wait(&self, command: &Command) -> bool {
         let found = match command {
-            Command::Sleep(selection) => self.targets().select(selection),
+            Command::Sleep(selection) | Command::Force(selection) => {
+                self.targets().select(selection)
+            }
             Command::Park(tab) => self.targets().find(tab),
             _ => return false,
         };
@@ -150,11 +160,8 @@ impl<'a> Handler<'a> {
 
     fn run(&mut self, command: &Command) -> Result<()> {
         match command {
-            Command::Sleep(selection) => {
-                for found in self.targets().select(selection)? {
-                    self.sleep(found, *selection == Selection::All);
-                }
-            }
+            Command::Sleep(selection) => self.sleep(selection, StopCause::Manual)?,
+            Command::Force(selection) => self.sleep(selection, StopCause::Forced)?,
             Command::Wake(selection) => {
                 for found in self.targets().select(selection)? {
                     match found {
@@ -186,6 +193,7 @@ impl<'a> Handler<'a> {
             Command::Park(name) => self.park(self.targets().find_tab(name)?),
             Command::Restore(name) => self.restore(&self.targets().find_paneless(name)?)?,
             Command::Forget(name) => self.forget(name)?,
+            Command::ForgetClosed => self.forget_closed()?,
             Command::Jump(pane) => self.pass.herdr.focus(pane)?,
         }
         Ok(())
@@ -239,16 +247,25 @@ impl<'a> Handler<'a> {
         }
     }
 
-    fn sleep(&mut self, found: Found, spares_pinned: bool) {
-        match found {
-            Found::Paneless(id) => self.request.wait_for(Condition::Asleep(id)),
-            Found::Pane(pane) => match self.records.in_pane(pane, self.pass.snapshot) {
-                Some(record) if spares_pinned && record.pinned && record.sleep.is_none() => {
+    fn sleep(&mut self, selection: &Selection, cause: StopCause) -> Result<()> {
+        let is_spared = |record: &Record| {
+            *selection == Selection::All && record.pinned && record.sleep.is_none()
+        };
+        for found in self.targets().select(selection)? {
+            match found {
+                Found::Paneless(id) => self.request.wait_for(Condition::Asleep(id)),
+                Found::Pane(pane) if self.targets().record(&found).is_some_and(is_spared) => {
                     self.refuse(pane, &Refusal::Pinned)
                 }
-                _ => self.stop(pane, StopCause::Manual, ""),
-            },
+                Found::Pane(pane) => self.stop(pane, cause, ""),
+            }
         }
+        Ok(())
+    }
+
+    fn cost_of_force(&self, pane: &Pane) -> Option<String> {
+        let record = self.records.in_pane(pane, self.pass.snapshot);
+        refused::cost_of_force(&self.panes.agent(pane)?.facts(self.pass, record).ok()?)
     }
 
     fn stop(&mut self, pane: &Pane, cause: StopCause, reason: &str) {
@@ -266,10 +283,18 @@ impl<'a> Handler<'a> {
                         reason,
                     );
                 }
+                if let Some(cost) = self.cost_of_force(pane).filter(|_| cause == StopCause::Forced)
+                {
+                    let who = self.targets().describe(&Found::Pane(pane));
+                    self.say(format!("Hibernating {who} anyway {cost}"));
+                }
                 self.request.wait_for(Condition::Asleep(id));
             }
             Err(why) => {
                 self.refuse(pane, &why);
+                let offer =
+                    self.cost_of_force(pane).map(|cost| Offer { pane: pane.pane_id.clone(), cost });
+                self.request.report.offers.extend(offer);
                 if let Some(agent) = self.panes.agent_mut(pane) {
                     agent.notes.refused = Some((why, self.pass.system.now()));
                 }
@@ -382,6 +407,21 @@ impl<'a> Handler<'a> {
             Phase::Awake { .. } => format!("Forgot what was kept for {record}, which stays awake"),
             _ => format!("Forgot {record}. {}", record.by_hand()),
         });
+        Ok(())
+    }
+
+    fn forget_closed(&mut self) -> Result<()> {
+        let closed: Vec<_> =
+            self.records.iter().filter(|record| record.is_closed()).cloned().collect();
+        for record in &closed {
+            self.records
+                .forget(self.pass, record)
+                .with_context(|| format!("{record} was not forgotten"))?;
+            self.say(format!("Forgot {record}. {}", record.by_hand()));
+        }
+        if closed.is_empty() {
+            self.say("No closed tab is kept".into());
+        }
         Ok(())
     }
 

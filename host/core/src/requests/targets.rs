@@ -1,5 +1,7 @@
 //! Finds what the person means by a name.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 use hibernate_protocol::control::Selection;
 use hibernate_protocol::{RecordId, TabId};
@@ -19,6 +21,21 @@ pub enum Found<'a> {
     Paneless(RecordId),
 }
 
+/// The names of where an agent is.
+struct Place<'a> {
+    tab: &'a str,
+    workspace: &'a str,
+    title: Option<String>,
+    directory: String,
+}
+
+impl Place<'_> {
+    /// Whether `name` is `WORKSPACE/last`.
+    fn is_below(&self, name: &str, last: &str) -> bool {
+        name.strip_prefix(self.workspace).and_then(|rest| rest.strip_prefix('/')) == Some(last)
+    }
+}
+
 pub struct Targets<'a, 'b> {
     pub snapshot: &'a IndexedSnapshot,
     pub panes: &'b Panes,
@@ -35,7 +52,8 @@ impl<'a, 'b> Targets<'a, 'b> {
         }
     }
 
-    /// Ids and names outrank tab labels, which outrank records that have no pane.
+    /// Ids and names come first, then tabs, workspaces, titles and directories, then records that
+    /// have no pane.
     pub fn find(&self, name: &str) -> Result<Vec<Found<'a>>> {
         let is_named = |pane: &&Pane| {
             [pane.pane_id.as_str(), pane.tab_id.as_str(), pane.workspace_id.as_str()]
@@ -48,22 +66,63 @@ impl<'a, 'b> Targets<'a, 'b> {
         };
         let mut panes: Vec<_> = self.agent_panes().filter(is_named).collect();
         if panes.is_empty() {
-            panes.extend(self.agent_panes().filter(|pane| self.snapshot.labels(pane).0 == name));
-            ensure!(
-                panes.iter().all(|pane| pane.tab_id == panes[0].tab_id),
-                "more than one tab is labelled {name:?}; give a pane's id from `{NAME} status`"
-            );
+            panes = self.by_place(name)?;
         }
         if !panes.is_empty() {
             return Ok(panes.into_iter().map(Found::Pane).collect());
         }
         let Some(record) = self.paneless(name)? else {
             bail!(
-                "there is no agent at {name:?}. Give a pane, tab or workspace id such as w1:p2, a \
-                 tab's label or an agent's name; `{NAME} status` lists them"
+                "there is no agent at {name:?}. Give an id such as w1:p2, or the name of an agent, \
+tab, workspace or directory; `{NAME} status` lists them"
             );
         };
         Ok(vec![Found::Paneless(record)])
+    }
+
+    /// The agents at the first kind of place that has this name. That must be one tab or workspace.
+    fn by_place(&self, name: &str) -> Result<Vec<&'a Pane>> {
+        let places: Vec<_> = self.agent_panes().map(|pane| (pane, self.place_of(pane))).collect();
+        let is_in_directory =
+            |place: &Place| !name.is_empty() && Path::new(&place.directory).ends_with(name);
+        let kinds: [(&str, &dyn Fn(&Place) -> bool); 4] = [
+            ("tab", &|it| it.tab == name || it.is_below(name, it.tab)),
+            ("workspace", &|it| it.workspace == name),
+            ("tab", &|it| it.title.iter().any(|title| title == name || it.is_below(name, title))),
+            ("tab", &is_in_directory),
+        ];
+        for (kind, is_named) in kinds {
+            let panes: Vec<_> =
+                places.iter().filter(|(_, it)| is_named(it)).map(|(pane, _)| *pane).collect();
+            let Some(first) = panes.first() else { continue };
+            let is_with_first = |pane: &&Pane| {
+                pane.tab_id == first.tab_id
+                    || (kind == "workspace" && pane.workspace_id == first.workspace_id)
+            };
+            ensure!(
+                panes.iter().all(is_with_first),
+                "more than one {kind} goes by {name:?}; give a pane's id from `{NAME} status`"
+            );
+            return Ok(panes);
+        }
+        Ok(Vec::new())
+    }
+
+    fn place_of(&self, pane: &Pane) -> Place<'a> {
+        let (tab, workspace) = self.snapshot.labels(pane);
+        let record = self.records.in_pane(pane, self.snapshot);
+        let saved_title = || record?.sleep.as_ref()?.details.title.clone();
+        let directory = record.map(|it| it.launch.directory().to_string_lossy().into_owned());
+        Place {
+            tab,
+            workspace,
+            title: self
+                .panes
+                .agent(pane)
+                .and_then(|it| it.details(pane).title)
+                .or_else(saved_title),
+            directory: directory.or_else(|| pane.cwd.clone()).unwrap_or_default(),
+        }
     }
 
     pub fn find_tab(&self, name: &str) -> Result<TabId> {
@@ -105,7 +164,10 @@ impl<'a, 'b> Targets<'a, 'b> {
         let is_named = |record: &&Record| {
             record.answers_to(name)
                 || [record.place.tab.as_str(), record.place.pane.as_str()].contains(&name)
-                || record.tab.as_ref().is_some_and(|tab| tab.label == name)
+                || record.tab.as_ref().is_some_and(|tab| {
+                    [&tab.label, &tab.workspace_label].contains(&&name.to_owned())
+                })
+                || record.place_name() == name
         };
         let found: Vec<_> = self
             .records

@@ -23,6 +23,8 @@ pub struct Marks {
     /// A prompt was kept, so its turn never came. The sign of work stays until the next key, as a
     /// script that waits must not take it for done. This is the title to put back then.
     pub lost_turn: Option<String>,
+    /// What the wake does not bring back, until the banner has named it.
+    pub losses: Vec<String>,
     pub banner: Option<String>,
     /// When to draw the banner again, as the agent's last output may have covered it.
     pub redraw_at: Option<Moment>,

@@ -46,6 +46,8 @@ pub struct Gate {
     last_mode: Option<Option<String>>,
     /// The agent's composer was not recognised before its sleep either, and has not been since.
     is_unframed: bool,
+    /// The agent has no conversation to load.
+    is_fresh: bool,
     read_at: Moment,
     /// When the agent last wrote, or was written to.
     active_at: Moment,
@@ -69,6 +71,7 @@ impl Gate {
         let (timeout, sleep) = (record.options.start_timeout(), record.sleep.as_ref());
         Self {
             is_unframed: sleep.is_some_and(|sleep| sleep.is_unframed),
+            is_fresh: record.is_fresh(),
             output: Output::default(),
             delivery: Delivery::new(true, timeout, now),
             trouble: None,
@@ -211,6 +214,7 @@ impl Gate {
     /// Takes in the screen, or the lack of one: herdr may not answer, or the agent has not drawn.
     pub fn observe(&mut self, sight: Option<Sight>, now: Moment) {
         let Sight { mut screen, is_in_view } = sight.unwrap_or_default();
+        screen.is_loading &= !self.is_fresh;
         self.is_unframed &= screen.composer == Composer::Absent;
         if self.is_unframed {
             screen.composer = Composer::Unknown;

@@ -1,7 +1,7 @@
 //! The sleeper's whole view of the outside world. The host implements it, and so does the simulation.
 
 use hibernate_agents::WorkSign;
-use hibernate_process::ProcessId;
+use hibernate_process::{ProcessId, Signal};
 use hibernate_protocol::RecordId;
 use hibernate_protocol::panes_view::Activity;
 use hibernate_terminal::Pen;
@@ -52,8 +52,13 @@ pub trait SleeperIo {
     fn prepare(&mut self, record: &Record) -> Result<(), String>;
     /// Starts the agent on a terminal of its own, and returns the leader of its job.
     fn spawn(&mut self, record: &Record) -> Result<ProcessId, String>;
-    /// Sends SIGTERM to the agent. The scripts around it run no further.
-    fn terminate(&mut self, agent: ProcessId, scripts: &[ProcessId]) -> Result<(), String>;
+    /// Signals the agent. The scripts around it run no further.
+    fn terminate(
+        &mut self,
+        agent: ProcessId,
+        scripts: &[ProcessId],
+        signal: Signal,
+    ) -> Result<(), String>;
     /// A place at which a test may have the sleeper killed.
     fn crash_point(&mut self, _name: &str) {}
 }

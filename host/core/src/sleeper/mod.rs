@@ -22,6 +22,7 @@
 
 mod asleep;
 mod display;
+mod entered;
 mod gate;
 mod io;
 mod passage;
@@ -35,6 +36,7 @@ use std::time::Duration;
 
 use asleep::{Asleep, Unread};
 use display::Marks;
+use entered::Account;
 pub use gate::Sight;
 use hibernate_process::ProcessId;
 use hibernate_protocol::{Moment, RecordId};
@@ -47,7 +49,7 @@ use state::State;
 pub use state::{Ending, Exit};
 
 use crate::input::{PendingInput, Queue};
-use crate::link::{self, CHECK_LIFE, SleeperStatus, StopError};
+use crate::link::{self, CHECK_LIFE, SleeperStatus, StopError, Typed};
 use crate::record::{Phase, Record, SleeperOptions, SleeperReport};
 
 /// How long a wake waits for the daemon to hand over the secrets.
@@ -63,6 +65,7 @@ pub struct Sleeper<Io> {
     state: State,
     scanner: Scanner,
     queue: Queue,
+    account: Account,
     reporter: Reporter,
     /// Until when a wake waits for the daemon's welcome.
     welcome_by: Option<Moment>,
@@ -122,6 +125,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             state,
             scanner: Scanner::default(),
             queue: Queue::default(),
+            account: Account::default(),
             reporter: Reporter::new(process, &PendingInput::default()),
             welcome_by: None,
             failures: 0,
@@ -170,11 +174,12 @@ impl<Io: SleeperIo> Sleeper<Io> {
                 Some(gate.next_read())
             }
             State::Relaying { .. } => {
-                return self.save_at.into_iter().chain(self.marks.redraw_at).min();
+                let deadlines = [self.save_at, self.marks.redraw_at, self.account.deadline()];
+                return deadlines.into_iter().flatten().min();
             }
             State::Ended(_) => return self.save_at,
         };
-        [own, self.scanner.deadline(), self.save_at, self.marks.redraw_at]
+        [own, self.scanner.deadline(), self.save_at, self.marks.redraw_at, self.account.deadline()]
             .into_iter()
             .flatten()
             .min()
@@ -217,6 +222,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         if let State::Relaying { passage, .. } = &mut self.state {
             for event in &events {
                 passage.note_input(&event.token, clock, now);
+                self.account.note(&event.token, clock, now);
             }
         }
         self.dismiss_banner(&events);
@@ -348,7 +354,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let record =
             record.ok_or_else(|| StopError::Failed("its saved state cannot be read".into()))?;
         self.io.lock(Some(id)).map_err(StopError::Failed)?;
-        self.io.terminate(agent, scripts).map_err(StopError::Failed)?;
+        self.io.terminate(agent, scripts, record.stop_signal()).map_err(StopError::Failed)?;
         let give_up_at = now + record.options.exit_hold();
         self.state =
             State::Exiting { leader, typed, output: Box::default(), give_up_at, is_wanted: false };
@@ -398,6 +404,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             }
             _ => {}
         }
+        self.account.tick(now);
         self.update_work_sign(now);
         self.keep_banner(false, now);
         // Input that cannot be saved is still delivered.
@@ -407,7 +414,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
                 version: link::VERSION,
                 record: self.record.as_ref().map(|record| record.id.clone()),
                 state,
-                typed: self.state.typed(),
+                typed: Typed { glances: self.account.glances, ..self.state.typed() },
+                entered: Some(self.account.entered.clone()),
                 has_focus: self.has_focus,
             };
             self.reporter.send(&mut self.io, status);

@@ -105,7 +105,12 @@ impl SleeperIo for Fake {
         Ok(())
     }
 
-    fn terminate(&mut self, _: ProcessId, _: &[ProcessId]) -> Result<(), String> {
+    fn terminate(
+        &mut self,
+        _: ProcessId,
+        _: &[ProcessId],
+        _: hibernate_process::Signal,
+    ) -> Result<(), String> {
         self.signals += 1;
         Ok(())
     }

@@ -7,6 +7,7 @@ use hibernate_terminal::modes::{FOCUS_REPORTS, set_title};
 use hibernate_terminal::{Event, Key, Pen, Token};
 
 use super::asleep::{self, Asleep};
+use super::entered::Account;
 use super::gate::{Gate, Step};
 use super::state::State;
 use super::{Ending, Notice, Sleeper, SleeperIo};
@@ -52,11 +53,13 @@ impl<Io: SleeperIo> Sleeper<Io> {
             (State::Ended(_), _) => self.queue.push(event, now),
             (State::Relaying { passage, .. }, token) => {
                 passage.note_input(token, self.io.clock(), now);
+                self.account.note(token, self.io.clock(), now);
                 self.io.write_agent(&event.bytes);
             }
-            (State::Starting { gate, .. }, _) => {
-                if let Some(bytes) = gate.route(event, &mut self.queue, now) {
-                    self.io.write_agent(&bytes);
+            (State::Starting { gate, .. }, token) => {
+                match gate.route(event, &mut self.queue, now) {
+                    Some(bytes) => self.io.write_agent(&bytes),
+                    None => self.account.note(token, self.io.clock(), now),
                 }
             }
             (State::Asleep(asleep), Token::Focus(true)) => {
@@ -123,7 +126,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
                     gate.delivery.doubt(Doubt::Editor);
                 }
                 self.state = State::Starting { leader, gate: Box::new(gate) };
+                self.account = Account::of(&self.queue.input.waiting, self.io.clock());
                 self.marks.has_notified = false;
+                self.marks.losses = record.sleep.iter().flat_map(|it| it.losses.clone()).collect();
                 self.io.write_terminal(self.state.borrowed_modes(true).as_bytes());
                 self.write_title();
                 self.draw();
@@ -195,11 +200,14 @@ impl<Io: SleeperIo> Sleeper<Io> {
         self.has_focus &= gate.output.modes().is_on(FOCUS_REPORTS);
         let record = self.record.as_ref().filter(|_| self.marks.shows_work);
         let sign = record.and_then(|record| self.io.work_sign(record).line);
-        let parts = trouble.map(Undeliverable::notice).into_iter().chain(sign);
+        let losses = mem::take(&mut self.marks.losses).join(", ");
+        let losses = (!losses.is_empty()).then(|| format!("Did not come back: {losses}"));
+        let parts = trouble.map(Undeliverable::notice).into_iter().chain(sign).chain(losses);
         self.set_banner(
             parts.reduce(|why, sign| format!("{why} · {sign}")),
             gate.output.background(),
         );
+        let has_submitted = gate.delivery.has_submitted();
         let passage = gate.passage(now);
         let passage = if is_kept { passage } else { passage.guarded_by(gate) };
         if passage.guard.is_none() {
@@ -208,6 +216,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
         self.state = State::Relaying { leader, passage };
         let _ = self.io.lock(None);
         if let Some(why) = trouble {
+            // What the agent never had cannot be missing from its transcript.
+            self.account.entered.prompted_at.take_if(|_| !has_submitted);
             self.io.send(ToDaemon::Kept { why: why.to_string() });
         }
     }

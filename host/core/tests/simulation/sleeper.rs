@@ -155,7 +155,12 @@ impl SleeperIo for SimulatedIo {
         Ok(process)
     }
 
-    fn terminate(&mut self, _: ProcessId, _: &[ProcessId]) -> Result<(), String> {
+    fn terminate(
+        &mut self,
+        _: ProcessId,
+        _: &[ProcessId],
+        _: hibernate_process::Signal,
+    ) -> Result<(), String> {
         let record = self.own().lock.clone().ok_or("it holds no record")?;
         let (mut world, at) = self.place();
         world.terminate_agent(at, &record);

@@ -28,7 +28,7 @@ impl menu::Host for Host {
             Err(Error::Other(format!("the menu already has an item {id}")))
         } else {
             let title = text::fit(&self.clean(&title), LABEL);
-            self.effects.menu.push(MenuItem { id, title, enabled });
+            self.effects.menu.push(MenuItem { id, title, enabled, ..MenuItem::default() });
             Ok(())
         })
     }

@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Subcommand;
+use hibernate_core::config::Host;
 use hibernate_process::console;
 use hibernate_process::file::{read_toml, replace};
 use hibernate_protocol::text;
@@ -39,10 +40,10 @@ pub enum ConfigCommand {
     Edit,
 }
 
-pub fn run(paths: &Paths, command: Option<ConfigCommand>) -> Result<()> {
+pub fn run(paths: &Paths, command: Option<ConfigCommand>, with_limits: bool) -> Result<()> {
     match command {
         None => {
-            show::run(paths)?;
+            show::run(paths, with_limits)?;
             let config = Config::read(&paths.config_file())?;
             load(paths, &config, None)
                 .context("these are not in force; `config edit` can mend them")
@@ -126,7 +127,13 @@ fn open_editor(paths: &Paths) -> Result<()> {
 /// Loads what `text` changes. A guest that it leaves as it is does not stand in the way.
 fn check(paths: &Paths, text: &str) -> Result<()> {
     hibernate_process::file::check_nesting(text)?;
-    load(paths, &Config::parse(text)?, Config::read(&paths.config_file()).ok().as_ref())
+    let (new, old) = (Config::parse(text)?, Config::read(&paths.config_file()).ok());
+    let is_as_it_was = old.as_ref().is_some_and(|old| old.host.survey == new.host.survey);
+    ensure!(
+        is_as_it_was || Host::SURVEYS.contains(&new.host.survey),
+        "`survey` must be from 100 ms to 10 minutes"
+    );
+    load(paths, &new, old.as_ref())
 }
 
 /// Loads the profiles, and each guest that is not as in `old`.

@@ -10,7 +10,7 @@ use crate::cli::output::say;
 use crate::config::Config;
 use crate::paths::Paths;
 
-pub fn run(paths: &Paths) -> Result<()> {
+pub fn run(paths: &Paths, with_limits: bool) -> Result<()> {
     let file = paths.config_file();
     let setup = Config::read(&file).context("`config edit` can mend this")?.guests(paths);
     let text = read_toml(&file)?;
@@ -28,7 +28,8 @@ pub fn run(paths: &Paths) -> Result<()> {
         print(&[&path[..], &["settings"]].concat(), &settings, defaults);
     }
     for (name, defaults) in Config::default_tables()? {
-        let defaults = defaults.as_table().cloned().unwrap_or_default().into_iter();
+        let defaults = defaults.as_table().filter(|_| with_limits || name != "limits");
+        let defaults = defaults.cloned().unwrap_or_default().into_iter();
         let defaults = defaults.map(|(key, value)| (key, Some(value.to_string()), String::new()));
         print(&[&name], &take(&mut written, &[&name]), defaults);
     }

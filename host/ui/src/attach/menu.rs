@@ -40,7 +40,7 @@ impl Row {
     }
 
     pub fn items(target: &Target, items: Vec<MenuItem>) -> Vec<Self> {
-        let row = |MenuItem { id, title, enabled }| {
+        let row = |MenuItem { id, title, enabled, .. }| {
             Self::new(&title, enabled.then(|| Choice::Item { item: id, target: target.clone() }))
         };
         items.into_iter().map(row).collect()

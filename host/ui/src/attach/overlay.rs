@@ -22,6 +22,7 @@ use crate::screen::{Screen, modes};
 /// How long an unfinished sequence may wait for its rest. herdr allows the same.
 pub const SEQUENCE_PATIENCE: Duration = Duration::from_millis(150);
 pub const NOTICE_LIFE: Duration = Duration::from_secs(12);
+const GO_ON: &str = "▸ Hibernate anyway";
 const FRAME_END: &[u8] = b"\x1b[?2026l";
 
 /// What the caller must send on, and then remove.
@@ -64,6 +65,8 @@ struct Held {
 
 struct Notice {
     sentences: Vec<String>,
+    /// The request behind its last row.
+    offer: Option<Request>,
     until: Instant,
 }
 
@@ -131,7 +134,9 @@ impl Overlay {
     }
 
     pub fn answered(&mut self, answer: Answer, now: Instant) {
-        let sentences = answer.must_show();
+        let mut sentences = answer.must_show();
+        let (cost, offer) = answer.offer().unzip();
+        sentences.extend(cost.into_iter().flat_map(|cost| [cost, GO_ON.to_owned()]));
         match (answer.request, answer.reply) {
             (Request::Layout, reply) => match (mem::replace(&mut self.layout, Lookup::Idle), reply)
             {
@@ -149,10 +154,11 @@ impl Overlay {
                     click.offer(&target, items);
                 }
             }
-            (Request::Choose { .. }, _) if !sentences.is_empty() => {
-                let earlier = self.notice.take().map(|notice| notice.sentences).unwrap_or_default();
+            (Request::Choose { .. } | Request::Sleep { .. }, _) if !sentences.is_empty() => {
+                let earlier = self.notice.take().filter(|notice| notice.offer.is_none());
+                let earlier = earlier.map(|notice| notice.sentences).unwrap_or_default();
                 let sentences = [earlier, sentences].concat();
-                self.notice = Some(Notice { sentences, until: now + NOTICE_LIFE });
+                self.notice = Some(Notice { sentences, offer, until: now + NOTICE_LIFE });
             }
             _ => {}
         }
@@ -286,7 +292,19 @@ impl Overlay {
             Event::Mouse(Mouse::LeftPress, at) => self.painted.iter().any(|p| p.area.contains(at)),
             _ => false,
         };
-        dismisses && self.notice.take().is_some()
+        let Some(notice) = self.notice.take_if(|_| dismisses) else { return false };
+        let is_on_offer = |panel: &Panel, at: Position| {
+            let row =
+                at.y.checked_sub(panel.area.y + 1)
+                    .and_then(|row| panel.lines.get(usize::from(row)));
+            row.is_some_and(|(_, text)| text.trim() == GO_ON)
+        };
+        if let Event::Mouse(_, at) = event
+            && self.painted.iter().any(|panel| is_on_offer(panel, at))
+        {
+            self.out.requests.extend(notice.offer);
+        }
+        true
     }
 
     /// Follows the events that herdr gets.

@@ -134,7 +134,7 @@ fn table(dashboard: &mut Dashboard, frame: &mut Frame, area: Rect) {
         Row::new([
             Cell::from(fit(&title(pane), widths[0].into())),
             fit(&agent(pane), widths[1].into()).into(),
-            pane.state.as_str().fg(state).into(),
+            if pane.closed { "closed" } else { pane.state.as_str() }.fg(state).into(),
             Line::from(vec![size.into(), bar(pane.memory_bytes, largest).fg(color)]).into(),
             pane.idle_ms.map(milliseconds).unwrap_or_default().into(),
             fit(&said(dashboard, pane).next().unwrap_or_else(|| outlook(pane)), widths[5].into())
@@ -143,13 +143,13 @@ fn table(dashboard: &mut Dashboard, frame: &mut Frame, area: Rect) {
     };
     let rows: Vec<_> = dashboard.listed.iter().map(row).collect();
     let table = Table::new(rows, widths)
-        .header(Row::new(["Tab", "Agent", "State", " Memory", "Idle", "Next"]).bold())
+        .header(Row::new(["Where", "Agent", "State", " Memory", "Idle", "Next"]).bold())
         .row_highlight_style(Style::new().reversed().fg(Color::Reset));
     frame.render_stateful_widget(table, inner, &mut dashboard.table);
 }
 
 fn title(pane: &PaneStatus) -> String {
-    format!("{}{}", if pane.unread { "● " } else { "" }, pane.title)
+    format!("{}{}", if pane.unread { "● " } else { "" }, pane.label)
 }
 
 fn agent(pane: &PaneStatus) -> String {

@@ -65,6 +65,18 @@ struct Dashboard {
 struct Message {
     text: String,
     urgent: bool,
+    /// The request with which `y` overrules a refusal.
+    offer: Option<Request>,
+}
+
+impl Message {
+    fn plain(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+
+    fn urgent(text: String) -> Self {
+        Self { text, urgent: true, offer: None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -89,7 +101,7 @@ impl Action {
             // Its pane id may be another pane's by now.
             (_, State::Detached | State::Parked) => return None,
             (Self::Open, _) => Request::Jump { pane: pane.pane_id.clone() },
-            (Self::Hibernate, State::Awake) => Request::Sleep { targets },
+            (Self::Hibernate, State::Awake) => Request::Sleep { targets, force: false },
             (Self::Wake, State::Asleep | State::Failed) => Request::Wake { targets },
             (Self::Pin, _) => Request::Pin { targets, pinned: !pane.pinned },
             _ => return None,
@@ -124,8 +136,9 @@ impl Dashboard {
         let (query, matches) = &self.said;
         // While more is typed, the last answer stands, so that rows do not come and go.
         let is_current = self.wants_conversations() && self.query.starts_with(query);
-        let found =
-            matches.iter().find(|found| is_current && saved(pane) == Some(&found.record_id));
+        let found = matches
+            .iter()
+            .find(|found| is_current && pane.record_id.as_ref() == Some(&found.record_id));
         found.map_or(&[], |found| &found.lines)
     }
 
@@ -152,7 +165,9 @@ impl Dashboard {
         let scored = self.panes().iter().filter_map(|pane| {
             let screen = self.preview(pane).map_or(&[][..], |preview| &preview.plain);
             let score = match self.wants_parked() {
-                true => (pane.state == State::Parked).then_some(0),
+                true => (pane.state == State::Parked && !pane.closed).then_some(0),
+                // A tab that was closed by hand is listed only for a search.
+                false if pane.closed && self.query.is_empty() => None,
                 false => search.score(pane, screen).or(self.lines_said(pane).first().map(|_| 0)),
             };
             Some((score?, pane.clone()))
@@ -215,7 +230,7 @@ impl Dashboard {
                     Request::Restore { .. } => "Restoring…",
                     _ => "",
                 };
-                self.message = Message { text: text.to_owned(), urgent: false };
+                self.message = Message::plain(text.to_owned());
                 self.searching = false;
                 self.ask(request, effects);
             }
@@ -225,6 +240,14 @@ impl Dashboard {
     fn key(&mut self, key: KeyEvent, effects: &mut Effects) {
         let page = self.rows_area.height.max(1) as isize;
         let command = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
+        // The offer holds for one key, so that it cannot be taken for another agent's.
+        if let Some(request) = self.message.offer.take() {
+            self.message = Message::default();
+            if key.code == KeyCode::Char('y') {
+                self.message = Message::plain("Hibernating…".to_owned());
+                return self.ask(request, effects);
+            }
+        }
         match key.code {
             KeyCode::Up => self.step(-1),
             KeyCode::Down => self.step(1),
@@ -276,7 +299,7 @@ impl Dashboard {
 
     fn answered(&mut self, answer: Answer, effects: &mut Effects) {
         self.asked.retain(|request| *request != answer.request);
-        let urgent = answer.must_show();
+        let (urgent, offer) = (answer.must_show(), answer.offer());
         match (answer.request, answer.reply) {
             (_, Reply::Status(status)) => {
                 let current = |id: &RecordId| status.panes.iter().any(|it| saved(it) == Some(id));
@@ -290,7 +313,7 @@ impl Dashboard {
             (Request::Search { words }, reply) => {
                 let matches =
                     if let Reply::Matches(matches) = reply { matches } else { Vec::new() };
-                self.message = Message { text: urgent.join(" "), urgent: true };
+                self.message = Message::urgent(urgent.join(" "));
                 self.said = (words, matches);
                 self.relist();
             }
@@ -307,11 +330,15 @@ impl Dashboard {
                 effects.close = true;
             }
             (_, reply) => {
-                self.message = match reply {
-                    Reply::Done(report) if urgent.is_empty() => {
-                        Message { text: text::plain(&report.done.join(" · ")), urgent: false }
+                self.message = match (reply, offer) {
+                    (Reply::Done(report), _) if urgent.is_empty() => {
+                        Message::plain(text::plain(&report.done.join(" · ")))
                     }
-                    _ => Message { text: urgent.join(" · "), urgent: true },
+                    (_, Some((cost, request))) => {
+                        let text = format!("{}. {cost} Press y to go on.", urgent.join(" · "));
+                        Message { offer: Some(request), ..Message::urgent(text) }
+                    }
+                    _ => Message::urgent(urgent.join(" · ")),
                 };
                 self.ask(Request::Status, effects);
             }

@@ -19,7 +19,7 @@ impl Search {
     /// Higher is better. Every word of the query must be found somewhere.
     pub fn score(&mut self, pane: &PaneStatus, screen: &[String]) -> Option<u32> {
         let name = pane.name.as_deref().unwrap_or_default();
-        let fields = [&pane.title, name, pane.agent.as_str(), pane.state.as_str()];
+        let fields = [&pane.label, name, pane.agent.as_str(), pane.state.as_str()];
         let long_texts = [&pane.directory].into_iter().chain(screen);
         let (mut buffer, mut places) = (Vec::new(), Vec::new());
         let mut total = 0;

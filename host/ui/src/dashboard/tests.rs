@@ -12,6 +12,7 @@ fn pane(number: u8, title: &str, state: State, megabytes: u64) -> PaneStatus {
         record_id: Some(format!("zz{number}").into()),
         agent: "claude".into(),
         title: title.into(),
+        label: title.into(),
         directory: format!("/work/{title}"),
         state,
         memory_bytes: megabytes * MB,
@@ -108,7 +109,7 @@ fn it_shows_every_agent_the_history_and_a_sleepers_last_screen() {
 #[test]
 fn keys_hibernate_pin_and_wake_the_selected_agent() {
     let expected = [
-        Request::Sleep { targets: named("w1:p1") },
+        Request::Sleep { targets: named("w1:p1"), force: false },
         Request::Pin { targets: named("w1:p2"), pinned: true },
         Request::Wake { targets: named("w1:p3") },
     ];
@@ -182,7 +183,10 @@ fn the_selection_stays_on_its_agent_when_the_list_changes() {
     let mut status = status();
     status.panes.remove(0);
     bench.answer(Request::Status, Reply::Status(status));
-    assert_eq!(type_in(&mut bench, "h"), [Request::Sleep { targets: named("w1:p2") }]);
+    assert_eq!(
+        type_in(&mut bench, "h"),
+        [Request::Sleep { targets: named("w1:p2"), force: false }]
+    );
 }
 
 #[test]

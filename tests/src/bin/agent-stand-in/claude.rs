@@ -52,6 +52,11 @@ pub struct Claude {
 
 impl Claude {
     pub fn start(flags: &Flags) -> Result<Self> {
+        if let Some(name) = flags.value("--worktree") {
+            let worktree = PathBuf::from(".claude/worktrees").join(name);
+            write(&worktree.join(".git"), "gitdir: ../../../.git/worktrees/it")?;
+            env::set_current_dir(worktree)?;
+        }
         let mut claude = Self {
             home: folder("CLAUDE_CONFIG_DIR", ".claude"),
             transcript: PathBuf::new(),
@@ -117,7 +122,10 @@ impl Claude {
         row["timestamp"] = json!(jiff::Timestamp::now());
         row["sessionId"] = json!(self.conversation.id);
         row["cwd"] = json!(self.directory.to_string_lossy());
-        Ok(append(&self.transcript, &row)?)
+        if env::var_os("CLAUDE_CODE_SKIP_PROMPT_HISTORY").is_none() {
+            append(&self.transcript, &row)?;
+        }
+        Ok(())
     }
 
     fn note_command(&self, name: &str, argument: &str, output: &str) -> Result<()> {
@@ -133,9 +141,12 @@ impl Claude {
     fn note_answer(&self, block: Value) -> Result<()> {
         let model = &self.conversation.model;
         self.note(json!({
-            "type": "assistant", "requestedModel": model, "effort": self.effort,
-            "message": {"model": model, "content": [block]},
-        }))
+                    "type": "assistant", "requestedModel": model, "effort": self.effort,
+                    "message": {
+        "model": model, "content": [block],
+        "usage": {"cache_read_input_tokens": crate::number("STAND_IN_TOKENS")},
+        },
+                }))
     }
 
     fn report(&self, source: &str) {
@@ -249,6 +260,18 @@ impl Persona for Claude {
                 self.is_remote ^= true;
                 String::new()
             }
+            "rewind" => {
+                self.conversation.prompts.pop();
+                return Ok(());
+            }
+            _ if self.home.join("skills").join(name).is_dir() => {
+                let text = format!(
+                    "Base directory for this skill: {}/skills/{name}\n",
+                    self.home.display()
+                );
+                self.note(json!({"type": "user", "isMeta": true, "message": {"content": [{"text": text}]}}))?;
+                return self.end_turn();
+            }
             _ => return Ok(()),
         };
         self.note_command(name, argument, &output)
@@ -272,6 +295,7 @@ impl Persona for Claude {
         let card = json!({
             "pid": std::process::id(), "sessionId": self.conversation.id, "status": status,
             "startedAt": self.started, "procStart": started,
+        "name": env::var("CLAUDE_CODE_SESSION_NAME").unwrap_or(format!("project-{}", std::process::id())),
             "bridgeSessionId": self.is_remote.then_some("bridge"),
         });
         Ok(write(&self.card(), card.to_string())?)
@@ -279,6 +303,11 @@ impl Persona for Claude {
 
     fn exit(&mut self) -> bool {
         let _ = fs::remove_file(self.card());
+        let settings = fs::read_to_string(self.home.join("settings.json")).unwrap_or_default();
+        let settings: Value = settings.parse().unwrap_or_default();
+        if let Some(hook) = settings["hooks"]["SessionEnd"][0]["hooks"][0]["command"].as_str() {
+            let _ = std::process::Command::new("sh").args(["-c", hook]).status();
+        }
         true
     }
 }

@@ -11,6 +11,7 @@
 //! | `STAND_IN_INPUT_LOG` | a file that gets every byte that it reads |
 //! | `STAND_IN_MCP` | `1` for an MCP server that leaves a grandchild, or a server's script |
 //! | `STAND_IN_NO_INTEGRATION` | reports nothing to herdr |
+//! | `STAND_IN_TOKENS` | the size of Claude Code's conversation |
 //! | `STAND_IN_SUGGESTION` | shown in the empty composer |
 //! | `~/stand-in-fails` | prints this file and exits with 1 |
 //! | `~/stand-in-loads` | does not finish starting while this is there |

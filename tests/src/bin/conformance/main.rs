@@ -2,8 +2,10 @@
 
 mod checks;
 mod release;
+mod request;
 mod run;
 mod setup;
+mod twin;
 
 use std::panic::{self, AssertUnwindSafe};
 
@@ -35,6 +37,9 @@ struct Arguments {
     /// Checks to leave out
     #[arg(long, value_delimiter = ',')]
     skip: Vec<String>,
+    /// Run the twin test instead: with every action, or with these
+    #[arg(long, num_args = 0.., value_name = "ACTION")]
+    twin: Option<Vec<String>>,
 }
 
 fn main() -> Result<()> {
@@ -57,6 +62,9 @@ fn check(agent: &str, arguments: &Arguments) -> Result<bool> {
     setup.flags = arguments.flags.clone().unwrap_or(setup.flags);
     setup.grant = arguments.grant.clone().unwrap_or(setup.grant);
     let release = version.map(|version| release::install(kind, version, &setup)).transpose()?;
+    if let Some(only) = &arguments.twin {
+        return twin::check(kind, &setup, release.as_deref(), only);
+    }
     let env = setup.install(kind, release.as_deref())?;
     let env = if arguments.no_relay { env.without_functions() } else { env };
     let mut run = Run::start(&env, kind, &setup);

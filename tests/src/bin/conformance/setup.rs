@@ -35,7 +35,8 @@ pub struct Setup {
     pub flags: String,
     /// A question at its first start, to be answered with Enter.
     pub question: Option<String>,
-    /// The tool and input that start `{command}` in the background.
+    /// The tool and input that run `{command}`, and those that start it in the background.
+    pub command: String,
     pub background: String,
     /// What is entered, line by line, to begin a new conversation.
     pub new: Vec<String>,
@@ -43,6 +44,7 @@ pub struct Setup {
     /// Its files below the home that are recorded. `*` is a part of a name.
     #[serde(default)]
     pub record: Vec<String>,
+    pub twin: crate::twin::Plan,
 }
 
 /// How a permission is taken back.

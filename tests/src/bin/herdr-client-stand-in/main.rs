@@ -2,6 +2,8 @@
 //! the server's socket. `herdr-stand-in` starts it.
 
 use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -30,6 +32,7 @@ struct Window {
 
 fn main() -> Result<()> {
     let socket = env::var_os("HERDR_SOCKET_PATH").context("HERDR_SOCKET_PATH is not set")?;
+    let _attached = UnixStream::connect(Path::new(&socket).with_file_name("herdr-client.sock"));
     let home = PathBuf::from(env::var_os("HOME").context("HOME is not set")?);
     let config: toml::Table =
         fs::read_to_string(home.join(".config/herdr/config.toml"))?.parse()?;

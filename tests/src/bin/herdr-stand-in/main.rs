@@ -87,6 +87,10 @@ fn run() -> Result<()> {
             fs::create_dir_all(file.parent().context("no folder")?)?;
             fs::write(file, "")?;
         }
+        ["integration", "uninstall", kind] => {
+            let found = INTEGRATIONS.iter().find(|(name, _)| *name == kind);
+            std::fs::remove_file(setup.home.join(found.context("unknown integration")?.1))?;
+        }
         ["integration", "status"] => {
             for (kind, file) in INTEGRATIONS {
                 let file = setup.home.join(file);

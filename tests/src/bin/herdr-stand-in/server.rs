@@ -57,6 +57,15 @@ pub fn listen(setup: &Setup) -> Result<UnixListener> {
     let _ = fs::remove_file(&setup.socket);
     let listener = UnixListener::bind(&setup.socket)?;
     fs::set_permissions(&setup.socket, fs::Permissions::from_mode(0o600))?;
+    // Each client stays connected to a second socket for as long as it is attached.
+    let clients = setup.socket.with_file_name("herdr-client.sock");
+    let _ = fs::remove_file(&clients);
+    let clients = UnixListener::bind(clients);
+    std::thread::spawn(move || {
+        for mut client in clients.iter().flat_map(UnixListener::incoming).flatten() {
+            std::thread::spawn(move || std::io::copy(&mut client, &mut std::io::sink()));
+        }
+    });
     Ok(listener)
 }
 

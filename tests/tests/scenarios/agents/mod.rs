@@ -11,6 +11,7 @@ mod launch;
 mod profiles;
 mod settings;
 mod transcripts;
+mod twins;
 mod wrappers;
 
 use std::fs;

@@ -147,6 +147,7 @@ impl Desk {
             id: id.into(),
             title: title.into(),
             enabled,
+            panes: Vec::new(),
         };
         match request {
             _ if self.daemon == Daemon::Dead => Reply::Error("the daemon does not answer".into()),

@@ -1,0 +1,102 @@
+//! What one inspection of an agent found.
+
+use std::path::PathBuf;
+
+use hibernate_process::ProcessId;
+use hibernate_protocol::control::Drift;
+use hibernate_protocol::panes_view::Details;
+use hibernate_protocol::{Refusal, SessionId};
+use jiff::Timestamp;
+
+use crate::commands::Traces;
+use crate::launch::{Launch, Secrets};
+
+#[derive(Debug, Clone)]
+pub struct Inspection {
+    pub leader: ProcessId,
+    /// The process to ask to exit.
+    pub agent: ProcessId,
+    /// The scripts around it, outermost first. They must not run on after it.
+    pub scripts: Vec<ProcessId>,
+    /// All that must end with it, the leader and the agent too, but nothing shared.
+    pub tree: Vec<ProcessId>,
+    /// It may differ from herdr's, and is then the better one.
+    pub session: Option<SessionId>,
+    /// Where the session was looked for, in words.
+    pub evidence: &'static str,
+    /// What its resume did not bring back, for the person.
+    pub notice: Option<String>,
+    /// There whenever it could be resumed faithfully, even while it is busy.
+    pub launch: Option<Launch>,
+    pub secrets: Secrets,
+    pub draft: Option<String>,
+    /// Only a file that holds this one session.
+    pub transcript: Option<PathBuf>,
+    /// When it must be running for a cron. A past time means now. This is not a refusal.
+    pub next_cron: Option<Timestamp>,
+    /// If not, its children need another inspection, 150 ms or more later, before it may be stopped.
+    pub settled: bool,
+    /// Its own files say whether a turn is running, so herdr's word is not needed.
+    pub tells_turns: bool,
+    /// Its profile does not recognise its composer, so a wake cannot wait for that.
+    pub is_unframed: bool,
+    pub version: Option<String>,
+    pub drift: Option<Drift>,
+    /// Its branch, permission mode and model.
+    pub details: Details,
+    /// It has no conversation, and `launch` starts it afresh.
+    pub is_unprompted: bool,
+    /// A clean exit would run a hook of the person's, or might delete a worktree.
+    pub must_be_killed: bool,
+    /// Until when it may compact its conversation by itself, while the model's cache is warm.
+    pub compacts_by: Option<Timestamp>,
+    pub traces: Traces,
+    /// What a resume does not bring back, and is harmless to lose.
+    pub losses: Vec<String>,
+    /// The commands that would end with it, with no secret. Only the person may be shown them.
+    pub jobs: Vec<String>,
+    pub share: Share,
+    pub refusals: Vec<Refusal>,
+}
+
+/// An agent's part in processes that serve other agents too, and that its exit frees.
+#[derive(Debug, Clone, Default)]
+pub struct Share {
+    pub processes: Vec<ProcessId>,
+    /// How many agents they serve.
+    pub among: usize,
+}
+
+impl Inspection {
+    /// An agent that is one idle process, of which nothing else is known.
+    pub fn of(agent: ProcessId) -> Self {
+        Self {
+            leader: agent,
+            agent,
+            tree: vec![agent],
+            settled: true,
+            tells_turns: false,
+            is_unframed: false,
+            version: None,
+            drift: None,
+            evidence: "",
+            notice: None,
+            details: Details::default(),
+            scripts: Vec::new(),
+            session: None,
+            launch: None,
+            secrets: Secrets::default(),
+            draft: None,
+            transcript: None,
+            next_cron: None,
+            is_unprompted: false,
+            must_be_killed: false,
+            compacts_by: None,
+            traces: Traces::new(),
+            losses: Vec::new(),
+            jobs: Vec::new(),
+            share: Share::default(),
+            refusals: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! The twin test: the same is done to two agents, one of them sleeps, and both get the same prompt.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hibernate_tests::{Pane, TestEnv, Value};
+use regex_lite::Regex;
+use serde::Deserialize;
+
+use crate::request;
+use crate::run::Run;
+use crate::setup::Setup;
+
+/// How long a screen must stand still for a key to have had its effect, and the longest wait.
+const STILL: Duration = Duration::from_millis(600);
+const LONGEST_SETTLE: Duration = Duration::from_secs(6);
+/// How long a refusal must last to be a verdict. Agents run short commands of their own.
+const REFUSAL_LASTS: Duration = Duration::from_secs(6);
+const DOWN: &str = "\x1b[B";
+
+/// `[twin]` in an agent's file.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Plan {
+    /// Every command in the agent's own list is tried, but for these.
+    all_but: Option<Vec<String>>,
+    /// Other things to do. Each step is a command to enter, or keys to send.
+    actions: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Outcome {
+    Restored,
+    Named(String),
+    Awake(String),
+    /// The action ended the agent, or left it in a state in which it takes no prompt.
+    NotComparable,
+    Different(String),
+}
+
+impl Outcome {
+    fn cell(&self) -> String {
+        match self {
+            Self::Restored => "restored".into(),
+            Self::Named(what) => format!("named: {what}"),
+            Self::Awake(why) => format!("awake: {why}"),
+            Self::NotComparable => "not comparable".into(),
+            Self::Different(how) => format!("DIFFERENT: {how}"),
+        }
+    }
+}
+
+/// Prints a row for each action, or for those in `only`. Returns whether none made a difference.
+pub fn check(kind: &str, setup: &Setup, release: Option<&Path>, only: &[String]) -> Result<bool> {
+    let mut actions = setup.twin.actions.clone();
+    let listed = match &setup.twin.all_but {
+        Some(_) if !only.is_empty() => {
+            only.iter().filter(|it| it.starts_with('/')).cloned().collect()
+        }
+        Some(skipped) => {
+            let mut listed =
+                listed_commands(&Run::start(&setup.install(kind, release)?, kind, setup));
+            listed.retain(|command| !skipped.contains(command));
+            listed
+        }
+        None => Vec::new(),
+    };
+    for command in listed {
+        actions.entry(command.clone()).or_insert_with(|| vec![command]);
+    }
+    actions.retain(|name, _| only.is_empty() || only.contains(name));
+
+    let mut has_passed = true;
+    while !actions.is_empty() {
+        let envs = [setup.install(kind, release)?, setup.install(kind, release)?];
+        let twins = Twins::start(&envs, kind, setup);
+        // A pair serves until something has set its two apart.
+        while let Some((name, steps)) = actions.pop_first() {
+            let outcomes = panic::catch_unwind(AssertUnwindSafe(|| twins.try_action(&steps)));
+            let outcomes = outcomes.unwrap_or_else(|_| {
+                eprintln!("{}", envs[1].describe());
+                vec![Outcome::Different("the test could not go on".into())]
+            });
+            let cells: Vec<_> = outcomes.iter().map(Outcome::cell).collect();
+            println!("| {kind} | {name} | {} |", cells.join(" | "));
+            has_passed &= !outcomes.iter().any(|it| matches!(it, Outcome::Different(_)));
+            if outcomes.iter().any(|it| *it != Outcome::Restored) {
+                break;
+            }
+        }
+    }
+    Ok(has_passed)
+}
+
+/// The commands that the agent offers behind a slash.
+fn listed_commands(run: &Run) -> Vec<String> {
+    const LONGEST_LIST: usize = 150;
+    let row = Regex::new(r"(?m)^[ ┃›❯]*(/[\w:-]+)(?: \(\S+\))? {2,}").expect("a fixed pattern");
+    run.wait_until_idle();
+    run.say("first words");
+    run.pane.send("/");
+    settle(&run.pane);
+    let mut commands = Vec::new();
+    for _ in 0..LONGEST_LIST {
+        commands.extend(row.captures_iter(&run.pane.screen()).map(|found| found[1].to_owned()));
+        run.pane.send(DOWN);
+        thread::sleep(Duration::from_millis(50));
+    }
+    commands
+}
+
+struct Twins<'env> {
+    /// The first stays awake, and the second sleeps.
+    agents: [Run<'env>; 2],
+    /// An agent beside each, in which the same setting is changed meanwhile.
+    others: [Run<'env>; 2],
+}
+
+impl<'env> Twins<'env> {
+    fn start(envs: &'env [TestEnv; 2], kind: &str, setup: &'env Setup) -> Self {
+        let start = |env: &'env TestEnv| {
+            let run = Run::start(env, kind, setup);
+            run.wait_until_idle();
+            run.say("first words");
+            run
+        };
+        let [first, second] = envs.each_ref();
+        let pair = || {
+            thread::scope(|scope| {
+                [scope.spawn(|| start(first)), scope.spawn(|| start(second))].map(join)
+            })
+        };
+        Self { agents: pair(), others: pair() }
+    }
+
+    /// The outcome with no turn after the action, and with a turn and a change in another pane.
+    fn try_action(&self, steps: &[String]) -> Vec<Outcome> {
+        if both(&self.agents, |run| perform(run, steps, 1)) != [true; 2] {
+            return vec![Outcome::NotComparable];
+        }
+        let first = self.compare(|| {});
+        match first {
+            Outcome::Restored if both(&self.agents, |run| perform(run, steps, 1)) == [true; 2] => {}
+            Outcome::Awake(_) => {}
+            _ => return vec![first],
+        }
+        both(&self.agents, next_turn);
+        let mut are_others_usable = true;
+        let second = self.compare(|| {
+            are_others_usable = both(&self.others, |run| perform(run, steps, 2)) == [true; 2]
+        });
+        let spent = (!are_others_usable).then_some(Outcome::NotComparable);
+        [first, second].into_iter().chain(spent).collect()
+    }
+
+    fn compare(&self, meanwhile: impl FnOnce()) -> Outcome {
+        let sleeper = &self.agents[1];
+        let (began, id) = (Instant::now(), &sleeper.pane.id);
+        while sleeper.env.hibernate(&["sleep", id]).code != Some(0) {
+            if began.elapsed() > REFUSAL_LASTS {
+                return Outcome::Awake(
+                    sleeper.pane.status().map(|it| it.reasons.join("; ")).unwrap_or_default(),
+                );
+            }
+            thread::sleep(STILL);
+        }
+        meanwhile();
+        sleeper.wake();
+        let reasons = sleeper.pane.status().map(|it| it.reasons).unwrap_or_default();
+        let named = reasons.into_iter().find(|reason| reason.ends_with("did not come back"));
+        let [awake, woken] = both(&self.agents, next_turn);
+        match (named, request::difference(&awake, &woken)) {
+            (Some(what), _) => Outcome::Named(what),
+            (None, Some(how)) => Outcome::Different(how),
+            (None, None) => Outcome::Restored,
+        }
+    }
+}
+
+fn join<T>(thread: thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+}
+
+fn both<T: Send>(runs: &[Run; 2], work: impl Fn(&Run) -> T + Sync) -> [T; 2] {
+    thread::scope(|scope| runs.each_ref().map(|run| scope.spawn(|| work(run))).map(join))
+}
+
+/// Takes the steps, and then the choice `rows` down in any dialog. Returns whether the agent is back
+/// at an empty composer.
+fn perform(run: &Run, steps: &[String], rows: usize) -> bool {
+    let send = |keys: &str| {
+        run.pane.send(keys);
+        settle(&run.pane);
+    };
+    for step in steps {
+        if step.starts_with('/') {
+            run.pane.paste(&step.replace("{rows}", &rows.to_string()));
+            settle(&run.pane);
+            send("\r");
+        } else {
+            send(step);
+        }
+    }
+    if !has_composer(run) {
+        (0..rows).for_each(|_| send(DOWN));
+        send("\r");
+    }
+    leave_dialogs(run)
+}
+
+fn has_composer(run: &Run) -> bool {
+    run.explain().and_then(|seen| seen.composer).is_some_and(|it| it != "not on screen")
+}
+
+fn leave_dialogs(run: &Run) -> bool {
+    for _ in 0..5 {
+        match run.explain().and_then(|seen| seen.composer).as_deref() {
+            None => return false,
+            Some("empty") if run.pane.info()["agent_status"] != "working" => return true,
+            Some("empty") => {}
+            Some("not on screen") => run.pane.press("esc"),
+            Some(_) => run.pane.press("ctrl+u"),
+        }
+        settle(&run.pane);
+    }
+    false
+}
+
+/// Asks for a command. Returns the request that the model got, and whether the command ran.
+fn next_turn(run: &Run) -> Value {
+    let (model, proof) = (run.env.model(), run.env.path("allowed"));
+    let before = model.turns().len();
+    let _ = fs::remove_file(&proof);
+    let call = run.setup.command.replace("{command}", &format!("touch {}", proof.display()));
+    run.pane.paste(&format!("CALL {call}"));
+    settle(&run.pane);
+    run.pane.press("enter");
+    run.env.wait_until("the model to get the prompt", || model.turns().len() > before);
+    let is_over = || model.turns().len() > before + 1 || !has_composer(run);
+    run.env.wait_until("the command to run, or a question", is_over);
+    settle(&run.pane);
+    leave_dialogs(run);
+    let mut seen = request::comparable(&model.request(before), &run.env.path(""));
+    seen["the command ran"] = proof.exists().into();
+    seen
+}
+
+fn settle(pane: &Pane) {
+    let look = || pane.screen().replace(|c: char| !c.is_alphabetic(), "");
+    let (began, mut last, mut changed_at) = (Instant::now(), look(), Instant::now());
+    while changed_at.elapsed() < STILL && began.elapsed() < LONGEST_SETTLE {
+        thread::sleep(STILL / 6);
+        let screen = look();
+        if screen != last {
+            last = screen;
+            changed_at = Instant::now();
+        }
+    }
+}
