@@ -26,12 +26,21 @@ pub struct Plan {
 /// What a guest asked for and the panes view allows. The daemon checks the real pane again.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Intent {
-    Stop { pane: PaneId, manual: bool, reason: String },
+    Stop {
+        pane: PaneId,
+        manual: bool,
+        reason: String,
+    },
     StopWhenDone(PaneId),
     CancelStopWhenDone(PaneId),
     Start(PaneId),
-    Pin { pane: PaneId, pinned: bool },
+    Pin {
+        pane: PaneId,
+        pinned: bool,
+    },
     Park(TabId),
+    /// The person chose a stop that the panes view refuses. The host may offer to go on anyway.
+    Refused(PaneId),
 }
 
 impl Intent {

@@ -56,7 +56,12 @@ fn one_that_was_given_a_setting_and_no_prompt_stays_awake() {
 
 #[test]
 fn an_agent_comes_back_in_the_worktree_that_it_made() {
-    let env = TestEnv::scripted(MANUAL);
+    let env = TestEnv::installed(MANUAL);
+    if env.is_live() {
+        let author = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+        let commit = ["commit", "--allow-empty", "-m", "start"];
+        env.run("git", &[author, commit].concat()).exits(0);
+    }
     let pane = env.sleeper("claude --worktree feature");
     pane.wake();
     pane.assert_remembers();

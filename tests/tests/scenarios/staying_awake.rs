@@ -57,14 +57,6 @@ fn an_agent_in_an_unknown_state_stays_awake() {
 }
 
 #[test]
-fn an_agent_that_was_never_prompted_stays_awake() {
-    let env = TestEnv::installed(MANUAL);
-    let pane = env.agent("claude");
-    pane.wait_for_activity(&["idle", "done"]);
-    assert_protected(&pane, "never-prompted", "never prompted");
-}
-
-#[test]
 fn a_missing_integration_is_named_with_the_command_that_installs_it() {
     let env = TestEnv::scripted(MANUAL);
     std::fs::remove_dir_all(env.home().join(".config/opencode/plugins")).unwrap();

@@ -93,6 +93,11 @@ pub fn inspect(
     if candidates.len() > 1 {
         return Findings::of(Err(uncertain()), EVIDENCE);
     }
+    // A change of settings can begin a rollout too.
+    let is_unprompted = context.subject.entered.is_some_and(|it| it.prompted_at.is_none());
+    if is_unprompted && !rollout.has_turn && !arguments.has_dropped {
+        return progress.without_thread(context, arguments);
+    }
 
     let mut findings = Findings::of(Ok(thread.clone()), EVIDENCE);
     findings.transcript = Some(rollout.path.clone());

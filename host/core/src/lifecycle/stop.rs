@@ -17,7 +17,7 @@ use crate::record::{LaunchFidelity, Phase};
 use crate::safety::{self, Escalation};
 
 /// How long a stop waits for input to cease, and how often it checks meanwhile.
-const INTERRUPTION_TIMEOUT: Duration = Duration::from_secs(4);
+const INTERRUPTION_TIMEOUT: Duration = Duration::from_secs(6);
 const CHECK_GAP: Duration = Duration::from_millis(100);
 /// How long what the agent left running gets between SIGTERM and SIGKILL.
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);

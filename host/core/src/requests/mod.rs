@@ -208,6 +208,7 @@ impl<'a> Handler<'a> {
             | Intent::Pin { pane, .. }
             | Intent::StopWhenDone(pane)
             | Intent::CancelStopWhenDone(pane)
+            | Intent::Refused(pane)
             | Intent::Start(pane) => pane,
         };
         let Some(pane) = snapshot.pane(pane) else { return };
@@ -234,6 +235,7 @@ impl<'a> Handler<'a> {
                 self.wake(pane)
             }
             Intent::Pin { pinned, .. } => self.pin(&Found::Pane(pane), pinned),
+            Intent::Refused(_) => self.offer_force(pane),
             Intent::Start(_) | Intent::Park(_) => {}
         }
     }
@@ -268,6 +270,11 @@ impl<'a> Handler<'a> {
         refused::cost_of_force(&self.panes.agent(pane)?.facts(self.pass, record).ok()?)
     }
 
+    fn offer_force(&mut self, pane: &Pane) {
+        let offer = self.cost_of_force(pane).map(|cost| Offer { pane: pane.pane_id.clone(), cost });
+        self.request.report.offers.extend(offer);
+    }
+
     fn stop(&mut self, pane: &Pane, cause: StopCause, reason: &str) {
         if let Some(record) = self.records.in_pane(pane, self.pass.snapshot)
             && (record.phase.is_asleep() || record.phase.state() == State::Stopping)
@@ -292,9 +299,7 @@ impl<'a> Handler<'a> {
             }
             Err(why) => {
                 self.refuse(pane, &why);
-                let offer =
-                    self.cost_of_force(pane).map(|cost| Offer { pane: pane.pane_id.clone(), cost });
-                self.request.report.offers.extend(offer);
+                self.offer_force(pane);
                 if let Some(agent) = self.panes.agent_mut(pane) {
                     agent.notes.refused = Some((why, self.pass.system.now()));
                 }

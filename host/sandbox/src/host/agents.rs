@@ -28,7 +28,15 @@ impl Host {
         if self.effects.asked.contains(&(ask, index)) {
             return Ok(Ok(()));
         }
-        Ok(self.check(ask, index, reason).map(|intent| {
+        let checked = self.check(ask, index, reason);
+        let pane = &self.scene.panes_view.panes[index];
+        let intents = &mut self.effects.outcome.intents;
+        let refused = Intent::Refused(pane.id.clone());
+        let is_refused = ask == Action::Stop && matches!(checked, Err(Error::Refused(_)));
+        if is_refused && self.scene.is_chosen(pane) && !intents.contains(&refused) {
+            intents.push(refused);
+        }
+        Ok(checked.map(|intent| {
             self.effects.asked.insert((ask, index));
             self.effects.outcome.intents.push(intent);
         }))

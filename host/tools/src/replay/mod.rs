@@ -156,6 +156,7 @@ impl<'a> Replay<'a> {
                 Intent::StopWhenDone(_)
                 | Intent::CancelStopWhenDone(_)
                 | Intent::Pin { .. }
+                | Intent::Refused(_)
                 | Intent::Park(_) => {}
             }
         }

@@ -51,8 +51,7 @@ fn wrapped_height(lines: &[Line], width: u16) -> u16 {
 fn alerts(dashboard: &Dashboard) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     let message = &dashboard.message;
-    if !message.text.is_empty() {
-        let line = Line::from(message.text.clone());
+    for line in message.text.lines().map(|line| Line::from(line.to_owned())) {
         lines.push(if message.urgent { line.red().bold() } else { line });
     }
     let problems = dashboard.status.iter().flat_map(|status| &status.problems);

@@ -335,7 +335,7 @@ impl Dashboard {
                         Message::plain(text::plain(&report.done.join(" · ")))
                     }
                     (_, Some((cost, request))) => {
-                        let text = format!("{}. {cost} Press y to go on.", urgent.join(" · "));
+                        let text = format!("{}.\n{cost} Press y to go on.", urgent.join(" · "));
                         Message { offer: Some(request), ..Message::urgent(text) }
                     }
                     _ => Message::urgent(urgent.join(" · ")),

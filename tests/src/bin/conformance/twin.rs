@@ -123,19 +123,19 @@ struct Twins<'env> {
 
 impl<'env> Twins<'env> {
     fn start(envs: &'env [TestEnv; 2], kind: &str, setup: &'env Setup) -> Self {
-        let start = |env: &'env TestEnv| {
+        let start = |env: &'env TestEnv, words| {
             let run = Run::start(env, kind, setup);
             run.wait_until_idle();
-            run.say("first words");
+            run.say(words);
             run
         };
         let [first, second] = envs.each_ref();
-        let pair = || {
+        let pair = |words| {
             thread::scope(|scope| {
-                [scope.spawn(|| start(first)), scope.spawn(|| start(second))].map(join)
+                [first, second].map(|env| scope.spawn(move || start(env, words))).map(join)
             })
         };
-        Self { agents: pair(), others: pair() }
+        Self { agents: pair("first words"), others: pair("other business") }
     }
 
     /// The outcome with no turn after the action, and with a turn and a change in another pane.

@@ -55,7 +55,8 @@ fn it_is_not_resumed_in_a_thread_that_it_has_left(start: &str) {
     let pane = env.idle_agent(start);
     pane.wait_until_stoppable();
     start_anew(&pane);
-    assert_refused(&pane, "never-prompted", "no conversation yet");
+    assert_eq!(pane.sleep().session_id, None);
+    pane.wake();
     pane.say("another thread");
     cycle(&pane);
     assert_eq!(pane.say("which?").prompts, ["another thread", "which?"]);
@@ -72,9 +73,20 @@ fn new_is_followed_under_the_daemon() {
 }
 
 #[test]
-fn threads_that_cannot_be_told_apart_keep_it_awake_until_the_remedy() {
+fn a_relay_tells_apart_threads_that_begin_alike() {
     let env = TestEnv::installed(MANUAL);
     let pane = env.idle_agent("codex");
+    start_anew(&pane);
+    pane.say("first turn");
+    pane.say("the newer one");
+    cycle(&pane);
+    assert_eq!(pane.say("which?").prompts[1], "the newer one");
+}
+
+#[test]
+fn threads_that_cannot_be_told_apart_keep_it_awake_until_the_remedy() {
+    let env = TestEnv::installed(MANUAL);
+    let pane = env.idle_agent("command codex");
     start_anew(&pane);
     pane.say("first turn");
     pane.say("the newer one");

@@ -45,7 +45,8 @@ fn secrets_come_back_and_are_written_nowhere() {
     pane.wait_for_composer();
     let mut after = pane.job().environment();
     for environment in [&mut before, &mut after] {
-        environment.retain(|name, _| !["_", "SHLVL"].contains(&&**name));
+        environment
+            .retain(|name, _| !["_", "SHLVL", "CLAUDE_CODE_SESSION_NAME"].contains(&&**name));
     }
     assert_eq!(after, before);
     assert!(pane.job().argv().iter().any(|word| word.contains("hush-3")));

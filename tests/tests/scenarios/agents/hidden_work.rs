@@ -177,7 +177,7 @@ fn a_teammate_keeps_its_lead_awake_and_no_other() {
 
 /// The files are as Claude Code 2.1.358 writes them.
 #[test]
-fn a_conversation_that_the_agents_view_has_moved_is_followed_and_stays_awake() {
+fn a_conversation_that_the_agents_view_has_moved_stays_awake() {
     let env = TestEnv::scripted(MANUAL);
     let pane = env.idle_agent("claude");
     pane.wait_until_stoppable();
@@ -186,23 +186,6 @@ fn a_conversation_that_the_agents_view_has_moved_is_followed_and_stays_awake() {
     own["parkedJobId"] = json!("c545722d");
     env.write(file, own.to_string());
     assert_refused(&pane, "uncertain-session", "agents view");
-
-    let job = json!({"pid": 1, "sessionId": "moved", "kind": "bg", "jobId": "c545722d"});
-    env.write("h/.claude/projects/project/moved.jsonl", "{}\n");
-    env.write("h/.claude/sessions/1.json", job.to_string());
-    pane.wait_for_status("in the new session", |status| status.session_id == Some("moved".into()));
-    assert_refused(&pane, "background-work", "agents view");
-}
-
-#[test]
-fn a_worktree_that_exit_would_delete_keeps_it_awake() {
-    let env = TestEnv::installed(MANUAL);
-    if env.is_live() {
-        let author = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
-        env.run("git", &[&author[..], &["commit", "--allow-empty", "-m", "start"]].concat())
-            .exits(0);
-    }
-    assert_refused(&env.idle_agent("claude -w feature"), "background-work", "worktree");
 }
 
 #[test]

@@ -99,7 +99,8 @@ fn opencode_is_not_resumed_in_a_conversation_that_it_has_left() {
     let pane = env.idle_agent("opencode");
     pane.wait_until_stoppable();
     super::command(&pane, "/new");
-    assert_refused(&pane, "never-prompted", "no conversation yet");
+    assert_eq!(pane.sleep().session_id, None);
+    pane.wake();
     pane.say("another conversation");
     cycle(&pane);
     assert_eq!(pane.say("go on").prompts, ["another conversation", "go on"]);

@@ -30,7 +30,7 @@ fn the_key_opens_the_popup_and_the_tab_in_view_stays_asleep_when_it_closes() {
     pane.show();
     let window = plain_herdr(&env);
     open_popup(&window);
-    window.find("Hibernate workspace");
+    window.find("Hibernate tab");
     window.terminal.send("\r");
     window.find("Hibernated");
     window.wait_until_gone("esc close");
