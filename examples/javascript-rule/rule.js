@@ -3,7 +3,7 @@
 //   [rules.javascript-rule.settings]
 //   prefix = "worker-"    # only names that start so; without it, any name
 
-/** @import { Pane, Verdict } from "hibernate:policy/advice@0.1.1" */
+/** @import { Pane, Verdict } from "hibernate:policy/advice@0.1.2" */
 
 let prefix = "";
 

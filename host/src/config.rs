@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use hibernate_agents::{AgentConfig, Agents, ResumeConfig};
 use hibernate_protocol::text;
 use hibernate_sandbox::{GuestConfig, Limits, Setup};
+use hibernate_tools::commands::migration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -28,7 +29,7 @@ pub struct Config {
 
 impl Config {
     pub fn read(file: &Path) -> Result<Self> {
-        let read = || Self::parse(&read_toml(file)?.unwrap_or_default());
+        let read = || Self::parse(&migration::apply(read_toml(file)?.unwrap_or_default(), file));
         read().with_context(|| file.display().to_string())
     }
 
@@ -50,7 +51,8 @@ impl Config {
     pub fn guests(&self, paths: &Paths) -> Setup {
         let (policy, rules) = (self.policy.clone(), self.rules.clone());
         let agent_kinds = Agents::kinds(&paths.profiles()).into();
-        Setup { policy, rules, limits: self.limits, agent_kinds }
+        let is_looking_quietly = !self.host.wake_on_view;
+        Setup { policy, rules, limits: self.limits, is_looking_quietly, agent_kinds }
     }
 
     pub fn agents(&self, paths: &Paths) -> Result<Agents> {

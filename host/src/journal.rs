@@ -39,6 +39,11 @@ impl Journal {
         Self { older: current.with_extension("1.jsonl"), current }
     }
 
+    /// The files of what guests say, which must not push out the rest.
+    pub fn of_guests(&self) -> Self {
+        Self::new(self.current.with_file_name("guests.jsonl"))
+    }
+
     pub fn write(&self, event: LogKind, about: Option<&Record>, detail: &str) {
         let entry = Entry {
             format: FORMAT,
@@ -50,7 +55,9 @@ impl Journal {
             detail: text::fit(detail, 2000),
         };
         // A full disk must not stop a wake.
-        if let Err(error) = self.append(&entry) {
+        let appended =
+            if event == LogKind::Guest { self.of_guests().append(&entry) } else { self.append(&entry) };
+        if let Err(error) = appended {
             tracing::warn!(%error, ?entry, "the log was not written");
         }
     }

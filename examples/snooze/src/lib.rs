@@ -1,81 +1,87 @@
-//! The standard policy with one more menu item, which keeps agents awake for a while. The deadline
-//! is kept in storage, so it outlives the daemon.
+//! A menu row that keeps agents awake for a while. Each deadline is stored under its agent's key,
+//! so it follows the agent and outlives the daemon.
 
 use std::time::Duration;
 
+use hibernate_sdk::extras::Rows;
 use hibernate_sdk::host::{self, storage};
-use hibernate_sdk::{Instant, Item, Pane, Plan, Policy, Span, Target, export, settings, standard};
+use hibernate_sdk::{Instant, Item, Pane, Rule, Span, Target, Verdict, export, settings};
 
 #[settings]
 struct Snooze {
-    /// How long an agent may sit unused.
-    #[setting(default = "30m")]
-    idle: Span,
-    /// How long the menu item keeps it awake.
+    /// How long the row keeps an agent awake.
     #[setting(default = "2h")]
     snooze: Span,
 }
 
-/// What is left of a pane's snooze.
-fn remaining(id: &str) -> Option<Duration> {
-    let until = Duration::from_millis(u64::from_le_bytes(storage::get(id)?.try_into().ok()?));
+/// What is left of the snooze that is stored under `key`.
+fn remaining(key: &str) -> Option<Duration> {
+    let until = Duration::from_millis(u64::from_le_bytes(storage::get(key)?.try_into().ok()?));
     until.checked_sub(Duration::from_millis(host::unix_time())).filter(|left| !left.is_zero())
 }
 
-impl Policy for Snooze {
-    fn menu(&mut self, target: &Target) -> Vec<Item> {
-        let mut items = standard::menu(target);
-        let item = Item::new("snooze", format!("Keep awake for {}", self.snooze));
-        items.push(item.enabled(!Pane::within(target).is_empty()));
-        items
-    }
-
-    fn chosen(&mut self, item: &str, target: &Target) {
-        if item != "snooze" {
-            return standard::choose(item, target);
-        }
-        storage::keys()
-            .iter()
-            .filter(|id| remaining(id).is_none())
-            .for_each(|id| storage::delete(id));
-        let until =
-            host::unix_time().saturating_add(self.snooze.0.as_millis() as u64).to_le_bytes();
-        match Pane::within(target).iter().try_for_each(|pane| storage::set(&pane.id(), &until)) {
-            Ok(()) => host::notify(format_args!("Kept awake for {}", self.snooze)),
-            Err(error) => host::notify(format_args!("Not kept awake: {}", error.reason())),
-        }
-    }
-
-    fn plan(&mut self, pane: &Pane) -> Plan {
-        let Some(left) = remaining(&pane.id()) else {
-            return Plan::after(pane, pane.advised_window().unwrap_or(self.idle.0));
-        };
-        host::call_at(Instant::now() + left);
-        Plan::Stay(format!("you keep it awake for another {}", Span(left)))
+/// Moves a deadline that version 0.2 stored under the pane's id.
+fn migrate(pane: &Pane) {
+    if storage::get(&pane.id()).is_some_and(|until| storage::set(&pane.key(), &until).is_ok()) {
+        storage::delete(&pane.id());
     }
 }
 
-export!(policy Snooze);
+impl Rule for Snooze {
+    fn judge(&mut self, pane: &Pane) -> Verdict {
+        migrate(pane);
+        let Some(left) = remaining(&pane.key()) else { return Verdict::NoOpinion };
+        host::call_at(Instant::now() + left);
+        Verdict::KeepAwake(format!("for another {}", Span(left)))
+    }
+}
+
+impl Rows for Snooze {
+    fn offer(&mut self, target: &Target) -> Vec<Item> {
+        let item = Item::new("start", format!("Keep awake for {}", self.snooze));
+        vec![item.enabled(!Pane::within(target).is_empty())]
+    }
+
+    fn chosen(&mut self, _: &str, target: &Target) -> Option<String> {
+        for key in storage::keys().iter().filter(|key| remaining(key).is_none()) {
+            storage::delete(key);
+        }
+        let until = host::unix_time().saturating_add(self.snooze.0.as_millis() as u64);
+        let keep = |pane: &Pane| storage::set(&pane.key(), &until.to_le_bytes());
+        Some(match Pane::within(target).iter().try_for_each(keep) {
+            Ok(()) => format!("Kept awake for {}", self.snooze),
+            Err(error) => format!("Not kept awake: {}", error.reason()),
+        })
+    }
+}
+
+export!(rule Snooze: Rows);
 
 #[cfg(test)]
 mod tests {
-    use hibernate_sdk::State;
-    use hibernate_sdk::fake::{self, Agent, Run};
+    use hibernate_sdk::fake::{self, Agent};
 
     use super::*;
 
     #[test]
-    fn the_new_item_holds_off_sleep_for_its_time() {
-        let pane = fake::add(Agent::default());
-        let mut run = Run::new(fake::configure::<Snooze>("").unwrap()).unwrap();
-        let tab = Target::Tab(pane.tab());
-        let menu = run.menu(&tab);
-        assert_eq!([&menu[0].title, &menu[4].title], ["Hibernate tab", "Keep awake for 2h"]);
+    fn a_snooze_follows_its_agent_until_it_is_over() {
+        let mut rule: Snooze = fake::configure("").unwrap();
+        let [pane, other] = [(); 2].map(|()| fake::add(Agent::default()));
+        rule.chosen("start", &Target::Tab(pane.tab()));
+        fake::agent(&pane, |agent| agent.workspace = "w2".into());
+        assert_eq!(rule.judge(&pane), Verdict::KeepAwake("for another 2h".into()));
+        assert_eq!(rule.judge(&other), Verdict::NoOpinion);
 
-        run.choose("snooze", &tab);
-        run.wait(Span::minutes(119).0);
-        assert_eq!(pane.state(), State::Awake);
-        run.wait(Span::minutes(1).0);
-        assert_eq!(pane.state(), State::Asleep);
+        fake::world(|world| world.now = world.timer.unwrap());
+        assert_eq!(host::local_time().hour, 14);
+        assert_eq!(rule.judge(&pane), Verdict::NoOpinion);
+    }
+
+    #[test]
+    fn a_deadline_under_a_panes_id_still_holds() {
+        let pane = fake::add(Agent::default());
+        storage::set(&pane.id(), &(host::unix_time() + 1000).to_le_bytes()).unwrap();
+        assert_ne!(fake::configure::<Snooze>("").unwrap().judge(&pane), Verdict::NoOpinion);
+        assert_eq!(storage::keys(), [pane.key()]);
     }
 }

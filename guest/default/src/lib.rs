@@ -13,7 +13,7 @@ mod window;
 use std::collections::BTreeSet;
 
 use hibernate_sdk::standard::Waking;
-use hibernate_sdk::{Instant, Pane, Plan, Policy, SettingsError, Target, export, host};
+use hibernate_sdk::{Instant, Pane, Plan, Policy, SettingsError, Target, host};
 use serde::Deserialize;
 
 use crate::prewake::Prewake;
@@ -21,9 +21,10 @@ use crate::settings::Settings;
 use crate::shortage::Shortage;
 use crate::window::Candidate;
 
+/// It is read from `[policy.settings]`. A policy of your own can hold one, and pass calls on to it.
 #[derive(Deserialize)]
 #[serde(transparent)]
-struct Hibernate {
+pub struct Hibernate {
     settings: Settings,
     #[serde(skip)]
     shortage: Shortage,
@@ -90,5 +91,3 @@ impl Hibernate {
         }
     }
 }
-
-export!(policy Hibernate);

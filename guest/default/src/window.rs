@@ -38,7 +38,8 @@ impl<'a> Candidate<'a> {
         let weight = earned(1.0) * for_unread;
 
         if let Some(advised) = pane.advised_window() {
-            let reason = format!("a rule sets its window to {}", Span(advised));
+            let rule = pane.advised_by().unwrap_or_default();
+            let reason = format!("rule {rule} sets its window to {}", Span(advised));
             return Ok(Self { pane, unused_since, due: unused_since + advised, reason, weight });
         }
         let window =

@@ -1,18 +1,24 @@
 //! Leads the WIT's exports to the traits. Only `export!` uses this.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use serde::de::DeserializeOwned;
 
+use crate::bindings::badge_word::exports::hibernate::policy::badge_word;
 use crate::bindings::exports::hibernate::policy::events;
+use crate::bindings::facts::exports::hibernate::policy::facts;
+use crate::bindings::rows::exports::hibernate::policy::rows;
 use crate::bindings::rule::exports::hibernate::policy::advice;
+use crate::bindings::wake_up::exports::hibernate::policy::wake_up;
+use crate::extras::{BadgeWord, Facts, Rows, WakeUp};
 use crate::policy::Running;
-use crate::{Pane, Policy, Rule, SettingsError, Span, Target, Verdict, host, settings};
+use crate::{Item, Pane, Policy, Rule, SettingsError, Span, Target, Verdict, host, settings};
 
 thread_local! {
     static POLICY: RefCell<Option<Running>> = const { RefCell::new(None) };
-    static RULE: RefCell<Option<Box<dyn Rule>>> = const { RefCell::new(None) };
+    static RULE: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
 }
 
 const CONFIGURED: &str = "the host calls `configure` first";
@@ -59,7 +65,42 @@ impl<P: Policy + DeserializeOwned> events::Guest for AsPolicy<P> {
     }
 }
 
+fn with_rule<R: Rule, T>(call: impl FnOnce(&mut R) -> T) -> T {
+    RULE.with_borrow_mut(|rule| {
+        call(rule.as_mut().and_then(|it| it.downcast_mut()).expect(CONFIGURED))
+    })
+}
+
 pub struct AsRule<R>(PhantomData<R>);
+
+impl<R: Rows> rows::Guest for AsRule<R> {
+    fn offer(target: Target) -> Vec<rows::Row> {
+        let items = with_rule(|rule: &mut R| rule.offer(&target)).into_iter();
+        items.map(|Item { id, title, enabled }| rows::Row { id, title, enabled }).collect()
+    }
+
+    fn chosen(id: String, target: Target) -> Option<String> {
+        with_rule(|rule: &mut R| rule.chosen(&id, &target))
+    }
+}
+
+impl<R: BadgeWord> badge_word::Guest for AsRule<R> {
+    fn word(pane: badge_word::Pane) -> Option<String> {
+        with_rule(|rule: &mut R| rule.word(&Pane(pane)))
+    }
+}
+
+impl<R: WakeUp> wake_up::Guest for AsRule<R> {
+    fn wanted(pane: wake_up::Pane) -> Option<String> {
+        with_rule(|rule: &mut R| rule.wanted(&Pane(pane)))
+    }
+}
+
+impl<R: Facts> facts::Guest for AsRule<R> {
+    fn about(pane: facts::Pane) -> Vec<(String, String)> {
+        with_rule(|rule: &mut R| rule.about(&Pane(pane)))
+    }
+}
 
 impl<R: Rule + DeserializeOwned> advice::Guest for AsRule<R> {
     fn configure(settings: String) -> Result<(), SettingsError> {
@@ -70,8 +111,7 @@ impl<R: Rule + DeserializeOwned> advice::Guest for AsRule<R> {
     }
 
     fn judge(pane: advice::Pane) -> advice::Verdict {
-        let pane = &Pane(pane);
-        match RULE.with_borrow_mut(|rule| rule.as_mut().expect(CONFIGURED).judge(pane)) {
+        match with_rule(|rule: &mut R| rule.judge(&Pane(pane))) {
             Verdict::NoOpinion => advice::Verdict::NoOpinion,
             Verdict::KeepAwake(reason) => advice::Verdict::KeepAwake(reason),
             Verdict::IdleWindow(window) => advice::Verdict::IdleWindow(Span(window).millis()),

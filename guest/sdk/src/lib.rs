@@ -30,6 +30,7 @@ pub mod bindings;
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 pub mod exports;
+pub mod extras;
 #[cfg(not(target_family = "wasm"))]
 pub mod fake;
 pub mod host;
@@ -60,6 +61,8 @@ pub use units::{Instant, Size, Span};
 
 /// Makes a type the guest: `export!(rule MyRule)` or `export!(policy MyPolicy)`.
 ///
+/// A rule also names the [`extras`] that it implements: `export!(rule MyRule: Rows, WakeUp)`.
+///
 /// The guest takes its name, version, description and repository from its Cargo.toml.
 #[macro_export]
 macro_rules! export {
@@ -72,15 +75,43 @@ macro_rules! export {
     $crate::bindings::export_policy!(Exported with_types_in $crate::bindings);
         };
     };
-    (rule $type:ty) => {
+    (rule $type:ty $(: $($extra:ident),+)?) => {
         $crate::describe_package!();
         const _: () = $crate::rule_is_exportable::<$type>();
         #[cfg(target_family = "wasm")]
         const _: () = {
             type Exported = $crate::exports::AsRule<$type>;
     $crate::bindings::rule::export_rule!(Exported with_types_in $crate::bindings::rule);
+            $($($crate::export!(@$extra Exported);)+)?
         };
     };
+    (@Rows $type:ident) => {
+        $crate::bindings::rows::export_rows!($type with_types_in $crate::bindings::rows);
+    };
+    (@BadgeWord $type:ident) => {
+        $crate::bindings::badge_word::export_badge_word!($type with_types_in $crate::bindings::badge_word);
+    };
+    (@WakeUp $type:ident) => {
+        $crate::bindings::wake_up::export_wake_up!($type with_types_in $crate::bindings::wake_up);
+    };
+    (@Facts $type:ident) => {
+        $crate::bindings::facts::export_facts!($type with_types_in $crate::bindings::facts);
+    };
+}
+
+/// Writes to `herdr-hibernate log`. Rust's own macro writes nowhere on `wasm32-unknown-unknown`.
+#[cfg(all(feature = "print", target_family = "wasm"))]
+#[macro_export]
+macro_rules! println {
+    () => {};
+    ($($text:tt)+) => { $crate::host::log(format_args!($($text)+)) };
+}
+
+/// The same as [`println!`].
+#[cfg(all(feature = "print", target_family = "wasm"))]
+#[macro_export]
+macro_rules! eprintln {
+    ($($text:tt)*) => { $crate::println!($($text)*) };
 }
 
 // With these, `cargo test` finds a missing trait too, and sees the guest as used.

@@ -5,7 +5,7 @@ use crate::sys::{agents, badges, panes, screen};
 use crate::{Activity, Error, Instant, Refusal, Size, State, Target};
 
 /// A pane with an agent or a sleeper. It is good only during the current call: to remember a pane,
-/// keep its [`id`](Self::id).
+/// keep its [`key`](Self::key).
 pub struct Pane(pub(crate) panes::Pane);
 
 macro_rules! getters {
@@ -95,6 +95,10 @@ impl Pane {
         last_turn -> Option<u64>;
         /// The flags that were set with `herdr-hibernate mark`.
         marks -> Vec<String>;
+        /// A name for its agent that lasts through moves, sleep and restarts.
+        key -> String;
+        /// The name of the rule behind `advised_window`.
+        advised_by -> Option<String>;
     }
 
     /// Its name or, if it has none, its agent.

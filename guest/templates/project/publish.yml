@@ -12,10 +12,11 @@ jobs:
       - run: cargo test
       - run: cargo build --release --target wasm32-unknown-unknown
       - name: Commit the built file
-        if: github.ref_name == github.event.repository.default_branch
+        if: github.ref_type == 'tag' || github.ref_name == github.event.repository.default_branch
         run: |
           cp @BUILT@ @NAME@.wasm
           git add @NAME@.wasm
           git diff --cached --quiet && exit
           git -c user.name=github-actions -c user.email=github-actions@github.com commit --message "Build $GITHUB_SHA"
-          git push
+          # A tag moves to this commit, so that it fetches its own build.
+          if [ "$GITHUB_REF_TYPE" = tag ]; then git push --force origin "HEAD:$GITHUB_REF"; else git push; fi

@@ -11,7 +11,7 @@ use hibernate_sdk::Pane;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::check::{check, not_a_condition};
-use crate::variables::Variable;
+use crate::variables::{ALL, Variable};
 
 /// In characters. Together with the nesting, it bounds the stack that an evaluation takes.
 const LONGEST: usize = 2000;
@@ -41,6 +41,13 @@ impl Expression {
         let env = Arc::new(env);
         check(&tree, &env)?;
         Ok(Self { text: text.trim().to_owned(), tree, env })
+    }
+
+    /// Each variable that it names, and its value.
+    pub fn variables(&self, pane: &Pane) -> Vec<(String, String)> {
+        let references = self.tree.references();
+        let named = ALL.iter().filter(|(name, _)| references.has_variable(name));
+        named.map(|(name, variable)| (name.to_string(), variable.show(pane))).collect()
     }
 
     pub fn holds(&self, pane: &Pane) -> Result<bool, String> {

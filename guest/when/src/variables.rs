@@ -66,6 +66,16 @@ impl Variable {
         }
     }
 
+    /// Its value, as an expression would have it.
+    pub fn show(self, pane: &Pane) -> String {
+        match self {
+            Text(read) => format!("{:?}", read(pane).unwrap_or_default()),
+            List(read) => format!("{:?}", read(pane)),
+            Flag(read) => read(pane).to_string(),
+            Number(read) | Clock(_, read) => read(pane).to_string(),
+        }
+    }
+
     /// A value of its type, with which an expression is tried before any pane is known.
     pub fn sample(self) -> Value {
         match self {

@@ -49,6 +49,7 @@ pub struct Host {
     pub sleep_with_cron: bool,
     pub history: bool,
     pub relay: bool,
+    pub wake_on_view: bool,
 }
 
 impl Default for Host {
@@ -63,6 +64,7 @@ impl Default for Host {
             sleep_with_cron: false,
             history: true,
             relay: true,
+            wake_on_view: true,
         }
     }
 }

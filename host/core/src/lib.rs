@@ -32,6 +32,7 @@ pub mod sleeper;
 mod snapshot;
 pub mod store;
 mod supervisor;
+pub mod tags;
 mod viewers;
 
 pub use overview::row_of;

@@ -1,6 +1,5 @@
 //! What is kept on disk about one agent. The daemon writes the record, and its sleeper the report.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -17,6 +16,8 @@ use crate::config::Host;
 use crate::herdr::Node;
 use crate::input::{Input, PendingInput};
 
+use crate::tags::Tags;
+
 /// All that is needed to bring an agent back. An awake agent has one too, in case herdr stops.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -30,9 +31,8 @@ pub struct Record {
     /// The conversation's file, for agents that keep one a session.
     pub transcript: Option<Raw>,
     pub name: Option<String>,
-    pub pinned: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub marks: BTreeSet<String>,
+    #[serde(flatten)]
+    pub tags: Tags,
     pub place: Place,
     pub tab: Option<SavedTab>,
     pub phase: Phase,
@@ -128,8 +128,7 @@ impl Record {
             fidelity: LaunchFidelity::Exact,
             transcript: None,
             name: None,
-            pinned: false,
-            marks: BTreeSet::new(),
+            tags: Tags::default(),
             tab: None,
             sleep: None,
             input: PendingInput::default(),

@@ -6,7 +6,9 @@ use std::time::Duration;
 use hibernate_protocol::control::{Reply, Report};
 use hibernate_protocol::{Moment, PaneId, Refusal};
 
-use crate::herdr;
+use jiff::Timestamp;
+
+use crate::{herdr, tags};
 use crate::panes::Panes;
 use crate::pass::Switches;
 use crate::ports::{Ports, SelfTestFailure};
@@ -91,15 +93,27 @@ impl Session {
         }
     }
 
-    pub fn pause(&mut self, ports: Ports, is_paused: bool) -> Reply {
+    pub fn pause(&mut self, ports: Ports, is_paused: bool, span: Option<Duration>) -> Reply {
         self.state.paused = is_paused;
-        let done =
-            vec![format!("Automatic hibernation is {}", if is_paused { "paused" } else { "on" })];
+        self.state.paused_until = tags::expiry(ports.system.clock(), span);
+        let state = if is_paused { "paused" } else { "on" };
+        let done = vec![format!("Automatic hibernation is {state}{}", tags::term(span))];
         match ports.store.save_session(&self.state) {
             Ok(()) => Reply::Done(Report { done, ..Report::default() }),
             Err(error) => {
                 Reply::Error(format!("that holds only until the daemon restarts: {error}"))
             }
+        }
+    }
+
+    pub fn paused_until(&self) -> Option<Timestamp> {
+        self.state.paused_until
+    }
+
+    pub fn end_pause_if_due(&mut self, ports: Ports) {
+        if self.state.paused_until.take_if(|until| *until <= ports.system.clock()).is_some() {
+            self.state.paused = false;
+            self.save(ports);
         }
     }
 

@@ -71,6 +71,8 @@ pub struct Contents {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SessionState {
     pub paused: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paused_until: Option<jiff::Timestamp>,
     /// The last run of herdr that the daemon saw.
     pub server: Option<ProcessId>,
     /// Sessions of that run that herdr knows, and that hold no conversation to bring back.

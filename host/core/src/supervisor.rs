@@ -24,6 +24,7 @@ use crate::requests::{Command, GuestActions, Requests, Ticket};
 use crate::session::Session;
 use crate::sidebar::Sidebar;
 use crate::snapshot::IndexedSnapshot;
+use crate::tags::Tags;
 use crate::viewers::Viewers;
 use crate::{herdr, overview, refused};
 
@@ -36,7 +37,7 @@ pub enum Message {
     Refresh(Refresh),
     Query(Ticket, Query),
     Command(Ticket, Command),
-    Pause(Ticket, bool),
+    Pause(Ticket, bool, Option<Duration>),
     Apply(GuestActions),
     Advise(Advice),
     /// The tabs that the `attach` with this pid may be showing.
@@ -91,6 +92,17 @@ pub struct Supervisor {
     /// show a sleeper that the main thread has woken by itself.
     applies_received: u64,
     applies_served: u64,
+}
+
+/// Gives each agent a key, and takes away the pins and marks whose time is up.
+fn refresh_tags(ports: Ports, panes: &mut Panes, records: &mut Records) {
+    let current = |tags: &Tags| tags.current(ports.system.clock(), || ports.system.random());
+    for lifecycle in records.lifecycles_mut() {
+        lifecycle.set_tags(&current(&lifecycle.record().tags));
+    }
+    for agent in panes.agents_mut() {
+        agent.notes.tags = current(&agent.notes.tags);
+    }
 }
 
 impl Supervisor {
@@ -161,6 +173,7 @@ impl Supervisor {
     /// One pass. Each step relies on those before it.
     fn reconcile(&mut self, ports: Ports, refresh: Refresh) -> herdr::Result<()> {
         self.session.self_test_failure = ports.system.self_test_failure();
+        self.session.end_pause_if_due(ports);
         let snapshot = self.read_snapshot(ports, refresh)?;
         let pass = &Pass::new(ports, &self.config, &snapshot, self.session.switches());
         let Self { session, panes, records, requests, .. } = self;
@@ -171,6 +184,7 @@ impl Supervisor {
         // Only a pane that no record claims by now gets a new one.
         records::adopt_all(records, pass, panes, &mut session.unrecorded);
         session.update(ports, &snapshot, panes);
+        refresh_tags(ports, panes, records);
         // Requests see current records, and what they begin is taken up at once.
         requests.serve(pass, panes, records);
         records.step_all(pass, panes, Lifecycle::has_orders);
@@ -195,7 +209,11 @@ impl Supervisor {
             (!self.session.switches().is_enabled).then_some(SLOW_POLL),
         ];
         let steps = self.records.lifecycles().map(|lifecycle| lifecycle.next_step(now, clock));
-        steps.chain(polls).flatten().fold(self.periodic_at.since(now), Duration::min)
+        let noted = self.panes.agents().map(|agent| &agent.notes.tags);
+        let tags = self.records.iter().map(|record| &record.tags).chain(noted);
+        let expiries = tags.map(Tags::next_expiry).chain([self.session.paused_until()]);
+        let expiries = expiries.map(|at| Some(at?.duration_since(clock).try_into().unwrap_or(POLL)));
+        steps.chain(polls).chain(expiries).flatten().fold(self.periodic_at.since(now), Duration::min)
     }
 
     /// Whether there is anything to serve. With the plugin disabled, only what is under way counts.
@@ -252,8 +270,8 @@ impl Supervisor {
                 return refresh;
             }
             Message::Command(ticket, command) => self.requests.commands.push((ticket, command)),
-            Message::Pause(ticket, is_paused) => {
-                self.requests.answers.push((ticket, self.session.pause(ports, is_paused)))
+            Message::Pause(ticket, is_paused, span) => {
+                self.requests.answers.push((ticket, self.session.pause(ports, is_paused, span)))
             }
             Message::Apply(actions) => {
                 self.applies_received += 1;

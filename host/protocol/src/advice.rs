@@ -39,6 +39,8 @@ pub enum Intent {
         pinned: bool,
     },
     Park(TabId),
+    /// A park that the person did not choose by that name. The host asks them.
+    OfferPark(TabId),
     /// The person chose a stop that the panes view refuses. The host may offer to go on anyway.
     Refused(PaneId),
 }

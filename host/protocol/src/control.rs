@@ -80,11 +80,14 @@ pub enum Request {
     Pin {
         targets: Selection,
         pinned: bool,
+        /// For how long. Here and below, `None` is until it is taken back.
+        span: Option<Duration>,
     },
     Mark {
         target: String,
         name: String,
         is_set: bool,
+        span: Option<Duration>,
     },
     /// Takes back "Hibernate when done".
     Cancel {
@@ -92,6 +95,7 @@ pub enum Request {
     },
     Pause {
         paused: bool,
+        span: Option<Duration>,
     },
     Park {
         tab: String,
@@ -167,6 +171,18 @@ pub struct Report {
     pub notices: Vec<String>,
     /// The refused stops that the person may force.
     pub offers: Vec<Offer>,
+    /// A tab that a policy would park, if the person agrees.
+    pub park: Option<TabId>,
+}
+
+/// A step that needs the person's word.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Question {
+    /// What the step does.
+    pub sentence: String,
+    /// What the answer that takes it is called.
+    pub label: &'static str,
+    pub request: Request,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -177,13 +193,22 @@ pub struct Offer {
 }
 
 impl Report {
-    /// The sentence that offers to go on, and the request that does.
-    pub fn offer(&self) -> Option<(String, Request)> {
+    pub fn question(&self) -> Option<Question> {
+        if let Some(tab) = &self.park {
+            return Some(Question {
+                sentence: "Parking stops its agents and closes it.".into(),
+                label: "Park tab",
+                request: Request::Park { tab: tab.to_string() },
+            });
+        }
         let costs = self.offers.iter().map(|offer| offer.cost.clone());
         let cost = costs.reduce(|all, cost| format!("{all}, and {cost}"))?;
         let panes = self.offers.iter().map(|offer| offer.pane.to_string()).collect();
-        let request = Request::Sleep { targets: Selection::Named(panes), force: true };
-        Some((text::plain(&format!("Hibernating anyway {cost}.")), request))
+        Some(Question {
+            sentence: text::plain(&format!("Hibernating anyway {cost}.")),
+            label: "Hibernate anyway",
+            request: Request::Sleep { targets: Selection::Named(panes), force: true },
+        })
     }
 }
 
@@ -198,9 +223,11 @@ pub struct MenuItem {
 }
 
 impl MenuItem {
-    /// The host's own items, which are the same for every target. No guest's id has a slash.
+    /// The host's own items, which are the same for every target. No guest's id begins with a slash.
     pub const DASHBOARD: &str = "/dashboard";
     pub const PARKED: &str = "/parked";
+    /// The one item of a policy that parks with no question.
+    pub const PARK: &str = "park";
 
     pub fn is_general(&self) -> bool {
         self.id.starts_with('/')

@@ -1,5 +1,7 @@
 //! What `explain --json` prints. It holds no secret, no argument of a child and no typed text.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::control::PaneStatus;
@@ -30,6 +32,7 @@ pub struct Explanation {
     pub resume_command: Option<String>,
     /// Empty unless the agent is running.
     pub checks: Vec<Check>,
+    pub rules: Vec<RuleVerdict>,
     /// All else that `status` says of it.
     pub notes: Vec<String>,
 }
@@ -49,6 +52,17 @@ pub struct Check {
     /// `None` if it could not be made.
     pub passed: Option<bool>,
     pub reasons: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RuleVerdict {
+    pub rule: String,
+    /// Completes a sentence that begins with the rule's name.
+    pub verdict: String,
+    /// No other rule's verdict outranks it.
+    pub wins: bool,
+    /// What it rests on, such as the variables of a condition.
+    pub facts: BTreeMap<String, String>,
 }
 
 /// The name of each check, in order. All but the first two need an inspection.

@@ -15,6 +15,7 @@ pub struct PanesView {
     pub other_views: Vec<TabId>,
     /// Every pane that holds an agent or a sleeper, in herdr's order.
     pub panes: Vec<Pane>,
+    pub is_paused: bool,
     pub memory: SystemMemory,
     /// `None` if the system does not say.
     pub on_battery: Option<bool>,
@@ -53,6 +54,8 @@ pub struct Details {
 #[serde(default)]
 pub struct Pane {
     pub id: PaneId,
+    /// A name for its agent that lasts through moves, sleep and restarts.
+    pub key: String,
     pub tab: TabId,
     pub tab_label: String,
     pub workspace: WorkspaceId,
@@ -94,6 +97,11 @@ pub struct Pane {
 }
 
 impl Pane {
+    /// Its name or, if it has none, its agent.
+    pub fn label(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.agent.as_str())
+    }
+
     pub fn is_in(&self, target: &Target) -> bool {
         match target {
             Target::Pane(id) => self.id == *id,

@@ -8,17 +8,30 @@ wasmtime::component::bindgen!({
 });
 
 pub use hibernate::policy::{agents, badges, menu, panes, screen, storage, system, types};
-pub use rule::Rule;
 pub use rule::exports::hibernate::policy::advice::Verdict;
 
-mod rule {
-    wasmtime::component::bindgen!({
-        path: "../../wit",
-        world: "rule",
-        imports: { default: trappable },
-        exports: { default: async },
-        with: { "hibernate:policy": super::hibernate::policy },
-    });
+macro_rules! worlds {
+    ($($module:ident: $name:ident = $world:tt,)*) => {$(
+        pub use $module::$name;
+
+        mod $module {
+            wasmtime::component::bindgen!({
+                path: "../../wit",
+                world: $world,
+                imports: { default: trappable },
+                exports: { default: async },
+                with: { "hibernate:policy": super::hibernate::policy },
+            });
+        }
+    )*};
+}
+
+worlds! {
+    rule: Rule = "rule",
+    rows: WithRows = "with-rows",
+    badge_word: WithBadgeWord = "with-badge-word",
+    wake_up: WithWakeUp = "with-wake-up",
+    facts: WithFacts = "with-facts",
 }
 
 impl From<&hibernate_protocol::Target> for types::Target {

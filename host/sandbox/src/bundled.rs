@@ -4,6 +4,8 @@ use crate::config::Role;
 
 /// The name of the policy that runs unless the config names another.
 pub const DEFAULT: &str = "default";
+/// The name of the rule that runs one-line rules.
+pub const WHEN: &str = "when";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Bundled {
@@ -25,10 +27,10 @@ macro_rules! bundled {
 static ALL: [Bundled; 7] = bundled! {
     Policy "default",
     Policy "one-tab",
-    Policy "snooze",
+    Rule "when",
     Rule "keep-awake",
     Rule "screen-rule",
-    Rule "when",
+    Rule "snooze",
     Rule "working-hours",
 };
 
@@ -39,6 +41,10 @@ impl Bundled {
 
     pub fn default_policy() -> &'static Self {
         &ALL[0]
+    }
+
+    pub fn when() -> &'static Self {
+        &ALL[2]
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {

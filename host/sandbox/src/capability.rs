@@ -44,8 +44,37 @@ impl Capability {
     }
 }
 
+/// An export that a rule may leave out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extra {
+    Rows,
+    BadgeWord,
+    WakeUp,
+    Facts,
+}
+
+impl Extra {
+    const ALL: [(Self, &str); 4] = [
+        (Self::Rows, "rows"),
+        (Self::BadgeWord, "badge-word"),
+        (Self::WakeUp, "wake-up"),
+        (Self::Facts, "facts"),
+    ];
+
+    /// Completes "It can".
+    pub fn in_plain_words(self) -> &'static str {
+        match self {
+            Self::Rows => "offer rows in menus, and hear when one is chosen",
+            Self::BadgeWord => "add a word to badges",
+            Self::WakeUp => "ask for sleepers to be woken",
+            Self::Facts => "tell `explain` what its verdicts rest on",
+        }
+    }
+}
+
 pub struct Abilities {
     pub role: Role,
+    pub extras: BTreeSet<Extra>,
     pub capabilities: BTreeSet<Capability>,
 }
 
@@ -89,7 +118,17 @@ impl Abilities {
             }
             capabilities.insert(capability);
         }
-        Ok(Self { role, capabilities })
+        let extras = Extra::ALL.into_iter().filter(|(_, name)| role == Role::Rule && exports(name));
+        Ok(Self { role, extras: extras.map(|(extra, _)| extra).collect(), capabilities })
+    }
+
+    /// Each completes "It can".
+    pub fn in_plain_words(&self) -> Vec<&'static str> {
+        let advice = (self.role == Role::Rule)
+            .then_some("keep agents awake, and advise how long they may idle");
+        let extras = self.extras.iter().map(|extra| extra.in_plain_words());
+        let imports = self.capabilities.iter().map(|capability| capability.in_plain_words());
+        advice.into_iter().chain(extras).chain(imports).collect()
     }
 
     pub fn can(&self, capability: Capability) -> bool {

@@ -17,6 +17,8 @@ pub struct Setup {
     pub policy: GuestConfig,
     pub rules: BTreeMap<String, GuestConfig>,
     pub limits: Limits,
+    /// A sleeper in view is left asleep until it gets a key.
+    pub is_looking_quietly: bool,
     /// Every kind of agent that is known, so that a guest can check its settings.
     pub agent_kinds: Arc<[String]>,
 }
@@ -40,7 +42,7 @@ impl Setup {
             Role::Policy => (config, BTreeMap::new()),
             Role::Rule => (GuestConfig::default(), [(name.to_owned(), config)].into()),
         };
-        Self { policy, rules, limits: self.limits, agent_kinds: self.agent_kinds.clone() }
+        Self { policy, rules, ..self.clone() }
     }
 }
 
@@ -54,6 +56,19 @@ pub struct Folders {
     pub session: PathBuf,
     /// A program whose `compile` subcommand calls [`compile_main`](crate::compile_main).
     pub compiler: PathBuf,
+}
+
+impl Folders {
+    pub(crate) fn storage(&self, role: Role, name: &str) -> PathBuf {
+        self.session.join(format!("storage/{role}-{name}.json"))
+    }
+
+    /// A guest's storage in each herdr session.
+    pub fn storage_everywhere(&self, role: Role, name: &str) -> impl Iterator<Item = PathBuf> {
+        let sessions = self.session.parent().and_then(|all| all.read_dir().ok());
+        let sessions = sessions.into_iter().flatten().flatten();
+        sessions.map(move |it| Self { session: it.path(), ..self.clone() }.storage(role, name))
+    }
 }
 
 /// `[policy]`, and each `[rules.NAME]`.
@@ -71,6 +86,8 @@ pub struct GuestConfig {
     /// The hash of the one file that may read screens.
     pub allow_screen: Option<String>,
     pub settings: toml::Table,
+    /// The default policy's settings, while another policy is in use.
+    pub default_settings: Option<toml::Table>,
 }
 
 impl GuestConfig {
@@ -80,6 +97,13 @@ impl GuestConfig {
 
     pub fn find(&self, name: &str, folders: &Folders) -> Source {
         Source::find(self.key(name), &folders.config)
+    }
+
+    /// Where it is from, in any version. Only a guest from the same place gets its storage.
+    pub(crate) fn origin(&self, source: &Source) -> String {
+        let Some(address) = &self.source else { return source.to_string() };
+        let versioned = address.rsplit_once('@').filter(|(start, _)| start.contains('/'));
+        versioned.map_or(address.as_str(), |(start, _)| start).to_owned()
     }
 
     pub fn accepts(&self, hash: &Hash) -> bool {

@@ -4,6 +4,9 @@ use hibernate_protocol::text;
 use serde::Deserialize;
 use wasmparser::{Parser, Payload};
 
+use crate::rule_list::RuleList;
+use crate::source::Source;
+
 /// The longest text that is shown, in cells, and the most settings.
 const LONGEST: usize = 240;
 const MOST_SETTINGS: usize = 100;
@@ -32,6 +35,15 @@ pub struct Setting {
 }
 
 impl Description {
+    /// Of a `.wasm`, or of a list of one-line rules.
+    pub fn of(source: &Source, bytes: &[u8]) -> Self {
+        if source.is_list() {
+            RuleList::parse(bytes).map(|list| list.description()).unwrap_or_default()
+        } else {
+            Self::read(bytes)
+        }
+    }
+
     /// A component's own sections come after those of its modules, and so outrank them.
     pub fn read(wasm: &[u8]) -> Self {
         let mut description = Self::default();
@@ -74,7 +86,7 @@ impl Setting {
     }
 }
 
-fn clean(said: &str) -> String {
+pub(crate) fn clean(said: &str) -> String {
     text::fit(said.trim(), LONGEST)
 }
 

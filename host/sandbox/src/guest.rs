@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
-use hibernate_protocol::panes_view::State;
-use hibernate_protocol::{PaneId, Target, text};
+use hibernate_protocol::{Moment, text};
 use wasmtime::Store;
-use wasmtime::component::{Instance, InstancePre, Resource};
+use wasmtime::component::{Instance, InstancePre};
 
-use crate::bindings::{Policy, Rule, Verdict, types};
+use crate::bindings::types;
 use crate::budget;
+use crate::capability::Extra;
 use crate::config::{GuestConfig, Role};
-use crate::host::{Effects, Host, Scene};
+use crate::host::{Cause, Effects, Host, Scene};
 use crate::linker::{Linked, Linker};
-use crate::outcome::Event;
+use crate::outcome::{Intent, Outcome, earliest};
 use crate::rate::Rate;
 use crate::settings::{self, SettingsError};
 use crate::source::Source;
@@ -25,6 +25,9 @@ const START_UP: u32 = 10;
 const HANDLES: usize = 20_000;
 /// Bytes that one call to the host may carry, beyond a full store.
 const ARGUMENTS: usize = 64 << 10;
+
+/// The width of a guest's name beside a row or a badge, in cells.
+const SIGNATURE: usize = 20;
 
 /// The exports of one world.
 pub trait World: Sized + Send + Sync {
@@ -39,28 +42,6 @@ pub trait World: Sized + Send + Sync {
     ) -> impl Future<Output = wasmtime::Result<Result<(), types::SettingsError>>> + Send;
 }
 
-macro_rules! world {
-    ($world:ident, $interface:ident) => {
-        impl World for $world {
-            const ROLE: Role = Role::$world;
-
-            fn bind(store: &mut Store<Host>, instance: &Instance) -> wasmtime::Result<Self> {
-                Self::new(store, instance)
-            }
-
-            async fn configure(
-                &self,
-                store: &mut Store<Host>,
-                settings: &str,
-            ) -> wasmtime::Result<Result<(), types::SettingsError>> {
-                self.$interface().call_configure(store, settings).await
-            }
-        }
-    };
-}
-
-world!(Policy, hibernate_policy_events);
-world!(Rule, hibernate_policy_advice);
 
 pub struct Guest<W> {
     pub name: String,
@@ -73,12 +54,21 @@ pub struct Guest<W> {
     /// The fault that turned it off.
     off: Option<String>,
     pub reads_screens: bool,
+    /// It ships in the program and is run as it ships, so its words need no signature.
+    pub is_ours: bool,
 }
 
 /// What came of a call. After a fault, the effects hold only the log and a notice.
 pub struct Called<T> {
     pub answer: Option<T>,
     pub effects: Effects,
+}
+
+impl<T> Called<T> {
+    pub fn into_answer(self, pending: &mut Outcome) -> Option<T> {
+        pending.absorb(self.effects.outcome);
+        self.answer
+    }
 }
 
 impl<W: World> Guest<W> {
@@ -99,6 +89,7 @@ impl<W: World> Guest<W> {
             exports: None,
             faults: Rate::default(),
             off: None,
+            is_ours: matches!(source, Source::Bundled(_)),
             reads_screens,
         })
     }
@@ -114,7 +105,7 @@ impl<W: World> Guest<W> {
     ) -> anyhow::Result<Self> {
         let mut guest = Self::link(linker, name, source, config).await?;
         let started = guest.instantiate(scene).await;
-        let mut said = guest.finish().outcome.log;
+        let mut said = guest.finish(scene).outcome.log;
         match started {
             Ok(exports) => guest.exports = Some(exports),
             Err(error) if error.is::<SettingsError>() || said.is_empty() => return Err(error),
@@ -154,23 +145,37 @@ impl<W: World> Guest<W> {
         })
     }
 
-    /// Readies the guest for a call. The caller hands the call's result to [`Self::settle`].
-    async fn enter(&mut self, scene: &Scene) -> wasmtime::Result<(&W, &mut Store<Host>, Duration)> {
-        // A call that is dropped half-way leaves its store locked, and the next one then faults.
-        let exports = match self.exports.take() {
-            Some(exports) => exports,
-            None => self.instantiate(scene).await.map_err(|e| wasmtime::format_err!("{e:#}"))?,
+    /// Makes one call, within the time limit. A guest that is off gives no answer.
+    pub async fn call<T>(
+        &mut self,
+        scene: &Scene,
+        work: impl AsyncFnOnce(&W, &mut Store<Host>) -> wasmtime::Result<T>,
+    ) -> Called<T> {
+        if self.is_off() {
+            return Called { answer: None, effects: Effects::default() };
+        }
+        let call = async {
+            // A call that is dropped half-way leaves its store locked, and the next one then faults.
+            let exports = match self.exports.take() {
+                Some(exports) => exports,
+                None => self.instantiate(scene).await.map_err(|e| wasmtime::format_err!("{e:#}"))?,
+            };
+            self.store.data_mut().begin(scene.clone());
+            let limit = self.store.data().ledger.limits.call_time;
+            budget::within(limit, work(self.exports.insert(exports), &mut self.store)).await
         };
-        self.store.data_mut().begin(scene.clone());
-        let limit = self.store.data().ledger.limits.call_time;
-        Ok((self.exports.insert(exports), &mut self.store, limit))
+        let result = call.await;
+        self.settle(scene, result)
     }
 
     fn settle<T>(&mut self, scene: &Scene, result: wasmtime::Result<T>) -> Called<T> {
-        let mut effects = self.finish();
+        let mut effects = self.finish(scene);
         let error = match result {
             Ok(answer) => {
                 self.sign(&mut effects.outcome.log);
+                if !self.is_ours {
+                    self.sign_all_shown(&mut effects);
+                }
                 return Called { answer: Some(answer), effects };
             }
             Err(error) => cause(&error),
@@ -193,19 +198,56 @@ impl<W: World> Guest<W> {
         Called { answer: None, effects }
     }
 
-    fn finish(&mut self) -> Effects {
-        let host = self.store.data_mut();
-        let mut effects = host.finish();
-        if let Err(error) = host.ledger.storage.save() {
-            effects.outcome.log.push(format!("its storage cannot be saved: {error}"));
+    fn finish(&mut self, scene: &Scene) -> Effects {
+        let mut effects = self.store.data_mut().finish();
+        let outcome = &mut effects.outcome;
+        match self.store.data().ledger.storage.due() {
+            Some(due) if due > scene.now && !matches!(scene.cause, Cause::Choice(_)) => {
+                outcome.call_at = earliest(outcome.call_at, Some(due));
+            }
+            _ => {
+                if let Err(error) = self.save(scene.now) {
+                    outcome.log.push(format!("its storage cannot be saved: {error}"));
+                }
+            }
         }
         effects
     }
 
-    fn sign(&self, log: &mut [String]) {
-        for line in log {
-            *line = format!("{self}: {line}");
+    pub fn save(&mut self, now: Moment) -> std::io::Result<()> {
+        self.store.data_mut().ledger.storage.save(now)
+    }
+
+    fn sign<'a>(&self, sentences: impl IntoIterator<Item = &'a mut String>) {
+        for sentence in sentences.into_iter().filter(|it| !it.is_empty()) {
+            *sentence = format!("{self}: {sentence}");
         }
+    }
+
+    /// A row's title or a badge, with the guest's name behind it.
+    pub fn signed_label(&self, label: &str) -> String {
+        if self.is_ours {
+            return label.to_owned();
+        }
+        format!("{label} ({})", text::fit(&self.name, SIGNATURE))
+    }
+
+    fn sign_all_shown(&self, Effects { outcome, menu, .. }: &mut Effects) {
+        let Outcome { intents, advice, notices, .. } = outcome;
+        self.sign(notices.iter_mut().chain(&mut advice.summary));
+        self.sign(advice.plans.values_mut().map(|plan| &mut plan.reason));
+        self.sign(intents.iter_mut().filter_map(|intent| match intent {
+            Intent::Stop { reason, .. } => Some(reason),
+            _ => None,
+        }));
+        let badges = advice.pane_badges.values_mut().chain(advice.workspace_badges.values_mut());
+        for label in badges.chain(menu.iter_mut().map(|item| &mut item.title)) {
+            *label = self.signed_label(label);
+        }
+    }
+
+    pub fn has_rows(&self) -> bool {
+        self.store.data().ledger.extras.contains(&Extra::Rows)
     }
 
     pub fn is_off(&self) -> bool {
@@ -236,73 +278,6 @@ impl<W: World> Guest<W> {
 impl<W: World> std::fmt::Display for Guest<W> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", W::ROLE, self.name)
-    }
-}
-
-impl Guest<Policy> {
-    pub async fn tell(&mut self, scene: &Scene, event: &Event) -> Called<()> {
-        let call = async {
-            let (policy, store, limit) = self.enter(scene).await?;
-            let events = policy.hibernate_policy_events();
-            let call = async {
-                match event {
-                    Event::Changed => events.call_changed(store).await,
-                    Event::Focused => events.call_focused(store).await,
-                    Event::Restored(ids) => {
-                        let panes = store.data().handles(|pane| ids.contains(&pane.id));
-                        events.call_restored(store, &panes).await
-                    }
-                    Event::Hovered(target) => {
-                        events.call_hovered(store, target.as_ref().map(Into::into).as_ref()).await
-                    }
-                    Event::Chosen { item, target } => {
-                        events.call_chosen(store, item, &target.into()).await
-                    }
-                }
-            };
-            budget::within(limit, call).await
-        };
-        let result = call.await;
-        self.settle(scene, result)
-    }
-
-    pub async fn open_menu(&mut self, scene: &Scene, target: &Target) -> Called<()> {
-        let call = async {
-            let (policy, store, limit) = self.enter(scene).await?;
-            let target = target.into();
-            budget::within(limit, policy.hibernate_policy_events().call_menu_opened(store, &target))
-                .await
-        };
-        let result = call.await;
-        self.settle(scene, result)
-    }
-}
-
-impl Guest<Rule> {
-    /// One round: the rule's verdict on each awake pane that it has one for.
-    pub async fn judge(&mut self, scene: &Scene) -> Called<Vec<(PaneId, Verdict)>> {
-        let call = async {
-            let (rule, store, limit) = self.enter(scene).await?;
-            let round = async {
-                let (advice, mut verdicts) = (rule.hibernate_policy_advice(), Vec::new());
-                for (index, pane) in scene.panes_view.panes.iter().enumerate() {
-                    if pane.state != State::Awake {
-                        continue;
-                    }
-                    let handle = Resource::new_own(store.data().handle(index));
-                    let verdict = match advice.call_judge(&mut *store, handle).await? {
-                        Verdict::NoOpinion => continue,
-                        Verdict::KeepAwake(why) => Verdict::KeepAwake(store.data().clean(&why)),
-                        window @ Verdict::IdleWindow(_) => window,
-                    };
-                    verdicts.push((pane.id.clone(), verdict));
-                }
-                Ok(verdicts)
-            };
-            budget::within(limit, round).await
-        };
-        let result = call.await;
-        self.settle(scene, result)
     }
 }
 

@@ -4,13 +4,17 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, ensure};
 use hibernate_protocol::control::MenuItem;
+use hibernate_protocol::explanation::RuleVerdict;
 use hibernate_protocol::panes_view::{Pane, PanesView, State};
-use hibernate_protocol::{Moment, Refusal, Target};
+use hibernate_protocol::{Moment, PaneId, Refusal, Target};
 
-use crate::bindings::{Policy, Rule, Verdict};
+use crate::backoff::{Backoff, HeldBack};
+use crate::bindings::Policy;
 use crate::bundled::DEFAULT;
+use crate::rule::Rule;
+use crate::rules::{Rules, WakeUp};
 use crate::config::{Folders, GuestConfig, Setup, check_name};
 use crate::guest::Guest;
 use crate::host::{Cause, Rulings, Scene, WallClock};
@@ -29,13 +33,15 @@ pub struct Guests {
     policy: Guest<Policy>,
     /// The bundled policy, for menus, badges and waking if another one fails.
     standby: Option<Guest<Policy>>,
-    rules: Vec<Guest<Rule>>,
+    rules: Rules,
     files: Vec<(Source, Cell<Stamp>)>,
     wall: WallClock,
     rulings: Arc<Rulings>,
     /// The log, notices and intents not yet handed over, and the standing advice and timer.
     pending: Outcome,
     timers: Rate,
+    backoff: Backoff,
+    is_looking_quietly: bool,
 }
 
 impl Guests {
@@ -80,15 +86,31 @@ impl Guests {
             let config = GuestConfig::default();
             standby = Some(Guest::link(linker, DEFAULT, &Source::default_policy(), &config).await?);
         }
-        let mut rules = Vec::new();
+        let mut rules = Rules::default();
         for (name, config) in &setup.rules {
             check_name(name)?;
             let source = find(config, name);
-            let rule = Guest::load(linker, name, &source, config, &scene, &mut pending.log);
-            rules.push(rule.await.with_context(|| format!("rule {name}"))?);
+            let loaded = load_rule(linker, (name, &source, config), &scene, &mut pending.log);
+            rules.guests.extend(loaded.await.with_context(|| format!("rule {name}"))?);
         }
-        let (rulings, timers) = Default::default();
-        Ok(Self { policy, standby, rules, files, wall, rulings, pending, timers })
+        Ok(Self {
+            policy,
+            standby,
+            rules,
+            files,
+            wall,
+            pending,
+            rulings: Arc::default(),
+            timers: Rate::default(),
+            backoff: Backoff::default(),
+            is_looking_quietly: setup.is_looking_quietly,
+        })
+    }
+
+    /// Writes the storage whose turn has not come yet, for the guests that follow these.
+    pub fn save(&mut self, now: Moment) -> std::io::Result<()> {
+        self.policy.save(now)?;
+        self.rules.guests.iter_mut().try_for_each(|rule| rule.save(now))
     }
 
     pub fn set_clock(&mut self, wall: WallClock) {
@@ -105,11 +127,11 @@ impl Guests {
 
     /// Whether the panes view should carry the panes' screens.
     pub fn reads_screens(&self) -> bool {
-        self.policy.reads_screens || self.rules.iter().any(|rule| rule.reads_screens)
+        self.policy.reads_screens || self.rules.guests.iter().any(|rule| rule.reads_screens)
     }
 
     pub fn problems(&self) -> Vec<String> {
-        let rules = self.rules.iter().filter_map(Guest::problem);
+        let rules = self.rules.guests.iter().filter_map(Guest::problem);
         self.policy.problem().into_iter().chain(rules).collect()
     }
 
@@ -136,7 +158,13 @@ impl Guests {
         if rules_first {
             self.consult_rules(&mut scene).await;
         }
-        self.tell_policy(&mut scene, &event).await;
+        match &event {
+            Event::Chosen { item, target } if let Some(row) = item.split_once('/') => {
+                self.rules.choose(&scene, row, target, &mut self.pending).await;
+            }
+            _ => self.tell_policy(&mut scene, &event).await,
+        }
+        self.screen_intents(&scene, &event);
         if !rules_first && self.pending.intents.iter().any(Intent::is_automatic_stop) {
             self.consult_rules(&mut scene).await;
             self.pending.intents.retain(|intent| {
@@ -144,12 +172,13 @@ impl Guests {
             });
         }
         if event == Event::Changed {
+            self.wake_for_rules(&scene);
             self.stop_those_done(&scene.panes_view);
             let soonest = now + if hurried { SLOW_TIMER } else { FAST_TIMER };
             self.pending.call_at = self.pending.call_at.map(|due| due.max(soonest));
         }
 
-        let advice = Advice { kept: self.rulings.kept.clone(), ..self.pending.advice.clone() };
+        let advice = self.advice(&scene.panes_view);
         Outcome {
             intents: std::mem::take(&mut self.pending.intents),
             call_at: self.pending.call_at,
@@ -159,7 +188,8 @@ impl Guests {
         }
     }
 
-    /// The policy's items for a target. What it logs comes out with the next dispatch.
+    /// The policy's items for a target, and then the rules'. What they log comes out with the next
+    /// dispatch.
     pub async fn menu(
         &mut self,
         panes_view: Arc<PanesView>,
@@ -169,9 +199,85 @@ impl Guests {
         let rulings = self.rulings.clone();
         let scene = Scene { panes_view, now, wall: self.wall, rulings, cause: Cause::Menu };
         let Some(policy) = self.acting_policy() else { return Vec::new() };
-        let effects = policy.open_menu(&scene, target).await.effects;
+        let mut effects = policy.open_menu(&scene, target).await.effects;
         self.pending.absorb(effects.outcome);
+        effects.menu.extend(self.rules.menu(&scene, target, &mut self.pending).await);
         effects.menu
+    }
+
+    pub async fn explain(&mut self, panes_view: Arc<PanesView>, now: Moment, pane: &PaneId) -> Vec<RuleVerdict> {
+        let Some(index) = panes_view.panes.iter().position(|it| it.id == *pane) else {
+            return Vec::new();
+        };
+        let scene = Scene { panes_view, now, wall: self.wall, ..Scene::default() };
+        self.rules.explain(&scene, index, &mut self.pending).await
+    }
+
+    /// The policy's advice, with the rules' words in front of its badges, where none is cut off.
+    fn advice(&self, panes_view: &PanesView) -> Advice {
+        let mut advice = Advice { kept: self.rulings.kept.clone(), ..self.pending.advice.clone() };
+        for pane in &panes_view.panes {
+            let Some(words) = self.rulings.words.get(&pane.id) else { continue };
+            let badge = advice.pane_badges.entry(pane.id.clone()).or_insert_with(|| pane.label().into());
+            *badge = format!("[{}] {badge}", words.join(", "));
+        }
+        advice
+    }
+
+    /// Takes out the starts that must wait, and has the host ask before a park by another name.
+    fn screen_intents(&mut self, scene: &Scene, event: &Event) {
+        let is_park = matches!(event, Event::Chosen { item, .. } if item == MenuItem::PARK);
+        for pane in scene.panes_view.panes.iter().filter(|pane| scene.panes_view.on_screen(pane)) {
+            self.backoff.forgive(&pane.key);
+        }
+        for intent in std::mem::take(&mut self.pending.intents) {
+            let intent = match intent {
+                Intent::Park(tab) if !is_park => Intent::OfferPark(tab),
+                Intent::Start(id) if !self.lets_policy_start(scene, &id) => continue,
+                other => other,
+            };
+            self.pending.intents.push(intent);
+        }
+    }
+
+    /// No policy can stop a pinned agent, so there is no loop in starting one.
+    fn lets_policy_start(&mut self, scene: &Scene, id: &PaneId) -> bool {
+        match scene.panes_view.pane(id) {
+            Some(pane) if scene.is_chosen(pane) => true,
+            Some(pane) if scene.panes_view.on_screen(pane) && !pane.pinned => !self.is_looking_quietly,
+            Some(pane) => pane.pinned || self.admit_start(scene, pane, &self.policy.to_string(), ""),
+            None => false,
+        }
+    }
+
+    fn wake_for_rules(&mut self, scene: &Scene) {
+        for WakeUp { pane, rule, reason } in &scene.rulings.wake_ups {
+            let start = Intent::Start(pane.clone());
+            if let Some(pane) = scene.panes_view.pane(pane)
+                && !self.pending.intents.contains(&start)
+                && self.admit_start(scene, pane, rule, &format!(" ({reason})"))
+            {
+                self.pending.intents.push(start);
+            }
+        }
+    }
+
+    /// Whether `guest` may start an agent that nobody is waiting for.
+    fn admit_start(&mut self, scene: &Scene, pane: &Pane, guest: &str, reason: &str) -> bool {
+        if scene.panes_view.is_paused {
+            return false;
+        }
+        let who = format!("{} ({})", pane.label(), pane.id);
+        let Err(HeldBack { until, is_news }) = self.backoff.admit(&pane.key, scene.now) else {
+            self.pending.log.push(format!("{guest} wakes {who}{reason}"));
+            return true;
+        };
+        self.pending.call_at = earliest(self.pending.call_at, Some(until));
+        if is_news {
+            let notice = format!("{guest} keeps waking {who}, so those wakes are now spaced out");
+            self.pending.notices.push(notice);
+        }
+        false
     }
 
     fn acting_policy(&mut self) -> Option<&mut Guest<Policy>> {
@@ -200,42 +306,9 @@ impl Guests {
         }
     }
 
-    /// A guest that gives no answer may have been protecting any pane, so it keeps them all.
     async fn consult_rules(&mut self, scene: &mut Scene) {
-        let mut rulings = Rulings::default();
-        let mut broken = self.policy.is_off().then(|| self.policy.to_string());
-        let asked = Scene { rulings: Arc::default(), cause: Cause::Asked, ..scene.clone() };
-        for rule in &mut self.rules {
-            let mut verdicts = None;
-            if !rule.is_off() {
-                let called = rule.judge(&asked).await;
-                self.pending.absorb(called.effects.outcome);
-                verdicts = called.answer;
-            }
-            if verdicts.is_none() {
-                broken.get_or_insert_with(|| rule.to_string());
-            }
-            for (pane, verdict) in verdicts.into_iter().flatten() {
-                match verdict {
-                    Verdict::NoOpinion => {}
-                    Verdict::KeepAwake(reason) => {
-                        let refusal = Refusal::KeptByRule { rule: rule.name.clone(), reason };
-                        rulings.kept.entry(pane).or_default().push(refusal);
-                    }
-                    Verdict::IdleWindow(window) => {
-                        let longest = rulings.windows.entry(pane).or_default();
-                        *longest = window.max(*longest);
-                    }
-                }
-            }
-        }
-        if let Some(guest) = broken {
-            for pane in scene.panes_view.panes.iter().filter(|pane| pane.state == State::Awake) {
-                let refusal = Refusal::BrokenGuest(guest.clone());
-                rulings.kept.entry(pane.id.clone()).or_default().push(refusal);
-            }
-        }
-        self.rulings = Arc::new(rulings);
+        let broken = self.policy.is_off().then(|| self.policy.to_string());
+        self.rulings = Arc::new(self.rules.consult(scene, broken, &mut self.pending).await);
         scene.rulings = self.rulings.clone();
     }
 
@@ -254,15 +327,27 @@ impl Guests {
     }
 }
 
-impl Outcome {
-    fn absorb(&mut self, mut other: Self) {
-        self.intents.append(&mut other.intents);
-        self.log.append(&mut other.log);
-        self.notices.append(&mut other.notices);
-        self.call_at = earliest(self.call_at, other.call_at);
-        self.advice.pane_badges.append(&mut other.advice.pane_badges);
-        self.advice.workspace_badges.append(&mut other.advice.workspace_badges);
-        self.advice.plans.append(&mut other.advice.plans);
-        self.advice.summary = other.advice.summary.or(self.advice.summary.take());
+/// One guest for a `.wasm`, and one for each line of a list.
+async fn load_rule(
+    linker: &mut Linker<'_>,
+    (name, source, config): (&str, &Source, &GuestConfig),
+    scene: &Scene,
+    log: &mut Vec<String>,
+) -> anyhow::Result<Vec<Guest<Rule>>> {
+    if !source.is_list() {
+        return Ok(vec![Guest::load(linker, name, source, config, scene, log).await?]);
     }
+    ensure!(config.settings.is_empty(), "a file of one-line rules has no settings");
+    let (list, mut guests) = (linker.read_list(source, config).await?, Vec::new());
+    for (number, settings) in (1..).zip(list.rules) {
+        let config = GuestConfig { settings, ..GuestConfig::default() };
+        let loaded = Guest::load(linker, name, &source.program(), &config, scene, log).await;
+        let mut guest = loaded.map_err(|error| match error.downcast::<SettingsError>() {
+            Ok(mistake) => anyhow!("entry {number} of its [[rules]]: {}", mistake.message),
+            Err(error) => error,
+        })?;
+        guest.is_ours = false;
+        guests.push(guest);
+    }
+    Ok(guests)
 }

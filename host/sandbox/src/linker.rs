@@ -12,6 +12,7 @@ use crate::capability::{Abilities, Capability};
 use crate::compile;
 use crate::config::{Folders, GuestConfig, Role, Setup};
 use crate::host::{Host, Ledger, Storage};
+use crate::rule_list::RuleList;
 use crate::source::{Hash, Source};
 
 pub struct Linker<'a> {
@@ -55,14 +56,21 @@ impl<'a> Linker<'a> {
         let found = abilities.role;
         ensure!(found == role, "it is a {found}; load it with `{}`", found.load_command());
 
-        let file = self.folders.session.join(format!("storage/{role}-{name}.json"));
-        let storage = if self.is_persistent { Storage::open(file) } else { Storage::default() };
+        let open = || Storage::open(self.folders.storage(role, name), config.origin(source));
+        let storage = self.is_persistent.then(open).unwrap_or_default();
         let granted = config.allow_screen == Some(hash.grant());
         Ok(Linked {
             code: code.clone(),
-            ledger: Ledger::new(self.setup, storage, granted),
+            ledger: Ledger::new(self.setup, storage, granted, abilities.extras.clone()),
             reads_screens: granted && abilities.can(Capability::Screen),
         })
+    }
+
+    pub async fn read_list(&self, source: &Source, config: &GuestConfig) -> anyhow::Result<RuleList> {
+        let most = self.setup.limits.file_size;
+        let (hash, bytes) = (config.verify(source, Role::Rule, most).await?, source.read(most)?);
+        ensure!(Hash::of(&bytes) == hash, "{source} changed while it was read; try again");
+        RuleList::parse(&bytes)
     }
 
     async fn prepare(

@@ -29,6 +29,19 @@ pub struct Outcome {
     pub notices: Vec<String>,
 }
 
+impl Outcome {
+    pub(crate) fn absorb(&mut self, mut other: Self) {
+        self.intents.append(&mut other.intents);
+        self.log.append(&mut other.log);
+        self.notices.append(&mut other.notices);
+        self.call_at = earliest(self.call_at, other.call_at);
+        self.advice.pane_badges.append(&mut other.advice.pane_badges);
+        self.advice.workspace_badges.append(&mut other.advice.workspace_badges);
+        self.advice.plans.append(&mut other.advice.plans);
+        self.advice.summary = other.advice.summary.or(self.advice.summary.take());
+    }
+}
+
 /// The earlier of two timers.
 pub(crate) fn earliest(a: Option<Moment>, b: Option<Moment>) -> Option<Moment> {
     a.into_iter().chain(b).min()

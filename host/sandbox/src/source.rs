@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
 
 use crate::bundled::{Bundled, DEFAULT};
+use crate::rule_list;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Source {
@@ -46,7 +47,22 @@ impl Source {
     }
 
     pub fn is_path(text: &str) -> bool {
-        text.contains('/') || text.ends_with(".wasm")
+        text.contains('/') || Self::is_file_name(text)
+    }
+
+    /// Whether it ends as the name of a guest's file does.
+    pub fn is_file_name(text: &str) -> bool {
+        text.ends_with(".wasm") || text.ends_with(rule_list::SUFFIX)
+    }
+
+    /// Whether it is a list of one-line rules, and no WebAssembly.
+    pub fn is_list(&self) -> bool {
+        matches!(self, Self::File(path) if path.to_string_lossy().ends_with(rule_list::SUFFIX))
+    }
+
+    /// The WebAssembly that runs it.
+    pub fn program(&self) -> Self {
+        if self.is_list() { Self::Bundled(Bundled::when()) } else { self.clone() }
     }
 
     /// The file's name, made fit to name a guest.
@@ -55,6 +71,7 @@ impl Source {
             Self::Bundled(bundled) => bundled.name.into(),
             Self::File(path) => path.file_stem().unwrap_or_default().to_string_lossy(),
         };
+        let stem = stem.strip_suffix(".rules").filter(|_| self.is_list()).unwrap_or(&stem);
         stem.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect()
     }
 

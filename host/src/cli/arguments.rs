@@ -1,5 +1,7 @@
 //! The command line's grammar and help.
 
+use std::time::Duration;
+use hibernate_protocol::units;
 use std::ffi::OsString;
 
 use clap::{Args, Parser, Subcommand};
@@ -110,8 +112,13 @@ pub enum Command {
     #[command(after_help = "Examples:\n  herdr-hibernate wake w1\n  herdr-hibernate wake --all")]
     Wake(Which),
     /// Keep agents awake
-    #[command(after_help = "Example:\n  herdr-hibernate pin reviewer")]
-    Pin(Which),
+    #[command(after_help = "Example:\n  herdr-hibernate pin reviewer --for 2h")]
+    Pin {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        term: Term,
+    },
     /// Let pinned agents hibernate again
     #[command(after_help = "Example:\n  herdr-hibernate unpin --all")]
     Unpin(Which),
@@ -121,11 +128,16 @@ pub enum Command {
     #[command(after_help = "Example:
   herdr-hibernate rule when '\"deploy\" in marks' --keep-awake
   herdr-hibernate mark \"$HERDR_PANE_ID\" deploy")]
-    Mark(Mark),
+    Mark {
+        #[command(flatten)]
+        mark: Mark,
+        #[command(flatten)]
+        term: Term,
+    },
     /// Take such a flag away
     Unmark(Mark),
     /// Suspend all automatic hibernation
-    Pause,
+    Pause(Term),
     /// Resume automatic hibernation
     Unpause,
     /// Save a tab's layout and agents, and close it
@@ -246,4 +258,15 @@ mod tests {
             assert_eq!(arguments, line.split(' ').collect::<Vec<_>>());
         }
     }
+}
+
+#[derive(Args)]
+pub struct Term {
+    /// Take it back after this long, such as 2h
+    #[arg(long = "for", value_name = "TIME", value_parser = span)]
+    pub span: Option<Duration>,
+}
+
+fn span(text: &str) -> Result<Duration, toml::de::Error> {
+    units::duration(toml::Value::from(text))
 }

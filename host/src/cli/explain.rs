@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use hibernate_agents::{bundled_profile, fixture};
 use hibernate_core::ports::Herdr;
 use hibernate_process::console;
-use hibernate_protocol::explanation::{Check, Explanation, ProcessRow};
+use hibernate_protocol::explanation::{Check, Explanation, ProcessRow, RuleVerdict};
 use hibernate_protocol::panes_view::State;
 use hibernate_protocol::text;
 use serde_json::json;
@@ -79,6 +79,7 @@ fn page(agent: &Explanation) -> String {
         value.into_iter().for_each(|value| add(label, value));
     }
     agent.checks.iter().for_each(|check| add("check", &result(check)));
+    agent.rules.iter().for_each(|rule| add("rule", &verdict(rule)));
     agent.notes.iter().for_each(|note| add("note", note));
     page
 }
@@ -86,6 +87,11 @@ fn page(agent: &Explanation) -> String {
 fn process(row: &ProcessRow) -> String {
     let role = if row.is_agent { ": the agent" } else { "" };
     format!("{} {}, child of {}{role}", row.pid, row.name, row.parent)
+}
+
+fn verdict(RuleVerdict { rule, verdict, wins, facts }: &RuleVerdict) -> String {
+    let facts: String = facts.iter().map(|(name, value)| format!("; {name} = {value}")).collect();
+    format!("{rule}{} {verdict}{facts}", if *wins { ", which wins," } else { "" })
 }
 
 fn result(check: &Check) -> String {

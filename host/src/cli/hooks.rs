@@ -28,9 +28,13 @@ pub enum Hook {
     /// Starts the daemon if need be, and has it run a pass.
     #[command(hide = true)]
     Stir,
-    /// Chooses one of the policy's menu items.
-    #[command(hide = true)]
-    Action { item: String, scope: Scope },
+    /// Choose a menu row for what has the focus, as from a key binding
+    #[command(after_help = "Example:\n  herdr-hibernate action snooze/start tab")]
+    Action {
+        /// A policy's item, or RULE/ID
+        item: String,
+        scope: Scope,
+    },
     /// Opens one of the manifest's popups.
     #[command(hide = true)]
     Open { popup: String },

@@ -10,7 +10,7 @@ use anyhow::Result;
 use hibernate_protocol::text;
 use jiff::tz::TimeZone;
 
-use crate::journal::Entry;
+use crate::journal::{Entry, Journal};
 use crate::paths::Paths;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -24,38 +24,55 @@ pub fn run(paths: &Paths, follow: bool, json: bool) -> Result<()> {
 
 fn print(paths: &Paths, follow: bool, json: bool) -> io::Result<()> {
     let journal = paths.journal();
-    let mut file =
-        if journal.older.try_exists()? { Some(File::open(&journal.older)?) } else { None };
-    let mut unread = Vec::new();
+    let mut tails = [Tail::open(journal.of_guests())?, Tail::open(journal)?];
     loop {
-        // Asked first, so that all that was written before a rotation is read below.
-        let current = match fs::metadata(&journal.current) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            metadata => Some(metadata?.ino()),
-        };
-        let open = file.as_ref().map(File::metadata).transpose()?.map(|metadata| metadata.ino());
-        if let Some(file) = &mut file {
-            file.read_to_end(&mut unread)?;
+        let text = tails.iter_mut().map(Tail::read_lines).collect::<io::Result<String>>()?;
+        // A line that a full disk cut short is skipped.
+        let parsed = text.lines().filter_map(|line| Some((serde_json::from_str(line).ok()?, line)));
+        let mut entries: Vec<(Entry, _)> = parsed.collect();
+        entries.sort_by_key(|(entry, _)| entry.time);
+        for (entry, line) in entries {
+            writeln!(io::stdout(), "{}", if json { line.to_owned() } else { sentence(&entry) })?;
         }
-        let whole = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
-        for line in String::from_utf8_lossy(&unread[..whole]).lines() {
-            // A line that a full disk cut short is skipped.
-            if let Ok(entry) = serde_json::from_str::<Entry>(line) {
-                writeln!(
-                    io::stdout(),
-                    "{}",
-                    if json { line.to_owned() } else { sentence(&entry) }
-                )?;
-            }
-        }
-        unread.drain(..whole);
-        if current.is_some() && current != open {
-            file = Some(File::open(&journal.current)?);
-        } else if follow {
-            thread::sleep(POLL);
-        } else {
+        if !follow {
             return Ok(());
         }
+        thread::sleep(POLL);
+    }
+}
+
+/// A place in a journal.
+struct Tail {
+    journal: Journal,
+    file: Option<File>,
+    unread: Vec<u8>,
+}
+
+impl Tail {
+    fn open(journal: Journal) -> io::Result<Self> {
+        let file = journal.older.try_exists()?.then(|| File::open(&journal.older)).transpose()?;
+        Ok(Self { journal, file, unread: Vec::new() })
+    }
+
+    /// The whole lines that have been written since the last call.
+    fn read_lines(&mut self) -> io::Result<String> {
+        loop {
+            // Asked first, so that all that was written before a rotation is read below.
+            let current = match fs::metadata(&self.journal.current) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                metadata => Some(metadata?.ino()),
+            };
+            let open = self.file.as_ref().map(File::metadata).transpose()?.map(|it| it.ino());
+            if let Some(file) = &mut self.file {
+                file.read_to_end(&mut self.unread)?;
+            }
+            if current.is_none() || current == open {
+                break;
+            }
+            self.file = Some(File::open(&self.journal.current)?);
+        }
+        let whole = self.unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        Ok(String::from_utf8_lossy(self.unread.drain(..whole).as_slice()).into_owned())
     }
 }
 

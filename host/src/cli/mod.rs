@@ -24,7 +24,7 @@ use std::process::ExitCode;
 use std::{env, io};
 
 use anyhow::Result;
-use arguments::{Arguments, Command, Mark};
+use arguments::{Term, Arguments, Command, Mark};
 use clap::{CommandFactory, Parser};
 use hibernate_process::console;
 use hibernate_protocol::control::{Report, Request, Selection};
@@ -72,19 +72,21 @@ pub fn main() -> Result<ExitCode> {
             wake_in_place(&paths, &targets)?;
             act(Request::Wake { targets }, "Waiting for the agents to start")
         }
-        Command::Pin(which) => act(Request::Pin { targets: which.into(), pinned: true }, "Pinning"),
-        Command::Unpin(which) => {
-            act(Request::Pin { targets: which.into(), pinned: false }, "Unpinning")
+        Command::Pin { which, term: Term { span } } => {
+            act(Request::Pin { targets: which.into(), pinned: true, span }, "Pinning")
         }
-        Command::Mark(Mark { target, name }) => {
-            act(Request::Mark { target, name, is_set: true }, "Marking")
+        Command::Unpin(which) => {
+            act(Request::Pin { targets: which.into(), pinned: false, span: None }, "Unpinning")
+        }
+        Command::Mark { mark: Mark { target, name }, term: Term { span } } => {
+            act(Request::Mark { target, name, is_set: true, span }, "Marking")
         }
         Command::Unmark(Mark { target, name }) => {
-            act(Request::Mark { target, name, is_set: false }, "Unmarking")
+            act(Request::Mark { target, name, is_set: false, span: None }, "Unmarking")
         }
         Command::Cancel(which) => act(Request::Cancel { targets: which.into() }, "Cancelling"),
-        Command::Pause => act(Request::Pause { paused: true }, "Pausing"),
-        Command::Unpause => act(Request::Pause { paused: false }, "Unpausing"),
+        Command::Pause(Term { span }) => act(Request::Pause { paused: true, span }, "Pausing"),
+        Command::Unpause => act(Request::Pause { paused: false, span: None }, "Unpausing"),
         Command::Park { tab } => act(Request::Park { tab }, "Waiting for the agents to exit"),
         Command::Restore { id } => act(Request::Restore { id }, "Waiting for the agents to start"),
         Command::Forget { id: Some(id), .. } => act(Request::Forget { id }, "Forgetting"),

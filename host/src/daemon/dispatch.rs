@@ -10,7 +10,8 @@ use hibernate_core::{GuestActions, Message, Ticket, Update};
 use hibernate_protocol::control::Status;
 use hibernate_protocol::panes_view::{PanesView, State};
 use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId, units};
-use hibernate_sandbox::{Advice, Event, Intent, Outcome};
+use hibernate_sandbox::{Advice, Event, Guests, Intent, Outcome};
+use hibernate_protocol::explanation::Explanation;
 
 use super::loader::Loader;
 use super::neighbours::Neighbours;
@@ -104,8 +105,8 @@ impl Dispatcher {
             self.is_focus_news |= view.view.as_ref() != Some(&tab);
             (Arc::make_mut(view).view, self.focused_at) = (Some(tab), Some(Moment::now()));
         }
-        if loader.guests.is_none() && !loader.is_loading() {
-            // Not even the bundled policy would load. Waking is always safe.
+        if loader.guests.is_none() && loader.config.host.wake_on_view {
+            // No policy has loaded. Waking is always safe.
             self.sleepers.wake(record);
         }
         self.share_news(loader).await;
@@ -216,6 +217,16 @@ impl Dispatcher {
             }
         }
         status
+    }
+
+    pub async fn add_rules(&self, guests: &mut Guests, agent: &mut Explanation) {
+        agent.rules = guests.explain(self.view(), Moment::now(), &agent.pane_id).await;
+        for refusal in self.kept().get(&agent.pane_id).into_iter().flatten() {
+            for check in agent.checks.iter_mut().filter(|check| check.name == refusal.check()) {
+                check.passed = Some(false);
+                check.reasons.push(refusal.to_string());
+            }
+        }
     }
 
     fn tell(&self, message: Message) {

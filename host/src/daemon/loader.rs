@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 use std::{fs, future};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use hibernate_protocol::Moment;
 use hibernate_agents::Agents;
 use hibernate_core::config::Settings;
 use hibernate_sandbox::{Guests, Setup};
@@ -139,7 +140,14 @@ impl Loader {
         Loaded { config: Settings { off, guests_read_screens, ..self.config.clone() }, agents }
     }
 
+    pub fn save_storage(&mut self) {
+        if let Some(Err(error)) = self.guests.as_mut().map(|guests| guests.save(Moment::now())) {
+            self.complain(&anyhow!("a guest's storage cannot be saved: {error}"));
+        }
+    }
+
     fn load(&mut self, setup: Option<Setup>) {
+        self.save_storage();
         let load = Guests::load(setup.clone().unwrap_or_default(), self.paths.guest_folders());
         if let Some((_, outdated)) = self.loading.replace((setup, tokio::spawn(load))) {
             outdated.abort();

@@ -29,6 +29,7 @@ use hibernate_protocol::control::{Build, Reply, Report};
 use hibernate_protocol::{Moment, RecordId};
 use hibernate_sandbox::Event;
 use hibernate_tools::History;
+use hibernate_tools::commands::migration;
 use jiff::Timestamp;
 pub(crate) use loader::LOAD_OUTCOMES;
 use loader::{Loaded, Loader};
@@ -48,6 +49,8 @@ use crate::{VERSION, crash, self_test, spawn, store};
 
 /// The pause after a connection could not be accepted, probably for a lack of descriptors.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+/// How long a click waits for a new daemon's guests. One that is not compiled yet takes far longer.
+const LOAD_PATIENCE: Duration = Duration::from_millis(300);
 /// The time that the last replies and the goodbyes get on their way out.
 const FAREWELL: Duration = Duration::from_millis(20);
 
@@ -78,10 +81,9 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
 
 async fn serve(paths: &Paths, mut lock: SessionLock) -> Result<()> {
     let build = spawn::own_build();
-    for error in [diagnostics::start_tracing(paths).err(), paths.install_binary().err()]
-        .into_iter()
-        .flatten()
-    {
+    let migrated = migration::save(&paths.config_file(), &paths.guest_folders());
+    let steps = [diagnostics::start_tracing(paths), paths.install_binary().map(drop), migrated];
+    for error in steps.into_iter().filter_map(Result::err) {
         paths.journal().write(LogKind::Problem, None, &format!("{error:#}"));
     }
     let (sleepers, mut loader) = (SleeperRegistry::default(), Loader::new(paths.clone()));
@@ -133,6 +135,7 @@ async fn serve(paths: &Paths, mut lock: SessionLock) -> Result<()> {
     let (result, lock) = worker.join().map_err(|_| anyhow!("the supervisor panicked"))?;
     if lock.has_folder() {
         let _ = daemon.stats.save();
+        daemon.loader.save_storage();
         let _ = fs::remove_file(&socket);
     }
     sleepers.say_goodbye();
@@ -191,6 +194,11 @@ impl Daemon {
                 self.route(route, responder).await;
             }
             Incoming::Sleeper(record, ToDaemon::Focus { missed }) => {
+                if self.loader.guests.is_none()
+                    && let Ok(loaded) = tokio::time::timeout(LOAD_PATIENCE, self.loader.loaded()).await
+                {
+                    self.loaded(loaded).await;
+                }
                 self.dispatcher.focus(&mut self.loader, &record, missed).await;
                 self.tell(Message::Refresh(Refresh::Changed));
             }
@@ -234,11 +242,11 @@ impl Daemon {
             Route::Command(command) => {
                 Message::Command(self.tickets.issue(FollowUp::Forward, responder), command)
             }
-            Route::Pause(is_paused) => {
+            Route::Pause(is_paused, span) => {
                 if !is_paused && let Err(error) = self_test::verdict::clear_failure(&self.paths) {
                     return respond(responder, Reply::Error(format!("it stays paused: {error}")));
                 }
-                Message::Pause(self.tickets.issue(FollowUp::Forward, responder), is_paused)
+                Message::Pause(self.tickets.issue(FollowUp::Forward, responder), is_paused, span)
             }
             Route::Quit => {
                 return drop(
@@ -306,7 +314,13 @@ impl Daemon {
                 status.session.clone_from(&self.paths.session_name);
                 Reply::Status(self.dispatcher.with_advice(&self.loader, status))
             }
-            (FollowUp::Forward | FollowUp::AddAdvice, reply, _)
+            (FollowUp::AddRules, Reply::Explanations(mut agents), Some(guests)) => {
+                for agent in &mut agents {
+                    self.dispatcher.add_rules(guests, agent).await;
+                }
+                Reply::Explanations(agents)
+            }
+            (FollowUp::Forward | FollowUp::AddAdvice | FollowUp::AddRules, reply, _)
             | (_, reply @ Reply::Error(_), _) => reply,
             (FollowUp::Menu(_) | FollowUp::Choose { .. }, _, None) => {
                 Reply::Error("no policy is loaded".into())

@@ -1,6 +1,7 @@
 //! Routes each client's request, and finds the way back for its answer.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use hibernate_core::{Command, Query, Ticket};
 use hibernate_protocol::control::{MenuItem, Reply, Report, Request};
@@ -26,7 +27,7 @@ pub enum Route {
     Search(String),
     /// A thread of its own.
     SaveStats,
-    Pause(bool),
+    Pause(bool, Option<Duration>),
     Quit,
 }
 
@@ -45,6 +46,7 @@ pub enum Local {
 pub enum FollowUp {
     Forward,
     AddAdvice,
+    AddRules,
     Menu(Target),
     Choose { item: String, target: Target },
 }
@@ -69,7 +71,7 @@ impl From<Request> for Route {
             Request::Hover { target } => Self::Local(Local::Hover(target)),
             Request::Status => Self::Query(Query::Status, FollowUp::AddAdvice),
             Request::LastStatus => Self::Query(Query::LastStatus, FollowUp::AddAdvice),
-            Request::Explain { target } => Self::Query(Query::Explain(target), FollowUp::Forward),
+            Request::Explain { target } => Self::Query(Query::Explain(target), FollowUp::AddRules),
             Request::PanesView => Self::Query(Query::PanesView, FollowUp::Forward),
             Request::Layout => Self::Query(Query::Layout, FollowUp::Forward),
             Request::Refresh => Self::Query(Query::Done, FollowUp::Forward),
@@ -81,16 +83,16 @@ impl From<Request> for Route {
             Request::Sleep { targets, force: true } => Self::Command(Command::Force(targets)),
             Request::ForgetClosed => Self::Command(Command::ForgetClosed),
             Request::Wake { targets } => Self::Command(Command::Wake(targets)),
-            Request::Pin { targets, pinned } => Self::Command(Command::Pin(targets, pinned)),
-            Request::Mark { target, name, is_set } => {
-                Self::Command(Command::Mark { target, name, is_set })
+            Request::Pin { targets, pinned, span } => Self::Command(Command::Pin(targets, pinned, span)),
+            Request::Mark { target, name, is_set, span } => {
+                Self::Command(Command::Mark { target, name, is_set, span })
             }
             Request::Cancel { targets } => Self::Command(Command::Cancel(targets)),
             Request::Park { tab } => Self::Command(Command::Park(tab)),
             Request::Restore { id } => Self::Command(Command::Restore(id)),
             Request::Forget { id } => Self::Command(Command::Forget(id)),
             Request::Jump { pane } => Self::Command(Command::Jump(pane)),
-            Request::Pause { paused } => Self::Pause(paused),
+            Request::Pause { paused, span } => Self::Pause(paused, span),
             Request::Quit => Self::Quit,
         }
     }

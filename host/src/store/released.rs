@@ -65,7 +65,7 @@ fn all_that_the_second_release_stored_opens_whole() {
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
     let record = |name| round_trip::<Record>(&read(&format!("record-{name}.json")));
     assert_eq!(record("asleep").input.texts(), ["a draft"]);
-    assert!(record("pinned").pinned && record("pinned").marks.contains("keep"));
+    assert!(record("pinned").tags.pinned && record("pinned").tags.marks.contains("keep"));
     assert!(!record("parked").phase.has_pane() && record("relayed").phase.has_agent());
     for name in ["asleep", "parked", "relayed"] {
         assert!(round_trip::<SleeperReport>(&read(&format!("note-{name}.json"))).serial > 0);

@@ -33,6 +33,18 @@ pub struct Step {
     pub on_battery: Option<bool>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub panes: Vec<Patch>,
+    /// Only in a scenario file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub menu: Option<Menu>,
+}
+
+/// The person opens a pane's menu.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Menu {
+    pub pane: PaneId,
+    /// The id or the title of a row.
+    pub choose: Option<String>,
 }
 
 macro_rules! patch {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::bail;
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::{MenuItem, Reply, Report, Request};
+use hibernate_protocol::control::{MenuItem, Question, Reply, Report, Request};
 use hibernate_protocol::{Target, text};
 use ratatui::Frame;
 use ratatui::crossterm::event::{KeyCode, MouseButton, MouseEventKind};
@@ -41,8 +41,7 @@ enum Popup {
     /// For the item with this title.
     Waiting(String),
     Telling(Vec<String>),
-    /// A refusal, and the request that overrules it.
-    Offering(Vec<String>, Request),
+    Asking(Vec<String>, Question),
 }
 
 struct Choices {
@@ -62,8 +61,8 @@ impl Popup {
     /// `None` if there is nothing to tell.
     fn after(answer: &Answer) -> Option<Self> {
         let sentences = Some(answer.must_show()).filter(|sentences| !sentences.is_empty())?;
-        Some(match answer.offer() {
-            Some((cost, request)) => Self::Offering([sentences, vec![cost]].concat(), request),
+        Some(match answer.question() {
+            Some(question) => Self::Asking(sentences, question),
             None => Self::Telling(sentences),
         })
     }
@@ -164,11 +163,11 @@ impl View for Popup {
                 Some(next) => *self = next,
                 None => effects.close = true,
             },
-            (Self::Offering(_, request), Input::Key(key)) if key.code == KeyCode::Char('y') => {
-                effects.requests.push(request.clone());
-                *self = Self::Waiting("Hibernating anyway".to_owned());
+            (Self::Asking(_, question), Input::Key(key)) if key.code == KeyCode::Char('y') => {
+                effects.requests.push(question.request.clone());
+                *self = Self::Waiting(question.label.to_owned());
             }
-            (Self::Telling(_) | Self::Offering(..), Input::Key(_)) => effects.close = true,
+            (Self::Telling(_) | Self::Asking(..), Input::Key(_)) => effects.close = true,
             (Self::Telling(_), Input::Mouse(mouse)) => effects.close = mouse.kind.is_down(),
             _ => {}
         }
@@ -195,9 +194,10 @@ impl View for Popup {
                 frame.render_widget(prose(sentences.join("\n\n")), body);
                 "any key closes this"
             }
-            Self::Offering(sentences, _) => {
-                frame.render_widget(prose(sentences.join("\n\n")), body);
-                "y hibernate anyway · any other key closes"
+            Self::Asking(sentences, Question { sentence, label, .. }) => {
+                let text = format!("{}\n\n{sentence}\n\n{label}?", sentences.join("\n\n"));
+                frame.render_widget(prose(text), body);
+                "y yes · any other key closes"
             }
         };
         frame.render_widget(Line::from(hint).dim(), footer);

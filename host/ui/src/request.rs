@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::{Reply, Request};
+use hibernate_protocol::control::{Question, Reply, Request};
 use hibernate_protocol::text;
 
 /// How long a question may take. An action gets the client's own, much longer, patience.
@@ -18,9 +18,8 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// The sentence that offers to hibernate anyway, and the request that does.
-    pub fn offer(&self) -> Option<(String, Request)> {
-        if let Reply::Done(report) = &self.reply { report.offer() } else { None }
+    pub fn question(&self) -> Option<Question> {
+        if let Reply::Done(report) = &self.reply { report.question() } else { None }
     }
 
     /// The refusals, errors and notices, which the person must be shown.

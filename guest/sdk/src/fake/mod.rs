@@ -57,6 +57,7 @@ pub struct Agent {
     pub memory: Size,
     pub next_timer: Option<Instant>,
     pub advised_window: Option<Duration>,
+    pub advised_by: Option<String>,
     pub title: Option<String>,
     pub branch: Option<String>,
     pub permission_mode: Option<String>,
@@ -98,6 +99,7 @@ impl Default for Agent {
             memory: Size(500_000_000),
             next_timer: None,
             advised_window: None,
+            advised_by: None,
             title: None,
             branch: None,
             permission_mode: None,
@@ -116,7 +118,7 @@ impl Default for Agent {
 #[derive(Debug, Default)]
 pub struct World {
     pub now: Instant,
-    /// It does not move with `now`. With None, it is noon on a Monday.
+    /// Sets the person's clock, which then moves with `now`. It starts at noon on a Monday.
     pub local_time: Option<DateTime>,
     pub view: Option<String>,
     pub total_memory: Option<Size>,
@@ -136,6 +138,8 @@ pub struct World {
     pub notices: Vec<String>,
     /// The earliest time at which the guest asked to be called.
     pub timer: Option<Instant>,
+    /// When `local_time` was last set.
+    clock_set_at: Instant,
     agents: Vec<Agent>,
     menu: Vec<Item>,
     chosen: Option<Target>,
@@ -147,7 +151,14 @@ thread_local!(static WORLD: RefCell<World> = RefCell::default());
 
 /// Reads or changes the host. Do not call a [`Pane`]'s methods inside.
 pub fn world<T>(visit: impl FnOnce(&mut World) -> T) -> T {
-    WORLD.with_borrow_mut(visit)
+    WORLD.with_borrow_mut(|world| {
+        let clock = world.local_time;
+        let answer = visit(world);
+        if world.local_time != clock {
+            world.clock_set_at = world.now;
+        }
+        answer
+    })
 }
 
 /// Adds a pane. Unlike a real one, it stays good for the whole test.

@@ -65,7 +65,12 @@ pub mod panes {
             world(|world| world.id(self.0))
         }
 
+        pub fn key(&self) -> String {
+            format!("agent-{}", self.0 + 1)
+        }
+
         getters! {
+            advised_by(a) -> Option<String> = a.advised_by.clone();
             tab(a) -> String = a.tab.clone();
             tab_label(a) -> String = a.tab_label.clone();
             workspace(a) -> String = a.workspace.clone();
@@ -232,7 +237,23 @@ pub mod system {
 
     /// The time on the person's clock.
     pub fn local_time() -> DateTime {
-        world(|w| w.local_time).unwrap_or(MONDAY_NOON)
+        let set = world(|w| w.local_time).unwrap_or(MONDAY_NOON);
+        let [month, day, hour, minute, second] =
+            [set.month, set.day, set.hour, set.minute, set.second].map(u8::cast_signed);
+        let start =
+            jiff::civil::DateTime::new(set.year as i16, month, day, hour, minute, second, 0);
+        let Ok(start) = start else { return set };
+        let time = start + world(|w| w.now.since(w.clock_set_at));
+        let days = (time.date() - start.date()).get_days();
+        DateTime {
+            year: time.year().into(),
+            month: time.month().cast_unsigned(),
+            day: time.day().cast_unsigned(),
+            weekday: (i32::from(set.weekday) - 1 + days).rem_euclid(7) as u8 + 1,
+            hour: time.hour().cast_unsigned(),
+            minute: time.minute().cast_unsigned(),
+            second: time.second().cast_unsigned(),
+        }
     }
 
     pub fn total_memory() -> Option<u64> {

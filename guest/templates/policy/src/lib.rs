@@ -1,4 +1,8 @@
-use hibernate_sdk::{Pane, Plan, Policy, Size, Span, export, settings};
+// With this, `println!` writes to `herdr-hibernate log`.
+#[macro_use]
+extern crate hibernate_sdk;
+
+use hibernate_sdk::{Pane, Plan, Policy, Size, Span, settings};
 
 #[settings]
 struct MyPolicy {

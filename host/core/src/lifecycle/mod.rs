@@ -20,7 +20,6 @@ mod step;
 mod stop;
 mod wake;
 
-use std::collections::BTreeSet;
 use std::mem;
 use std::time::Duration;
 
@@ -244,12 +243,8 @@ impl Lifecycle {
         self.enter(Phase::Asleep, None, now);
     }
 
-    pub fn pin(&mut self, is_pinned: bool) {
-        self.entry.set(|record| &mut record.pinned, &is_pinned);
-    }
-
-    pub fn set_marks(&mut self, marks: &BTreeSet<String>) {
-        self.entry.set(|record| &mut record.marks, marks);
+    pub fn set_tags(&mut self, tags: &crate::tags::Tags) {
+        self.entry.set(|record| &mut record.tags, tags);
     }
 
     pub fn set_parking(&mut self, parking: bool) {

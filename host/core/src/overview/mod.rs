@@ -55,6 +55,7 @@ pub fn panes_view(pass: &Pass, panes: &Panes, records: &Records, with_screens: b
         other_views: pass.snapshot.other_views.clone(),
         panes: shared.map(with_screen).collect(),
         memory: pass.system.memory(),
+        is_paused: pass.switches.is_paused,
         on_battery: pass.system.on_battery(),
         ..PanesView::default()
     }
@@ -93,20 +94,25 @@ fn entry(
         visits: tab.map(|tab| tab.visits.iter().copied().collect()).unwrap_or_default(),
         ..panes_view::Pane::default()
     };
-    if let Some(lifecycle) = lifecycle {
+    let tags = if let Some(lifecycle) = lifecycle {
         let record = lifecycle.record();
-        (entry.agent, entry.name, entry.pinned) =
-            (record.agent.clone(), record.name.clone(), record.pinned);
-        (entry.state, entry.state_since) = (state_of(pass, panes, lifecycle), lifecycle.since());
+        entry.agent = record.agent.clone();
+        entry.name = record.name.clone();
+        entry.state = state_of(pass, panes, lifecycle);
+        entry.state_since = lifecycle.since();
         entry.directory = record.launch.directory().to_string_lossy().into_owned();
-        entry.marks.clone_from(&record.marks);
+        &record.tags
     } else {
         let agent = agent?;
-        (entry.agent, entry.name, entry.pinned) =
-            (agent.kind.clone(), snapshot.name_in(pane).cloned(), agent.notes.is_pinned);
-        (entry.state_since, entry.directory) = (agent.since, pane.cwd.clone().unwrap_or_default());
-        entry.marks.clone_from(&agent.notes.marks);
-    }
+        entry.agent = agent.kind.clone();
+        entry.name = snapshot.name_in(pane).cloned();
+        entry.state_since = agent.since;
+        entry.directory = pane.cwd.clone().unwrap_or_default();
+        &agent.notes.tags
+    };
+    entry.key = tags.key.clone();
+    entry.pinned = tags.pinned;
+    entry.marks = tags.marks.clone();
     entry.quiet_since = entry.state_since;
 
     let moment_of = |time: Timestamp| {

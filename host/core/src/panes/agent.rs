@@ -1,6 +1,5 @@
 //! What is known about one running agent, and when to find it out again.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use hibernate_agents::{Composer, Entered, InputScreen, Inspection, Share, Subject};
@@ -67,8 +66,7 @@ pub struct TrackedAgent {
 /// What requests have noted on an agent, which may have no record to hold it.
 #[derive(Default)]
 pub struct Notes {
-    pub is_pinned: bool,
-    pub marks: BTreeSet<String>,
+    pub tags: crate::tags::Tags,
     pub sleeps_when_done: bool,
     /// It slept with a result unread, which herdr may have forgotten.
     pub is_unread: bool,
@@ -134,7 +132,7 @@ impl TrackedAgent {
     }
 
     pub fn is_pinned(&self, record: Option<&Record>) -> bool {
-        record.map_or(self.notes.is_pinned, |record| record.pinned)
+        record.map_or(self.notes.tags.pinned, |record| record.tags.pinned)
     }
 
     pub fn has_unread_result(&self) -> bool {

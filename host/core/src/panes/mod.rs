@@ -155,6 +155,10 @@ impl Panes {
         self.tracked.get_mut(&pane.terminal_id)?.agent.as_mut()
     }
 
+    pub fn agents(&self) -> impl Iterator<Item = &TrackedAgent> {
+        self.tracked.values().filter_map(|tracked| tracked.agent.as_ref())
+    }
+
     pub fn agents_mut(&mut self) -> impl Iterator<Item = &mut TrackedAgent> {
         self.tracked.values_mut().filter_map(|tracked| tracked.agent.as_mut())
     }

@@ -65,8 +65,7 @@ pub fn adopt_running(
         (pass.snapshot.place(pane, tracked.shell), Phase::Awake { leader: agent.leader });
     let record = Record {
         fidelity,
-        pinned: agent.notes.is_pinned,
-        marks: agent.notes.marks.clone(),
+        tags: agent.notes.tags.clone(),
         transcript: facts.inspection.transcript.as_ref().map(Raw::new),
         ..Record::new(
             new_id(records, pass),

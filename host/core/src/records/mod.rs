@@ -337,10 +337,8 @@ fn describe(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle) {
         let record = lifecycle.record();
         let slept_unread = record.sleep.as_ref().is_some_and(|sleep| sleep.unread);
         agent.notes.is_unread = (agent.notes.is_unread || slept_unread) && !is_in_view;
-        // These outlast the record, which ends with its conversation, as at `/clear`.
         if record.phase.leader() == Some(agent.leader) {
-            agent.notes.is_pinned = record.pinned;
-            agent.notes.marks.clone_from(&record.marks);
+            agent.notes.tags.clone_from(&record.tags);
             let last_turn = record.sleep.as_ref().and_then(|sleep| sleep.details.last_turn);
             agent.last_turn = last_turn.or(agent.last_turn);
         }

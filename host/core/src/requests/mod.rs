@@ -4,6 +4,7 @@ mod pending;
 mod targets;
 
 use std::mem;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use hibernate_protocol::advice::Intent;
@@ -23,6 +24,8 @@ use crate::record::{Phase, Record};
 use crate::records::{self, Records};
 use crate::refused;
 
+use crate::tags::{self, Tags};
+
 /// The most characters in a mark, and the most marks on an agent.
 const LONGEST_MARK: usize = 64;
 const MOST_MARKS: usize = 32;
@@ -38,11 +41,13 @@ pub enum Command {
     /// A sleep that ends work, timers and drafts.
     Force(Selection),
     Wake(Selection),
-    Pin(Selection, bool),
+    /// Here and below, with a span it is taken back after that long.
+    Pin(Selection, bool, Option<Duration>),
     Mark {
         target: String,
         name: String,
         is_set: bool,
+        span: Option<Duration>,
     },
     Cancel(Selection),
     Park(String),
@@ -80,7 +85,7 @@ impl Requests {
         for GuestActions { intents, notices, ticket } in mem::take(&mut self.actions) {
             let mut handler = Handler::new(pass, panes, records);
             intents.into_iter().for_each(|intent| handler.apply(intent));
-            handler.request.report.notices = notices;
+            handler.request.report.notices.splice(..0, notices);
             match ticket {
                 Some(ticket) => self.pending.push((ticket, handler.request)),
                 None => handler.notify(),
@@ -170,14 +175,14 @@ impl<'a> Handler<'a> {
                     }
                 }
             }
-            Command::Pin(selection, is_pinned) => {
+            Command::Pin(selection, is_pinned, span) => {
                 for found in self.targets().select(selection)? {
-                    self.pin(&found, *is_pinned);
+                    self.pin(&found, *is_pinned, *span);
                 }
             }
-            Command::Mark { target, name, is_set } => {
+            Command::Mark { target, name, is_set, span } => {
                 for found in self.targets().find(target)? {
-                    self.mark(&found, name, *is_set)?;
+                    self.mark(&found, name, *is_set, *span)?;
                 }
             }
             Command::Cancel(selection) => {
@@ -204,6 +209,11 @@ impl<'a> Handler<'a> {
         let snapshot = self.pass.snapshot;
         let pane = match &intent {
             Intent::Park(tab) => return self.park(tab.clone()),
+            Intent::OfferPark(tab) => {
+                let report = &mut self.request.report;
+                report.notices.push(format!("The policy asks to park {}.", snapshot.describe_tab(tab)));
+                return report.park = Some(tab.clone());
+            }
             Intent::Stop { pane, .. }
             | Intent::Pin { pane, .. }
             | Intent::StopWhenDone(pane)
@@ -234,9 +244,9 @@ impl<'a> Handler<'a> {
             {
                 self.wake(pane)
             }
-            Intent::Pin { pinned, .. } => self.pin(&Found::Pane(pane), pinned),
+            Intent::Pin { pinned, .. } => self.pin(&Found::Pane(pane), pinned, None),
             Intent::Refused(_) => self.offer_force(pane),
-            Intent::Start(_) | Intent::Park(_) => {}
+            Intent::Start(_) | Intent::Park(_) | Intent::OfferPark(_) => {}
         }
     }
 
@@ -251,7 +261,7 @@ impl<'a> Handler<'a> {
 
     fn sleep(&mut self, selection: &Selection, cause: StopCause) -> Result<()> {
         let is_spared = |record: &Record| {
-            *selection == Selection::All && record.pinned && record.sleep.is_none()
+            *selection == Selection::All && record.tags.pinned && record.sleep.is_none()
         };
         for found in self.targets().select(selection)? {
             match found {
@@ -341,22 +351,27 @@ impl<'a> Handler<'a> {
         self.request.wait_for(Condition::Awake(id));
     }
 
-    fn pin(&mut self, found: &Found, is_pinned: bool) {
-        if let Found::Pane(pane) = found
-            && let Some(agent) = self.panes.agent_mut(pane)
-        {
-            agent.notes.is_pinned = is_pinned;
-            agent.notes.sleeps_when_done &= !is_pinned;
-        }
+    fn tags(&self, found: &Found) -> Tags {
+        let noted = || Some(&self.panes.agent(found.pane()?)?.notes.tags);
+        self.targets().record(found).map(|it| &it.tags).or_else(noted).cloned().unwrap_or_default()
+    }
+
+    fn set_tags(&mut self, found: &Found, tags: Tags) {
         let id = self.targets().record(found).map(|record| record.id.clone());
-        id.and_then(|id| self.records.get_mut(&id))
-            .into_iter()
-            .for_each(|lifecycle| lifecycle.pin(is_pinned));
-        self.say(format!(
-            "{} is {}",
-            self.targets().describe(found),
-            if is_pinned { "pinned" } else { "not pinned" }
-        ));
+        if let Some(lifecycle) = id.and_then(|id| self.records.get_mut(&id)) {
+            lifecycle.set_tags(&tags);
+        }
+        if let Some(agent) = found.pane().and_then(|pane| self.panes.agent_mut(pane)) {
+            agent.notes.sleeps_when_done &= !tags.pinned || agent.notes.tags.pinned;
+            agent.notes.tags = tags;
+        }
+    }
+
+    fn pin(&mut self, found: &Found, is_pinned: bool, span: Option<Duration>) {
+        let (who, mut tags) = (self.targets().describe(found), self.tags(found));
+        tags.pin(is_pinned, tags::expiry(self.pass.system.clock(), span));
+        self.set_tags(found, tags);
+        self.say(format!("{who} is {}pinned{}", if is_pinned { "" } else { "not " }, tags::term(span)));
     }
 
     fn cancel(&mut self, pane: &Pane) {
@@ -367,27 +382,17 @@ impl<'a> Handler<'a> {
         }
     }
 
-    fn mark(&mut self, found: &Found, name: &str, is_set: bool) -> Result<()> {
+    fn mark(&mut self, found: &Found, name: &str, is_set: bool, span: Option<Duration>) -> Result<()> {
         let is_plain = |c: char| c.is_alphanumeric() || "-_.:".contains(c);
         ensure!(
             (1..=LONGEST_MARK).contains(&name.chars().count()) && name.chars().all(is_plain),
             "a mark is 1 to {LONGEST_MARK} letters, digits, `-`, `_`, `.` or `:`"
         );
-        let (who, record) = (self.targets().describe(found), self.targets().record(found));
-        let (id, recorded) = record.map(|record| (record.id.clone(), record.marks.clone())).unzip();
-        let agent = if let Found::Pane(pane) = found { self.panes.agent_mut(pane) } else { None };
-        let noted = || agent.as_ref().map(|agent| agent.notes.marks.clone());
-        let mut marks = recorded.or_else(noted).unwrap_or_default();
-        marks.retain(|mark| mark != name);
-        marks.extend(is_set.then(|| name.to_owned()));
-        ensure!(marks.len() <= MOST_MARKS, "{who} has {MOST_MARKS} marks, which is the limit");
-        if let Some(lifecycle) = id.and_then(|id| self.records.get_mut(&id)) {
-            lifecycle.set_marks(&marks);
-        }
-        if let Some(agent) = agent {
-            agent.notes.marks = marks;
-        }
-        self.say(format!("{who} is {}marked {name}", if is_set { "" } else { "not " }));
+        let (who, mut tags) = (self.targets().describe(found), self.tags(found));
+        tags.mark(name, is_set, tags::expiry(self.pass.system.clock(), span));
+        ensure!(tags.marks.len() <= MOST_MARKS, "{who} has {MOST_MARKS} marks, which is the limit");
+        self.set_tags(found, tags);
+        self.say(format!("{who} is {}marked {name}{}", if is_set { "" } else { "not " }, tags::term(span)));
         Ok(())
     }
 

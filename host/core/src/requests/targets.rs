@@ -21,6 +21,12 @@ pub enum Found<'a> {
     Paneless(RecordId),
 }
 
+impl<'a> Found<'a> {
+    pub fn pane(&self) -> Option<&'a Pane> {
+        if let Self::Pane(pane) = self { Some(pane) } else { None }
+    }
+}
+
 /// The names of where an agent is.
 struct Place<'a> {
     tab: &'a str,

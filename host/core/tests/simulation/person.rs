@@ -84,7 +84,7 @@ impl World {
             26 | 27 if self.panes.len() <= MOST_PANES => self.restore_some(1),
             28 => {
                 let is_pinned = self.fault(3);
-                self.order(Command::Pin(named, is_pinned));
+                self.order(Command::Pin(named, is_pinned, None));
             }
             29 => self.order(Command::Jump(pane)),
             _ => self.inbox.push(Message::Query(self.promises.ticket(), Query::Status)),

@@ -204,7 +204,7 @@ fn a_failed_resume_is_not_tried_again_until_someone_asks() {
 fn no_guest_can_stop_an_agent_that_is_busy_pinned_or_in_view() {
     let reasons: [fn(&mut World); 3] = [
         |world| world.panes[0].agent.as_mut().unwrap().has_job = true,
-        |world| world.order(Command::Pin(Selection::All, true)),
+        |world| world.order(Command::Pin(Selection::All, true, None)),
         |world| world.focus(0),
     ];
     for give_reason in reasons {

@@ -27,7 +27,9 @@ impl menu::Host for Host {
         } else if self.effects.menu.iter().any(|item| item.id == id) {
             Err(Error::Other(format!("the menu already has an item {id}")))
         } else {
-            let title = text::fit(&self.clean(&title), LABEL);
+            // This item parks with no question, so it must say so.
+            let title = if id == MenuItem::PARK { "Park tab" } else { &title };
+            let title = text::fit(&self.clean(title), LABEL);
             self.effects.menu.push(MenuItem { id, title, enabled, ..MenuItem::default() });
             Ok(())
         })

@@ -17,6 +17,8 @@ use hibernate_protocol::{Moment, PaneId, Refusal, Target, text};
 pub use self::storage::Storage;
 pub use self::system::WallClock;
 use crate::budget::Memory;
+use crate::capability::Extra;
+use crate::rules::WakeUp;
 use crate::config::{Limits, Setup};
 use crate::outcome::Outcome;
 use crate::rate::{MINUTE, Rate};
@@ -35,8 +37,10 @@ pub struct Scene {
 #[derive(Default)]
 pub struct Rulings {
     pub kept: BTreeMap<PaneId, Vec<Refusal>>,
-    /// In milliseconds.
-    pub windows: BTreeMap<PaneId, u64>,
+    /// In milliseconds, with the name of the rule.
+    pub windows: BTreeMap<PaneId, (u64, String)>,
+    pub words: BTreeMap<PaneId, Vec<String>>,
+    pub wake_ups: Vec<WakeUp>,
 }
 
 /// Why the guest is called, which decides what it may do.
@@ -66,7 +70,7 @@ impl Scene {
             .chain(kept)
     }
 
-    fn is_chosen(&self, pane: &Pane) -> bool {
+    pub fn is_chosen(&self, pane: &Pane) -> bool {
         matches!(&self.cause, Cause::Choice(target) if pane.is_in(target))
     }
 }
@@ -86,6 +90,7 @@ pub struct Ledger {
     pub limits: Limits,
     agent_kinds: Arc<[String]>,
     pub storage: Storage,
+    pub extras: BTreeSet<Extra>,
     /// Whether the person granted screens to the file that this guest was made from.
     pub granted: bool,
     /// It asked for a screen without the grant.
@@ -99,9 +104,9 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(setup: &Setup, storage: Storage, granted: bool) -> Self {
+    pub fn new(setup: &Setup, storage: Storage, granted: bool, extras: BTreeSet<Extra>) -> Self {
         let (limits, agent_kinds) = (setup.limits, setup.agent_kinds.clone());
-        Self { limits, agent_kinds, storage, granted, ..Self::default() }
+        Self { limits, agent_kinds, storage, extras, granted, ..Self::default() }
     }
 }
 
@@ -141,7 +146,7 @@ impl Host {
         std::mem::take(&mut self.effects)
     }
 
-    fn write_log(&mut self, line: &str) {
+    pub fn write_log(&mut self, line: &str) {
         let most = self.ledger.limits.log_lines_per_minute;
         if self.ledger.lines.admit(self.scene.now, most, MINUTE).is_err() {
             self.ledger.dropped += 1;

@@ -92,7 +92,10 @@ impl panes::HostPane for Host {
         visits(pane) -> Vec<u64> = pane.visits.iter().map(|visit| visit.0).collect();
         memory(pane) -> u64 = pane.memory;
         next_timer(pane) -> Option<u64> = pane.next_timer.map(|due| due.0);
-        advised_window(pane, scene) -> Option<u64> = scene.rulings.windows.get(&pane.id).copied();
+        advised_window(pane, scene) -> Option<u64> = scene.rulings.windows.get(&pane.id).map(|it| it.0);
+        advised_by(pane, scene) -> Option<String> =
+            scene.rulings.windows.get(&pane.id).map(|(_, rule)| rule.clone());
+        key(pane) -> String = pane.key.clone();
         title(pane) -> Option<String> = pane.details.title.clone();
         branch(pane) -> Option<String> = pane.details.branch.clone();
         permission_mode(pane) -> Option<String> = pane.details.permission_mode.clone();

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
+
+use hibernate_protocol::Moment;
 
 use serde::{Deserialize, Serialize};
 use wasmtime::Result;
@@ -16,34 +19,50 @@ const FORMAT: u32 = 1;
 /// What an entry counts for beyond its key and value, so that empty ones are not free.
 const OVERHEAD: usize = 64;
 
+/// The bytes that a guest may have written each second, on average. A save counts for at least this.
+const WRITE_RATE: usize = 4096;
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Storage {
     format: u32,
+    /// Where the guest that stored this is from.
+    origin: Option<String>,
     entries: BTreeMap<String, Vec<u8>>,
     /// Without a file, the entries last as long as the guest.
     #[serde(skip)]
     file: Option<PathBuf>,
     #[serde(skip)]
     unsaved: bool,
+    #[serde(skip)]
+    next_save: Moment,
 }
 
 impl Storage {
-    /// A damaged file counts as empty. One from a newer version is left alone.
-    pub fn open(file: PathBuf) -> Self {
+    /// A damaged file, or another guest's, counts as empty. One from a newer version is left alone.
+    pub fn open(file: PathBuf, origin: String) -> Self {
         let json = fs::read(&file).unwrap_or_default();
         let stored = serde_json::from_slice::<serde_json::Value>(&json).unwrap_or_default();
         if stored["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
             return Self::default();
         }
-        Self { format: FORMAT, file: Some(file), ..Self::deserialize(stored).unwrap_or_default() }
+        let is_own = |stored: &Self| stored.origin.as_ref().is_none_or(|it| *it == origin);
+        let stored = Self::deserialize(stored).ok().filter(is_own).unwrap_or_default();
+        Self { format: FORMAT, origin: Some(origin), file: Some(file), ..stored }
+    }
+
+    /// When its changes may be written, if it has any.
+    pub fn due(&self) -> Option<Moment> {
+        (self.unsaved && self.file.is_some()).then_some(self.next_save)
     }
 
     /// Writes the file, if anything changed.
-    pub fn save(&mut self) -> io::Result<()> {
+    pub fn save(&mut self, now: Moment) -> io::Result<()> {
         let (true, Some(file)) = (std::mem::take(&mut self.unsaved), &self.file) else {
             return Ok(());
         };
-        hibernate_process::file::replace(file, serde_json::to_vec(self)?)
+        let json = serde_json::to_vec(self)?;
+        self.next_save = now + Duration::from_secs(json.len().div_ceil(WRITE_RATE) as u64);
+        hibernate_process::file::replace(file, json)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, ValueEnum};
 
 use super::trial::Trial;
 use super::when::When;
@@ -68,7 +68,7 @@ pub enum RuleCommand {
         #[arg(long)]
         name: Option<String>,
     },
-    /// Take a rule away, with its settings
+    /// Take a rule away, with its settings and its storage
     Remove { name: String },
     /// List the rules
     List {
@@ -93,19 +93,28 @@ pub enum RuleCommand {
         #[arg(value_name = "RULE")]
         guest: String,
     },
-    /// Write a Rust project for a new rule
+    /// Write a project for a new rule
     New {
         /// The project's folder, which also names it
         name: PathBuf,
+        #[arg(long, default_value = "rust")]
+        lang: Language,
     },
     /// Show what a rule would change, and why, without doing it
     #[command(after_help = "Example:\n  herdr-hibernate rule try working-hours --history")]
     Try(Trial),
 }
 
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Language {
+    Rust,
+    #[value(alias = "javascript")]
+    Js,
+}
+
 #[derive(Debug, Args)]
 pub struct Load {
-    /// A name from `list --available` or from the config folder's guests/, the path of a .wasm,
+    /// A name from `list --available` or from the config folder's guests/, the path of a .wasm or a .rules.toml,
     /// OWNER/REPO[/PATH][@REF] on GitHub, a git URL[//PATH][@REF], or the https URL of a .wasm
     #[arg(value_name = "SOURCE")]
     pub guest: String,

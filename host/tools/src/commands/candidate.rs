@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
-use hibernate_sandbox::{Abilities, DEFAULT, Description, GuestConfig, Hash, Source};
+use hibernate_sandbox::{Abilities, DEFAULT, Description, GuestConfig, Hash, Role, RuleList, Source};
 use tempfile::TempDir;
 
 use super::{Context, Options, with_progress};
@@ -20,6 +20,8 @@ pub struct Candidate {
     pub hash: Hash,
     pub abilities: Abilities,
     pub description: Description,
+    /// The settings of each one-line rule, if it is a list of those.
+    pub lines: Vec<toml::Table>,
     /// There if it has just been fetched.
     pub download: Option<Download>,
 }
@@ -80,11 +82,14 @@ impl Candidate {
         let (folders, limits) = (&context.folders, &context.setup.limits);
         let (source, engine) = (Source::find(key, &folders.config), hibernate_sandbox::engine()?);
         let bytes = source.read(limits.file_size)?;
-        let (hash, description) = (Hash::of(&bytes), Description::read(&bytes));
-        let compiling = hibernate_sandbox::compiled(&engine, &source, &hash, folders, limits);
+        let (hash, description) = (Hash::of(&bytes), Description::of(&source, &bytes));
+        let lines = if source.is_list() { RuleList::parse(&bytes)?.rules } else { Vec::new() };
+        let program = source.program();
+        let code = if source.is_list() { program.hash(u64::MAX).await? } else { hash.clone() };
+        let compiling = hibernate_sandbox::compiled(&engine, &program, &code, folders, limits);
         let component = with_progress(&format!("Compiling {}", source.name()), compiling).await?;
         let abilities = Abilities::of(&component)?;
-        Ok(Self { key: key.to_owned(), source, hash, abilities, description, download: None })
+        Ok(Self { key: key.to_owned(), source, hash, abilities, description, lines, download: None })
     }
 
     /// What config.toml would say of it, in place of `old`.
@@ -110,10 +115,26 @@ impl Candidate {
         if options.clear_settings {
             config.settings.clear();
         }
+        if let Some(old) = old.filter(|_| self.abilities.role == Role::Policy) {
+            keep_default_settings(old, &mut config);
+        }
         for (key, value) in &options.settings {
             insert(&mut config.settings, key, value.clone());
         }
         config
+    }
+}
+
+/// Puts the default policy's settings aside when it is left, and back when it returns.
+fn keep_default_settings(old: &GuestConfig, new: &mut GuestConfig) {
+    match [old, new].map(|config| config.key(DEFAULT) == DEFAULT) {
+        [true, false] => new.default_settings = Some(old.settings.clone()).filter(|it| !it.is_empty()),
+        [false, true] => {
+            if let Some(kept) = new.default_settings.take() {
+                new.settings = kept;
+            }
+        }
+        _ => {}
     }
 }
 

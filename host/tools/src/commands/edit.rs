@@ -13,6 +13,8 @@ pub struct Edit<'a> {
     file: &'a Path,
     old: String,
     pub new: String,
+    /// The old text was in a form that has been replaced.
+    pub is_migration: bool,
 }
 
 impl<'a> Edit<'a> {
@@ -23,11 +25,12 @@ impl<'a> Edit<'a> {
         let body = old.trim_start_matches('\u{feff}');
         let mut document =
             body.parse().with_context(|| format!("mend {} first", file.display()))?;
+        let is_migration = super::migration::migrate(&mut document, file)?;
         change(&mut document)?;
         let text = document.to_string().replace("\r\n", "\n");
         let ends = if body.contains("\r\n") { "\r\n" } else { "\n" };
         let new = old[..old.len() - body.len()].to_owned() + &text.replace('\n', ends);
-        Ok(Self { file, old, new })
+        Ok(Self { file, old, new, is_migration })
     }
 
     pub fn is_change(&self) -> bool {
@@ -126,7 +129,8 @@ pub fn set(
         ];
         let texts = texts.into_iter().filter_map(|(key, text)| Some((key, text.clone()?.into())));
         let settings = (!config.settings.is_empty()).then(|| config.settings.clone().into());
-        let all = texts.chain(settings.map(|settings| ("settings", settings)));
+        let kept = config.default_settings.clone().map(|kept| ("default_settings", kept.into()));
+        let all = texts.chain(settings.map(|settings| ("settings", settings))).chain(kept);
         all.map(|(key, value)| (key.to_owned(), value)).collect::<toml::Table>()
     };
     update(descend(document, path)?, &keys(old), &keys(new))

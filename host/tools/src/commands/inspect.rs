@@ -1,9 +1,9 @@
 //! `inspect`: what a guest says that it is, and what its imports let it do.
 
 use hibernate_protocol::text::plain;
-use hibernate_sandbox::{Capability, Role, Setting};
+use hibernate_sandbox::{Capability, Setting};
 
-use super::Context;
+use super::{Context, when};
 use super::candidate::Candidate;
 
 pub async fn run(guest: Option<&str>, context: &Context) -> anyhow::Result<()> {
@@ -36,6 +36,12 @@ fn show_description(guest: &Candidate) {
         "" => say!("\nIt does not describe itself."),
         lines => say!("\nIt says of itself:{lines}"),
     }
+    if !guest.lines.is_empty() {
+        say!("\nIts rules:");
+    }
+    for sentence in guest.lines.iter().filter_map(when::describe) {
+        say!("  {}", plain(&sentence));
+    }
     if !said.settings.is_empty() {
         say!("\nIts settings:");
     }
@@ -49,17 +55,14 @@ fn show_description(guest: &Candidate) {
 fn show_abilities(guest: &Candidate, context: &Context) {
     let abilities = &guest.abilities;
     say!("\nIt can:");
-    if abilities.role == Role::Rule {
-        say!("  - keep agents awake, and advise how long they may idle");
-    }
-    for capability in &abilities.capabilities {
-        say!("  - {}", capability.in_plain_words());
+    for ability in abilities.in_plain_words() {
+        say!("  - {ability}");
     }
     say!(
         "\nIt cannot:\n  - run a command, type into a pane, or reach files, variables or the network"
     );
     if !abilities.can(Capability::Agents) {
-        say!("  - stop or start an agent");
+        say!("  - stop, pin or park an agent");
     }
     let mut grants = context.setup.guests().filter_map(|(.., config)| config.allow_screen.as_ref());
     if !abilities.can(Capability::Screen) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use hibernate_protocol::text::plain;
-use hibernate_sandbox::{Bundled, DEFAULT, Description, GuestConfig, Role, Source};
+use hibernate_sandbox::{Bundled, DEFAULT, Description, GuestConfig, Role, Source, WHEN};
 
 use super::candidate::Candidate;
 use super::{Context, when};
@@ -60,7 +60,7 @@ pub async fn rules(context: &Context) -> Result<()> {
     }
     let width = rules.keys().map(String::len).max().unwrap_or(0);
     for (name, rule) in rules {
-        let line = match when::describe(name, rule) {
+        let line = match when::describe(&rule.settings).filter(|_| rule.key(name) == WHEN) {
             Some(sentence) => plain(&sentence),
             None => line(&rule.find(name, &context.folders), Some(rule), context).await,
         };
@@ -82,7 +82,7 @@ async fn line(source: &Source, config: Option<&GuestConfig>, context: &Context) 
         (Ok(_), None) => "",
     };
     let Description { version, purpose, .. } =
-        Description::read(&source.read(most).unwrap_or_default());
+        Description::of(source, &source.read(most).unwrap_or_default());
     let said: String = version.iter().chain(&purpose).map(|text| format!("  {text}")).collect();
     let origin = config.source.clone().unwrap_or_else(|| source.to_string());
     plain(&format!("{origin}{note}{said}"))

@@ -13,6 +13,7 @@ mod candidate;
 pub mod edit;
 mod inspect;
 mod list;
+pub mod migration;
 mod new;
 mod swap;
 mod trial;
@@ -22,7 +23,7 @@ mod when;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use arguments::Options;
+use arguments::{Language, Options};
 pub use arguments::{PolicyCommand, RuleCommand};
 use hibernate_protocol::client::Client;
 use hibernate_sandbox::{Folders, Role, Setup};
@@ -67,7 +68,8 @@ pub async fn rule(command: RuleCommand, context: &Context) -> anyhow::Result<()>
         }
         RuleCommand::Sync => update::sync(context).await,
         RuleCommand::Inspect { guest } => inspect::run(Some(&guest), context).await,
-        RuleCommand::New { name } => new::project(&name, Role::Rule),
+        RuleCommand::New { name, lang: Language::Rust } => new::project(&name, Role::Rule),
+        RuleCommand::New { name, lang: Language::Js } => new::javascript_project(&name),
         RuleCommand::Try(trial) => trial.run(context).await,
     }
 }

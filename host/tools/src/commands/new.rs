@@ -16,12 +16,19 @@ macro_rules! files {
 
 /// These keep their places under `sdk/`, where the SDK finds the WIT as it does here.
 const SDK: &[(&str, &str)] = files! {
+    "guest/default/Cargo.toml"
+    "guest/default/src/lib.rs"
+    "guest/default/src/prewake.rs"
+    "guest/default/src/settings.rs"
+    "guest/default/src/shortage.rs"
+    "guest/default/src/window.rs"
     "guest/macros/Cargo.toml"
     "guest/macros/src/lib.rs"
     "guest/macros/src/settings.rs"
     "guest/sdk/Cargo.toml"
     "guest/sdk/src/bindings.rs"
     "guest/sdk/src/exports.rs"
+    "guest/sdk/src/extras.rs"
     "guest/sdk/src/fake/mod.rs"
     "guest/sdk/src/fake/sys.rs"
     "guest/sdk/src/host.rs"
@@ -35,12 +42,23 @@ const SDK: &[(&str, &str)] = files! {
     "guest/sdk/src/standard/mod.rs"
     "guest/sdk/src/standard/waking.rs"
     "guest/sdk/src/units.rs"
+    };
+const WIT: &[(&str, &str)] = files! {
     "wit/actions.wit"
+    "wit/extras.wit"
     "wit/panes.wit"
     "wit/system.wit"
     "wit/worlds.wit"
 };
 
+/// The example is the template.
+const JAVASCRIPT: &[(&str, &str)] = files! {
+    "examples/javascript-rule/describe.js"
+    "examples/javascript-rule/eslint.config.js"
+    "examples/javascript-rule/package.json"
+    "examples/javascript-rule/rule.js"
+    "examples/javascript-rule/tsconfig.json"
+};
 const RULE: &str = include_str!("../../../../guest/templates/rule/src/lib.rs");
 const POLICY: &str = include_str!("../../../../guest/templates/policy/src/lib.rs");
 const MANIFEST: &str = include_str!("../../../../guest/templates/project/Cargo.toml.in");
@@ -51,14 +69,46 @@ const WORKFLOW: &str = include_str!("../../../../guest/templates/project/publish
 const TAKEN: [&str; 8] =
     [DEFAULT, "hibernate-sdk", "hibernate-macros", "serde", "toml", "test", "std", "core"];
 
-pub fn project(folder: &Path, role: Role) -> anyhow::Result<()> {
+/// The name of a new project in `folder`.
+fn name_of(folder: &Path) -> anyhow::Result<String> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     check_name(&name)?;
-    ensure!(name.starts_with(char::is_alphabetic), "cargo needs a name that starts with a letter");
+    ensure!(name.starts_with(char::is_alphabetic), "a project's name must start with a letter");
     ensure!(!TAKEN.contains(&&*name), "the name {name} is taken; choose another");
     let is_free = !folder.exists() || fs::read_dir(folder).is_ok_and(|mut f| f.next().is_none());
     ensure!(is_free, "{} already exists; choose another name", folder.display());
 
+    Ok(name.into_owned())
+}
+
+fn write<'a>(folder: &Path, files: impl IntoIterator<Item = (&'a str, String)>) -> anyhow::Result<()> {
+    for (path, text) in files {
+        let path = folder.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .and_then(|()| fs::write(&path, text))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+pub fn javascript_project(folder: &Path) -> anyhow::Result<()> {
+    let name = name_of(folder)?;
+    let built = format!("{name}.wasm");
+    let fill = |text: &str| {
+        text.replace("javascript-rule", &name).replace("../../wit", "wit").replace("rule.wasm", &built)
+    };
+    let own = JAVASCRIPT.iter().map(|(path, text)| (path.rsplit('/').next().unwrap_or(path), fill(text)));
+    let ignored = [(".gitignore", "/node_modules\n/types\n")];
+    write(folder, own.chain(WIT.iter().chain(&ignored).map(|&(path, text)| (path, text.into()))))?;
+    let place = text::shell_word(&folder.to_string_lossy()).unwrap_or_else(|| name.clone());
+    say!("Wrote the rule {name}. Edit its rule.js, and its description in package.json, then:\n");
+    say!("  cd {place}\n  npm install\n  npm run build");
+    say!("  herdr-hibernate rule try ./{built}\n  herdr-hibernate rule add ./{built}");
+    Ok(())
+}
+
+pub fn project(folder: &Path, role: Role) -> anyhow::Result<()> {
+    let name = name_of(folder)?;
     let built = format!("target/wasm32-unknown-unknown/release/{}.wasm", name.replace('-', "_"));
     let (kind, load) = (role.to_string(), role.load_command());
     let values = [("@NAME@", &*name), ("@KIND@", &kind), ("@LOAD@", load), ("@BUILT@", &built)];
@@ -71,13 +121,8 @@ pub fn project(folder: &Path, role: Role) -> anyhow::Result<()> {
         (".gitignore", "/target\n"),
         ("src/lib.rs", if role == Role::Rule { RULE } else { POLICY }),
     ];
-    let own = own.map(|(path, text)| (folder.join(path), fill(text)));
-    let sdk = SDK.iter().map(|(path, text)| (folder.join("sdk").join(path), text.to_string()));
-    for (path, text) in own.into_iter().chain(sdk) {
-        fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, text))
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
+    write(folder, own.map(|(path, text)| (path, fill(text))))?;
+    write(&folder.join("sdk"), SDK.iter().chain(WIT).map(|&(path, text)| (path, text.into())))?;
 
     let place = text::shell_word(&folder.to_string_lossy()).unwrap_or_else(|| name.to_string());
     say!("Wrote the {kind} {name}. Edit its src/lib.rs, then:\n");

@@ -50,7 +50,12 @@ pub fn remove_rule(name: &str, context: &Context) -> Result<()> {
         rules.and_then(|rules| rules.remove(name)).map(drop).context("the rule is already gone")
     })?;
     discard(rule, 1, context);
-    reload(context.daemon.as_ref(), &format!("Removed rule {name}"))
+    // The daemon saves the rule's storage once more as it lets the rule go.
+    let reloaded = reload(context.daemon.as_ref(), &format!("Removed rule {name}"));
+    for file in context.folders.storage_everywhere(Role::Rule, name).filter(|file| file.exists()) {
+        fs::remove_file(&file).with_context(|| format!("cannot delete {}", file.display()))?;
+    }
+    reloaded
 }
 
 pub fn no_rule(name: &str) -> String {
@@ -110,6 +115,13 @@ impl<'a> Swap<'a> {
             false => "",
         };
         bail!("{error:#}\nNothing was changed.{hint}")
+    }
+
+    /// Shows what would happen now, were it in force.
+    pub async fn try_out(self) -> Result<()> {
+        let mut setup = self.context.setup.clone();
+        setup.rules.insert(self.name.to_owned(), self.new);
+        super::trial::live(&setup, Some(self.name), None, self.context).await
     }
 
     pub fn commit(self, done: &str) -> Result<()> {

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use super::candidate::Candidate;
 use super::{Context, Options};
 use crate::History;
-use crate::replay::{Decider, Replay, Score, matching_timer, synthetic};
+use crate::replay::{Decider, Replay, Score, find_row, list_rows, matching_timer, synthetic};
 use crate::timeline::Step;
 
 const SCENARIO_SIZE: u64 = 4 << 20;
@@ -40,6 +40,9 @@ pub struct Trial {
     /// Replay made-up working days, one for each seed, such as 0..20
     #[arg(long, value_name = "SEEDS", group = "replay", value_parser = seeds)]
     synthetic: Option<Range<u64>>,
+    /// Choose this menu row, by its id or title, for the first agent's tab
+    #[arg(long, value_name = "ROW", conflicts_with = "replay")]
+    choose: Option<String>,
     /// List each decision of a replay, as is always done for a scenario
     #[arg(long, requires = "replay")]
     explain: bool,
@@ -61,7 +64,7 @@ fn seeds(text: &str) -> anyhow::Result<Range<u64>> {
 impl Trial {
     pub async fn run(&self, context: &Context) -> anyhow::Result<()> {
         let guest = Candidate::find(self.guest.as_deref(), context).await?;
-        let setup = self.setup(&guest, context);
+        let (setup, rule) = self.setup(&guest, context);
         let (label, timelines) = if let Some(file) = &self.scenario {
             let steps = scenario(file).with_context(|| format!("scenario {}", file.display()))?;
             ("the scenario".to_owned(), vec![steps])
@@ -76,27 +79,24 @@ impl Trial {
             );
             ("your history".to_owned(), vec![steps])
         } else {
-            return live(&setup, context).await;
+            return live(&setup, rule.as_deref(), self.choose.as_deref(), context).await;
         };
-        self.replay(&label, &timelines, &setup, context).await
+        self.replay(&label, &timelines, &setup, rule.as_deref(), context).await
     }
 
-    /// The configured guests, with the named one in its place among them.
-    fn setup(&self, guest: &Candidate, context: &Context) -> Setup {
+    /// The configured guests, with the named one in its place among them, and its name if it is a rule.
+    fn setup(&self, guest: &Candidate, context: &Context) -> (Setup, Option<String>) {
         let mut setup = context.setup.clone();
         if guest.abilities.role == Role::Policy {
             let is_active = setup.policy.find(DEFAULT, &context.folders) == guest.source;
             setup.policy = guest.config(is_active.then_some(&setup.policy), &self.options, context);
-        } else {
-            let named = self.guest.as_ref().filter(|name| setup.rules.contains_key(*name));
-            let mut names = setup.rules.keys();
-            let same =
-                names.find(|name| setup.rules[*name].find(name, &context.folders) == guest.source);
-            let name = named.or(same).cloned().unwrap_or_else(|| guest.source.name());
-            let rule = guest.config(setup.rules.get(&name), &self.options, context);
-            setup.rules.insert(name, rule);
+        return (setup, None);
         }
-        setup
+        let named = self.guest.as_ref().filter(|name| setup.rules.contains_key(*name));
+        let name = named.cloned().unwrap_or_else(|| guest.source.name());
+        let rule = guest.config(setup.rules.get(&name), &self.options, context);
+        setup.rules.insert(name.clone(), rule);
+        (setup, Some(name))
     }
 
     async fn replay(
@@ -104,6 +104,7 @@ impl Trial {
         label: &str,
         timelines: &[Vec<Step>],
         setup: &Setup,
+        rule: Option<&str>,
         context: &Context,
     ) -> anyhow::Result<()> {
         let explain = !self.json && (self.explain || self.scenario.is_some());
@@ -111,6 +112,7 @@ impl Trial {
             warn!("Replaying {label}…");
         }
         let (mut score, mut problems) = (Score::default(), Vec::new());
+        let mut baseline = rule.map(|rule| (without(setup, rule), Score::default()));
         for steps in timelines {
             let clock = WallClock::Virtual(Timestamp::now());
             let mut guests = Guests::trial(setup, &context.folders, clock).await?;
@@ -120,13 +122,18 @@ impl Trial {
                 say!("{:>7}  {}", units::span(at.since(Moment(0))), text::plain(line));
             }
             problems = problems.max(guests.problems());
+            if let Some((setup, score)) = &mut baseline {
+                let mut guests = Guests::trial(setup, &context.folders, clock).await?;
+                *score += Replay::run(Decider::Guests(&mut guests), steps).await?.score;
+            }
         }
+        let baseline = baseline.map(|(_, score)| score);
         let (window, timer) = matching_timer(timelines, score.gigabyte_hours_saved).await?;
         if self.json {
             let minutes = window.as_secs() / 60;
             say!(
                 "{}",
-                serde_json::json!({ "guests": score, "timer": timer, "timer_minutes": minutes })
+                serde_json::json!({ "guests": score, "without_rule": baseline, "timer": timer, "timer_minutes": minutes })
             );
         } else {
             let Score { hours, gigabyte_hours: all, .. } = score;
@@ -135,7 +142,8 @@ impl Trial {
             );
             say!("{:22}{:>16}{:>8}{:>14}", "", "GB-hours saved", "stops", "cold returns");
             let yardstick = format!("fixed timer of {}", units::span(window));
-            for (who, score) in [("policy and rules", score), (&yardstick, timer)] {
+            let rows = [("policy and rules", Some(score)), ("without this rule", baseline), (&yardstick, Some(timer))];
+            for (who, score) in rows.into_iter().filter_map(|(who, score)| Some((who, score?))) {
                 let Score { gigabyte_hours_saved: saved, stops, cold_returns, .. } = score;
                 say!("{who:22}{saved:>16.1}{stops:>8}{cold_returns:>14}");
             }
@@ -172,7 +180,14 @@ fn scenario(file: &Path) -> anyhow::Result<Vec<Step>> {
     Ok(steps)
 }
 
-async fn live(setup: &Setup, context: &Context) -> anyhow::Result<()> {
+fn without(setup: &Setup, rule: &str) -> Setup {
+    let mut setup = setup.clone();
+    setup.rules.remove(rule);
+    setup
+}
+
+/// Shows what `setup` would do now, once `row` is chosen, and where `rule` makes a difference.
+pub async fn live(setup: &Setup, rule: Option<&str>, row: Option<&str>, context: &Context) -> anyhow::Result<()> {
     let daemon = context.daemon.as_ref().context(
         "herdr is not running; start it, or replay with `--history`, `--scenario` or `--synthetic`",
     )?;
@@ -181,20 +196,35 @@ async fn live(setup: &Setup, context: &Context) -> anyhow::Result<()> {
         bail!(Error::Unexpected)
     };
     let panes_view = Arc::new(panes_view);
+    let mut menu = None;
+    if let Some(pane) = panes_view.panes.first() {
+        let target = Target::Tab(pane.tab.clone());
+        let rows = guests.menu(panes_view.clone(), now, &target).await;
+        menu = Some(format!("The menu of tab {} would add: {}", pane.tab, list_rows(&rows)));
+        if let Some(row) = row {
+            let event = Event::Chosen { item: find_row(&rows, row)?, target };
+            let chosen = guests.dispatch(panes_view.clone(), now, event).await;
+            say!("Chosen for tab {}: {}", pane.tab, text::plain(row));
+            chosen.log.iter().chain(&chosen.notices).for_each(|line| say!("{line}"));
+        }
+    }
     let outcome = guests.dispatch(panes_view.clone(), now, Event::Changed).await;
-    if panes_view.panes.is_empty() {
-        say!("No pane holds an agent.");
+    let mut baseline = None;
+    if let Some(rule) = rule {
+        let mut others = Guests::trial(&without(setup, rule), &context.folders, WallClock::Real).await?;
+        baseline = Some(others.dispatch(panes_view.clone(), now, Event::Changed).await);
     }
     for pane in &panes_view.panes {
-        let label = pane.name.as_deref().unwrap_or(pane.agent.as_str());
-        let fate = fate(pane, &panes_view, &outcome, now);
-        say!("{}", text::plain(&format!("{} {label}: {fate}", pane.id)));
+        let fate = |outcome| fate(pane, &panes_view, outcome, now);
+        say!("{}", text::plain(&format!("{} {}: {}", pane.id, pane.label(), fate(&outcome))));
+        if let Some(otherwise) = baseline.as_ref().map(fate).filter(|it| *it != fate(&outcome)) {
+            say!("  without this rule it {}", text::plain(&otherwise));
+        }
+        if let Some(badge) = outcome.advice.pane_badges.get(&pane.id) {
+            say!("  its badge would be: {}", text::plain(badge));
+        }
     }
-    if let Some(pane) = panes_view.panes.first() {
-        let items = guests.menu(panes_view.clone(), now, &Target::Tab(pane.tab.clone())).await;
-        let titles: Vec<_> = items.into_iter().map(|item| item.title).collect();
-        say!("The menu of tab {} would add: {}", pane.tab, titles.join(", "));
-    }
+    say!("{}", menu.as_deref().unwrap_or("No pane holds an agent."));
     for line in outcome.log.iter().chain(&outcome.notices) {
         say!("{line}");
     }

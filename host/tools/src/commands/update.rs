@@ -109,10 +109,9 @@ impl Published<'_> {
             guest.and_then(|it| it.description.version.as_deref()).unwrap_or("unknown")
         });
         say!("\nVersion {from} becomes {to}.");
-        for capability in &new.abilities.capabilities {
-            if !old.as_ref().is_some_and(|old| old.abilities.can(*capability)) {
-                say!("New: it can {}.", capability.in_plain_words());
-            }
+        let known = old.map(|old| old.abilities.in_plain_words()).unwrap_or_default();
+        for ability in new.abilities.in_plain_words().iter().filter(|it| !known.contains(it)) {
+            say!("New: it can {ability}.");
         }
         if self.config.allow_screen.as_ref().is_some_and(|grant| *grant != new.hash.grant()) {
             say!("Your grant to read screens does not carry over.");

@@ -2,21 +2,22 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::{ArgGroup, Args};
-use hibernate_sandbox::{GuestConfig, Role, SettingsError, Source};
+use hibernate_sandbox::{GuestConfig, Role, SettingsError, Source, WHEN};
 
 use super::candidate::Candidate;
 use super::swap::Swap;
 use super::{Context, Options};
 
-const WHEN: &str = "when";
 
 #[derive(Debug, Args)]
 #[command(
-    group = ArgGroup::new("verdict").required(true),
+    group = ArgGroup::new("verdict").required(true).multiple(true),
     after_help = concat!(include_str!("../../../../guest/when/variables.txt"), r#"
 Examples:
   herdr-hibernate rule when 'directory.startsWith(home + "/work/prod") && hour >= 9 && hour < 18' --keep-awake
-  herdr-hibernate rule when 'agent == "codex" && on_battery' --idle 5m"#)
+  herdr-hibernate rule when 'agent == "codex" && on_battery' --idle 5m
+  herdr-hibernate rule when 'weekday < 6 && hour == 8 && minute >= 45' --wake
+  herdr-hibernate rule when 'minutes_since_turn < 60' --badge warm"#)
 )]
 pub struct When {
     /// A condition in CEL, the Common Expression Language
@@ -25,8 +26,17 @@ pub struct When {
     #[arg(long, group = "verdict")]
     keep_awake: bool,
     /// Let an agent sit unused for this long while the condition holds
-    #[arg(long, group = "verdict", value_name = "TIME")]
+    #[arg(long, group = "verdict", value_name = "TIME", conflicts_with_all = ["keep_awake", "wake"])]
     idle: Option<String>,
+    /// Wake a sleeper when the condition comes to hold, and keep it awake while it does
+    #[arg(long, group = "verdict")]
+    wake: bool,
+    /// Add a word to an agent's badge while the condition holds
+    #[arg(long, group = "verdict", value_name = "WORD")]
+    badge: Option<String>,
+    /// Show what it would do beside the rules in force, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     /// What to call the rule [default: when, when-2 and so on]
     #[arg(long)]
     name: Option<String>,
@@ -45,6 +55,7 @@ impl When {
         );
         let name = self.name.clone().unwrap_or_else(|| self.default_name(context));
         let verb = if context.setup.rules.contains_key(&name) { "Replaced" } else { "Added" };
+        let is_dry_run = self.dry_run;
         let swap = Swap::new(Role::Rule, &name, &guest, &self.into_options(), context)?;
         if let Err(error) = swap.check().await {
             match error.downcast_ref::<SettingsError>() {
@@ -52,14 +63,16 @@ impl When {
                 None => return Err(error),
             }
         }
-        swap.commit(&format!("{verb} rule {name}"))
+        if is_dry_run { swap.try_out().await } else { swap.commit(&format!("{verb} rule {name}")) }
     }
 
-    /// The name of the rule with the same condition, so that a command can be run twice, or a free one.
+    /// The name of the rule with the same condition and kind of effect, so that a command can be run twice, or a free one.
     fn default_name(&self, context: &Context) -> String {
         let rules = &context.setup.rules;
-        let same =
-            rules.iter().find(|(name, rule)| expression(name, rule) == Some(&self.expression));
+        let same = rules.iter().find(|(name, rule)| {
+            expression(name, rule) == Some(&self.expression)
+                && rule.settings.contains_key("badge") == self.badge.is_some()
+        });
         let mut names = (1..).map(|n| if n == 1 { WHEN.to_owned() } else { format!("{WHEN}-{n}") });
         let free = || names.find(|name| !rules.contains_key(name)).unwrap_or_default();
         same.map_or_else(free, |(name, _)| name.clone())
@@ -70,6 +83,8 @@ impl When {
             ("expression", Some(self.expression.into())),
             ("keep_awake", self.keep_awake.then_some(true.into())),
             ("idle", self.idle.map(Into::into)),
+            ("wake", self.wake.then_some(true.into())),
+            ("badge", self.badge.map(Into::into)),
             ("reason", self.reason.map(Into::into)),
         ];
         let settings = settings.into_iter().filter_map(|(key, value)| Some((key.into(), value?)));
@@ -81,11 +96,16 @@ fn expression<'a>(name: &str, rule: &'a GuestConfig) -> Option<&'a str> {
     rule.settings.get("expression")?.as_str().filter(|_| rule.key(name) == WHEN)
 }
 
-/// What a rule does, if it is one of these.
-pub fn describe(name: &str, rule: &GuestConfig) -> Option<String> {
-    let expression = expression(name, rule)?;
-    Some(match rule.settings.get("idle").and_then(toml::Value::as_str) {
-        Some(idle) => format!("sleep after {idle} when {expression}"),
-        None => format!("keep awake when {expression}"),
-    })
+/// What a one-line rule with these settings does.
+pub fn describe(settings: &toml::Table) -> Option<String> {
+    let text = |key| settings.get(key).and_then(toml::Value::as_str);
+    let is_on = |key| settings.get(key).and_then(toml::Value::as_bool) == Some(true);
+    let effects = [
+        is_on("wake").then(|| "wake".to_owned()),
+        (is_on("wake") || is_on("keep_awake")).then(|| "keep awake".to_owned()),
+        text("idle").map(|idle| format!("sleep after {idle}")),
+        text("badge").map(|word| format!("show {word:?}")),
+    ];
+    let effects: Vec<_> = effects.into_iter().flatten().collect();
+    Some(format!("{} when {}", effects.join(" and "), text("expression")?))
 }

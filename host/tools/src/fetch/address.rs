@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use hibernate_sandbox::Source;
 
 const GITHUB: &str = "https://github.com";
 const LONGEST: usize = 2000;
@@ -51,7 +52,7 @@ impl Address {
                 let (host, rest) = text.split_at(end);
                 check_host(host)?;
                 let file = rest.split(['?', '#']).next().unwrap_or_default();
-                if host.starts_with("https:") && file.ends_with(".wasm") && !file.contains("//") {
+                if host.starts_with("https:") && Source::is_file_name(file) && !file.contains("//") {
                     return Ok(Self::File(text.to_owned()));
                 }
                 let (rest, reference) = split_reference(rest);
@@ -123,7 +124,7 @@ fn shorthand(text: &str) -> Option<Repository> {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
     };
     let url = format!("{GITHUB}/{owner}/{}.git", name.trim_end_matches(".git"));
-    (is_name(owner, "-_") && is_name(name, "-_.") && !name.ends_with(".wasm"))
+    (is_name(owner, "-_") && is_name(name, "-_.") && !Source::is_file_name(name))
         .then(|| Repository::new(url, path, reference))
 }
 

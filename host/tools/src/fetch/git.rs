@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use hibernate_protocol::text;
+use hibernate_sandbox::Source;
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -120,10 +121,10 @@ fn choose<'a>(
     path: &'a str,
     last_name: Option<&str>,
 ) -> Result<&'a str> {
-    if path.ends_with(".wasm") {
+    if Source::is_file_name(path) {
         return Ok(path);
     }
-    let is_guest = |file: &&str| file.ends_with(".wasm") && !file.contains(char::is_control);
+    let is_guest = |file: &&str| Source::is_file_name(file) && !file.contains(char::is_control);
     let mut found: Vec<_> =
         files.filter(is_guest).filter(|file| Path::new(file).starts_with(path)).collect();
     let is_same = |file: &&str| Some(file_name(file)) == last_name;
@@ -132,7 +133,7 @@ fn choose<'a>(
     }
     match found[..] {
         [file] => Ok(file),
-        [] => bail!("there is no .wasm in it; its author must commit the built file"),
+        [] => bail!("there is no .wasm in it, and no .rules.toml; its author must commit the built file"),
         _ => bail!(
             "there are {} .wasm files in it. Name one, as OWNER/REPO/PATH or URL//PATH: {}",
             found.len(),

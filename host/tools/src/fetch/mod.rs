@@ -7,7 +7,7 @@ mod program;
 pub use address::Address;
 use anyhow::{Context, Result, ensure};
 use hibernate_protocol::text;
-use hibernate_sandbox::Limits;
+use hibernate_sandbox::{Limits, Source};
 use tokio::process::Command;
 
 pub struct Fetched {
@@ -33,7 +33,7 @@ pub async fn fetch(address: &str, wanted: Wanted<'_>, limits: &Limits) -> Result
             Address::File(url) => download(url, limits.file_size).await?,
         };
         ensure!(
-            fetched.bytes.starts_with(b"\0asm"),
+            fetched.bytes.starts_with(b"\0asm") || Source::File((&fetched.file_name).into()).is_list(),
             "{} is not WebAssembly; it may be a web page, or a Git LFS pointer",
             text::fit(&fetched.file_name, 80)
         );

@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hibernate_protocol::panes_view::{Pane, PanesView, State};
-use hibernate_protocol::{Moment, PaneId, units};
+use hibernate_protocol::{Moment, PaneId, Target, units};
 use jiff::Timestamp;
 
 use self::world::World;
-use crate::timeline::Step;
+use crate::timeline::{Menu, Step};
+use hibernate_protocol::control::MenuItem;
 use hibernate_sandbox::WallClock;
 use hibernate_sandbox::{Event, Guests, Intent, Outcome};
 
@@ -60,6 +61,7 @@ pub struct Replay<'a> {
     wall: WallClock,
     call_at: Option<Moment>,
     kept: BTreeMap<PaneId, String>,
+    badges: BTreeMap<PaneId, String>,
     pub score: Score,
     /// What happened and why, in order.
     pub story: Vec<(Moment, String)>,
@@ -67,9 +69,9 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub async fn run(decider: Decider<'a>, steps: &[Step]) -> anyhow::Result<Self> {
-        let (world, now, call_at, kept, score, story) = Default::default();
+        let (world, now, call_at, kept, badges, score, story) = Default::default();
         let wall = WallClock::Virtual(Timestamp::now());
-        let mut replay = Self { decider, world, now, wall, call_at, kept, score, story };
+        let mut replay = Self { decider, world, now, wall, call_at, kept, badges, score, story };
         // The place of the timeline's clock on the replay's.
         let mut origin = (Moment(0), Duration::ZERO);
         for step in steps {
@@ -112,6 +114,17 @@ impl<'a> Replay<'a> {
             self.send(Event::Focused).await;
         }
         self.pass().await;
+        if let (Some(Menu { pane, choose }), Decider::Guests(guests)) = (&step.menu, &mut self.decider) {
+            let target = Target::Pane(pane.clone());
+            let rows = guests.menu(Arc::new(self.world.panes_view()), self.now, &target).await;
+            self.story.push((self.now, format!("{pane} has the rows: {}", list_rows(&rows))));
+            match choose.as_ref().map(|row| find_row(&rows, row)) {
+                Some(Ok(item)) => _ = self.send(Event::Chosen { item, target }).await,
+                Some(Err(error)) => self.story.push((self.now, error.to_string())),
+                None => {}
+            }
+            self.pass().await;
+        }
         Ok(())
     }
 
@@ -142,6 +155,12 @@ impl<'a> Replay<'a> {
             }
             self.kept.insert(pane, reasons);
         }
+        for (pane, badge) in &outcome.advice.pane_badges {
+            if self.badges.get(pane) != Some(badge) {
+                tell(format!("{pane} has the badge: {badge}"));
+            }
+        }
+        self.badges = outcome.advice.pane_badges;
         for intent in &outcome.intents {
             match intent {
                 Intent::Stop { pane, reason, .. } => {
@@ -157,11 +176,22 @@ impl<'a> Replay<'a> {
                 | Intent::CancelStopWhenDone(_)
                 | Intent::Pin { .. }
                 | Intent::Refused(_)
+| Intent::OfferPark(_)
                 | Intent::Park(_) => {}
             }
         }
         !outcome.intents.is_empty()
     }
+}
+
+pub fn list_rows(rows: &[MenuItem]) -> String {
+    rows.iter().map(|row| format!("{} [{}]", row.title, row.id)).collect::<Vec<_>>().join(", ")
+}
+
+/// The id of the row that has this id or title.
+pub fn find_row(rows: &[MenuItem], name: &str) -> anyhow::Result<String> {
+    let row = rows.iter().find(|row| row.id == name || row.title == name);
+    Ok(row.with_context(|| format!("there is no row {name:?} among: {}", list_rows(rows)))?.id.clone())
 }
 
 fn parse_clock(text: &str) -> anyhow::Result<Timestamp> {

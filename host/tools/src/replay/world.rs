@@ -148,6 +148,7 @@ fn patch_details(pane: &mut Pane, patch: &Patch, clock: Timestamp) {
 fn opened(id: &PaneId, state: State, now: Moment) -> Pane {
     Pane {
         id: id.clone(),
+        key: format!("key of {id}"),
         tab: id.as_str().into(),
         workspace: "w1".into(),
         directory: "/".into(),

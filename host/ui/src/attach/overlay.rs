@@ -22,7 +22,7 @@ use crate::screen::{Screen, modes};
 /// How long an unfinished sequence may wait for its rest. herdr allows the same.
 pub const SEQUENCE_PATIENCE: Duration = Duration::from_millis(150);
 pub const NOTICE_LIFE: Duration = Duration::from_secs(12);
-const GO_ON: &str = "▸ Hibernate anyway";
+const GO_ON: &str = "▸ ";
 const FRAME_END: &[u8] = b"\x1b[?2026l";
 
 /// What the caller must send on, and then remove.
@@ -135,8 +135,10 @@ impl Overlay {
 
     pub fn answered(&mut self, answer: Answer, now: Instant) {
         let mut sentences = answer.must_show();
-        let (cost, offer) = answer.offer().unzip();
-        sentences.extend(cost.into_iter().flat_map(|cost| [cost, GO_ON.to_owned()]));
+        let offer = answer.question().map(|question| {
+            sentences.extend([question.sentence, format!("{GO_ON}{}", question.label)]);
+            question.request
+        });
         match (answer.request, answer.reply) {
             (Request::Layout, reply) => match (mem::replace(&mut self.layout, Lookup::Idle), reply)
             {
@@ -154,7 +156,7 @@ impl Overlay {
                     click.offer(&target, items);
                 }
             }
-            (Request::Choose { .. } | Request::Sleep { .. }, _) if !sentences.is_empty() => {
+            (Request::Choose { .. } | Request::Sleep { .. } | Request::Park { .. }, _) if !sentences.is_empty() => {
                 let earlier = self.notice.take().filter(|notice| notice.offer.is_none());
                 let earlier = earlier.map(|notice| notice.sentences).unwrap_or_default();
                 let sentences = [earlier, sentences].concat();
@@ -297,7 +299,7 @@ impl Overlay {
             let row =
                 at.y.checked_sub(panel.area.y + 1)
                     .and_then(|row| panel.lines.get(usize::from(row)));
-            row.is_some_and(|(_, text)| text.trim() == GO_ON)
+            row.is_some_and(|(_, text)| text.trim().starts_with(GO_ON))
         };
         if let Event::Mouse(_, at) = event
             && self.painted.iter().any(|panel| is_on_offer(panel, at))

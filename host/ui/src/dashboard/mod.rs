@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::{Match, PaneStatus, Reply, Request, Sample, Selection, Status};
+use hibernate_protocol::control::{Question, Match, PaneStatus, Reply, Request, Sample, Selection, Status};
 use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{RecordId, text};
 use preview::Preview;
@@ -103,7 +103,7 @@ impl Action {
             (Self::Open, _) => Request::Jump { pane: pane.pane_id.clone() },
             (Self::Hibernate, State::Awake) => Request::Sleep { targets, force: false },
             (Self::Wake, State::Asleep | State::Failed) => Request::Wake { targets },
-            (Self::Pin, _) => Request::Pin { targets, pinned: !pane.pinned },
+            (Self::Pin, _) => Request::Pin { targets, pinned: !pane.pinned, span: None },
             _ => return None,
         })
     }
@@ -299,7 +299,7 @@ impl Dashboard {
 
     fn answered(&mut self, answer: Answer, effects: &mut Effects) {
         self.asked.retain(|request| *request != answer.request);
-        let (urgent, offer) = (answer.must_show(), answer.offer());
+        let (urgent, offer) = (answer.must_show(), answer.question());
         match (answer.request, answer.reply) {
             (_, Reply::Status(status)) => {
                 let current = |id: &RecordId| status.panes.iter().any(|it| saved(it) == Some(id));
@@ -334,8 +334,8 @@ impl Dashboard {
                     (Reply::Done(report), _) if urgent.is_empty() => {
                         Message::plain(text::plain(&report.done.join(" · ")))
                     }
-                    (_, Some((cost, request))) => {
-                        let text = format!("{}.\n{cost} Press y to go on.", urgent.join(" · "));
+                    (_, Some(Question { sentence, request, .. })) => {
+                        let text = format!("{}.\n{sentence} Press y to go on.", urgent.join(" · "));
                         Message { offer: Some(request), ..Message::urgent(text) }
                     }
                     _ => Message::urgent(urgent.join(" · ")),

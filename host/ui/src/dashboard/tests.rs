@@ -110,7 +110,7 @@ fn it_shows_every_agent_the_history_and_a_sleepers_last_screen() {
 fn keys_hibernate_pin_and_wake_the_selected_agent() {
     let expected = [
         Request::Sleep { targets: named("w1:p1"), force: false },
-        Request::Pin { targets: named("w1:p2"), pinned: true },
+        Request::Pin { targets: named("w1:p2"), pinned: true, span: None },
         Request::Wake { targets: named("w1:p3") },
     ];
     assert_eq!(type_in(&mut bench(), "whjpjhw"), expected);
