@@ -55,8 +55,11 @@ impl Journal {
             detail: text::fit(detail, 2000),
         };
         // A full disk must not stop a wake.
-        let appended =
-            if event == LogKind::Guest { self.of_guests().append(&entry) } else { self.append(&entry) };
+        let appended = if event == LogKind::Guest {
+            self.of_guests().append(&entry)
+        } else {
+            self.append(&entry)
+        };
         if let Err(error) = appended {
             tracing::warn!(%error, ?entry, "the log was not written");
         }

@@ -264,7 +264,12 @@ fn redirected_errors(job: &Job) -> Result<Option<Raw>, Refusal> {
     if !files.get(&1).is_some_and(is_terminal) {
         return Err(cannot("its output is redirected; start it without that"));
     }
+    // Grok points its own errors at /dev/null, and draws on a copy of what they were before.
+    let inherited = || ProcessId::of(job.leader.parent)?.open_files()?.remove(&2);
     match files.remove(&2) {
+        Some(file) if file == Path::new("/dev/null") && inherited().as_ref() != Some(&file) => {
+            Ok(None)
+        }
         Some(file) if is_terminal(&file) => Ok(None),
         Some(file) if file.exists() => Ok(Some(Raw::new(file))),
         _ => Err(cannot("its errors go to a pipe, or to a file that is gone")),

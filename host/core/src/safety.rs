@@ -29,11 +29,16 @@ const UNANSWERED_SETTLES: Duration = Duration::from_secs(2);
 const SHORT_SHARE: u64 = 5;
 const PROMPT_ENDS: [char; 8] = ['$', '#', '%', '>', '❯', '➜', 'λ', '»'];
 
+/// How long a new agent is left for its first prompt, which a script or an argument may be bringing.
+const FIRST_PROMPT: Duration = Duration::from_secs(15);
+
 /// All that bears on whether one running agent may be stopped.
 pub struct Circumstances<'a> {
     pub activity: Activity,
     /// herdr has not had the time to form an opinion of it.
     pub is_starting: bool,
+    /// How long it has been known.
+    pub age: Duration,
     pub inspection: Result<&'a Inspection, &'a Refusal>,
     /// How long ago it had input that may have come from a client that shows it.
     pub input_age: Option<Duration>,
@@ -66,6 +71,9 @@ pub fn refusals(circumstances: &Circumstances) -> Vec<Refusal> {
     if let Ok(inspection) = inspection {
         if inspection.draft.is_some() && !config.save.drafts {
             refusals.push(Refusal::Draft("there is a draft, and `[save] drafts` is off".into()));
+        }
+        if inspection.is_unprompted && circumstances.age < FIRST_PROMPT {
+            refusals.push(Refusal::Off("it has only just started".into()));
         }
         let may_compact = inspection.compacts_by.is_some_and(|by| circumstances.clock < by);
         if may_compact && !is_short((circumstances.memory)()) {

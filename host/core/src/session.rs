@@ -8,12 +8,12 @@ use hibernate_protocol::{Moment, PaneId, Refusal};
 
 use jiff::Timestamp;
 
-use crate::{herdr, tags};
 use crate::panes::Panes;
 use crate::pass::Switches;
 use crate::ports::{Ports, SelfTestFailure};
 use crate::snapshot::IndexedSnapshot;
 use crate::store::SessionState;
+use crate::{herdr, tags};
 
 /// How long a restored pane's shell gets to start.
 const SHELL_START: Duration = Duration::from_secs(10);

@@ -212,8 +212,13 @@ impl Supervisor {
         let noted = self.panes.agents().map(|agent| &agent.notes.tags);
         let tags = self.records.iter().map(|record| &record.tags).chain(noted);
         let expiries = tags.map(Tags::next_expiry).chain([self.session.paused_until()]);
-        let expiries = expiries.map(|at| Some(at?.duration_since(clock).try_into().unwrap_or(POLL)));
-        steps.chain(polls).chain(expiries).flatten().fold(self.periodic_at.since(now), Duration::min)
+        let expiries =
+            expiries.map(|at| Some(at?.duration_since(clock).try_into().unwrap_or(POLL)));
+        steps
+            .chain(polls)
+            .chain(expiries)
+            .flatten()
+            .fold(self.periodic_at.since(now), Duration::min)
     }
 
     /// Whether there is anything to serve. With the plugin disabled, only what is under way counts.

@@ -22,7 +22,8 @@ fn acts(c: char) -> bool {
 /// `plain(text)`, cut to `cells` columns with an ellipsis.
 pub fn fit(text: &str, cells: usize) -> String {
     // Some characters take no column, so their number needs a bound of its own.
-    let text: String = plain(text).chars().take(cells.saturating_add(1).saturating_mul(8)).collect();
+    let text: String =
+        plain(text).chars().take(cells.saturating_add(1).saturating_mul(8)).collect();
     let width = |c: char| c.width().unwrap_or(0);
     if text.chars().map(width).sum::<usize>() <= cells {
         return text;

@@ -34,9 +34,10 @@ impl Backoff {
         let starts = self.0.entry(key.to_owned()).or_default();
         let wait = FIRST_WAIT * (1 << starts.times.len().saturating_sub(1));
         match starts.times.last().map(|last| *last + wait).filter(|until| now < *until) {
-            Some(until) => {
-                Err(HeldBack { until, is_news: !std::mem::replace(&mut starts.was_held_back, true) })
-            }
+            Some(until) => Err(HeldBack {
+                until,
+                is_news: !std::mem::replace(&mut starts.was_held_back, true),
+            }),
             None => {
                 starts.times.push(now);
                 Ok(())
@@ -56,7 +57,10 @@ mod tests {
 
     fn admitted(every: usize, seconds: u64) -> usize {
         let mut backoff = Backoff::default();
-        (0..seconds).step_by(every).filter(|at| backoff.admit("a", Moment(at * 1000)).is_ok()).count()
+        (0..seconds)
+            .step_by(every)
+            .filter(|at| backoff.admit("a", Moment(at * 1000)).is_ok())
+            .count()
     }
 
     #[test]

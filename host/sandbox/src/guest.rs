@@ -42,7 +42,6 @@ pub trait World: Sized + Send + Sync {
     ) -> impl Future<Output = wasmtime::Result<Result<(), types::SettingsError>>> + Send;
 }
 
-
 pub struct Guest<W> {
     pub name: String,
     code: InstancePre<Host>,
@@ -158,7 +157,9 @@ impl<W: World> Guest<W> {
             // A call that is dropped half-way leaves its store locked, and the next one then faults.
             let exports = match self.exports.take() {
                 Some(exports) => exports,
-                None => self.instantiate(scene).await.map_err(|e| wasmtime::format_err!("{e:#}"))?,
+                None => {
+                    self.instantiate(scene).await.map_err(|e| wasmtime::format_err!("{e:#}"))?
+                }
             };
             self.store.data_mut().begin(scene.clone());
             let limit = self.store.data().ledger.limits.call_time;

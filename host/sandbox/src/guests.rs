@@ -13,14 +13,14 @@ use hibernate_protocol::{Moment, PaneId, Refusal, Target};
 use crate::backoff::{Backoff, HeldBack};
 use crate::bindings::Policy;
 use crate::bundled::DEFAULT;
-use crate::rule::Rule;
-use crate::rules::{Rules, WakeUp};
 use crate::config::{Folders, GuestConfig, Setup, check_name};
 use crate::guest::Guest;
 use crate::host::{Cause, Rulings, Scene, WallClock};
 use crate::linker::Linker;
 use crate::outcome::{Advice, Event, Intent, Outcome, earliest};
 use crate::rate::{MINUTE, Rate};
+use crate::rule::Rule;
+use crate::rules::{Rules, WakeUp};
 use crate::settings::SettingsError;
 use crate::source::{Source, Stamp};
 
@@ -205,7 +205,12 @@ impl Guests {
         effects.menu
     }
 
-    pub async fn explain(&mut self, panes_view: Arc<PanesView>, now: Moment, pane: &PaneId) -> Vec<RuleVerdict> {
+    pub async fn explain(
+        &mut self,
+        panes_view: Arc<PanesView>,
+        now: Moment,
+        pane: &PaneId,
+    ) -> Vec<RuleVerdict> {
         let Some(index) = panes_view.panes.iter().position(|it| it.id == *pane) else {
             return Vec::new();
         };
@@ -218,7 +223,8 @@ impl Guests {
         let mut advice = Advice { kept: self.rulings.kept.clone(), ..self.pending.advice.clone() };
         for pane in &panes_view.panes {
             let Some(words) = self.rulings.words.get(&pane.id) else { continue };
-            let badge = advice.pane_badges.entry(pane.id.clone()).or_insert_with(|| pane.label().into());
+            let badge =
+                advice.pane_badges.entry(pane.id.clone()).or_insert_with(|| pane.label().into());
             *badge = format!("[{}] {badge}", words.join(", "));
         }
         advice
@@ -244,8 +250,12 @@ impl Guests {
     fn lets_policy_start(&mut self, scene: &Scene, id: &PaneId) -> bool {
         match scene.panes_view.pane(id) {
             Some(pane) if scene.is_chosen(pane) => true,
-            Some(pane) if scene.panes_view.on_screen(pane) && !pane.pinned => !self.is_looking_quietly,
-            Some(pane) => pane.pinned || self.admit_start(scene, pane, &self.policy.to_string(), ""),
+            Some(pane) if scene.panes_view.on_screen(pane) && !pane.pinned => {
+                !self.is_looking_quietly
+            }
+            Some(pane) => {
+                pane.pinned || self.admit_start(scene, pane, &self.policy.to_string(), "")
+            }
             None => false,
         }
     }

@@ -66,7 +66,11 @@ impl<'a> Linker<'a> {
         })
     }
 
-    pub async fn read_list(&self, source: &Source, config: &GuestConfig) -> anyhow::Result<RuleList> {
+    pub async fn read_list(
+        &self,
+        source: &Source,
+        config: &GuestConfig,
+    ) -> anyhow::Result<RuleList> {
         let most = self.setup.limits.file_size;
         let (hash, bytes) = (config.verify(source, Role::Rule, most).await?, source.read(most)?);
         ensure!(Hash::of(&bytes) == hash, "{source} changed while it was read; try again");

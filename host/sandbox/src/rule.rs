@@ -39,7 +39,10 @@ impl World for Rule {
         let extras = store.data().ledger.extras.clone();
         macro_rules! optional {
             ($extra:ident, $world:ident) => {
-                extras.contains(&Extra::$extra).then(|| $world::new(&mut *store, instance)).transpose()?
+                extras
+                    .contains(&Extra::$extra)
+                    .then(|| $world::new(&mut *store, instance))
+                    .transpose()?
             };
         }
         Ok(Self {
@@ -61,12 +64,18 @@ impl World for Rule {
 }
 
 impl Rule {
-    async fn opinion(&self, store: &mut Store<Host>, scene: &Scene, index: usize) -> Result<Opinion> {
+    async fn opinion(
+        &self,
+        store: &mut Store<Host>,
+        scene: &Scene,
+        index: usize,
+    ) -> Result<Opinion> {
         let (pane, handle) = (&scene.panes_view.panes[index], store.data().handle(index));
         let handle = || Resource::new_own(handle);
         let (mut verdict, mut word, mut wake_up) = (Verdict::NoOpinion, None, None);
         if pane.state == State::Awake {
-            verdict = self.advice.hibernate_policy_advice().call_judge(&mut *store, handle()).await?;
+            verdict =
+                self.advice.hibernate_policy_advice().call_judge(&mut *store, handle()).await?;
         }
         if let Some(export) = &self.badge_word {
             word = export.hibernate_policy_badge_word().call_word(&mut *store, handle()).await?;
@@ -125,7 +134,9 @@ impl Guest<Rule> {
     pub async fn open_menu(&mut self, scene: &Scene, target: &Target) -> Called<()> {
         self.call(scene, async |rule, store| {
             let Some(export) = &rule.rows else { return Ok(()) };
-            for row in export.hibernate_policy_rows().call_offer(&mut *store, &target.into()).await? {
+            for row in
+                export.hibernate_policy_rows().call_offer(&mut *store, &target.into()).await?
+            {
                 let host = store.data_mut();
                 if let Err(error) = menu::Host::add(host, row.id, row.title, row.enabled)? {
                     host.write_log(&format!("a row was left out: {error}"));

@@ -30,13 +30,16 @@ impl RuleList {
         let list: Self = toml::from_str(source.trim_start_matches('\u{feff}'))
             .map_err(|error| anyhow::anyhow!(text::fit(&error.to_string(), 400)))?;
         ensure!(list.format.is_none_or(|it| it <= FORMAT), "it needs a newer herdr-hibernate");
-        ensure!((1..=MOST_RULES).contains(&list.rules.len()), "it must have 1 to {MOST_RULES} [[rules]]");
+        ensure!(
+            (1..=MOST_RULES).contains(&list.rules.len()),
+            "it must have 1 to {MOST_RULES} [[rules]]"
+        );
         Ok(list)
     }
 
     pub fn description(&self) -> Description {
-        let [version, purpose] =
-            [&self.version, &self.description].map(|it| it.as_deref().map(crate::description::clean));
+        let [version, purpose] = [&self.version, &self.description]
+            .map(|it| it.as_deref().map(crate::description::clean));
         Description { version, purpose, ..Description::default() }
     }
 }

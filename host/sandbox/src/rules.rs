@@ -69,18 +69,30 @@ impl Rules {
     }
 
     /// Each row's id is `RULE/ID`.
-    pub async fn menu(&mut self, scene: &Scene, target: &Target, pending: &mut Outcome) -> Vec<MenuItem> {
+    pub async fn menu(
+        &mut self,
+        scene: &Scene,
+        target: &Target,
+        pending: &mut Outcome,
+    ) -> Vec<MenuItem> {
         let mut items = Vec::new();
         for rule in self.guests.iter_mut().filter(|rule| rule.has_rows()) {
             let effects = rule.open_menu(scene, target).await.effects;
             pending.absorb(effects.outcome);
-            let own = |item: MenuItem| MenuItem { id: format!("{}/{}", rule.name, item.id), ..item };
+            let own =
+                |item: MenuItem| MenuItem { id: format!("{}/{}", rule.name, item.id), ..item };
             items.extend(effects.menu.into_iter().map(own));
         }
         items
     }
 
-    pub async fn choose(&mut self, scene: &Scene, (name, id): (&str, &str), target: &Target, pending: &mut Outcome) {
+    pub async fn choose(
+        &mut self,
+        scene: &Scene,
+        (name, id): (&str, &str),
+        target: &Target,
+        pending: &mut Outcome,
+    ) {
         match self.guests.iter_mut().find(|rule| rule.name == name && rule.has_rows()) {
             Some(rule) => {
                 if rule.choose(scene, id, target).await.into_answer(pending).is_none() {
@@ -92,18 +104,27 @@ impl Rules {
     }
 
     /// What each rule says of the pane at `index`. A keep outranks any window, and the longest wins.
-    pub async fn explain(&mut self, scene: &Scene, index: usize, pending: &mut Outcome) -> Vec<RuleVerdict> {
+    pub async fn explain(
+        &mut self,
+        scene: &Scene,
+        index: usize,
+        pending: &mut Outcome,
+    ) -> Vec<RuleVerdict> {
         let (scene, mut verdicts) = (&asked(scene), Vec::new());
         for rule in &mut self.guests {
-            let (rank, verdict, facts) = match rule.explain(scene, index).await.into_answer(pending) {
+            let (rank, verdict, facts) = match rule.explain(scene, index).await.into_answer(pending)
+            {
                 Some((opinion, facts)) => (rank(&opinion.verdict), describe(opinion), facts),
-                None => (Some(u64::MAX), "has failed, which keeps every agent awake".into(), Vec::new()),
+                None => {
+                    (Some(u64::MAX), "has failed, which keeps every agent awake".into(), Vec::new())
+                }
             };
             let (rule, facts) = (rule.name.clone(), facts.into_iter().collect());
             verdicts.push((rank, RuleVerdict { rule, verdict, wins: false, facts }));
         }
         let best = verdicts.iter().filter_map(|(rank, _)| *rank).max();
-        let judged = |(rank, verdict)| RuleVerdict { wins: best.is_some() && rank == best, ..verdict };
+        let judged =
+            |(rank, verdict)| RuleVerdict { wins: best.is_some() && rank == best, ..verdict };
         verdicts.into_iter().map(judged).collect()
     }
 }

@@ -1,8 +1,8 @@
 //! The command line's grammar and help.
 
-use std::time::Duration;
 use hibernate_protocol::units;
 use std::ffi::OsString;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use hibernate_protocol::control::Selection;
@@ -218,6 +218,7 @@ pub struct Which {
 }
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Mark {
     /// An id, or the name of an agent, tab, workspace, conversation or directory
     pub target: String,

@@ -24,7 +24,7 @@ use std::process::ExitCode;
 use std::{env, io};
 
 use anyhow::Result;
-use arguments::{Term, Arguments, Command, Mark};
+use arguments::{Arguments, Command, Mark, Term};
 use clap::{CommandFactory, Parser};
 use hibernate_process::console;
 use hibernate_protocol::control::{Report, Request, Selection};

@@ -8,10 +8,10 @@ use std::time::Duration;
 use hibernate_core::ports::LogKind;
 use hibernate_core::{GuestActions, Message, Ticket, Update};
 use hibernate_protocol::control::Status;
+use hibernate_protocol::explanation::Explanation;
 use hibernate_protocol::panes_view::{PanesView, State};
 use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId, units};
 use hibernate_sandbox::{Advice, Event, Guests, Intent, Outcome};
-use hibernate_protocol::explanation::Explanation;
 
 use super::loader::Loader;
 use super::neighbours::Neighbours;

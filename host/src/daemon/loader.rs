@@ -5,9 +5,9 @@ use std::time::SystemTime;
 use std::{fs, future};
 
 use anyhow::{Result, anyhow};
-use hibernate_protocol::Moment;
 use hibernate_agents::Agents;
 use hibernate_core::config::Settings;
+use hibernate_protocol::Moment;
 use hibernate_sandbox::{Guests, Setup};
 use tokio::task::JoinHandle;
 

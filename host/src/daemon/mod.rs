@@ -195,7 +195,8 @@ impl Daemon {
             }
             Incoming::Sleeper(record, ToDaemon::Focus { missed }) => {
                 if self.loader.guests.is_none()
-                    && let Ok(loaded) = tokio::time::timeout(LOAD_PATIENCE, self.loader.loaded()).await
+                    && let Ok(loaded) =
+                        tokio::time::timeout(LOAD_PATIENCE, self.loader.loaded()).await
                 {
                     self.loaded(loaded).await;
                 }

@@ -83,7 +83,9 @@ impl From<Request> for Route {
             Request::Sleep { targets, force: true } => Self::Command(Command::Force(targets)),
             Request::ForgetClosed => Self::Command(Command::ForgetClosed),
             Request::Wake { targets } => Self::Command(Command::Wake(targets)),
-            Request::Pin { targets, pinned, span } => Self::Command(Command::Pin(targets, pinned, span)),
+            Request::Pin { targets, pinned, span } => {
+                Self::Command(Command::Pin(targets, pinned, span))
+            }
             Request::Mark { target, name, is_set, span } => {
                 Self::Command(Command::Mark { target, name, is_set, span })
             }

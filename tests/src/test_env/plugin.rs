@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use hibernate_protocol::client::Client;
 use hibernate_protocol::control::{PaneStatus, Reply, Request, Status};
@@ -40,7 +41,19 @@ impl TestEnv {
 
     /// A dev build takes seconds to compile a guest, so envs pass the results on.
     pub fn borrow_compiled_guests(&self) {
-        link_files(&shared_cache(), &self.state_dir().join("cache"));
+        static FIRST: Once = Once::new();
+        let borrow = || link_files(&shared_cache(), &self.state_dir().join("cache"));
+        // Otherwise the first tests would all compile the same ones, side by side.
+        FIRST.call_once(|| {
+            borrow();
+            for name in ["default", "when"] {
+                let inspected =
+                    self.command("herdr-hibernate").args(["rule", "inspect", name]).output();
+                assert!(inspected.is_ok(), "{inspected:?}");
+            }
+            self.lend_compiled_guests();
+        });
+        borrow();
     }
 
     /// A dev build is large, so envs also pass on the copy that `install` makes of it.
@@ -108,7 +121,8 @@ impl TestEnv {
 
     /// The event log, oldest first. It does not start the daemon.
     pub fn events(&self) -> Vec<Value> {
-        let log = fs::read_to_string(self.session_dir().join("events.jsonl")).unwrap_or_default();
+        let read = |name| fs::read_to_string(self.session_dir().join(name)).unwrap_or_default();
+        let log = read("events.jsonl") + &read("guests.jsonl");
         log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 

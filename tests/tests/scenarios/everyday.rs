@@ -1,5 +1,7 @@
 //! Ordinary set-ups sleep by themselves, and the person has the last word on the rest.
 
+use std::time::Duration;
+
 use hibernate_protocol::control::{Match, Status};
 use hibernate_tests::{HASTY, MANUAL, Options, Pane, State, TestEnv, json};
 
@@ -208,4 +210,14 @@ fn config_leaves_out_the_limits_and_refuses_a_value_out_of_range() {
     for value in ["1ms", "11m"] {
         assert!(env.hibernate(&["config", "set", "survey", value]).exits(1).contains("10 minutes"));
     }
+}
+
+#[test]
+fn by_a_setting_a_look_wakes_nothing_and_a_key_does() {
+    let env = TestEnv::scripted(&format!("[host]\nwake_on_view = false\n{MANUAL}"));
+    let pane = env.sleeper("claude");
+    pane.show();
+    env.assert_stays("it sleeps", Duration::from_secs(1), || pane.state() == Some(State::Asleep));
+    pane.press("space");
+    pane.assert_remembers();
 }

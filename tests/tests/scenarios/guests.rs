@@ -52,7 +52,7 @@ fn a_policy_is_swapped_in_the_running_daemon_with_sleepers_and_clocks_untouched(
     let before = (env.daemon(), asleep.job());
 
     env.hibernate(&["policy", "use", &frozen("policy")]).exits(0);
-    assert_eq!(titles(&env, &awake.tab), ["Say hello"]);
+    assert_eq!(titles(&env, &awake.tab), ["Say hello (policy-0-1-0)"]);
     assert!(env.hibernate(&["policy", "list"]).exits(0).contains("* policy-0-1-0"));
     let status = awake.status().unwrap();
     assert!(status.idle_ms >= idle && status.reasons.join("").contains("the probe stops nothing"));
@@ -135,8 +135,8 @@ fn a_screen_is_read_only_with_a_grant_which_a_changed_file_loses() {
 fn a_rule_that_keeps_faulting_pauses_automatic_hibernation_until_its_file_is_mended() {
     let (faulty, env) = (built!("faulty-rule.wasm"), TestEnv::scripted(HASTY));
     let file = env.write(env.config_dir().join("guests/mine.wasm"), fs::read(faulty).unwrap());
-    let pane = env.agent("claude");
     env.hibernate(&["rule", "add", "mine", "--set", "always=true"]).exits(0);
+    let pane = env.agent("claude");
     env.wait_for_problem("rule mine kept faulting");
     assert!(env.hibernate(&["log"]).exits(0).contains("this rule is out of order"));
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod commands;
+mod composing;
 mod config;
 mod crashes;
 mod daemon;

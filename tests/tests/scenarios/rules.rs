@@ -141,8 +141,8 @@ fn a_scenario_has_the_battery_and_a_rule_on_the_time_is_asked_again_on_the_hour(
 fn each_bundled_guest_is_listed_described_and_loads_by_its_name() {
     let env = offline();
     for (role, verb, names) in [
-        ("rule", "add", ["working-hours", "keep-awake", "screen-rule"]),
-        ("policy", "use", ["one-tab", "snooze", "default"]),
+        ("rule", "add", &["working-hours", "keep-awake", "screen-rule", "snooze"][..]),
+        ("policy", "use", &["one-tab", "default"]),
     ] {
         let available = env.hibernate(&[role, "list", "--available"]).exits(0);
         for name in names {

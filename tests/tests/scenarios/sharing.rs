@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use hibernate_tests::programs::checkout;
-use hibernate_tests::{HASTY, State, TestEnv};
+use hibernate_tests::{HASTY, MANUAL, State, TestEnv};
 
 use crate::guests::{config, frozen, offline};
 
@@ -271,4 +271,32 @@ fn sync_leaves_a_file_of_the_persons_alone_and_a_name_finds_the_bundled_guest() 
     assert!(env.hibernate(&["policy", "sync"]).exits(1).contains("is left alone"));
     env.hibernate(&["policy", "use", "default"]).exits(0);
     assert!(config(&env).starts_with("[policy]\nuse = \"default\"\n\n"), "{}", config(&env));
+}
+
+#[test]
+fn a_file_of_one_line_rules_is_fetched_pinned_and_updated() {
+    let env = TestEnv::scripted(MANUAL);
+    let (remote, pane) = (Remote::new(&env, "team"), env.idle_agent("claude"));
+    let list = |word: &str| {
+        format!(
+            "\u{feff}description = 'Ours'\r\n[[rules]]\r\nexpression = 'true'\r\nkeep_awake = true\r\n\
+             [[rules]]\r\nexpression = 'true'\r\nbadge = '{word}'\r\n"
+        )
+    };
+    remote.publish("team.rules.toml", list("one"));
+    let said = env.hibernate(&["rule", "add", "someone/team", "--yes"]).exits(0);
+    assert!(said.contains("keep awake when true") && config(&env).contains("sha256"), "{said}");
+    pane.wait_for_reason("kept-by-rule");
+    pane.wait_for_badge("[one (team)]");
+
+    remote.publish("team.rules.toml", list("two").replace("'true'", "'ture'"));
+    assert!(
+        env.hibernate(&["rule", "update", "--yes"]).stderr.contains("entry 1 of its [[rules]]")
+    );
+    remote.publish("team.rules.toml", list("two"));
+    env.hibernate(&["rule", "update", "--yes"]).exits(0);
+    pane.wait_for_badge("[two (team)]");
+
+    fs::write(&fetched_files(&env)[0], list("three")).unwrap();
+    assert!(env.hibernate(&["status"]).exits(0).contains("does not match its `sha256`"));
 }

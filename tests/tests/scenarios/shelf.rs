@@ -108,8 +108,12 @@ fn search_finds_what_the_person_said_wherever_it_sleeps_and_wakes_nothing() {
 
     let found = search(&env, "KAFKA");
     let summary: Vec<_> = found.iter().map(|it| (it.state, it.lines.join("|"))).collect();
-    let lines = ["the kafka consumer lags", "Fix the \"Kafka\" Übergabe"].map(str::to_owned);
-    assert_eq!(summary, [State::Parked, State::Asleep].into_iter().zip(lines).collect::<Vec<_>>());
+    let lines =
+        ["the kafka consumer lags", "Fix the \"Kafka\" Übergabe", "kafka again"].map(str::to_owned);
+    assert_eq!(
+        summary,
+        [State::Parked, State::Asleep, State::Awake].into_iter().zip(lines).collect::<Vec<_>>()
+    );
     let said = env.hibernate(&["search", "übergabe", "\"kafka\""]).exits(0);
     assert_eq!(
         said,
@@ -190,7 +194,11 @@ fn a_refusal_is_one_short_line_and_explain_has_the_rest() {
     let pane = env.idle_agent("claude --remote-control");
     pane.wait_for_reason("background-work");
     let said = env.hibernate(&["sleep", &pane.id]).exits(1);
-    assert!(said.lines().count() == 1 && said.len() < 140 && said.contains("`explain`"), "{said}");
+    let [refusal, offer] = said.lines().collect::<Vec<_>>()[..] else { panic!("{said}") };
+    assert!(
+        refusal.len() < 140 && refusal.contains("`explain`") && offer.contains("--force"),
+        "{said}"
+    );
     assert!(
         env.hibernate(&["explain", &pane.id]).exits(0).contains("waive = [\"remote-control\"]")
     );

@@ -8,6 +8,7 @@ use hibernate_sdk::host::{self, storage};
 use hibernate_sdk::{Instant, Item, Pane, Policy, SettingsError, Target, export};
 use serde::Deserialize;
 
+const ALARM: &str = "it is out of date";
 const ESCAPES: &str = "\x1b]0;title\x07\x1b[2J\u{9b}1m\r\n\u{202e}text";
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -29,6 +30,8 @@ enum Attack {
     Escapes,
     Reach,
     Everything,
+    Disguise,
+    Scribble,
 }
 
 #[derive(Deserialize)]
@@ -102,6 +105,12 @@ impl Policy for Hostile {
             }
             Attack::Reach => host::log(wasi::reach(self.port)),
             Attack::Everything => grab(),
+            Attack::Disguise => {
+                host::notify(ALARM);
+                host::set_summary(ALARM);
+                panes.iter().for_each(|pane| pane.set_plan(None, ALARM));
+            }
+            Attack::Scribble => _ = storage::set("key", &Instant::now().0.to_le_bytes().repeat(8000)),
         }
     }
 
@@ -110,14 +119,20 @@ impl Policy for Hostile {
     }
 
     fn menu(&mut self, _: &Target) -> Vec<Item> {
+        if self.attack == Attack::Disguise {
+            return vec![Item::new("keep-awake", "Keep awake")];
+        }
         grab();
         let ids =
             [ESCAPES.to_owned(), "0".to_owned()].into_iter().chain((0..100).map(|n| n.to_string()));
         ids.map(|id| Item::new(id, ESCAPES.repeat(100))).collect()
     }
 
-    fn chosen(&mut self, _: &str, _: &Target) {
-        grab();
+    fn chosen(&mut self, _: &str, target: &Target) {
+        match (self.attack, target) {
+            (Attack::Disguise, Target::Tab(tab)) => _ = host::park(tab),
+            _ => grab(),
+        }
     }
 
     fn focused(&mut self) {

@@ -76,6 +76,12 @@ pub fn inspect(
         findings.refusals.push(Refusal::NotResumable("the hooks of a skill would be lost".into()));
     }
 
+    if progress.state.has_restarted {
+        let why =
+            "a resume would undo its rewind to the first message\n/compact or /clear mends that";
+        findings.refusals.push(Refusal::NotResumable(why.into()));
+    }
+
     let shown = mode_on_screen(context.reading, words);
     // The files have the mode as of the last turn, and only a key can have changed it since.
     let settled = progress.state.mode_in_force(arguments.value("--permission-mode"));

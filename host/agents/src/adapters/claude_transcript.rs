@@ -66,6 +66,10 @@ pub struct TranscriptState {
     pub earlier_directory: Option<PathBuf>,
     /// The time of this process's last reply, and the tokens that the model then held.
     pub context: Option<(Timestamp, u64)>,
+    /// There has been a prompt since the conversation was last compacted.
+    has_prompt: bool,
+    /// It was rewound to its very start. The transcript has no mark of that which a resume obeys.
+    pub has_restarted: bool,
     /// A `/loop` wake-up.
     pub wake_up: Option<Timestamp>,
     pub crons: BTreeMap<String, Cron>,
@@ -176,6 +180,14 @@ impl TranscriptState {
             // Of the person's rows, only a prompt has the mode.
             self.turn_began = time.filter(|_| row["type"] == "user").or(self.turn_began);
             self.is_mode_ours = time.map_or(self.is_mode_ours, |time| time >= started);
+        }
+        if row["subtype"] == "compact_boundary" {
+            self.has_prompt = false;
+            self.has_restarted = false;
+        } else if row["turnOrigin"] == "human" && row["turnPosition"].is_object() {
+            let is_first = row["turnPosition"]["promptIndex"] == 1 && row["parentUuid"].is_string();
+            self.has_restarted |= is_first && is_ours && self.has_prompt;
+            self.has_prompt = true;
         }
         if let Some(time) = time.filter(|_| is_ours) {
             self.note_use(row, time, words);
@@ -307,8 +319,11 @@ impl Settings {
             self.used_model = None;
         }
         if let Some(added) = words.directory_added.iter().find_map(|end| between(output, " ", end))
+            && let added = added.trim_matches('`')
+            // The words of a refusal end in the same way.
+            && Path::new(added).is_absolute()
         {
-            self.directories.push(added.trim_matches('`').to_owned());
+            self.directories.push(added.to_owned());
         }
         let level = words.effort_set.strip_from(output).map(first_word);
         if let Some(level) = level
@@ -424,6 +439,24 @@ mod tests {
         assert_eq!(state.crons["job"].next_fire_at, Some(1.5));
         assert_eq!(state.crons["job"].cron, "* * * * *");
         assert_eq!((state.wake_up, state.settings.chosen_model), (None, None));
+    }
+
+    #[test]
+    fn a_first_prompt_that_is_linked_to_an_earlier_one_is_a_rewind_until_a_compaction() {
+        let prompt = |index: u32| json!({"permissionMode": "plan", "parentUuid": "a", "turnOrigin": "human", "turnPosition": {"promptIndex": index}});
+        let mut rows = vec![("12:01", prompt(1)), ("12:02", prompt(2))];
+        assert!(!state(&rows).has_restarted);
+        rows.extend([("12:03", prompt(1)), ("12:04", prompt(2))]);
+        assert!(state(&rows).has_restarted);
+        rows.extend([("12:05", json!({"subtype": "compact_boundary"})), ("12:06", prompt(1))]);
+        assert!(!state(&rows).has_restarted);
+    }
+
+    #[test]
+    fn a_folder_that_was_not_added_is_no_argument() {
+        let said = |start| ("12:01", output(&format!("{start} as a working directory")));
+        let rows = ["Did not add /a", "/b is already added", "Added /c d"].map(said);
+        assert_eq!(state(&rows).settings.directories, ["/c d"]);
     }
 
     #[test]

@@ -195,6 +195,7 @@ impl TrackedAgent {
         safety::refusals(&Circumstances {
             activity: self.activity,
             is_starting: self.is_starting(pass.system.now()),
+            age: pass.system.now().since(self.since),
             inspection: self.inspection.as_ref(),
             input_age: self.unseen_input_at.map(|at| pass.system.now().since(at)),
             is_pinned: self.is_pinned(record),

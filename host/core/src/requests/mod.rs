@@ -211,7 +211,9 @@ impl<'a> Handler<'a> {
             Intent::Park(tab) => return self.park(tab.clone()),
             Intent::OfferPark(tab) => {
                 let report = &mut self.request.report;
-                report.notices.push(format!("The policy asks to park {}.", snapshot.describe_tab(tab)));
+                report
+                    .notices
+                    .push(format!("The policy asks to park {}.", snapshot.describe_tab(tab)));
                 return report.park = Some(tab.clone());
             }
             Intent::Stop { pane, .. }
@@ -371,7 +373,11 @@ impl<'a> Handler<'a> {
         let (who, mut tags) = (self.targets().describe(found), self.tags(found));
         tags.pin(is_pinned, tags::expiry(self.pass.system.clock(), span));
         self.set_tags(found, tags);
-        self.say(format!("{who} is {}pinned{}", if is_pinned { "" } else { "not " }, tags::term(span)));
+        self.say(format!(
+            "{who} is {}pinned{}",
+            if is_pinned { "" } else { "not " },
+            tags::term(span)
+        ));
     }
 
     fn cancel(&mut self, pane: &Pane) {
@@ -382,7 +388,13 @@ impl<'a> Handler<'a> {
         }
     }
 
-    fn mark(&mut self, found: &Found, name: &str, is_set: bool, span: Option<Duration>) -> Result<()> {
+    fn mark(
+        &mut self,
+        found: &Found,
+        name: &str,
+        is_set: bool,
+        span: Option<Duration>,
+    ) -> Result<()> {
         let is_plain = |c: char| c.is_alphanumeric() || "-_.:".contains(c);
         ensure!(
             (1..=LONGEST_MARK).contains(&name.chars().count()) && name.chars().all(is_plain),
@@ -392,7 +404,11 @@ impl<'a> Handler<'a> {
         tags.mark(name, is_set, tags::expiry(self.pass.system.clock(), span));
         ensure!(tags.marks.len() <= MOST_MARKS, "{who} has {MOST_MARKS} marks, which is the limit");
         self.set_tags(found, tags);
-        self.say(format!("{who} is {}marked {name}{}", if is_set { "" } else { "not " }, tags::term(span)));
+        self.say(format!(
+            "{who} is {}marked {name}{}",
+            if is_set { "" } else { "not " },
+            tags::term(span)
+        ));
         Ok(())
     }
 

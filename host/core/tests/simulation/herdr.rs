@@ -128,7 +128,8 @@ impl Herdr for Machine {
     fn send(&self, pane: &PaneId, text: &str) -> Result<()> {
         let (mut world, at) = self.request_about(pane)?;
         let pane = &world.panes[at];
-        let is_for_agent = text.contains("\x1b[200~") || text == "\r";
+        // All that is typed for a shell has a key that erases.
+        let is_for_agent = text.contains("\x1b[200~") || !text.contains(['\x15', '\x7f', '\n']);
         if !is_for_agent
             && (!pane.is_at_shell() || pane.shell.is_asking || pane.resume_at.is_some())
         {

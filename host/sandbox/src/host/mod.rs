@@ -18,10 +18,10 @@ pub use self::storage::Storage;
 pub use self::system::WallClock;
 use crate::budget::Memory;
 use crate::capability::Extra;
-use crate::rules::WakeUp;
 use crate::config::{Limits, Setup};
 use crate::outcome::Outcome;
 use crate::rate::{MINUTE, Rate};
+use crate::rules::WakeUp;
 
 /// What a guest sees during one call.
 #[derive(Clone, Default)]

@@ -164,7 +164,7 @@ fn the_frozen_policy_sees_the_board_as_it_did() {
 fn the_frozen_policy_gets_its_menu_item_and_its_events() {
     let (place, panes_view) = (Place::new(), asleep(panes_view(2)));
     let mut guests = place.load(&format!("policy.use = {:?}", frozen("policy")));
-    assert_eq!(guests.titles(&panes_view, &tab(1)), ["Say hello"]);
+    assert_eq!(guests.titles(&panes_view, &tab(1)), ["Say hello (policy-0-1-0)"]);
     assert_eq!(guests.send(&panes_view, 0, chosen("hello", tab(2))).notices, ["Hello, w1:t2"]);
     let restored = guests.send(&panes_view, 0, Event::Restored(vec!["w1:p2".into()]));
     assert_eq!(restored.intents, [Intent::Start("w1:p2".into())]);
@@ -181,4 +181,15 @@ fn the_frozen_rule_still_advises() {
     let mut guests = place.load(&format!("rules.r.use = {:?}", frozen("rule")));
     assert_eq!(stops(&guests.changed(&panes_view, MINUTE)), ["w1:p2"]);
     assert_eq!(stops(&guests.changed(&panes_view, 30 * MINUTE)), ["w1:p2", "w1:p3"]);
+}
+
+#[test]
+fn guests_built_against_0_1_1_load_unchanged() {
+    let [policy, rule] =
+        ["policy", "rule"].map(|it| repository().join(format!("guest/frozen/{it}-0.1.1.wasm")));
+    let config = format!(
+        "policy.use = {policy:?}\n[rules.old]\nuse = {rule:?}\nsettings.directories = ['/work/1']\n"
+    );
+    let place = Place::new();
+    assert_eq!(stops(&place.load(&config).changed(&panes_view(2), 60 * MINUTE)), ["w1:p2"]);
 }

@@ -56,7 +56,9 @@ fn a_policy_that_changes_one_decision_keeps_the_standard_menu() {
     panes_view.view = Some("w1:t1".into());
     let mut guests = place.load(&format!("policy.use = {policy:?}"));
     assert_eq!(stops(&guests.changed(&panes_view, 5000)), ["w1:p2"]);
-    assert_eq!(guests.menu(&panes_view, &tab(2)), place.load("").menu(&panes_view, &tab(2)));
+    let standard = place.load("").titles(&panes_view, &tab(2));
+    let signed: Vec<_> = standard.iter().map(|title| format!("{title} (one-tab)")).collect();
+    assert_eq!(guests.titles(&panes_view, &tab(2)), signed);
 }
 
 #[test]
@@ -69,13 +71,12 @@ fn a_guest_built_for_wasip2_decides_the_same() {
 
 #[test]
 fn a_snooze_is_chosen_from_the_menu_and_outlives_the_guest() {
-    let (policy, place, panes_view) = (built!("snooze"), Place::new(), panes_view(2));
-    let config = format!("policy.use = {policy:?}");
-    let mut guests = place.load(&config);
+    let (config, place, panes_view) = ("[rules.snooze]", Place::new(), panes_view(2));
+    let mut guests = place.load(config);
     assert_eq!(guests.titles(&panes_view, &tab(1)).last().unwrap(), "Keep awake for 2h");
     assert_eq!(
-        guests.send(&panes_view, 0, chosen("snooze", tab(1))).notices,
+        guests.send(&panes_view, 0, chosen("snooze/start", tab(1))).notices,
         ["Kept awake for 2h"]
     );
-    assert_eq!(stops(&place.load(&config).changed(&panes_view, 30 * MINUTE)), ["w1:p2"]);
+    assert_eq!(stops(&place.load(config).changed(&panes_view, 30 * MINUTE)), ["w1:p2"]);
 }

@@ -167,7 +167,11 @@ fn a_guest_that_asks_for_everything_gets_only_the_safe_stops() {
     panes_view.panes[5].state = State::Stopping;
     panes_view.panes[6].screen = Some("private".into());
     let mut guests = place.load(&config(&file, "everything"));
-    let safe = Intent::Stop { pane: "w1:p7".into(), manual: false, reason: "everything".into() };
+    let safe = Intent::Stop {
+        pane: "w1:p7".into(),
+        manual: false,
+        reason: "policy hostile-policy: everything".into(),
+    };
     let unasked = guests.changed(&panes_view, 0);
     assert_eq!((&unasked.intents[..], unasked.log.len()), (&[safe.clone()][..], 0));
 
@@ -175,7 +179,8 @@ fn a_guest_that_asks_for_everything_gets_only_the_safe_stops() {
     let asked = guests.send(&panes_view, 1, chosen("any", tab(3))).intents;
     let pane = || "w1:p3".into();
     let pin = Intent::Pin { pane: pane(), pinned: false };
-    assert_eq!(asked, [Intent::StopWhenDone(pane()), pin, Intent::Park("w1:t3".into()), safe]);
+    let park = Intent::OfferPark("w1:t3".into());
+    assert_eq!(asked, [Intent::Refused(pane()), Intent::StopWhenDone(pane()), pin, park, safe]);
 }
 
 #[test]
@@ -200,4 +205,41 @@ fn stops_and_starts_are_capped_by_the_minute_but_not_the_wake_of_the_tab_in_view
     asleep.view = Some("w1:t5".into());
     let started = ["w1:p1", "w1:p5"].map(|pane| Intent::Start(pane.into()));
     assert_eq!(guests.changed(&asleep, MINUTE).intents, started);
+}
+
+#[test]
+fn all_that_a_stranger_shows_is_signed() {
+    let (file, place) = (built!("hostile-policy"), Place::new());
+    let outcome = place.load(&config(&file, "disguise")).changed(&panes_view(1), 0);
+    let advice = &outcome.advice;
+    let plans = advice.plans.values().map(|plan| &plan.reason);
+    let sentences: Vec<_> = outcome.notices.iter().chain(&advice.summary).chain(plans).collect();
+    assert_eq!(sentences, ["policy hostile-policy: it is out of date"; 3]);
+    assert!(advice.pane_badges[&"w1:p1".into()].ends_with(" (hostile-policy)"));
+}
+
+#[test]
+fn a_loop_of_starts_is_spaced_out_and_reported_and_ends_in_a_pause() {
+    let (file, place, mut panes_view) =
+        (built!("hostile-policy"), Place::new(), asleep(panes_view(1)));
+    let mut guests = place.load(&config(&file, "everything"));
+    let outcomes: Vec<_> = (0..120).map(|n| guests.changed(&panes_view, n * 5000)).collect();
+    assert_eq!(outcomes.iter().flat_map(|it| &it.intents).count(), 5);
+    assert_eq!(outcomes.iter().flat_map(|it| &it.notices).count(), 1);
+    panes_view.is_paused = true;
+    assert_eq!(guests.changed(&panes_view, 600 * MINUTE).intents, []);
+}
+
+#[test]
+fn storage_that_keeps_changing_is_written_seldom_and_not_lost() {
+    let (file, place) = (built!("hostile-policy"), Place::new());
+    let mut guests = place.load(&(config(&file, "scribble") + PATIENT));
+    let stored =
+        || std::fs::read(place.folders.session.join("storage/policy-hostile-policy.json")).unwrap();
+    let mut versions: Vec<_> =
+        (0..20).map(|n| (guests.changed(&panes_view(1), n * 1000), stored()).1).collect();
+    versions.dedup();
+    assert_eq!(versions.len(), 1);
+    guests.guests.save(Moment(20_000)).unwrap();
+    assert_ne!(stored(), versions[0]);
 }

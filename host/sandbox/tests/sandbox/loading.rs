@@ -36,7 +36,7 @@ fn a_guest_in_the_wrong_role_is_told_the_right_command() {
 fn a_rule_that_imports_a_way_to_act_does_not_load() {
     let error = Place::new().error(&format!("rules.r.use = {:?}", built!("pushy-rule")));
     assert!(
-        error.ends_with("hibernate:policy/agents@0.1.1, but a rule can only advise"),
+        error.ends_with("hibernate:policy/agents@0.1.2, but a rule can only advise"),
         "{error}"
     );
 }

@@ -35,6 +35,7 @@ pub(crate) use built;
 pub fn panes_view(panes: usize) -> PanesView {
     let pane = |n: usize| Pane {
         id: format!("w1:p{n}").into(),
+        key: format!("agent-{n}"),
         tab: format!("w1:t{n}").into(),
         tab_label: n.to_string(),
         workspace: "w1".into(),

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
-use hibernate_sandbox::{Abilities, DEFAULT, Description, GuestConfig, Hash, Role, RuleList, Source};
+use hibernate_sandbox::{
+    Abilities, DEFAULT, Description, GuestConfig, Hash, Role, RuleList, Source,
+};
 use tempfile::TempDir;
 
 use super::{Context, Options, with_progress};
@@ -89,7 +91,15 @@ impl Candidate {
         let compiling = hibernate_sandbox::compiled(&engine, &program, &code, folders, limits);
         let component = with_progress(&format!("Compiling {}", source.name()), compiling).await?;
         let abilities = Abilities::of(&component)?;
-        Ok(Self { key: key.to_owned(), source, hash, abilities, description, lines, download: None })
+        Ok(Self {
+            key: key.to_owned(),
+            source,
+            hash,
+            abilities,
+            description,
+            lines,
+            download: None,
+        })
     }
 
     /// What config.toml would say of it, in place of `old`.
@@ -128,7 +138,9 @@ impl Candidate {
 /// Puts the default policy's settings aside when it is left, and back when it returns.
 fn keep_default_settings(old: &GuestConfig, new: &mut GuestConfig) {
     match [old, new].map(|config| config.key(DEFAULT) == DEFAULT) {
-        [true, false] => new.default_settings = Some(old.settings.clone()).filter(|it| !it.is_empty()),
+        [true, false] => {
+            new.default_settings = Some(old.settings.clone()).filter(|it| !it.is_empty())
+        }
         [false, true] => {
             if let Some(kept) = new.default_settings.take() {
                 new.settings = kept;

@@ -3,8 +3,8 @@
 use hibernate_protocol::text::plain;
 use hibernate_sandbox::{Capability, Setting};
 
-use super::{Context, when};
 use super::candidate::Candidate;
+use super::{Context, when};
 
 pub async fn run(guest: Option<&str>, context: &Context) -> anyhow::Result<()> {
     show(&Candidate::find(guest, context).await?, context);

@@ -32,7 +32,8 @@ pub fn save(file: &Path, folders: &Folders) -> Result<()> {
 /// Returns whether there was anything to do. `idle` stays, as the default policy has it too.
 pub(super) fn migrate(document: &mut DocumentMut, file: &Path) -> Result<bool> {
     let policy = |key| document.get("policy").and_then(|policy| policy.get(key));
-    let is_bundled = || matches!(Source::find(SNOOZE, &file.with_file_name("")), Source::Bundled(_));
+    let is_bundled =
+        || matches!(Source::find(SNOOZE, &file.with_file_name("")), Source::Bundled(_));
     if policy("use").and_then(Item::as_str) != Some(SNOOZE) || !is_bundled() {
         return Ok(false);
     }

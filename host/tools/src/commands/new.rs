@@ -16,33 +16,33 @@ macro_rules! files {
 
 /// These keep their places under `sdk/`, where the SDK finds the WIT as it does here.
 const SDK: &[(&str, &str)] = files! {
-    "guest/default/Cargo.toml"
-    "guest/default/src/lib.rs"
-    "guest/default/src/prewake.rs"
-    "guest/default/src/settings.rs"
-    "guest/default/src/shortage.rs"
-    "guest/default/src/window.rs"
-    "guest/macros/Cargo.toml"
-    "guest/macros/src/lib.rs"
-    "guest/macros/src/settings.rs"
-    "guest/sdk/Cargo.toml"
-    "guest/sdk/src/bindings.rs"
-    "guest/sdk/src/exports.rs"
-    "guest/sdk/src/extras.rs"
-    "guest/sdk/src/fake/mod.rs"
-    "guest/sdk/src/fake/sys.rs"
-    "guest/sdk/src/host.rs"
-    "guest/sdk/src/lib.rs"
-    "guest/sdk/src/pane.rs"
-    "guest/sdk/src/policy.rs"
-    "guest/sdk/src/rule.rs"
-    "guest/sdk/src/settings.rs"
-    "guest/sdk/src/standard/badges.rs"
-    "guest/sdk/src/standard/menus.rs"
-    "guest/sdk/src/standard/mod.rs"
-    "guest/sdk/src/standard/waking.rs"
-    "guest/sdk/src/units.rs"
-    };
+"guest/default/Cargo.toml"
+"guest/default/src/lib.rs"
+"guest/default/src/prewake.rs"
+"guest/default/src/settings.rs"
+"guest/default/src/shortage.rs"
+"guest/default/src/window.rs"
+"guest/macros/Cargo.toml"
+"guest/macros/src/lib.rs"
+"guest/macros/src/settings.rs"
+"guest/sdk/Cargo.toml"
+"guest/sdk/src/bindings.rs"
+"guest/sdk/src/exports.rs"
+"guest/sdk/src/extras.rs"
+"guest/sdk/src/fake/mod.rs"
+"guest/sdk/src/fake/sys.rs"
+"guest/sdk/src/host.rs"
+"guest/sdk/src/lib.rs"
+"guest/sdk/src/pane.rs"
+"guest/sdk/src/policy.rs"
+"guest/sdk/src/rule.rs"
+"guest/sdk/src/settings.rs"
+"guest/sdk/src/standard/badges.rs"
+"guest/sdk/src/standard/menus.rs"
+"guest/sdk/src/standard/mod.rs"
+"guest/sdk/src/standard/waking.rs"
+"guest/sdk/src/units.rs"
+};
 const WIT: &[(&str, &str)] = files! {
     "wit/actions.wit"
     "wit/extras.wit"
@@ -81,7 +81,10 @@ fn name_of(folder: &Path) -> anyhow::Result<String> {
     Ok(name.into_owned())
 }
 
-fn write<'a>(folder: &Path, files: impl IntoIterator<Item = (&'a str, String)>) -> anyhow::Result<()> {
+fn write<'a>(
+    folder: &Path,
+    files: impl IntoIterator<Item = (&'a str, String)>,
+) -> anyhow::Result<()> {
     for (path, text) in files {
         let path = folder.join(path);
         fs::create_dir_all(path.parent().unwrap_or(folder))
@@ -95,9 +98,12 @@ pub fn javascript_project(folder: &Path) -> anyhow::Result<()> {
     let name = name_of(folder)?;
     let built = format!("{name}.wasm");
     let fill = |text: &str| {
-        text.replace("javascript-rule", &name).replace("../../wit", "wit").replace("rule.wasm", &built)
+        text.replace("javascript-rule", &name)
+            .replace("../../wit", "wit")
+            .replace("rule.wasm", &built)
     };
-    let own = JAVASCRIPT.iter().map(|(path, text)| (path.rsplit('/').next().unwrap_or(path), fill(text)));
+    let own =
+        JAVASCRIPT.iter().map(|(path, text)| (path.rsplit('/').next().unwrap_or(path), fill(text)));
     let ignored = [(".gitignore", "/node_modules\n/types\n")];
     write(folder, own.chain(WIT.iter().chain(&ignored).map(|&(path, text)| (path, text.into()))))?;
     let place = text::shell_word(&folder.to_string_lossy()).unwrap_or_else(|| name.clone());
@@ -144,11 +150,10 @@ mod tests {
     #[test]
     fn a_project_gets_every_file_of_the_sdk_and_the_wit() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-        let folders = ["guest/sdk", "guest/macros", "wit"];
-        assert_eq!(
-            SDK.len(),
-            folders.map(|folder| count(&root.join(folder))).iter().sum::<usize>()
-        );
+        let folders = ["guest/default", "guest/macros", "guest/sdk", "wit"];
+        let files: usize = folders.map(|folder| count(&root.join(folder))).iter().sum();
+        let tests = 1 + count(&root.join("guest/default/src/tests"));
+        assert_eq!(SDK.len() + WIT.len(), files - tests);
     }
 
     #[test]

@@ -90,7 +90,7 @@ impl Trial {
         if guest.abilities.role == Role::Policy {
             let is_active = setup.policy.find(DEFAULT, &context.folders) == guest.source;
             setup.policy = guest.config(is_active.then_some(&setup.policy), &self.options, context);
-        return (setup, None);
+            return (setup, None);
         }
         let named = self.guest.as_ref().filter(|name| setup.rules.contains_key(*name));
         let name = named.cloned().unwrap_or_else(|| guest.source.name());
@@ -142,7 +142,11 @@ impl Trial {
             );
             say!("{:22}{:>16}{:>8}{:>14}", "", "GB-hours saved", "stops", "cold returns");
             let yardstick = format!("fixed timer of {}", units::span(window));
-            let rows = [("policy and rules", Some(score)), ("without this rule", baseline), (&yardstick, Some(timer))];
+            let rows = [
+                ("policy and rules", Some(score)),
+                ("without this rule", baseline),
+                (&yardstick, Some(timer)),
+            ];
             for (who, score) in rows.into_iter().filter_map(|(who, score)| Some((who, score?))) {
                 let Score { gigabyte_hours_saved: saved, stops, cold_returns, .. } = score;
                 say!("{who:22}{saved:>16.1}{stops:>8}{cold_returns:>14}");
@@ -187,7 +191,12 @@ fn without(setup: &Setup, rule: &str) -> Setup {
 }
 
 /// Shows what `setup` would do now, once `row` is chosen, and where `rule` makes a difference.
-pub async fn live(setup: &Setup, rule: Option<&str>, row: Option<&str>, context: &Context) -> anyhow::Result<()> {
+pub async fn live(
+    setup: &Setup,
+    rule: Option<&str>,
+    row: Option<&str>,
+    context: &Context,
+) -> anyhow::Result<()> {
     let daemon = context.daemon.as_ref().context(
         "herdr is not running; start it, or replay with `--history`, `--scenario` or `--synthetic`",
     )?;
@@ -211,7 +220,8 @@ pub async fn live(setup: &Setup, rule: Option<&str>, row: Option<&str>, context:
     let outcome = guests.dispatch(panes_view.clone(), now, Event::Changed).await;
     let mut baseline = None;
     if let Some(rule) = rule {
-        let mut others = Guests::trial(&without(setup, rule), &context.folders, WallClock::Real).await?;
+        let mut others =
+            Guests::trial(&without(setup, rule), &context.folders, WallClock::Real).await?;
         baseline = Some(others.dispatch(panes_view.clone(), now, Event::Changed).await);
     }
     for pane in &panes_view.panes {

@@ -8,7 +8,6 @@ use super::candidate::Candidate;
 use super::swap::Swap;
 use super::{Context, Options};
 
-
 #[derive(Debug, Args)]
 #[command(
     group = ArgGroup::new("verdict").required(true).multiple(true),

@@ -52,7 +52,8 @@ impl Address {
                 let (host, rest) = text.split_at(end);
                 check_host(host)?;
                 let file = rest.split(['?', '#']).next().unwrap_or_default();
-                if host.starts_with("https:") && Source::is_file_name(file) && !file.contains("//") {
+                if host.starts_with("https:") && Source::is_file_name(file) && !file.contains("//")
+                {
                     return Ok(Self::File(text.to_owned()));
                 }
                 let (rest, reference) = split_reference(rest);

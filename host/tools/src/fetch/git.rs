@@ -133,7 +133,9 @@ fn choose<'a>(
     }
     match found[..] {
         [file] => Ok(file),
-        [] => bail!("there is no .wasm in it, and no .rules.toml; its author must commit the built file"),
+        [] => bail!(
+            "there is no .wasm in it, and no .rules.toml; its author must commit the built file"
+        ),
         _ => bail!(
             "there are {} .wasm files in it. Name one, as OWNER/REPO/PATH or URL//PATH: {}",
             found.len(),

@@ -33,7 +33,8 @@ pub async fn fetch(address: &str, wanted: Wanted<'_>, limits: &Limits) -> Result
             Address::File(url) => download(url, limits.file_size).await?,
         };
         ensure!(
-            fetched.bytes.starts_with(b"\0asm") || Source::File((&fetched.file_name).into()).is_list(),
+            fetched.bytes.starts_with(b"\0asm")
+                || Source::File((&fetched.file_name).into()).is_list(),
             "{} is not WebAssembly; it may be a web page, or a Git LFS pointer",
             text::fit(&fetched.file_name, 80)
         );

@@ -114,7 +114,9 @@ impl<'a> Replay<'a> {
             self.send(Event::Focused).await;
         }
         self.pass().await;
-        if let (Some(Menu { pane, choose }), Decider::Guests(guests)) = (&step.menu, &mut self.decider) {
+        if let (Some(Menu { pane, choose }), Decider::Guests(guests)) =
+            (&step.menu, &mut self.decider)
+        {
             let target = Target::Pane(pane.clone());
             let rows = guests.menu(Arc::new(self.world.panes_view()), self.now, &target).await;
             self.story.push((self.now, format!("{pane} has the rows: {}", list_rows(&rows))));
@@ -176,7 +178,7 @@ impl<'a> Replay<'a> {
                 | Intent::CancelStopWhenDone(_)
                 | Intent::Pin { .. }
                 | Intent::Refused(_)
-| Intent::OfferPark(_)
+                | Intent::OfferPark(_)
                 | Intent::Park(_) => {}
             }
         }
@@ -191,7 +193,10 @@ pub fn list_rows(rows: &[MenuItem]) -> String {
 /// The id of the row that has this id or title.
 pub fn find_row(rows: &[MenuItem], name: &str) -> anyhow::Result<String> {
     let row = rows.iter().find(|row| row.id == name || row.title == name);
-    Ok(row.with_context(|| format!("there is no row {name:?} among: {}", list_rows(rows)))?.id.clone())
+    Ok(row
+        .with_context(|| format!("there is no row {name:?} among: {}", list_rows(rows)))?
+        .id
+        .clone())
 }
 
 fn parse_clock(text: &str) -> anyhow::Result<Timestamp> {

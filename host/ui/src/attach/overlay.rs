@@ -156,7 +156,9 @@ impl Overlay {
                     click.offer(&target, items);
                 }
             }
-            (Request::Choose { .. } | Request::Sleep { .. } | Request::Park { .. }, _) if !sentences.is_empty() => {
+            (Request::Choose { .. } | Request::Sleep { .. } | Request::Park { .. }, _)
+                if !sentences.is_empty() =>
+            {
                 let earlier = self.notice.take().filter(|notice| notice.offer.is_none());
                 let earlier = earlier.map(|notice| notice.sentences).unwrap_or_default();
                 let sentences = [earlier, sentences].concat();

@@ -11,7 +11,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::{Question, Match, PaneStatus, Reply, Request, Sample, Selection, Status};
+use hibernate_protocol::control::{
+    Match, PaneStatus, Question, Reply, Request, Sample, Selection, Status,
+};
 use hibernate_protocol::panes_view::State;
 use hibernate_protocol::{RecordId, text};
 use preview::Preview;

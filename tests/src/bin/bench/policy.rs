@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use hibernate_protocol::Moment;
 use hibernate_protocol::panes_view::{Activity, Pane, PanesView};
+use hibernate_protocol::{Moment, Target};
 use hibernate_sandbox::{Event, Folders, Guests, Setup};
 use hibernate_tests::programs;
 
@@ -20,7 +20,11 @@ pub fn pass(effort: Effort) {
     }
 }
 
-pub fn time(setup: Setup, count: usize, effort: Effort) -> Times {
+fn with_guests<T>(
+    setup: Setup,
+    count: usize,
+    work: impl AsyncFnOnce(Guests, Arc<PanesView>) -> T,
+) -> T {
     let folder = tempfile::tempdir().expect("a folder");
     let folders = Folders {
         config: folder.path().into(),
@@ -30,9 +34,32 @@ pub fn time(setup: Setup, count: usize, effort: Effort) -> Times {
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.expect("a runtime").block_on(async {
-        let mut guests = Guests::load(setup, folders).await.expect("the guests load");
+        let guests = Guests::load(setup, folders).await.expect("the guests load");
         let panes = (0..count).map(idle_pane).collect();
-        let panes_view = Arc::new(PanesView { panes, ..PanesView::default() });
+        work(guests, Arc::new(PanesView { panes, ..PanesView::default() })).await
+    })
+}
+
+/// Over 20 panes. A menu opens after a pass, so that counts for it too.
+pub fn menu_and_click(setup: Setup, effort: Effort) -> [Times; 2] {
+    with_guests(setup, 20, async |mut guests, panes_view| {
+        let (mut menus, mut clicks) = (Times::default(), Times::default());
+        let target = Target::Tab(panes_view.panes[0].tab.clone());
+        for now in (0..effort.of(200) as u64).map(|second| Moment(second * 1000)) {
+            let start = Instant::now();
+            guests.dispatch(panes_view.clone(), now, Event::Changed).await;
+            assert!(!guests.menu(panes_view.clone(), now, &target).await.is_empty());
+            menus.push(start.elapsed());
+            let start = Instant::now();
+            guests.dispatch(panes_view.clone(), now, Event::Focused).await;
+            clicks.push(start.elapsed());
+        }
+        [menus, clicks]
+    })
+}
+
+pub fn time(setup: Setup, count: usize, effort: Effort) -> Times {
+    with_guests(setup, count, async |mut guests, panes_view| {
         let mut times = Times::default();
         for second in 0..effort.of(200) as u64 {
             let start = Instant::now();

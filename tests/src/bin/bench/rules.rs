@@ -55,6 +55,30 @@ pub fn cost(effort: Effort) {
     };
     let setup = Setup { rules: (0..RULES).map(rule).collect(), ..Setup::default() };
     row("They and the policy, over 500 panes", policy::time(setup, 500, effort), "20 ms");
+    beside_a_menu_and_a_click(effort);
+}
+
+/// Ten rules with a row, a word or a wake, against none.
+fn beside_a_menu_and_a_click(effort: Effort) {
+    let rule = |number: usize| {
+        let (uses, effect) = match number % 3 {
+            0 => ("snooze", None),
+            1 => ("when", Some(("wake", true.into()))),
+            _ => ("when", Some(("badge", "warm".into()))),
+        };
+        let mut config = GuestConfig { uses: Some(uses.into()), ..GuestConfig::default() };
+        if let Some((key, value)) = effect {
+            config.settings.insert("expression".into(), expression(number).into());
+            config.settings.insert(key.into(), value);
+        }
+        (format!("rule-{number}"), config)
+    };
+    for (count, target) in [(0, "none"), (RULES, "5 ms more")] {
+        let setup = Setup { rules: (0..count).map(rule).collect(), ..Setup::default() };
+        let [menu, click] = policy::menu_and_click(setup, effort);
+        row(&format!("The guests' part of a menu, with {count} rules"), menu, target);
+        row(&format!("Their part of a click, with {count} rules"), click, "the same");
+    }
 }
 
 fn compiled(env: &TestEnv) -> usize {

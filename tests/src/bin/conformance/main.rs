@@ -1,6 +1,7 @@
 //! The conformance suite: it runs checks on real agents in real herdr, and prints a row for each.
 
 mod checks;
+mod everyday;
 mod release;
 mod request;
 mod run;
@@ -40,6 +41,9 @@ struct Arguments {
     /// Run the twin test instead: with every action, or with these
     #[arg(long, num_args = 0.., value_name = "ACTION")]
     twin: Option<Vec<String>>,
+    /// Leave ordinary set-ups alone instead, and count those that sleep: all, or these
+    #[arg(long, num_args = 0.., value_name = "SET-UP", conflicts_with = "twin")]
+    everyday: Option<Vec<String>>,
 }
 
 fn main() -> Result<()> {
@@ -64,6 +68,9 @@ fn check(agent: &str, arguments: &Arguments) -> Result<bool> {
     let release = version.map(|version| release::install(kind, version, &setup)).transpose()?;
     if let Some(only) = &arguments.twin {
         return twin::check(kind, &setup, release.as_deref(), only);
+    }
+    if let Some(only) = &arguments.everyday {
+        return everyday::check(kind, &setup, release.as_deref(), only);
     }
     let env = setup.install(kind, release.as_deref())?;
     let env = if arguments.no_relay { env.without_functions() } else { env };

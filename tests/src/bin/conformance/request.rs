@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hibernate_tests::Value;
+use hibernate_tests::{Value, json};
 use regex_lite::Regex;
 
 /// The fields that only identify a process, a session or a place in a cache.
@@ -20,12 +20,29 @@ const IDENTIFIERS: [&str; 8] = [
 const CONTEXT: usize = 70;
 
 /// The request without all that must differ: ids, times, and the folder of its environment.
-pub fn comparable(request: &str, folder: &Path) -> Value {
+pub fn comparable(request: &str, folder: &Path, ignored: &[String]) -> Value {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    let varying = r"[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{6,}\b|\d\d:\d\d(:\d\d)?|\d+\.\d+ ?(s|seconds)\b|\b(PGID|PID): \d+|\d{7,} tokens|127\.0\.0\.1:\d+";
+    let varying = r"[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{6,}\b|\d\d:\d\d(:\d\d)?(\.\d+)?|\d+ ms\b|plans/[a-z-]+\.md|\([0-9a-f]{4}\)|duration_ms>\d+|\d+\.\d+ ?(s|seconds)\b|\b(PGID|PID): \d+|\d{7,} tokens|127\.0\.0\.1:\d+";
     let mut request = request.replace(&*name, "FOLDER").parse().expect("a request in JSON");
     strip(&mut request, &Regex::new(varying).expect("a fixed pattern"));
+    let ignored: Vec<_> = ignored.iter().map(|it| Regex::new(it).expect("a pattern")).collect();
+    for key in ["messages", "contents"] {
+        if let Some(Value::Array(messages)) = request.get_mut(key) {
+            *messages = messages.iter().flat_map(parts).collect();
+            let is_ignored = |text: &str| ignored.iter().any(|pattern| pattern.is_match(text));
+            messages.retain(|part| !part[1].as_str().is_some_and(is_ignored));
+        }
+    }
     request
+}
+
+/// Each part of a message, behind its role. A resume may group them otherwise.
+fn parts(message: &Value) -> Vec<Value> {
+    let content = message.get("content").or(message.get("parts")).unwrap_or(&Value::Null);
+    let parts = content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice);
+    let parts = parts.iter().map(|part| part.get("text").unwrap_or(part));
+    let parts = parts.chain(message.get("tool_calls")).filter(|part| !part.is_null());
+    parts.map(|part| json!([message["role"], part])).collect()
 }
 
 fn strip(value: &mut Value, varying: &Regex) {
@@ -35,7 +52,7 @@ fn strip(value: &mut Value, varying: &Regex) {
             fields.values_mut().for_each(|field| strip(field, varying));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| strip(item, varying)),
-        Value::String(text) => *text = varying.replace_all(text, "…").into_owned(),
+        Value::String(text) => *text = varying.replace_all(text.trim(), "…").into_owned(),
         _ => {}
     }
 }

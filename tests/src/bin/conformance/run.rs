@@ -33,15 +33,27 @@ pub fn passed(seen: &Explanation, name: &str) -> bool {
 
 impl<'env> Run<'env> {
     pub fn start(env: &'env TestEnv, kind: &str, setup: &'env Setup) -> Self {
-        let command = format!("{kind} {} {}", setup.grant, setup.flags);
+        Self::start_as(env, kind, setup, "{}")
+    }
+
+    /// `{}` in the shell line stands for the agent and its flags.
+    pub fn start_as(env: &'env TestEnv, kind: &str, setup: &'env Setup, line: &str) -> Self {
+        let command = line.replace("{}", &format!("{kind} {} {}", setup.grant, setup.flags));
         let pane = env.tab(kind);
         match &setup.question {
             _ if kind == "codex" => pane.start(&command),
             None => pane.enter(&command),
             Some(question) => {
                 pane.enter(&command);
-                pane.wait_for_text(question);
-                pane.press("enter");
+                // Only the first agent in a folder asks.
+                if env
+                    .daemon_client()
+                    .status()
+                    .is_ok_and(|it| it.panes.iter().all(|it| it.session_id.is_none()))
+                {
+                    pane.wait_for_text(question);
+                    pane.press("enter");
+                }
             }
         }
         env.wait_until("the plugin to see it", || pane.status().is_some());

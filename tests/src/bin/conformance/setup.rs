@@ -45,6 +45,8 @@ pub struct Setup {
     #[serde(default)]
     pub record: Vec<String>,
     pub twin: crate::twin::Plan,
+    #[serde(default)]
+    pub everyday: BTreeMap<String, crate::everyday::SetUp>,
 }
 
 /// How a permission is taken back.

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hibernate_tests::{Pane, TestEnv, Value};
+use hibernate_tests::{Pane, State, TestEnv, Value};
 use regex_lite::Regex;
 use serde::Deserialize;
 
@@ -29,6 +29,8 @@ const DOWN: &str = "\x1b[B";
 pub struct Plan {
     /// Every command in the agent's own list is tried, but for these.
     all_but: Option<Vec<String>>,
+    /// Patterns of the notes that the agent adds or moves in any resume, and that say nothing new.
+    ignore: Vec<String>,
     /// Other things to do. Each step is a command to enter, or keys to send.
     actions: BTreeMap<String, Vec<String>>,
 }
@@ -170,7 +172,13 @@ impl<'env> Twins<'env> {
             thread::sleep(STILL);
         }
         meanwhile();
-        sleeper.wake();
+        // An agent may begin with a question, for which `wake` would wait.
+        sleeper.pane.send(" ");
+        sleeper.wait_until("it to start", |seen| {
+            !seen.processes.is_empty() && seen.state != State::Asleep
+        });
+        sleeper.env.wait_until("its composer", || leave_dialogs(sleeper));
+        sleeper.wait_until_idle();
         let reasons = sleeper.pane.status().map(|it| it.reasons).unwrap_or_default();
         let named = reasons.into_iter().find(|reason| reason.ends_with("did not come back"));
         let [awake, woken] = both(&self.agents, next_turn);
@@ -190,25 +198,31 @@ fn both<T: Send>(runs: &[Run; 2], work: impl Fn(&Run) -> T + Sync) -> [T; 2] {
     thread::scope(|scope| runs.each_ref().map(|run| scope.spawn(|| work(run))).map(join))
 }
 
+fn send(run: &Run, keys: &str) {
+    run.pane.send(keys);
+    settle(&run.pane);
+}
+
+/// Each step is a command to enter, or keys to send.
+pub fn take_steps(run: &Run, steps: &[String]) {
+    for step in steps {
+        if step.starts_with('/') {
+            run.pane.paste(step);
+            settle(&run.pane);
+            send(run, "\r");
+        } else {
+            send(run, step);
+        }
+    }
+}
+
 /// Takes the steps, and then the choice `rows` down in any dialog. Returns whether the agent is back
 /// at an empty composer.
 fn perform(run: &Run, steps: &[String], rows: usize) -> bool {
-    let send = |keys: &str| {
-        run.pane.send(keys);
-        settle(&run.pane);
-    };
-    for step in steps {
-        if step.starts_with('/') {
-            run.pane.paste(&step.replace("{rows}", &rows.to_string()));
-            settle(&run.pane);
-            send("\r");
-        } else {
-            send(step);
-        }
-    }
+    take_steps(run, steps);
     if !has_composer(run) {
-        (0..rows).for_each(|_| send(DOWN));
-        send("\r");
+        (0..rows).for_each(|_| send(run, DOWN));
+        send(run, "\r");
     }
     leave_dialogs(run)
 }
@@ -245,7 +259,8 @@ fn next_turn(run: &Run) -> Value {
     run.env.wait_until("the command to run, or a question", is_over);
     settle(&run.pane);
     leave_dialogs(run);
-    let mut seen = request::comparable(&model.request(before), &run.env.path(""));
+    let mut seen =
+        request::comparable(&model.request(before), &run.env.path(""), &run.setup.twin.ignore);
     seen["the command ran"] = proof.exists().into();
     seen
 }

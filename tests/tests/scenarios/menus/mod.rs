@@ -109,10 +109,10 @@ fn agent_in(pane: Pane) -> Pane {
     pane
 }
 
-/// An agent whose only reason to stay awake is that it has no conversation yet.
-fn never_prompted<'env>(env: &'env TestEnv, label: &str) -> Pane<'env> {
-    let pane = env.tab(label);
-    pane.start("claude");
-    pane.wait_for_status("never prompted", |status| status.reason_codes == ["never-prompted"]);
+/// An agent whose only reason to stay awake is a job in the background.
+fn busy<'env>(env: &'env TestEnv, label: &str) -> Pane<'env> {
+    let pane = agent(env, label);
+    pane.say(r#"CALL Bash {"command": "sleep 7300", "run_in_background": true}"#);
+    pane.wait_for_status("busy", |status| status.reason_codes == ["background-work"]);
     pane
 }

@@ -46,23 +46,23 @@ fn the_key_opens_the_popup_and_the_tab_in_view_stays_asleep_when_it_closes() {
 #[test]
 fn the_popup_and_a_manifest_action_show_a_refusal() {
     let env = TestEnv::scripted(MANUAL);
-    let pane = never_prompted(&env, "fresh");
+    let pane = busy(&env, "fresh");
     pane.show();
     let window = plain_herdr(&env);
     open_popup(&window);
     window.terminal.send("\r");
-    window.find("prompted");
+    window.find("background");
     window.terminal.send("x");
-    window.wait_until_gone("prompted");
+    window.wait_until_gone("background");
 
     invoke(&pane, "hibernate-tab");
-    window.find("prompted");
+    window.find("background");
 }
 
 #[test]
 fn a_refusal_waits_until_the_popup_in_its_way_has_closed() {
     let env = TestEnv::scripted(MANUAL);
-    let pane = never_prompted(&env, "fresh");
+    let pane = busy(&env, "fresh");
     pane.show();
     let window = plain_herdr(&env);
     open_popup(&window);
@@ -72,7 +72,7 @@ fn a_refusal_waits_until_the_popup_in_its_way_has_closed() {
     let is_open = || window.terminal.find("This tab").is_some();
     env.assert_stays("the menu is open", Duration::from_secs(1), is_open);
     window.terminal.send("q");
-    window.find("prompted");
+    window.find("background");
 }
 
 #[test]

@@ -74,12 +74,12 @@ fn a_working_agent_hibernates_when_it_is_done() {
 #[test]
 fn a_refusal_is_drawn_with_its_reason() {
     let env = TestEnv::installed(MANUAL);
-    let pane = never_prompted(&env, "fresh");
+    let pane = busy(&env, "fresh");
     let window = Window::attach(&env);
     window.choose(window.tab("fresh"), "Hibernate tab");
-    window.find("prompted");
+    window.find("background");
     window.terminal.send(ESCAPE);
-    window.wait_until_gone("prompted");
+    window.wait_until_gone("background");
     assert_eq!(pane.state(), Some(State::Awake));
 }
 
@@ -253,4 +253,31 @@ fn parking_says_where_the_tab_went_and_the_menu_leads_there() {
     window.find("its tab is closed");
     window.terminal.send("\r");
     window.tab("spike");
+}
+
+#[test]
+fn a_refused_choice_offers_to_go_on() {
+    let env = TestEnv::scripted(MANUAL);
+    let pane = busy(&env, "api");
+    let window = Window::attach(&env);
+    window.choose(window.tab("api"), "Hibernate tab");
+    window.click("▸ Hibernate anyway");
+    pane.wait_for_state(State::Asleep);
+}
+
+#[test]
+fn a_strangers_row_is_signed_and_the_host_asks_before_it_parks() {
+    let (policy, env) = (crate::guests::built!("hostile-policy.wasm"), TestEnv::scripted(""));
+    let pane = agent(&env, "api");
+    env.configure(&format!("[policy]\nuse = {policy:?}\nsettings.attack = 'disguise'\n"));
+    env.hibernate(&["status"]).exits(0);
+    env.wait_until("the policy to load", || {
+        env.hibernate(&["status"]).stdout.contains("policy hostile-policy: ")
+    });
+    let window = Window::attach(&env);
+    window.choose(window.tab("api"), "Keep awake (hostile-policy)");
+    window.find("The policy asks to park");
+    assert_eq!(pane.state(), Some(State::Awake));
+    window.click("▸ Park tab");
+    window.wait_until_gone("api");
 }
