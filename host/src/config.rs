@@ -56,13 +56,7 @@ impl Config {
     }
 
     pub fn agents(&self, paths: &Paths) -> Result<Agents> {
-        let mut agents = Agents::load(&paths.profiles(), &self.agents, &self.resume)?;
-        // The default policy's window for each kind of agent.
-        let windows = self.policy.settings.get("agents").and_then(toml::Value::as_table);
-        for kind in windows.into_iter().flat_map(toml::Table::keys) {
-            agents.opt_in(&kind.as_str().into());
-        }
-        Ok(agents)
+        Agents::load(&paths.profiles(), &self.agents, &self.resume)
     }
 
     /// The tables whose every key has a default.

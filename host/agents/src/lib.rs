@@ -137,13 +137,6 @@ impl Agents {
         profile::kinds(profile_dir)
     }
 
-    /// Lets an agent with an unproven profile sleep by itself, as the person has configured it.
-    pub fn opt_in(&mut self, kind: &AgentKind) {
-        if let Some(profile) = self.profiles.get_mut(kind) {
-            profile.unproven = false;
-        }
-    }
-
     /// Takes the profiles and settings of `newer`, and keeps what is remembered of running agents.
     pub fn replace_profiles(&mut self, newer: Self) {
         (self.profiles, self.resume) = (newer.profiles, newer.resume);
