@@ -8,19 +8,22 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::conversation::Message;
 
-/// How much earlier than the clock a file's time can be.
-const FILE_TIME_SLACK: SignedDuration = SignedDuration::from_secs(1);
+/// How far a file's time can lag behind the clock, and how far where only seconds are kept.
+const CLOCK_TICK: SignedDuration = SignedDuration::from_millis(20);
+const COARSE_TICK: SignedDuration = SignedDuration::from_secs(2);
 /// How many letters and digits of a message are looked for on the screen, and the fewest that tell.
 const PROOF: usize = 40;
 const SHORTEST_PROOF: usize = 6;
 
+/// The latest time at which it may have been written.
 pub fn written_at(transcript: &Path) -> Option<Timestamp> {
-    transcript.metadata().ok()?.modified().ok()?.try_into().ok()
+    let at: Timestamp = transcript.metadata().ok()?.modified().ok()?.try_into().ok()?;
+    at.checked_add(if at.subsec_nanosecond() == 0 { COARSE_TICK } else { CLOCK_TICK }).ok()
 }
 
 /// Refuses an agent that has had a prompt and has written nothing since.
 pub fn check_saved(transcript: &Path, prompted_at: Timestamp) -> Result<(), Refusal> {
-    if written_at(transcript).is_some_and(|at| at + FILE_TIME_SLACK < prompted_at) {
+    if written_at(transcript).is_some_and(|at| at < prompted_at) {
         return Err(Refusal::NotResumable("its last prompt is not in its transcript".into()));
     }
     Ok(())

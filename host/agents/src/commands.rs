@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use hibernate_protocol::Refusal;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::composer::{Composer, Reading};
@@ -16,9 +16,6 @@ use crate::pattern::{Pattern, shows};
 const UNKNOWN: &str = "unknown";
 /// The trace with the time of the last unlisted command that has been judged.
 const JUDGED: &str = "judged";
-
-/// How far a file's time can lag behind the clock.
-const CLOCK_TICK: SignedDuration = SignedDuration::from_millis(20);
 
 /// When each state was last seen to be set, by its name in the profile. It outlives the daemon.
 pub type Traces = BTreeMap<String, Timestamp>;
@@ -181,8 +178,8 @@ impl Commands {
         // The person's own command leads to a turn, and does so before their next prompt.
         let Some(&last) = unlisted.iter().max() else { return traces.contains_key(UNKNOWN) };
         let is_overtaken = evidence.entered.is_some_and(|it| it.prompted_at > Some(last));
-        let is_answered = evidence.answered_at >= Some(last - CLOCK_TICK)
-            || shows(&self.rejected, &evidence.reading.history);
+        let is_answered =
+            evidence.answered_at >= Some(last) || shows(&self.rejected, &evidence.reading.history);
         if is_overtaken {
             traces.insert(UNKNOWN.into(), last);
         }

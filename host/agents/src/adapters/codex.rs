@@ -76,8 +76,8 @@ pub fn inspect(
     let mut candidates = progress.finder.candidates(context, home, &own);
     narrow_down(context, home, &mut candidates);
     progress.rollouts.retain(|id, _| own.contains(id) || candidates.first() == Some(id));
-    let is_untouched = context.subject.entered.is_some_and(|it| *it == Entered::default());
-    if is_untouched && !arguments.has_dropped {
+    let has_no_line = |it: &Entered| it.prompted_at.is_none() && it.commands.is_empty();
+    if context.subject.entered.is_some_and(has_no_line) && !arguments.has_dropped {
         return progress.without_thread(context, arguments);
     }
     let Some(thread) = candidates.first() else { return Findings::of(Err(uncertain()), EVIDENCE) };

@@ -27,6 +27,8 @@ pub struct Asleep {
     pub is_wanted: bool,
     /// The person has said yes to the question.
     pub has_consent: bool,
+    /// A resume failed on the way to a turn, for which a script may still wait.
+    pub has_lost_turn: bool,
     /// When the typing that is going on will count as over.
     pause_at: Option<Moment>,
     /// What has been typed since the question appeared, or since the last pause.
@@ -59,6 +61,7 @@ impl Asleep {
         if key == Some(Key::ENTER) && self.take_answer(queue) {
             return;
         }
+        self.has_lost_turn = false;
         // Any other input makes it no answer.
         self.answer.push(key.and_then(Key::text).unwrap_or('\0'));
         queue.push(event, now);
@@ -83,6 +86,7 @@ impl Asleep {
     pub fn shows_work(&self, queue: &Queue, now: Moment) -> bool {
         // After a resume that failed, a script's prompt still waits for its turn.
         ((self.is_wanted || self.notice != Notice::None) && queue.owes_turn(now))
+            || self.has_lost_turn
             || self.unread.as_ref().is_some_and(|unread| unread.shows_work)
     }
 

@@ -46,7 +46,10 @@ fn a_choice_outranks_the_view_and_a_pin_but_not_a_draft() {
     assert!(matches!(first.intents[..], [Intent::Stop { manual: true, .. }]), "{first:?}");
     let second = guests.send(&panes_view, 0, chosen("hibernate", tab(2)));
     let notice = "claude in \"2\" (w1:p2) stays awake: typed text would be lost: it is collapsed";
-    assert_eq!((second.intents, second.notices), (vec![Intent::Refused("w1:p2".into())], vec![notice.to_owned()]));
+    assert_eq!(
+        (second.intents, second.notices),
+        (vec![Intent::Refused("w1:p2".into())], vec![notice.to_owned()])
+    );
 }
 
 #[test]

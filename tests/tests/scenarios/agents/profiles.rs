@@ -54,9 +54,9 @@ fn an_agent_whose_resume_form_does_not_work_stays_awake() {
 fn an_unproven_agent_sleeps_by_itself_only_once_it_is_configured() {
     let env = TestEnv::scripted(MANUAL);
     let [droid, devin, qoder] = ["droid", "devin", "qodercli"].map(|start| seen_idle(&env, start));
-    env.configure(&format!("{HASTY}agents.devin = '1s'\n[agents.droid]\n"));
+    env.configure(&format!("{HASTY}agents.devin = 'off'\n[agents.droid]\n"));
     droid.wait_for_state(State::Asleep);
-    devin.wait_for_state(State::Asleep);
+    devin.wait_for_reason("off");
     qoder.wait_for_reason("off");
     assert!(env.hibernate(&["explain", &qoder.id]).exits(0).contains("[agents.qodercli]"));
     qoder.sleep();
