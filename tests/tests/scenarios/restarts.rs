@@ -128,17 +128,16 @@ fn pinned_agents_start_too_a_few_at_a_time() {
 }
 
 #[test]
-fn an_agent_that_was_never_prompted_is_restored_to_start_afresh() {
+fn an_agent_that_was_never_prompted_gets_no_sleeper() {
     let env = TestEnv::installed(MANUAL);
     let (unused, kept) = (env.agent("claude"), env.idle_agent("claude"));
     env.wait_until("herdr to know the session", || unused.info()["agent_session"].is_object());
-    unused.wait_for_status("recorded", |status| status.record_id.is_some());
+    unused.wait_until_stoppable();
     kept.wait_until_stoppable();
     env.restart_herdr();
     kept.wait_for_sleeper();
-    unused.wait_for_sleeper();
-    unused.wake();
-    assert_eq!(unused.say("at last").prompts, ["at last"]);
+    env.assert_stays("its pane has only a shell", A_WHILE, || !unused.has_sleeper());
+    assert_eq!(env.status().panes.len(), 1);
 }
 
 #[test]

@@ -27,8 +27,6 @@ pub struct Asleep {
     pub is_wanted: bool,
     /// The person has said yes to the question.
     pub has_consent: bool,
-    /// A resume failed on the way to a turn, for which a script may still wait.
-    pub has_lost_turn: bool,
     /// When the typing that is going on will count as over.
     pause_at: Option<Moment>,
     /// What has been typed since the question appeared, or since the last pause.
@@ -61,11 +59,12 @@ impl Asleep {
         if key == Some(Key::ENTER) && self.take_answer(queue) {
             return;
         }
-        self.has_lost_turn = false;
         // Any other input makes it no answer.
         self.answer.push(key.and_then(Key::text).unwrap_or('\0'));
+        // The Enter of the prompt whose wake has just failed asks for no second try.
+        let ends_prompt = key == Some(Key::ENTER) && queue.expects_enter(now);
+        self.is_wanted |= !(ends_prompt && matches!(self.notice, Notice::Failed(_)));
         queue.push(event, now);
-        self.is_wanted = true;
         let pause = if queue.has_line() { PAUSE } else { SHORT_PAUSE };
         self.pause_at = (!can_hold || self.notice != Notice::None).then(|| now + pause);
     }
@@ -86,7 +85,6 @@ impl Asleep {
     pub fn shows_work(&self, queue: &Queue, now: Moment) -> bool {
         // After a resume that failed, a script's prompt still waits for its turn.
         ((self.is_wanted || self.notice != Notice::None) && queue.owes_turn(now))
-            || self.has_lost_turn
             || self.unread.as_ref().is_some_and(|unread| unread.shows_work)
     }
 

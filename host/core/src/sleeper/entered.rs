@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hibernate_agents::Entered;
 use hibernate_protocol::Moment;
-use hibernate_terminal::{Key, Token};
+use hibernate_terminal::{Code, Key, Token};
 use jiff::Timestamp;
 
 use crate::input::{Edit, Input, Role};
@@ -75,7 +75,8 @@ impl Account {
             // What follows a completed command are its arguments.
             Role::Switch if !self.line.is_empty() => self.line.push(' '),
             Role::Switch | Role::Unknown => self.entered.has_shortcut = true,
-            Role::History => self.has_recalled = true,
+            // Down calls up nothing by itself, and is how a dialog is mostly answered.
+            Role::History => self.has_recalled |= key != Key::plain(Code::Down),
             // Any text was a dialog's filter.
             Role::Escape => self.line.clear(),
         }

@@ -234,9 +234,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
     pub(super) fn fail(&mut self, last_words: String) {
         self.failures += 1;
         self.queue.input.keep_in_flight();
-        let mut asleep = Asleep::new(Notice::Failed(last_words), false);
-        asleep.has_lost_turn = self.marks.shows_work;
-        self.fall_asleep(asleep);
+        self.fall_asleep(Asleep::new(Notice::Failed(last_words), false));
     }
 
     pub(super) fn fall_asleep(&mut self, asleep: Asleep) {
