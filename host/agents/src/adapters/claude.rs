@@ -76,6 +76,11 @@ pub fn inspect(
         findings.refusals.push(Refusal::NotResumable("the hooks of a skill would be lost".into()));
     }
 
+    // With saving off, it still touches the file at each prompt.
+    let was_prompted = findings.prompted_at.is_some() && findings.session.is_ok();
+    if was_prompted && !progress.state.settings.has_written {
+        findings.refusals.push(Refusal::NotResumable("it does not write its transcript".into()));
+    }
     if progress.state.has_restarted {
         let why =
             "a resume would undo its rewind to the first message\n/compact or /clear mends that";

@@ -15,7 +15,8 @@ use crate::transcript::{Tail, has_type};
 use crate::words::Words;
 
 /// Turns aside, only a row with one of these in it is worth parsing.
-const MARKS: [&str; 7] = [
+const MARKS: [&str; 8] = [
+    "<bash-input>",
     "<command-name>",
     r#""compact_boundary""#,
     "<local-command-stdout>",
@@ -45,6 +46,8 @@ pub struct Settings {
     pub skills: BTreeSet<Skill>,
     /// When it last sent a message to another session, or had one.
     pub messaged_at: Option<Timestamp>,
+    /// It has written down a prompt or a command.
+    pub has_written: bool,
     /// The words after the last `/model`.
     model_argument: String,
     /// Its models go by a cloud's own ids, which cannot be told from their names.
@@ -213,6 +216,7 @@ impl TranscriptState {
     /// Notes the commands, skills, messages and tokens in a row of this process.
     fn note_use(&mut self, row: &Value, time: Timestamp, words: &Words) {
         let (settings, content) = (&mut self.settings, &row["message"]["content"]);
+        settings.has_written = true;
         if row["subtype"] == "compact_boundary" {
             self.context = None;
         } else if row["type"].as_str().is_some_and(|kind| words.reply_row.is(kind)) {

@@ -13,7 +13,7 @@ use regex_lite::Regex;
 use serde::Deserialize;
 
 use crate::request;
-use crate::run::Run;
+use crate::run::{Run, passed};
 use crate::setup::Setup;
 
 /// How long a screen must stand still for a key to have had its effect, and the longest wait.
@@ -177,8 +177,9 @@ impl<'env> Twins<'env> {
         sleeper.wait_until("it to start", |seen| {
             !seen.processes.is_empty() && seen.state != State::Asleep
         });
-        sleeper.env.wait_until("its composer", || leave_dialogs(sleeper));
-        sleeper.wait_until_idle();
+        sleeper.wait_until("it to be idle", |seen| {
+            leave_dialogs(sleeper) && seen.state == State::Awake && passed(seen, "idle")
+        });
         let reasons = sleeper.pane.status().map(|it| it.reasons).unwrap_or_default();
         let named = reasons.into_iter().find(|reason| reason.ends_with("did not come back"));
         let [awake, woken] = both(&self.agents, next_turn);
