@@ -156,7 +156,8 @@ impl Grammar {
         let (mut only_positionals, mut may_be_command) = (false, true);
         while let Some(word) = rest.pop() {
             if word == "--" && !only_positionals {
-                (only_positionals, may_be_command) = (true, false);
+                only_positionals = true;
+                may_be_command = false;
             } else if is_flag(&word) && !only_positionals {
                 match self.flag(word, &mut rest)? {
                     Some(flag) => found.push(flag),

@@ -152,7 +152,8 @@ mod tests {
         let (start, mut watch) = (Instant::now(), CpuWatch::default());
         let mut child = Process::read(std::process::id()).unwrap();
         let verdict = |&(at, cpu, running): &(u64, u64, bool)| {
-            (child.cpu, child.running) = (Duration::from_millis(cpu), running);
+            child.cpu = Duration::from_millis(cpu);
+            child.running = running;
             match watch.weigh(&[&child], start + Duration::from_millis(at)) {
                 Verdict::Idle => 'i',
                 Verdict::Busy(_) => 'b',

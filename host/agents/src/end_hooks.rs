@@ -2,7 +2,7 @@
 //! exit. A sleep is no end, so such an agent is killed, and not asked to exit.
 
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 
@@ -33,7 +33,7 @@ impl EndHooks {
         let in_project = directory
             .ancestors()
             .flat_map(|folder| self.project.iter().flat_map(|files| files.find(folder, None)));
-        let mut files = named.chain(in_home).chain(in_project).filter(is_the_persons);
+        let mut files = named.chain(in_home).chain(in_project).filter(|file| is_the_persons(file));
         !self.words.0.is_empty()
             && (arguments().any(|word| self.words.is_in(&word))
                 || files.any(|file| read(&file).is_ok_and(|text| self.words.is_in(&text))))
@@ -41,7 +41,7 @@ impl EndHooks {
 }
 
 /// herdr's own integration only reports the exit.
-fn is_the_persons(file: &PathBuf) -> bool {
+fn is_the_persons(file: &Path) -> bool {
     !file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"herdr-"))
 }
 

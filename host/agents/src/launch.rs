@@ -197,7 +197,8 @@ impl Launch {
             let names = self.locator.as_ref().map_or(&[][..], |locator| locator.names_for(&argv));
             let mut invocation = Invocation { argv, path: path.clone() };
             invocation.relocate(self.directory(), &ours, names);
-            (argv, *path) = (invocation.argv, invocation.path);
+            argv = invocation.argv;
+            *path = invocation.path;
         }
         let mut argv = argv.into_iter();
         let mut command = Command::new(argv.next().unwrap_or_default());

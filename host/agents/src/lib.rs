@@ -139,7 +139,8 @@ impl Agents {
 
     /// Takes the profiles and settings of `newer`, and keeps what is remembered of running agents.
     pub fn replace_profiles(&mut self, newer: Self) {
-        (self.profiles, self.resume) = (newer.profiles, newer.resume);
+        self.profiles = newer.profiles;
+        self.resume = newer.resume;
     }
 
     /// Drops what is remembered of agents that have ended.

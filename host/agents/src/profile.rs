@@ -214,7 +214,8 @@ impl Profile {
     }
 
     fn configure(&mut self, config: &AgentConfig) -> Result<()> {
-        (self.config, self.unproven) = (config.clone(), false);
+        self.config = config.clone();
+        self.unproven = false;
         self.arguments.keep.splice(..0, config.flags.iter().cloned());
         let args: Vec<_> = config.args.iter().map(OsString::from).collect();
         self.added = self.arguments.parse(&args).map_err(|obstacle| match obstacle {

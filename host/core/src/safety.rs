@@ -1,7 +1,7 @@
 //! Whether it is safe to stop an agent, to kill it, to type in its pane, or to close its tab.
 //!
 //! Unknown counts as no. Whoever holds an agent's input makes one more check at the signal, as only
-//! it knows of the last key.
+//! it knows of the last key. A record that cannot be saved refuses a stop too, in `records`.
 
 use std::time::Duration;
 

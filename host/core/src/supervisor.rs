@@ -193,7 +193,8 @@ impl Supervisor {
         requests.settle(pass, panes, records);
         refused::report_stuck(pass, panes, records);
 
-        (self.snapshot, self.applies_served) = (Some(snapshot), self.applies_received);
+        self.snapshot = Some(snapshot);
+        self.applies_served = self.applies_received;
         Ok(())
     }
 

@@ -40,7 +40,8 @@ fn line_of(config: &str, path: &[String]) -> Option<(usize, String)> {
         let Some((key, inner)) = item.as_table_like().and_then(|t| t.get_key_value(name)) else {
             break;
         };
-        (item, start) = (inner, key.span().map(|span| span.start).or(start));
+        item = inner;
+        start = key.span().map(|span| span.start).or(start);
     }
     let index = config[..start?].matches('\n').count();
     Some((index + 1, hibernate_protocol::text::fit(config.lines().nth(index)?.trim(), 120)))

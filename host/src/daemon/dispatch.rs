@@ -103,7 +103,8 @@ impl Dispatcher {
             && let Some(tab) = view.pane(pane).map(|pane| pane.tab.clone())
         {
             self.is_focus_news |= view.view.as_ref() != Some(&tab);
-            (Arc::make_mut(view).view, self.focused_at) = (Some(tab), Some(Moment::now()));
+            Arc::make_mut(view).view = Some(tab);
+            self.focused_at = Some(Moment::now());
         }
         if loader.guests.is_none() && loader.config.host.wake_on_view {
             // No policy has loaded. Waking is always safe.
@@ -124,7 +125,8 @@ impl Dispatcher {
             let has_moved = mem::replace(&mut self.herdr_focus, view.view.clone()) != view.view;
             self.is_focus_news |= has_moved && last.is_some_and(|last| *last != view.view);
         }
-        (self.view, self.records) = (Some(Arc::new(view)), update.records);
+        self.view = Some(Arc::new(view));
+        self.records = update.records;
         self.restored.extend(update.restored);
         self.foreseen.retain(|foreseen| foreseen.apply > update.applies_served);
         self.show_foreseen();

@@ -76,7 +76,8 @@ impl Loader {
         let agents = match read {
             Ok((agents, config)) => {
                 self.config_problem = None;
-                (self.config.host, self.config.save) = (config.host.clone(), config.save.clone());
+                self.config.host = config.host.clone();
+                self.config.save = config.save.clone();
                 let setup = config.guests(&self.paths);
                 let files = setup.files(&self.paths.guest_folders());
                 self.stamps.truncate(self.stamps.len() - self.guest_files.len());
@@ -114,7 +115,8 @@ impl Loader {
         match result {
             Ok(guests) => {
                 self.guest_problem.take_if(|_| setup.is_some());
-                (self.guests, self.setup) = (Some(guests), setup);
+                self.guests = Some(guests);
+                self.setup = setup;
             }
             Err(error) => {
                 self.guest_problem = Some(self.complain(&error));

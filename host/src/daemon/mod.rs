@@ -193,7 +193,14 @@ impl Daemon {
                 self.refresh(matches!(route, Route::Local(Local::Reload)));
                 self.route(route, responder).await;
             }
-            Incoming::Sleeper(record, ToDaemon::Focus { missed }) => {
+            Incoming::Sleeper(record, message) => self.hear(record, *message).await,
+            Incoming::SleeperChanged => self.tell(Message::Refresh(Refresh::Changed)),
+        }
+    }
+
+    async fn hear(&mut self, record: RecordId, message: ToDaemon) {
+        match message {
+            ToDaemon::Focus { missed } => {
                 if self.loader.guests.is_none()
                     && let Ok(loaded) =
                         tokio::time::timeout(LOAD_PATIENCE, self.loader.loaded()).await
@@ -203,13 +210,9 @@ impl Daemon {
                 self.dispatcher.focus(&mut self.loader, &record, missed).await;
                 self.tell(Message::Refresh(Refresh::Changed));
             }
-            Incoming::Sleeper(record, ToDaemon::Declined { why }) => {
-                self.tell(Message::Declined(record, why))
-            }
-            Incoming::Sleeper(record, ToDaemon::Kept { why }) => self.log_kept(&record, &why),
-            Incoming::Sleeper(..) | Incoming::SleeperChanged => {
-                self.tell(Message::Refresh(Refresh::Changed))
-            }
+            ToDaemon::Declined { why } => self.tell(Message::Declined(record, why)),
+            ToDaemon::Kept { why } => self.log_kept(&record, &why),
+            _ => self.tell(Message::Refresh(Refresh::Changed)),
         }
     }
 
@@ -311,7 +314,8 @@ impl Daemon {
     async fn follow_up(&mut self, follow_up: FollowUp, reply: Reply, responder: Responder) {
         let reply = match (follow_up, reply, &mut self.loader.guests) {
             (FollowUp::AddAdvice, Reply::Status(mut status), _) => {
-                (status.daemon_pid, status.version) = (std::process::id(), VERSION.to_owned());
+                status.daemon_pid = std::process::id();
+                status.version = VERSION.to_owned();
                 status.session.clone_from(&self.paths.session_name);
                 Reply::Status(self.dispatcher.with_advice(&self.loader, status))
             }

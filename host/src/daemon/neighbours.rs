@@ -75,7 +75,8 @@ impl Neighbours {
         if is_busy || !last_stops(&self.others()).iter().all(is_known) {
             return false;
         }
-        (self.own.usage, self.own.last_stop) = (usage_of(view), Some(Timestamp::now()));
+        self.own.usage = usage_of(view);
+        self.own.last_stop = Some(Timestamp::now());
         self.write();
         true
     }

@@ -26,7 +26,7 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub enum Incoming {
     Client(ClientRequest),
-    Sleeper(RecordId, ToDaemon),
+    Sleeper(RecordId, Box<ToDaemon>),
     /// A sleeper came, went or changed its state.
     SleeperChanged,
 }
@@ -101,7 +101,7 @@ async fn link(
                 ToDaemon::Stopped { error } => sleepers.note_stopped(process, error),
                 message => {
                     if let Some(record) = record.clone() {
-                        tell(Incoming::Sleeper(record, message));
+                        tell(Incoming::Sleeper(record, Box::new(message)));
                     }
                 }
             }

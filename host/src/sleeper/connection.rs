@@ -56,7 +56,8 @@ impl DaemonConnection {
         let (record, secrets) = (status.record.clone(), self.secrets.clone());
         let hello = ToDaemon::Hello { record, process: self.process, secrets, status };
         let Ok(stream) = self.greet(&hello) else { return };
-        (self.stream, self.retry_at) = (Some(stream), None);
+        self.stream = Some(stream);
+        self.retry_at = None;
         self.unread.clear();
         if std::mem::take(&mut self.missed_focus) {
             self.send(ToDaemon::Focus { missed: true });
@@ -86,7 +87,8 @@ impl DaemonConnection {
     /// Begins the tries anew, if there is no link.
     pub fn retry_now(&mut self) {
         if self.stream.is_none() {
-            (self.tries, self.retry_at) = (0, Some(Moment::now()));
+            self.tries = 0;
+            self.retry_at = Some(Moment::now());
         }
     }
 
@@ -104,7 +106,8 @@ impl DaemonConnection {
             ToDaemon::Status(status) => self.status = Some(status),
             ToDaemon::Blur => (self.missed_focus, self.focused_at) = (false, None),
             ToDaemon::Focus { .. } => {
-                (self.missed_focus, self.focused_at) = (self.stream.is_none(), Some(Moment::now()));
+                self.missed_focus = self.stream.is_none();
+                self.focused_at = Some(Moment::now());
                 self.retry_now();
             }
             _ => {}

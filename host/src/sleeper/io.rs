@@ -232,7 +232,9 @@ impl SleeperIo for PaneIo {
 
     fn take_terminal(&mut self, record: &Record, stays_asleep: bool) {
         self.write_terminal([RESET, SLEEPER_MODES, CLEAR].concat().as_bytes());
-        (self.reader, self.located, self.painter) = (None, None, Painter::default());
+        self.reader = None;
+        self.located = None;
+        self.painter = Painter::default();
         if stays_asleep {
             self.print_conversation(record);
         }

@@ -159,7 +159,8 @@ fn advance(
         (Progress::Running, State::Asleep) => tally.sleeps += 1,
         (Progress::Awaited(since), State::Awake) => {
             let wait = units::millis(now.since(since));
-            (tally.waits, tally.wait_total_ms) = (tally.waits + 1, tally.wait_total_ms + wait);
+            tally.waits += 1;
+            tally.wait_total_ms += wait;
             tally.wait_longest_ms = tally.wait_longest_ms.max(wait);
         }
         _ => {}

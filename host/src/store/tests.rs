@@ -55,7 +55,8 @@ fn copies_are_private_and_go_when_the_agent_is_awake() {
         assert_eq!(folder.join(file).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     }
 
-    (record.phase, record.sleep) = (Phase::Awake { leader: process }, None);
+    record.phase = Phase::Awake { leader: process };
+    record.sleep = None;
     record.last_report_from = Some(process);
     store.save(&record).unwrap();
     assert_eq!(fs::read_dir(folder).unwrap().count(), 1);

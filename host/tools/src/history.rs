@@ -110,7 +110,8 @@ impl Known {
             step.view = Some(panes_view.view.clone().unwrap_or_default());
         }
         if panes_view.on_battery != self.on_battery {
-            (self.on_battery, step.on_battery) = (panes_view.on_battery, panes_view.on_battery);
+            self.on_battery = panes_view.on_battery;
+            step.on_battery = panes_view.on_battery;
         }
         let (old, new) = (self.memory, panes_view.memory);
         let drift = old.available.unwrap_or(0).abs_diff(new.available.unwrap_or(0));

@@ -174,7 +174,8 @@ impl<'a> Canvas<'a> {
             let style = if *tab == in_view { SELECTED } else { Style::new().bg(SURFACE) };
             self.text(area, &(indent + &label(tab)), style);
             self.places.push((area, Place::Of(Target::Tab(tab.tab_id.clone()))));
-            (x, next) = (area.right() + 1, next + 1);
+            x = area.right() + 1;
+            next += 1;
         }
         let end = match (client.is_08(), scrolls) {
             (true, _) => x - 1,

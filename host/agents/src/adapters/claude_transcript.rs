@@ -305,7 +305,8 @@ impl Settings {
         let Some(model) = model.filter(|model| !model.starts_with('<')) else { return };
         self.has_foreign_ids = !model.starts_with("claude-") || model.contains('@');
         if is_ours {
-            (self.used_model, self.used_effort) = (Some(model), text(&row["effort"]));
+            self.used_model = Some(model);
+            self.used_effort = text(&row["effort"]);
         }
     }
 
@@ -333,7 +334,8 @@ impl Settings {
         if let Some(level) = level
             .or_else(|| effort_in(output).filter(|_| words.model_set.strip_from(output).is_some()))
         {
-            (self.chosen_effort, self.used_effort) = (Some(level.to_owned()), None);
+            self.chosen_effort = Some(level.to_owned());
+            self.used_effort = None;
         }
     }
 

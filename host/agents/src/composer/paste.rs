@@ -26,7 +26,8 @@ pub(super) fn pieces(text: &str, longest: usize) -> Vec<&str> {
     for (at, letter) in text[..end].char_indices() {
         if letters > 0 && (letter == '\n' || letters >= longest) {
             pieces.push(&text[start..at]);
-            (start, letters) = (at, 0);
+            start = at;
+            letters = 0;
         }
         if letters > 0 || !letter.is_whitespace() {
             letters += letter.len_utf16();

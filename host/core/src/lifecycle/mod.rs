@@ -375,7 +375,8 @@ impl Lifecycle {
         self.progress = Progress::begin(&phase);
         match &mut self.progress {
             Progress::Stopping(stopping) => {
-                (stopping.cause, self.entry.last_failure) = (cause, None);
+                stopping.cause = cause;
+                self.entry.last_failure = None;
                 stopping.draft = Some(self.entry.record.input.waiting.unsent.clone());
             }
             Progress::Asleep(asleep) if saw_agent => asleep.check = LineCheck::None,
@@ -384,7 +385,8 @@ impl Lifecycle {
             }
             _ => {}
         }
-        (self.since, self.missing) = (now, Stopwatch::default());
+        self.since = now;
+        self.missing = Stopwatch::default();
         let entry = &mut self.entry;
         entry.is_wanted &=
             matches!(phase, Phase::Stopping { .. } | Phase::Asleep | Phase::Restoring);
@@ -392,7 +394,8 @@ impl Lifecycle {
         if !matches!(phase, Phase::Waking { .. }) {
             entry.record.input.keep_in_flight();
         }
-        (entry.record.phase, entry.disk) = (phase, DiskState::Behind);
+        entry.record.phase = phase;
+        entry.disk = DiskState::Behind;
     }
 
     /// Takes the sleeper's report into the record. `None` if there is no new one.
@@ -417,8 +420,8 @@ impl Lifecycle {
         }
         let record = &mut self.entry.record;
         record.input = record.input_with(Some(report));
-        (record.last_report_from, record.last_report_serial) =
-            (Some(report.sleeper), report.serial);
+        record.last_report_from = Some(report.sleeper);
+        record.last_report_serial = report.serial;
         self.entry.disk = DiskState::Behind;
         Some(match &mut self.progress {
             Progress::Asleep(asleep) => asleep.take_report(&mut self.entry, report, facts),

@@ -103,7 +103,8 @@ impl Stopping {
             }
             // The relay never answered and can no longer obey, or the exit has been given up on.
             Stage::Signalled { at } if !is_held && facts.now.since(at) > hold_time => {
-                (self.stage, self.cause) = (Stage::Checking, None);
+                self.stage = Stage::Checking;
+                self.cause = None;
                 return Next::Wait;
             }
             _ => {}

@@ -122,14 +122,18 @@ fn entry(
     match (agent, record.and_then(|record| record.sleep.as_ref())) {
         (_, Some(sleep)) => {
             entry.activity = if sleep.unread { Activity::Done } else { Activity::Idle };
-            (entry.unread, entry.memory) = (sleep.unread, sleep.freed);
+            entry.unread = sleep.unread;
+            entry.memory = sleep.freed;
             entry.next_timer = sleep.cron.map(moment_of);
             entry.details = sleep.details.clone();
         }
         (Some(agent), None) => {
-            (entry.activity, entry.unread) = (agent.activity, agent.has_unread_result());
-            (entry.idle_since, entry.quiet_since) = (agent.idle_since, agent.quiet_since);
-            (entry.memory, entry.sleeps_when_done) = (agent.memory, agent.notes.sleeps_when_done);
+            entry.activity = agent.activity;
+            entry.unread = agent.has_unread_result();
+            entry.idle_since = agent.idle_since;
+            entry.quiet_since = agent.quiet_since;
+            entry.memory = agent.memory;
+            entry.sleeps_when_done = agent.notes.sleeps_when_done;
             entry.next_timer =
                 agent.inspection.as_ref().ok().and_then(|found| found.next_cron).map(moment_of);
             entry.details = agent.details(pane);

@@ -119,8 +119,10 @@ impl TrackedAgent {
 
     /// Drops the inspection, and restarts the idle clocks.
     pub fn invalidate(&mut self, why: Refusal, now: Moment) {
-        (self.inspection, self.inspected_at) = (Err(why), None);
-        (self.idle_since, self.quiet_since) = (None, now);
+        self.inspection = Err(why);
+        self.inspected_at = None;
+        self.idle_since = None;
+        self.quiet_since = now;
         self.is_reading_transcript = false;
     }
 
@@ -248,7 +250,8 @@ impl TrackedAgent {
         let now = system.now();
         let (has_keys, was_in_view) = (self.terminal.count_keys(sighting.typed), self.is_in_view);
         if has_keys {
-            (self.quiet_since, self.inspected_at) = (now, None);
+            self.quiet_since = now;
+            self.inspected_at = None;
         }
         self.has_relay = sighting.typed.is_some();
         if let Some(Record { observed, .. }) = sighting.record {
@@ -404,7 +407,8 @@ impl TrackedAgent {
         }
         self.is_in_view = pass.snapshot.is_in_view(&pane.tab_id);
         let is_news = self.listed.as_ref() != Some(&listed) || activity != self.activity;
-        (self.listed, self.activity) = (Some(listed), activity);
+        self.listed = Some(listed);
+        self.activity = activity;
         is_news
     }
 

@@ -50,13 +50,15 @@ impl Terminal {
         let redrawn = screen != self.screen;
         let within_grain = times.input.is_none_or(|at| self.read.now < at + GRAIN);
         self.hidden_keys |= redrawn && is_idle && within_grain;
-        (self.screen, self.read) = (screen, times);
+        self.screen = screen;
+        self.read = times;
         redrawn
     }
 
     /// All that was typed until now has been sent.
     pub fn begin_turn(&mut self, times: TerminalTimes) {
-        (self.turn_input, self.hidden_keys) = (times.input, false);
+        self.turn_input = times.input;
+        self.hidden_keys = false;
         self.turn_keys = self.typed.map_or(0, |typed| typed.keys);
     }
 
@@ -96,7 +98,8 @@ impl Terminal {
         let earlier = accessed - 2 * GRAIN;
         let watched = system.set_access_time(process, earlier).map_or(accessed, |()| earlier);
         self.hidden_keys |= self.turn_input != times.input;
-        (self.turn_input, self.watched) = (Some(watched), Some((watched, now)));
+        self.turn_input = Some(watched);
+        self.watched = Some((watched, now));
     }
 
     /// The terminal's access time, if its last input had settled at `checked_at`.

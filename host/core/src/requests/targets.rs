@@ -88,10 +88,11 @@ tab, workspace or directory; `{NAME} status` lists them"
 
     /// The agents at the first kind of place that has this name. That must be one tab or workspace.
     fn by_place(&self, name: &str) -> Result<Vec<&'a Pane>> {
+        type Test<'t> = &'t dyn Fn(&Place) -> bool;
         let places: Vec<_> = self.agent_panes().map(|pane| (pane, self.place_of(pane))).collect();
         let is_in_directory =
             |place: &Place| !name.is_empty() && Path::new(&place.directory).ends_with(name);
-        let kinds: [(&str, &dyn Fn(&Place) -> bool); 4] = [
+        let kinds: [(&str, Test); 4] = [
             ("tab", &|it| it.tab == name || it.is_below(name, it.tab)),
             ("workspace", &|it| it.workspace == name),
             ("tab", &|it| it.title.iter().any(|title| title == name || it.is_below(name, title))),

@@ -430,7 +430,8 @@ fn a_password_passes_and_one_that_was_typed_ahead_leaves_the_disk() {
     run.wait(1100).send("hunter2\r");
     assert_eq!(run.agent().answers.len(), 8);
     assert!(run.agent().report.as_ref().unwrap().input().is_empty());
-    (run.agent().reads_secret, run.agent().dialog) = (false, None);
+    run.agent().reads_secret = false;
+    run.agent().dialog = None;
     assert!(run.wait(6000).agent().turns.is_empty());
 }
 

@@ -136,7 +136,8 @@ impl Agent {
             match (self.stage, event.token) {
                 (_, Token::Focus(_)) | (Stage::Starting { .. } | Stage::Exiting { .. }, _) => {}
                 (Stage::Asking, Token::Key(Key { code: Code::Char('y'), .. })) => {
-                    (self.stage, self.changes) = (Stage::Ready, self.changes + 1);
+                    self.stage = Stage::Ready;
+                    self.changes += 1;
                 }
                 (Stage::Asking, Token::Key(Key::ENTER)) if self.kind.as_str() == PLAIN => {}
                 (Stage::Asking, token) => promises.fail(format!("a dialog got {token:?}")),
@@ -151,7 +152,8 @@ impl Agent {
             Token::Key(Key::ENTER) if habits.enters_to_drop > 0 => habits.enters_to_drop -= 1,
             Token::Key(Key::ENTER) if !self.composer.trim().is_empty() => {
                 promises.submitted(&self.session, &mem::take(&mut self.composer));
-                (self.turn_ends, self.changes) = (Some(now + millis(TURN)), self.changes + 1);
+                self.turn_ends = Some(now + millis(TURN));
+                self.changes += 1;
             }
             Token::Key(key) => self.composer.extend(key.text()),
             Token::Paste(text) => {

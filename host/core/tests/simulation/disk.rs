@@ -63,7 +63,8 @@ impl FaultyDisk {
             });
             synced.clone_from(content);
         }
-        (state.names, state.synced_names) = (names.clone(), names);
+        state.names = names.clone();
+        state.synced_names = names;
     }
 
     /// What the next power cut is sure to leave.

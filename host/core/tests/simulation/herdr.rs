@@ -186,7 +186,9 @@ impl Herdr for Machine {
         for leaf in built.leaves() {
             let at = world.open_pane(tab);
             let pane = &mut world.panes[at];
-            (pane.housed, pane.label, leaf.pane_id) = (None, leaf.label.clone(), Some(pane.id()));
+            pane.housed = None;
+            pane.label = leaf.label.clone();
+            leaf.pane_id = Some(pane.id());
         }
         Ok(built)
     }

@@ -168,7 +168,9 @@ impl Shell {
     /// Takes typed text, and returns the command that it ends, if any.
     pub fn read(&mut self, mut text: &str) -> Option<String> {
         if let Some(rest) = text.strip_prefix(ERASE_LINE) {
-            (self.line, self.is_in_vi_command_mode, text) = (String::new(), false, rest);
+            self.line = String::new();
+            self.is_in_vi_command_mode = false;
+            text = rest;
         }
         for letter in text.chars().filter(|_| !self.is_in_vi_command_mode) {
             match letter {

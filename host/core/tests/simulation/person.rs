@@ -52,7 +52,8 @@ impl World {
     }
 
     pub fn focus(&mut self, at: usize) {
-        (self.focused_tab, self.has_news) = (self.panes[at].tab, true);
+        self.focused_tab = self.panes[at].tab;
+        self.has_news = true;
         if self.panes[at].sleeper.is_some() {
             self.write(at, "\x1b[I");
             self.advise(Intent::Start(self.panes[at].id()));
@@ -121,7 +122,8 @@ impl World {
     pub fn prompt(&mut self, at: usize) {
         let text = self.new_text('p');
         self.write(at, &format!("\x1b[200~{text}\x1b[201~"));
-        (self.panes[at].prompt, self.panes[at].enter_at) = (text, Some(self.now + millis(300)));
+        self.panes[at].prompt = text;
+        self.panes[at].enter_at = Some(self.now + millis(300));
     }
 
     fn type_sentence(&mut self, at: usize) {

@@ -36,7 +36,8 @@ impl Run {
         let (pass_at, machine) = (world.now, Rc::new(Machine::new(world)));
         let store = Store::new(DaemonDisk(machine.clone()));
         let mut settings = Settings::default();
-        (settings.host.exit_timeout, settings.host.start_timeout) = (millis(8000), millis(20_000));
+        settings.host.exit_timeout = millis(8000);
+        settings.host.start_timeout = millis(20_000);
         Self {
             machine,
             settings,
@@ -51,7 +52,8 @@ impl Run {
     pub fn storm(&mut self) {
         let mut world = self.machine.world();
         world.is_stormy = true;
-        (self.settings.host.relay, world.herdr_resumes) = (!world.fault(4), world.fault(3));
+        self.settings.host.relay = !world.fault(4);
+        world.herdr_resumes = world.fault(3);
         drop(world);
         for _ in 0..STORM_EVENTS {
             let mut world = self.machine.world();
@@ -122,7 +124,8 @@ impl Run {
         for at in 0..world.panes.len() {
             world.unblock(at);
             let shell = &mut world.panes[at].shell;
-            (shell.is_asking, shell.line) = (false, String::new());
+            shell.is_asking = false;
+            shell.line = String::new();
         }
     }
 

@@ -56,8 +56,8 @@ fn a_choice_outranks_the_view_and_a_pin_but_not_a_draft() {
 fn a_working_agent_that_was_chosen_is_stopped_when_it_is_done() {
     let (place, mut panes_view) = (Place::new(), panes_view(1));
     panes_view.view = Some("w1:t1".into());
-    (panes_view.panes[0].activity, panes_view.panes[0].refusals) =
-        (Activity::Working, vec![Refusal::Working]);
+    panes_view.panes[0].activity = Activity::Working;
+    panes_view.panes[0].refusals = vec![Refusal::Working];
     let mut guests = place.load("");
     assert_eq!(guests.titles(&panes_view, &tab(1))[0], "Hibernate when done");
     let choice = guests.send(&panes_view, 0, chosen("hibernate", tab(1)));
@@ -65,7 +65,8 @@ fn a_working_agent_that_was_chosen_is_stopped_when_it_is_done() {
 
     panes_view.panes[0].sleeps_when_done = true;
     assert_eq!(guests.changed(&panes_view, 1).intents, []);
-    (panes_view.panes[0].activity, panes_view.panes[0].refusals) = (Activity::Idle, vec![]);
+    panes_view.panes[0].activity = Activity::Idle;
+    panes_view.panes[0].refusals = vec![];
     assert!(matches!(
         guests.changed(&panes_view, 2).intents[..],
         [Intent::Stop { manual: true, .. }]

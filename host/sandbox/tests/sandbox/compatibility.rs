@@ -176,8 +176,8 @@ fn the_frozen_policy_gets_its_menu_item_and_its_events() {
 #[test]
 fn the_frozen_rule_still_advises() {
     let (place, mut panes_view) = (Place::new(), panes_view(3));
-    (panes_view.panes[0].directory, panes_view.panes[1].directory) =
-        ("/keep".into(), "/brief".into());
+    panes_view.panes[0].directory = "/keep".into();
+    panes_view.panes[1].directory = "/brief".into();
     let mut guests = place.load(&format!("rules.r.use = {:?}", frozen("rule")));
     assert_eq!(stops(&guests.changed(&panes_view, MINUTE)), ["w1:p2"]);
     assert_eq!(stops(&guests.changed(&panes_view, 30 * MINUTE)), ["w1:p2", "w1:p3"]);

@@ -116,8 +116,10 @@ fn a_flood_is_cut_to_the_limits() {
     let (mut now, mut calls, mut lines, mut notices) = (Moment(0), 0, 0, 0);
     while now.0 < MINUTE {
         let outcome = guests.changed(&panes_view, now.0);
-        (lines, notices) = (lines + outcome.log.len(), notices + outcome.notices.len());
-        (now, calls) = (outcome.call_at.unwrap(), calls + 1);
+        lines += outcome.log.len();
+        notices += outcome.notices.len();
+        now = outcome.call_at.unwrap();
+        calls += 1;
     }
     assert_eq!((lines, notices), (60, 6));
     assert!(calls < 100, "{calls}");

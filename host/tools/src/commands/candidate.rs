@@ -114,10 +114,13 @@ impl Candidate {
             // A fetched file keeps its hash and its source under a second name.
             let mut others = context.setup.guests().map(|(.., other)| other);
             let same = others.find(|other| other.uses == config.uses).cloned().unwrap_or_default();
-            (config.source, config.commit, config.sha256) = (same.source, same.commit, same.sha256);
+            config.source = same.source;
+            config.commit = same.commit;
+            config.sha256 = same.sha256;
         }
         if let Some(Download { address, commit, .. }) = &self.download {
-            (config.source, config.commit) = (Some(address.clone()), commit.clone());
+            config.source = Some(address.clone());
+            config.commit = commit.clone();
             config.sha256 = Some(self.hash.hex().to_owned());
         }
         let was_granted = config.allow_screen == Some(self.hash.grant());

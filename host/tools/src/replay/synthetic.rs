@@ -68,7 +68,8 @@ pub fn day(seed: u64) -> Vec<Step> {
             steps.push(step(ends, [Patch { unread: Some(false), ..pane() }]));
         }
         tab.turn_ends = tab.turn_ends.filter(|ends| *ends > leaves);
-        (now, here) = (leaves, Some(n));
+        now = leaves;
+        here = Some(n);
     }
     let end = step(DAY, []);
     steps.retain(|step| step.at.0 < end.at.0);

@@ -41,7 +41,8 @@ impl World {
 
     pub fn set_state(&mut self, id: &PaneId, state: State, now: Moment) {
         if let Some(pane) = self.panes_view.panes.iter_mut().find(|pane| pane.id == *id) {
-            (pane.state, pane.state_since) = (state, now);
+            pane.state = state;
+            pane.state_since = now;
             mark(&mut self.unvisited, id, Some(state == State::Asleep));
         }
     }
@@ -63,7 +64,8 @@ impl World {
         let mut wanted = step.view.as_ref().map_or_else(Vec::new, |tab| self.look_at(tab, now));
         for pane in &mut self.panes_view.panes {
             if pane.state == State::Asleep && pane.activity == Activity::Working {
-                (pane.state, pane.state_since) = (State::Awake, now);
+                pane.state = State::Awake;
+                pane.state_since = now;
                 wanted.push(pane.id.clone());
             }
         }

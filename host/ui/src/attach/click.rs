@@ -54,7 +54,8 @@ impl Click {
     pub fn follow(&mut self, screen: &Grid) -> Change {
         match (StockMenu::find(screen, self.at), &self.stock) {
             (Some(found), None) if self.awaits == Awaited::StockMenu => {
-                (self.stock, self.awaits) = (Some(found), Awaited::Layout);
+                self.stock = Some(found);
+                self.awaits = Awaited::Layout;
                 Change::Opened
             }
             (Some(found), Some(known)) if found.labels == known.labels => {

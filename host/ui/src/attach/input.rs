@@ -64,7 +64,8 @@ impl Units {
             let scale = |pixel: u32, cells: u16, pixels: u16| {
                 (pixel + 1).checked_mul(cells.into())?.checked_sub(1)?.checked_div(pixels.into())
             };
-            (x, y) = (scale(x, cells.width, pixels.width)?, scale(y, cells.height, pixels.height)?);
+            x = scale(x, cells.width, pixels.width)?;
+            y = scale(y, cells.height, pixels.height)?;
         }
         Some(Position::new(x.try_into().ok()?, y.try_into().ok()?))
     }
@@ -76,7 +77,8 @@ impl Units {
             let middle = |cell: u32, cells: u16, pixels: u16| {
                 ((f64::from(cell) + 0.5) * f64::from(pixels) / f64::from(cells.max(1))) as u32
             };
-            (x, y) = (middle(x, cells.width, pixels.width), middle(y, cells.height, pixels.height));
+            x = middle(x, cells.width, pixels.width);
+            y = middle(y, cells.height, pixels.height);
         }
         format!("\x1b[<0;{0};{1}M\x1b[<0;{0};{1}m", x + 1, y + 1)
     }

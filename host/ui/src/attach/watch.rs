@@ -43,7 +43,8 @@ impl Watch {
         let marks: Vec<_> = places.map(|(x, y)| grid.pen(x, y).bg).collect();
         let is_due = marks != self.marks || self.renew_at.is_some_and(|at| at <= now);
         if is_due {
-            (self.marks, self.renew_at) = (marks, Some(now + VIEW_LEASE / 3));
+            self.marks = marks;
+            self.renew_at = Some(now + VIEW_LEASE / 3);
         }
         is_due
     }

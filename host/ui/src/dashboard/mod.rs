@@ -306,7 +306,8 @@ impl Dashboard {
             (_, Reply::Status(status)) => {
                 let current = |id: &RecordId| status.panes.iter().any(|it| saved(it) == Some(id));
                 self.previews.retain(|id, _| current(id));
-                (self.status, self.trouble) = (Some(status), None);
+                self.status = Some(status);
+                self.trouble = None;
                 self.relist();
             }
             (Request::Status, _) => self.trouble = Some(urgent.join(" ")),

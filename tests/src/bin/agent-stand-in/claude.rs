@@ -43,6 +43,7 @@ pub struct Claude {
     may_bypass: bool,
     effort: String,
     is_remote: bool,
+    prompted_at: Option<i64>,
     /// It waits for a usage limit to reset.
     is_limited: bool,
     /// Where its shell tool is.
@@ -66,6 +67,7 @@ impl Claude {
                 || flags.has("--allow-dangerously-skip-permissions"),
             effort: flags.value("--effort").unwrap_or("medium").into(),
             is_remote: flags.has("--remote-control"),
+            prompted_at: None,
             is_limited: false,
             directory: std::env::current_dir()?,
             started: now().as_millis() as u64,
@@ -97,7 +99,8 @@ impl Claude {
             .to_string_lossy()
             .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         self.transcript = self.home.join(format!("projects/{slug}/{id}.jsonl"));
-        (self.conversation.id, self.conversation.prompts) = (id, Vec::new());
+        self.conversation.id = id;
+        self.conversation.prompts = Vec::new();
         Ok(())
     }
 
@@ -124,6 +127,8 @@ impl Claude {
         row["cwd"] = json!(self.directory.to_string_lossy());
         if env::var_os("CLAUDE_CODE_SKIP_PROMPT_HISTORY").is_none() {
             append(&self.transcript, &row)?;
+        } else if let Ok(file) = std::fs::File::open(&self.transcript) {
+            file.set_modified(std::time::SystemTime::now())?;
         }
         Ok(())
     }
@@ -201,6 +206,7 @@ impl Persona for Claude {
     }
 
     fn begin_turn(&mut self, prompt: &str) -> Result<()> {
+        self.prompted_at = Some(jiff::Timestamp::now().as_millisecond());
         self.conversation.prompts.push(prompt.into());
         self.is_limited = prompt == "LIMIT";
         self.note(json!({"type": "user", "message": {"content": prompt}, "permissionMode": MODES[self.mode].0}))
@@ -292,11 +298,12 @@ impl Persona for Claude {
             Activity::Shell => "shell",
         };
         let started = Process::of(std::process::id()).map(|own| own.started.to_string());
+        let name = env::var("CLAUDE_CODE_SESSION_NAME")
+            .unwrap_or(format!("project-{}", std::process::id()));
         let card = json!({
             "pid": std::process::id(), "sessionId": self.conversation.id, "status": status,
-            "startedAt": self.started, "procStart": started,
-        "name": env::var("CLAUDE_CODE_SESSION_NAME").unwrap_or(format!("project-{}", std::process::id())),
-            "bridgeSessionId": self.is_remote.then_some("bridge"),
+            "startedAt": self.started, "procStart": started, "promptedAt": self.prompted_at,
+            "name": name, "bridgeSessionId": self.is_remote.then_some("bridge"),
         });
         Ok(write(&self.card(), card.to_string())?)
     }

@@ -85,7 +85,8 @@ impl Codex {
             );
         }
         if flags.has("--dangerously-bypass-approvals-and-sandbox") {
-            (codex.sandbox, codex.approval) = (FULL_ACCESS.into(), "never".into());
+            codex.sandbox = FULL_ACCESS.into();
+            codex.approval = "never".into();
         }
         let settings = [
             ("--model", &mut codex.conversation.model),
@@ -106,7 +107,8 @@ impl Codex {
         self.locks.push((lock, held));
         let name = jiff::Timestamp::now().strftime("sessions/%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S");
         self.rollout = home().join(format!("{name}-{id}.jsonl"));
-        (self.conversation.id, self.conversation.prompts) = (id, Vec::new());
+        self.conversation.id = id;
+        self.conversation.prompts = Vec::new();
         Ok(())
     }
 
@@ -121,8 +123,9 @@ impl Codex {
                 settings["sandbox_policy"]["type"].as_str(),
                 settings["approval_policy"].as_str(),
             ) {
-                (self.conversation.model, self.sandbox, self.approval) =
-                    (model.into(), sandbox.into(), approval.into());
+                self.conversation.model = model.into();
+                self.sandbox = sandbox.into();
+                self.approval = approval.into();
                 self.is_planning = settings["collaboration_mode"]["mode"] == "plan";
             }
         }

@@ -62,7 +62,8 @@ impl Other {
         {
             let text = |key: &str| row[key].as_str().unwrap_or_default().to_owned();
             other.conversation.prompts.push(text("prompt"));
-            (other.agent, other.conversation.model) = (text("agent"), text("model"));
+            other.agent = text("agent");
+            other.conversation.model = text("model");
             other.last_turn = Some((text("agent"), text("model")));
         }
         ensure!(flags.session.is_none() || other.last_turn.is_some(), "Error: Session not found");
@@ -146,7 +147,8 @@ impl Persona for Other {
     fn command(&mut self, name: &str, argument: &str) -> Result<()> {
         match name {
             "new" | "clear" => {
-                (self.conversation.id, self.conversation.prompts) = (self.new_id(), Vec::new());
+                self.conversation.id = self.new_id();
+                self.conversation.prompts = Vec::new();
                 self.last_turn = None;
             }
             "model" => self.conversation.model = argument.into(),

@@ -29,8 +29,12 @@ pub fn comparable(request: &str, folder: &Path, ignored: &[String]) -> Value {
     for key in ["messages", "contents"] {
         if let Some(Value::Array(messages)) = request.get_mut(key) {
             *messages = messages.iter().flat_map(parts).collect();
-            let is_ignored = |text: &str| ignored.iter().any(|pattern| pattern.is_match(text));
-            messages.retain(|part| !part[1].as_str().is_some_and(is_ignored));
+            for part in messages.iter_mut() {
+                if let Value::String(text) = &mut part[1] {
+                    ignored.iter().for_each(|it| *text = it.replace_all(text, "").into_owned());
+                }
+            }
+            messages.retain(|part| part[1] != "");
         }
     }
     request

@@ -249,6 +249,7 @@ fn leave_dialogs(run: &Run) -> bool {
 /// Asks for a command. Returns the request that the model got, and whether the command ran.
 fn next_turn(run: &Run) -> Value {
     let (model, proof) = (run.env.model(), run.env.path("allowed"));
+    leave_dialogs(run);
     let before = model.turns().len();
     let _ = fs::remove_file(&proof);
     let call = run.setup.command.replace("{command}", &format!("touch {}", proof.display()));

@@ -134,7 +134,8 @@ impl Pane {
                 self.starting = false;
                 let program = process.argv().into_iter().next();
                 let was_exec = row.process == Some(process) && row.program != program;
-                (row.process, row.program) = (Some(process), program);
+                row.process = Some(process);
+                row.program = program;
                 if was_exec && exec_loses_agent { self.release() } else { None }
             }
             (Some((kind, process)), _) => {
@@ -160,7 +161,9 @@ impl Pane {
     pub fn release(&mut self) -> Option<Detection> {
         let row = self.row.take()?;
         self.terminal.emulator().callbacks_mut().title.clear();
-        (self.saved.agent_session, self.saved.resume_argv, self.missing_since) = (None, None, None);
+        self.saved.agent_session = None;
+        self.saved.resume_argv = None;
+        self.missing_since = None;
         self.display_agent.take_if(|display| display.only_for.is_some());
         Some(Detection::Released(row.kind))
     }

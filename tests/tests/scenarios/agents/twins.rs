@@ -72,14 +72,10 @@ fn a_turn_that_was_not_written_keeps_it_awake() {
     let env = TestEnv::scripted(MANUAL);
     let first = env.idle_agent("claude");
     let session = first.wait_until_stoppable().session_id.unwrap();
-    let transcript =
-        env.hibernate(&["explain", &first.id, "--json"]).parse::<Value>()[0]["transcript"].take();
     first.quit();
-    let file = fs::File::options().append(true).open(transcript.as_str().unwrap()).unwrap();
-    file.set_modified(std::time::UNIX_EPOCH).unwrap();
     let pane = env.agent(&format!("CLAUDE_CODE_SKIP_PROMPT_HISTORY=1 claude --resume {session}"));
     pane.say("unsaved words");
-    assert_stays_awake(&pane, "not in its transcript");
+    assert_stays_awake(&pane, "does not write its transcript");
 }
 
 #[test]

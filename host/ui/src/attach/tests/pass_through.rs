@@ -11,7 +11,8 @@ use super::*;
 pub fn seeded(cases: u32) -> ProptestConfig {
     let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     if config.rng_seed == RngSeed::Random {
-        (config.rng_seed, config.cases) = (RngSeed::Fixed(3), cases);
+        config.rng_seed = RngSeed::Fixed(3);
+        config.cases = cases;
     }
     config
 }
@@ -71,7 +72,8 @@ proptest! {
             let (keys, bytes) = ((typed + keys).min(input.len()), (printed + bytes).min(output.len()));
             overlay.typed(&input[typed..keys], now);
             overlay.printed(&output[printed..bytes]);
-            (typed, printed) = (keys, bytes);
+            typed = keys;
+            printed = bytes;
             prop_assert_eq!(&overlay.out.herdr, &input[..typed]);
             prop_assert_eq!(&overlay.out.terminal, &output[..printed]);
             if (typed, printed) == (input.len(), output.len()) {

@@ -49,8 +49,10 @@ prop_compose! {
         let mut herdr = Client::new(layout(version, &workspaces));
         zoomed.get_mut(&mut herdr.layout.layouts).zoomed = true;
         herdr.own_tab = (version != "0.8.2").then(|| in_view.get(&herdr.layout.tabs).tab_id.clone());
-        (herdr.sidebar, herdr.bar_at_bottom) = (sidebar, bar_at_bottom);
-        (herdr.tab_scroll, herdr.workspace_scroll) = (tab_scroll, workspace_scroll);
+        herdr.sidebar = sidebar;
+        herdr.bar_at_bottom = bar_at_bottom;
+        herdr.tab_scroll = tab_scroll;
+        herdr.workspace_scroll = workspace_scroll;
         Shown(herdr)
     }
 }
@@ -92,7 +94,9 @@ fn every_cell_of_an_awkward_bar_is_told_without_asking() {
         {
             let mut herdr = Client::new(layout(version, &[("shop", &LABELS)]));
             herdr.layout.layouts[2].zoomed = true;
-            (herdr.tab_scroll, herdr.bar_at_bottom, herdr.sidebar) = (scroll, bottom, sidebar);
+            herdr.tab_scroll = scroll;
+            herdr.bar_at_bottom = bottom;
+            herdr.sidebar = sidebar;
             let y = if bottom { HEIGHT - 1 } else { 0 };
             let judged: Vec<_> =
                 (0..WIDTH).filter_map(|x| judge(herdr.clone(), Position::new(x, y))).collect();
@@ -167,7 +171,8 @@ fn a_worktree_is_found_under_its_main_checkout() {
 fn another_machine_gets_no_rows_though_it_looks_like_this_one() {
     for sidebar in [Sidebar::Open, Sidebar::Collapsed] {
         let mut desk = Desk::new(project("0.9.5"));
-        (desk.herdr.machines, desk.herdr.sidebar) = (Machines::RemoteInView, sidebar);
+        desk.herdr.machines = Machines::RemoteInView;
+        desk.herdr.sidebar = sidebar;
         desk.settle();
         for at in [desk.find("api"), (50, 5), (2, 6)] {
             desk.click(2, at);
