@@ -110,7 +110,9 @@ impl Policy for Hostile {
                 host::set_summary(ALARM);
                 panes.iter().for_each(|pane| pane.set_plan(None, ALARM));
             }
-            Attack::Scribble => _ = storage::set("key", &Instant::now().0.to_le_bytes().repeat(8000)),
+            Attack::Scribble => {
+                _ = storage::set("key", &Instant::now().0.to_le_bytes().repeat(8000))
+            }
         }
     }
 

@@ -6,9 +6,10 @@ use hibernate_tests::{Value, json};
 use regex_lite::Regex;
 
 /// The fields that only identify a process, a session or a place in a cache.
-const IDENTIFIERS: [&str; 8] = [
+const IDENTIFIERS: [&str; 9] = [
     "cache_control",
     "call_id",
+    "classifier_context",
     "client_metadata",
     "id",
     "metadata",
@@ -56,6 +57,11 @@ fn strip(value: &mut Value, varying: &Regex) {
             fields.values_mut().for_each(|field| strip(field, varying));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| strip(item, varying)),
+        // The arguments of a call, which a resume may space otherwise.
+        Value::String(text) if let Ok(inner @ Value::Object(_)) = text.parse() => {
+            *value = inner;
+            strip(value, varying);
+        }
         Value::String(text) => *text = varying.replace_all(text.trim(), "…").into_owned(),
         _ => {}
     }

@@ -51,12 +51,12 @@ fn the_popup_and_a_manifest_action_show_a_refusal() {
     let window = plain_herdr(&env);
     open_popup(&window);
     window.terminal.send("\r");
-    window.find("background");
+    window.find("Hibernating anyway");
     window.terminal.send("x");
-    window.wait_until_gone("background");
+    window.wait_until_gone("Hibernating anyway");
 
     invoke(&pane, "hibernate-tab");
-    window.find("background");
+    window.find("Hibernating anyway");
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_refusal_waits_until_the_popup_in_its_way_has_closed() {
     let is_open = || window.terminal.find("This tab").is_some();
     env.assert_stays("the menu is open", Duration::from_secs(1), is_open);
     window.terminal.send("q");
-    window.find("background");
+    window.find("Hibernating anyway");
 }
 
 #[test]

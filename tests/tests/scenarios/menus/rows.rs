@@ -77,9 +77,9 @@ fn a_refusal_is_drawn_with_its_reason() {
     let pane = busy(&env, "fresh");
     let window = Window::attach(&env);
     window.choose(window.tab("fresh"), "Hibernate tab");
-    window.find("background");
+    window.find("Hibernating anyway");
     window.terminal.send(ESCAPE);
-    window.wait_until_gone("background");
+    window.wait_until_gone("Hibernating anyway");
     assert_eq!(pane.state(), Some(State::Awake));
 }
 
