@@ -74,6 +74,35 @@ fn the_tutorial_word_for_word_ends_with_a_rule_that_keeps_a_pane_awake() {
 }
 
 #[test]
+#[ignore = "it builds a Rust project; `scripts/test --all` runs it"]
+fn a_new_policy_can_build_on_the_default_and_print_to_the_log() {
+    let (toolchain, env) = (built!("toolchain"), TestEnv::scripted(HASTY));
+    let code = r#"
+        #[macro_use]
+        extern crate hibernate_sdk;
+        #[derive(serde::Deserialize)]
+        struct Mine(hibernate_default::Hibernate);
+        impl hibernate_sdk::Policy for Mine {
+            fn changed(&mut self, panes: &[hibernate_sdk::Pane]) {
+                println!("I see {}", panes.len());
+                self.0.changed(panes);
+            }
+        }
+        export!(policy Mine);"#;
+    env.write("lib.rs", code);
+    Shell::new(&env, &toolchain).run(
+        "herdr-hibernate policy new mine
+         cd mine
+         cp ../../lib.rs src
+         sed -i.old 's/^# hibernate-default/hibernate-default/' Cargo.toml
+         cargo build --target wasm32-unknown-unknown
+         herdr-hibernate policy use target/wasm32-unknown-unknown/debug/mine.wasm",
+    );
+    env.idle_agent("claude").wait_for_state(State::Asleep);
+    assert!(env.hibernate(&["log"]).exits(0).contains("policy mine: I see"));
+}
+
+#[test]
 fn a_new_policy_passes_its_test_and_its_debug_build_keeps_the_badges_and_the_waking() {
     let (toolchain, env) = (built!("toolchain"), TestEnv::scripted(""));
     let printed = Shell::new(&env, &toolchain).run(

@@ -137,12 +137,19 @@ fn a_rules_window_is_taken_as_it_is() {
     let advised_window = Some(5 * MINUTE);
     let pane = fake::add(Agent { advised_window, unread: true, ..Agent::default() });
     run("");
-    assert_eq!((due(&pane), reason(&pane)), (Some(5), "a rule sets its window to 5m".to_owned()));
+    assert_eq!(
+        (due(&pane), reason(&pane)),
+        (Some(5), "rule brief sets its window to 5m".to_owned())
+    );
 }
 
 #[test]
 fn with_idle_off_nothing_sleeps_by_itself() {
-    let pane = fake::add(Agent { advised_window: Some(MINUTE), ..Agent::default() });
+    let pane = fake::add(Agent {
+        advised_by: Some("brief".into()),
+        advised_window: Some(MINUTE),
+        ..Agent::default()
+    });
     run("idle = 'off'\nmax_awake = 0\nagents.claude = '1m'").wait(600 * MINUTE);
     assert_eq!(states(), "A");
     assert!(reason(&pane).starts_with("`idle` is \"off\""));

@@ -73,8 +73,6 @@ fn leave_alone<'a>(
 ) -> BTreeMap<&'a str, Option<String>> {
     let start = |set_up| panic::catch_unwind(AssertUnwindSafe(|| start(env, kind, setup, set_up)));
     let runs: Vec<_> = batch.iter().map(|(_, set_up)| start(set_up).ok()).collect();
-    let directory = |run: &Run| run.pane.job().directory().filter(|it| it.exists());
-    let directories: Vec<_> = runs.iter().map(|run| run.as_ref().and_then(directory)).collect();
     let reason = |run: &Option<Run>| match run.as_ref().and_then(|run| run.pane.status()) {
         Some(status) if status.state == State::Asleep => None,
         Some(status) => Some(status.reasons.join("; ")),
@@ -88,10 +86,11 @@ fn leave_alone<'a>(
     let outcomes =
         batch.iter().map(|(name, _)| name.as_str()).zip(runs.iter().map(reason)).collect();
     env.configure(MANUAL);
-    for ((run, before), (_, set_up)) in runs.iter().zip(directories).zip(batch) {
+    for (run, (_, set_up)) in runs.iter().zip(batch) {
         if let Some(run) = run.as_ref().filter(|_| set_up.worktree && reason(run).is_none()) {
             run.wake();
-            assert!(before.is_some() && directory(run) == before, "it has left {before:?}");
+            let directory = run.pane.job().directory().expect("its directory");
+            assert!(directory.join(".git").is_file(), "{} is no worktree", directory.display());
             let heard = run.say(&format!("more for {}.", run.pane.id));
             assert!(heard.contains("the words of"), "{heard}");
         }
