@@ -135,7 +135,8 @@ fn a_pattern_matches_whole_names_and_yields_to_a_plain_directory() {
 #[test]
 fn a_rules_window_is_taken_as_it_is() {
     let advised_window = Some(5 * MINUTE);
-    let pane = fake::add(Agent { advised_window, unread: true, ..Agent::default() });
+    let advised_by = Some("brief".to_owned());
+    let pane = fake::add(Agent { advised_window, advised_by, unread: true, ..Agent::default() });
     run("");
     assert_eq!(
         (due(&pane), reason(&pane)),
@@ -145,11 +146,7 @@ fn a_rules_window_is_taken_as_it_is() {
 
 #[test]
 fn with_idle_off_nothing_sleeps_by_itself() {
-    let pane = fake::add(Agent {
-        advised_by: Some("brief".into()),
-        advised_window: Some(MINUTE),
-        ..Agent::default()
-    });
+    let pane = fake::add(Agent { advised_window: Some(MINUTE), ..Agent::default() });
     run("idle = 'off'\nmax_awake = 0\nagents.claude = '1m'").wait(600 * MINUTE);
     assert_eq!(states(), "A");
     assert!(reason(&pane).starts_with("`idle` is \"off\""));
