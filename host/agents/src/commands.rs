@@ -55,6 +55,8 @@ pub struct Commands {
     plain: Names,
     /// They are turns, or what they set comes back with the conversation.
     restored: Names,
+    /// herdr ignores the session that a later start in the same pane reports.
+    no_fresh_start: bool,
     /// On the screen: the agent has no such command.
     rejected: Option<Pattern>,
     states: BTreeMap<String, State>,
@@ -116,7 +118,8 @@ impl Commands {
     pub fn allow_fresh_start(&self, entered: &Entered) -> bool {
         let mut since_prompt =
             entered.commands.iter().filter(|(_, at)| Some(**at) > entered.prompted_at);
-        entered.prompted_at <= self.last_new(entered)
+        !self.no_fresh_start
+            && entered.prompted_at <= self.last_new(entered)
             && since_prompt.all(|(typed, _)| self.is_among(typed, &[&self.new, &self.plain]))
     }
 

@@ -4,10 +4,16 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 fn main() -> io::Result<()> {
+    // An agent's own output goes to a terminal.
+    let mut answers = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    let terminal = File::options().read(true).write(true).open("/dev/ptmx")?;
+    rustix::stdio::dup2_stdout(&terminal)?;
+    rustix::stdio::dup2_stderr(&terminal)?;
     let (mut held, mut jobs) = (Vec::new(), Vec::new());
     for line in io::stdin().lines() {
         match line?.as_str() {
@@ -19,7 +25,7 @@ fn main() -> io::Result<()> {
             }
             path => held.push(File::open(path)?),
         }
-        writeln!(io::stdout(), "{} open", held.len())?;
+        writeln!(answers, "{} open", held.len())?;
     }
     Ok(())
 }

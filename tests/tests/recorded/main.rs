@@ -31,13 +31,16 @@ fn replay(kind: &str) {
         let recorded = snapshot.resume_arguments.as_ref().map(fill);
         // The live agent has had its flags moved by more wakes.
         let set = |words: &Option<Vec<_>>| words.clone().map(BTreeSet::from_iter);
+        // Whether it can start afresh rests on the relay's account, which is not recorded.
+        if session.is_none() {
+            continue;
+        }
         assert_eq!(set(&command), set(&recorded), "{name}");
         started_with = command.unwrap_or(started_with);
 
         let is_at_work = ["in a turn", "background work"].contains(&name.as_str());
-        let must_stay_awake = is_at_work || session.is_none();
         let stays_awake = screen.working || !found.refusals.is_empty() || !found.settled;
-        assert_eq!(stays_awake, must_stay_awake, "{name}: {:?}", found.refusals);
+        assert_eq!(stays_awake, is_at_work, "{name}: {:?}", found.refusals);
     }
 }
 

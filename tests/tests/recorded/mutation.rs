@@ -13,7 +13,7 @@ use regex_lite::Regex;
 use crate::replay::{Files, Replay, bundled_agents};
 
 /// Flags whose loss takes nothing from the conversation's safety.
-const MODEL_FLAGS: [&str; 2] = ["--model", "--effort"];
+const MODEL_FLAGS: [&str; 3] = ["--thinking", "--model", "--effort"];
 
 struct Mutant {
     name: String,

@@ -165,7 +165,10 @@ fn the_frozen_policy_gets_its_menu_item_and_its_events() {
     let (place, panes_view) = (Place::new(), asleep(panes_view(2)));
     let mut guests = place.load(&format!("policy.use = {:?}", frozen("policy")));
     assert_eq!(guests.titles(&panes_view, &tab(1)), ["Say hello (policy-0-1-0)"]);
-    assert_eq!(guests.send(&panes_view, 0, chosen("hello", tab(2))).notices, ["Hello, w1:t2"]);
+    assert_eq!(
+        guests.send(&panes_view, 0, chosen("hello", tab(2))).notices,
+        ["policy policy-0-1-0: Hello, w1:t2"]
+    );
     let restored = guests.send(&panes_view, 0, Event::Restored(vec!["w1:p2".into()]));
     assert_eq!(restored.intents, [Intent::Start("w1:p2".into())]);
     assert!(
