@@ -102,7 +102,7 @@ impl Paths {
         })
     }
 
-    /// Those of the default session, in a home where no variable moves anything.
+    /// The paths of the default session, in a home where no variable moves anything.
     pub fn in_home(home: &Path) -> Self {
         let herdr_home = home.join(".config/herdr");
         Self {
@@ -122,7 +122,7 @@ impl Paths {
         serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", file.display()))
     }
 
-    /// The same, for a program that runs as the state folder's copy.
+    /// The paths of a session, for a program that runs as the state folder's copy.
     pub fn of_this_copy(session_name: &str) -> Result<Self> {
         let program = env::current_exe()?;
         Self::recorded(program.ancestors().nth(2).context("no state folder")?, session_name)

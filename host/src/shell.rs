@@ -52,7 +52,8 @@ pub fn is_editing(terminal: impl AsFd) -> bool {
     termios::tcgetattr(terminal).is_ok_and(|settings| !settings.local_modes.intersects(by_terminal))
 }
 
-/// It leaves line editing to the terminal, and does not repair one that an agent left raw.
+/// Whether the shell leaves line editing to the terminal, and so does not repair one that an agent
+/// left raw.
 pub fn lacks_editor(shell: &Process) -> bool {
     matches!(shell.name.trim_start_matches('-'), "dash" | "sh")
 }

@@ -106,7 +106,7 @@ pub fn end(paths: &Paths) -> Result<File> {
     let started = Instant::now();
     while lock.try_lock().is_err() {
         ensure!(started.elapsed() < START_LIMIT, "the daemon does not answer; end it by hand");
-        // It may be too young to listen, or already on its way out.
+        // The daemon may be too young to listen, or already on its way out.
         let _ = paths.client().within(START_LIMIT).act(&Request::Quit);
         thread::sleep(Duration::from_millis(10));
     }

@@ -6,7 +6,7 @@ use hibernate_protocol::Refusal;
 use hibernate_protocol::text::letters;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::conversation::Message;
+use crate::messages::Message;
 
 /// How far a file's time can lag behind the clock, and how far where only seconds are kept.
 const CLOCK_TICK: SignedDuration = SignedDuration::from_millis(20);

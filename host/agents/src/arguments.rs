@@ -65,7 +65,7 @@ fn is_a_name(word: &str) -> bool {
     (1..=60).contains(&word.len()) && word.chars().all(allowed)
 }
 
-/// What an agent makes of a word that is not a flag, a flag's value or a subcommand.
+/// The meaning of a word that is not a flag, a flag's value or a subcommand.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Positional {
@@ -88,7 +88,7 @@ pub struct Grammar {
     pub refuse: Vec<Flag>,
     /// The last names of the kept flags with which it listens for other programs.
     pub listen: Vec<String>,
-    /// The same for those with which it makes a worktree. It is resumed in that, without them.
+    /// The flags that make a worktree. The agent is resumed in that worktree, without them.
     pub worktree: Vec<String>,
 }
 

@@ -8,10 +8,10 @@ use hibernate_protocol::SessionId;
 
 use crate::arguments::is_flag;
 use crate::config::{Names, ResumeConfig, Template, matches};
-use crate::launch::{COMMAND_VARIABLE, WRAPPER_VARIABLE};
-use crate::launch::{Launch, Secrets, Value, Word, describes_the_pane};
+use crate::launch::{Launch, Secrets, Value, Word};
 use crate::raw::Raw;
 use crate::secrecy::{holds_credential, is_harmless, suggests_credential};
+use crate::variables::{COMMAND_VARIABLE, WRAPPER_VARIABLE, describes_the_pane};
 
 /// Variables that belong to one login, terminal or shell.
 const FRESH: &str = "_ SHLVL PWD OLDPWD LINES COLUMNS SSH_AUTH_SOCK SSH_AGENT_PID SSH_CLIENT \
@@ -23,7 +23,7 @@ const FRESH: &str = "_ SHLVL PWD OLDPWD LINES COLUMNS SSH_AUTH_SOCK SSH_AGENT_PI
     VSCODE_* SECURITYSESSIONID LaunchInstanceID XPC_* STARSHIP_SESSION_KEY ATUIN_SESSION \
     ATUIN_HISTORY_ID";
 
-/// Those of them that give access, so that an agent may have been started with less on purpose.
+/// The fresh variables that give access. An agent may have been started with less on purpose.
 const GRANTS: &str = "SSH_AUTH_SOCK GPG_AGENT_INFO DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_*";
 
 /// Variables that are no secret, though their values are not short words.
@@ -33,6 +33,13 @@ const SAVED: &str = "PATH MANPATH HOME LANG LC_* TZ TERM TERM_PROGRAM* EDITOR VI
 /// Whether a variable is one that the pane's shell gives anew at each wake.
 pub fn is_fresh(name: &OsStr) -> bool {
     listed(FRESH, &name.to_string_lossy())
+}
+
+/// A command line that anyone may read.
+pub fn without_secrets(argv: &[OsString]) -> Vec<OsString> {
+    let sorter = Sorter { config: &ResumeConfig::default(), saved: &Names::default() };
+    let words = sorter.words(argv, &SessionId::default(), &mut Vec::new());
+    words.iter().flat_map(Word::shown).collect()
 }
 
 fn listed(list: &str, name: &str) -> bool {

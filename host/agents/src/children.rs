@@ -7,10 +7,10 @@ use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::text;
 use serde::Deserialize;
 
+use crate::capture;
 use crate::job::Job;
 use crate::pattern::{Pattern, shows};
 use crate::shell::is_shell;
-use crate::start::Start;
 
 /// Processor time is counted in ticks of 10 ms, so a shorter watch says nothing.
 const SHORTEST_WATCH: Duration = Duration::from_millis(150);
@@ -45,7 +45,7 @@ impl Children {
             {
                 process = inner;
             }
-            let words = Start::new(&process.id.argv()?, None).public_argv();
+            let words = capture::without_secrets(&process.id.argv()?);
             Some(text::fit(&words.join(" ".as_ref()).to_string_lossy(), LONGEST_COMMAND))
         };
         job.helpers.iter().copied().filter(|child| is_job(child)).filter_map(line).collect()
@@ -81,7 +81,7 @@ pub enum Verdict {
     Idle,
     /// With what is going on, in words.
     Busy(String),
-    /// It takes another inspection.
+    /// The verdict takes another inspection.
     #[default]
     Unsettled,
 }

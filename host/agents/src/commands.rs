@@ -20,7 +20,7 @@ const JUDGED: &str = "judged";
 /// When each state was last seen to be set, by its name in the profile. It outlives the daemon.
 pub type Traces = BTreeMap<String, Timestamp>;
 
-/// What a relay has seen entered since its agent started.
+/// The commands and prompts that a relay has seen entered since its agent started.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Entered {
@@ -49,11 +49,11 @@ impl Names {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Commands {
-    /// They begin a new conversation.
+    /// Commands that begin a new conversation.
     new: Names,
-    /// They set nothing, or nothing that needs a conversation to last.
+    /// Commands that set nothing, or nothing that needs a conversation to last.
     plain: Names,
-    /// They are turns, or what they set comes back with the conversation.
+    /// Commands that are turns, or whose effect comes back with the conversation.
     restored: Names,
     /// herdr ignores the session that a later start in the same pane reports.
     no_fresh_start: bool,
@@ -66,7 +66,7 @@ pub struct Commands {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct State {
-    /// What it is, as the subject of a sentence.
+    /// The state's name, as the subject of a sentence.
     what: String,
     #[serde(default)]
     commands: Names,
@@ -82,7 +82,7 @@ struct State {
     until_turn: bool,
 }
 
-/// What there is to judge the commands by.
+/// The evidence by which commands are judged.
 pub struct Evidence<'a> {
     pub entered: Option<&'a Entered>,
     /// The built-in commands that the agent's own files list.
@@ -94,7 +94,7 @@ pub struct Evidence<'a> {
     pub now: Timestamp,
 }
 
-/// What a sleep would lose.
+/// The state that a sleep would lose.
 #[derive(Debug, Default)]
 pub struct Losses {
     pub harmless: Vec<String>,

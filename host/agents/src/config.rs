@@ -22,7 +22,7 @@ pub struct AgentConfig {
     pub(crate) wrappers: BTreeMap<String, Template>,
     /// Flags to keep that the profile does not know.
     pub(crate) flags: Vec<Flag>,
-    /// What may be lost for the sake of a sleep.
+    /// The kinds of work that may be lost for the sake of a sleep.
     pub(crate) waive: Vec<Volatile>,
 }
 

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::composer::Composer;
 
-/// What is known of the person's input since the agent's last turn began.
+/// The person's input since the agent's last turn began, as far as it is known.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Keys {
-    /// There may have been some.
+    /// A key may have been pressed.
     pub any: bool,
     /// A command such as `/permissions` may have been among it.
     pub has_command: bool,
@@ -27,7 +27,7 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// The same, given the start of the last turn by the agent's own files. herdr misses short turns.
+    /// The keys since the last turn's start by the agent's own files, as herdr misses short turns.
     pub fn since(self, turn_began: Option<Timestamp>) -> Self {
         let is_before_turn = self.last_at.zip(turn_began).is_some_and(|(key, turn)| key <= turn);
         if is_before_turn && !self.has_text {

@@ -1,13 +1,12 @@
-//! What an agent's screen says about whether it can take input.
+//! Reads an agent's screen to tell whether it can take input.
 
 use std::path::Path;
 
 use hibernate_protocol::text::letters;
 use hibernate_protocol::{AgentKind, screen};
-use serde::Deserialize;
 
 use crate::composer::{self, Composer, Layout, Reading};
-use crate::profile;
+use crate::profile::{self, WorkSign};
 
 /// How many of the screen's last lines a question or a sign of work is looked for in.
 const LAST_LINES: usize = 12;
@@ -30,13 +29,14 @@ pub struct InputScreen {
     pub composer: Composer,
     /// The text with no styles, and no blanks at either end.
     pub text: String,
-    /// The same without the composer and its status lines, in which a clock or a cost may tick.
+    /// The text without the composer and its status lines, in which a clock or a cost may tick.
     pub conversation: String,
-    /// It looks like a question or a menu. That matters only where no composer is recognised.
+    /// The screen looks like a question or a menu. That matters only where no composer is
+    /// recognised.
     pub asks: bool,
-    /// Its composer is up before its conversation, which would replace a turn taken now.
+    /// The composer is up before the conversation, which would replace a turn taken now.
     pub is_loading: bool,
-    /// It shows a turn in progress.
+    /// The screen shows a turn in progress.
     pub working: bool,
     /// The longest paste that the agent does not collapse.
     pub longest_paste: Option<usize>,
@@ -44,20 +44,16 @@ pub struct InputScreen {
     pub editing_mode: Option<String>,
 }
 
-/// `[work_sign]` in a profile: what herdr takes for a sign that the agent is in a turn.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct WorkSign {
-    /// At the start of the terminal's title.
-    pub title: Option<String>,
-    /// Anywhere on the screen.
-    pub line: Option<String>,
-    /// herdr goes by the reports of the agent's integration, which makes none at a start.
-    #[serde(default)]
-    pub report: bool,
-}
-
 impl InputScreen {
+    /// Whether typed text goes to the composer, and not to a dialog.
+    pub fn takes_text(&self) -> bool {
+        match self.composer {
+            Composer::Absent => false,
+            Composer::Unknown => !self.asks && !self.text.is_empty(),
+            Composer::Empty | Composer::Draft(_) | Composer::Unreadable => !self.is_loading,
+        }
+    }
+
     pub(crate) fn read(layout: Option<&Layout>, ansi: &str) -> Self {
         let text = screen::text_only(ansi).trim().to_owned();
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());

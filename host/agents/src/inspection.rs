@@ -1,10 +1,10 @@
-//! What one inspection of an agent found.
+//! The result of one inspection of an agent.
 
 use std::path::PathBuf;
 
 use hibernate_process::ProcessId;
-use hibernate_protocol::control::Drift;
 use hibernate_protocol::panes_view::Details;
+use hibernate_protocol::status::Drift;
 use hibernate_protocol::{Refusal, SessionId};
 use jiff::Timestamp;
 
@@ -18,15 +18,16 @@ pub struct Inspection {
     pub agent: ProcessId,
     /// The scripts around it, outermost first. They must not run on after it.
     pub scripts: Vec<ProcessId>,
-    /// All that must end with it, the leader and the agent too, but nothing shared.
+    /// The processes that must end with the agent: the leader and the agent too, but nothing
+    /// shared.
     pub tree: Vec<ProcessId>,
-    /// It may differ from herdr's, and is then the better one.
+    /// The session. Where it differs from herdr's, this is the better one.
     pub session: Option<SessionId>,
     /// Where the session was looked for, in words.
     pub evidence: &'static str,
-    /// What its resume did not bring back, for the person.
+    /// A notice for the person of what the resume did not bring back.
     pub notice: Option<String>,
-    /// There whenever it could be resumed faithfully, even while it is busy.
+    /// The resume command, whenever the agent could be resumed faithfully, even while it is busy.
     pub launch: Option<Launch>,
     pub secrets: Secrets,
     pub draft: Option<String>,
@@ -36,22 +37,22 @@ pub struct Inspection {
     pub next_cron: Option<Timestamp>,
     /// If not, its children need another inspection, 150 ms or more later, before it may be stopped.
     pub settled: bool,
-    /// Its own files say whether a turn is running, so herdr's word is not needed.
+    /// The agent's own files say whether a turn is running, so herdr's word is not needed.
     pub tells_turns: bool,
-    /// Its profile does not recognise its composer, so a wake cannot wait for that.
+    /// The profile does not recognise the composer, so a wake cannot wait for that.
     pub is_unframed: bool,
     pub version: Option<String>,
     pub drift: Option<Drift>,
-    /// Its branch, permission mode and model.
+    /// The agent's branch, permission mode and model.
     pub details: Details,
-    /// It has no conversation, and `launch` starts it afresh.
+    /// The agent has no conversation, and `launch` starts it afresh.
     pub is_unprompted: bool,
     /// A clean exit would run a hook of the person's, or might delete a worktree.
     pub must_be_killed: bool,
     /// Until when it may compact its conversation by itself, while the model's cache is warm.
     pub compacts_by: Option<Timestamp>,
     pub traces: Traces,
-    /// What a resume does not bring back, and is harmless to lose.
+    /// The harmless things that a resume does not bring back.
     pub losses: Vec<String>,
     /// The commands that would end with it, with no secret. Only the person may be shown them.
     pub jobs: Vec<String>,

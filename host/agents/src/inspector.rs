@@ -7,13 +7,15 @@ use hibernate_protocol::panes_view::Details;
 use hibernate_protocol::{AgentKind, Refusal, SessionId};
 use jiff::Timestamp;
 
-use crate::adapters::{self, Context, Findings};
+use crate::adapters;
 use crate::arguments::Arguments;
 use crate::children::{CpuWatch, Verdict};
 use crate::commands::{Evidence, Traces};
 use crate::composer::{Composer, Reading};
 use crate::config::ResumeConfig;
+use crate::context::Context;
 use crate::draft::{self, Keys};
+use crate::findings::Findings;
 use crate::input_screen::InputScreen;
 use crate::inspection::Inspection;
 use crate::job::Job;
@@ -25,10 +27,10 @@ use crate::title::CommandLine;
 use crate::volatile::Volatile;
 use crate::{agreement, branch, interrupt};
 
-/// What is kept of one agent process from one inspection to the next.
+/// The state of one agent process that lasts from one inspection to the next.
 #[derive(Debug, Default)]
 pub struct Followed {
-    /// Its session, as last proven.
+    /// The session, as last proven.
     pub session: Option<SessionId>,
     children: CpuWatch,
     command_line: CommandLine,
@@ -36,7 +38,7 @@ pub struct Followed {
     shell: Option<Result<(), Refusal>>,
     adapter: adapters::Progress,
     version: Option<String>,
-    /// Its composer has been recognised once, so a screen without one is a dialog.
+    /// The composer has been recognised once, so a screen without one is a dialog.
     has_shown_composer: bool,
     traces: Traces,
 }

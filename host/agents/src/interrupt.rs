@@ -39,7 +39,7 @@ pub fn check(shell: &Process) -> Result<(), Refusal> {
     Err(Refusal::NotResumable(format!("{why}; {REMEDY}")))
 }
 
-/// The same for a trap that was typed at the prompt, which only the shell's scrollback shows.
+/// Looks for a trap that was typed at the prompt, which only the shell's scrollback shows.
 pub fn check_scrollback(text: &str) -> Result<(), String> {
     static TYPED_TRAP: LazyLock<Regex> = LazyLock::new(|| {
         let trap = r#"(?:trap +(?:-- +)?(-?)(?:"[^"]*"|'[^']*'|[^ ;]*)(?: +\w+)*? +['"]?(?i:(?:SIG)?INT|2)\b|TRAPINT\b|function .*(?:--on-signal[ =]|-s +)(?:SIG)?INT\b)"#;

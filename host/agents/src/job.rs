@@ -8,9 +8,16 @@ use hibernate_process::{Environment, Process, ProcessId, Table};
 use hibernate_protocol::{Refusal, text};
 
 use crate::arguments::is_flag;
-use crate::profile::Profile;
+use crate::program::{is_interpreter, program_length};
 use crate::shell::{base_name, is_shell};
 use crate::subject::Subject;
+
+/// The part of a profile by which an agent's processes are known.
+pub struct Signature<'a> {
+    pub programs: &'a [String],
+    pub paths: &'a [String],
+    pub shared: &'a [String],
+}
 
 /// One command that a shell started, with an agent in it.
 pub struct Job<'a> {
@@ -20,36 +27,16 @@ pub struct Job<'a> {
     /// The agent as it was started. It may be a script that only runs the real one.
     pub launcher: &'a Process,
     pub agent: &'a Process,
-    /// What the agent started, but for what other panes use too.
+    /// The processes that the agent started, except those that other panes use too.
     pub helpers: Vec<&'a Process>,
     pub tree: Vec<ProcessId>,
     /// The launcher's command line, cut after the program and its script.
     pub program: Vec<OsString>,
     pub arguments: Vec<OsString>,
-    /// It has written a title over those two, and what they were is not known.
+    /// The process has written a title over its program and arguments, which are now unknown.
     pub has_lost_arguments: bool,
     /// The agent's own, which a wrapper may have changed.
     pub environment: Environment,
-}
-
-pub fn is_interpreter(name: &str) -> bool {
-    ["node", "nodejs", "bun", "deno"].contains(&name) || name.to_lowercase().starts_with("python")
-}
-
-/// How many words at the start of `argv` name the agent, if it is one of `programs`.
-pub fn program_length(programs: &[String], paths: &[String], argv: &[OsString]) -> Option<usize> {
-    let is_agent = |word: &OsString| {
-        let name = base_name(word);
-        let stem = [".js", ".mjs", ".cjs", ".exe"].iter().find_map(|end| name.strip_suffix(end));
-        programs.iter().any(|program| program == stem.unwrap_or(name))
-            || paths.iter().any(|part| word.to_string_lossy().contains(part))
-    };
-    let first = argv.first()?;
-    let script = argv.iter().enumerate().skip(1).find(|(_, word)| !is_flag(word));
-    if is_interpreter(base_name(first)) {
-        return script.filter(|(_, word)| is_agent(word)).map(|(at, _)| at + 1);
-    }
-    is_agent(first).then_some(1)
 }
 
 impl<'a> Job<'a> {
@@ -62,12 +49,16 @@ impl<'a> Job<'a> {
         crate::release::installed_at(&program, self.agent.id.start_time()?)
     }
 
-    pub fn find(table: &'a Table, subject: &Subject, profile: &Profile) -> Result<Self, Refusal> {
+    pub fn find(
+        table: &'a Table,
+        subject: &Subject,
+        signature: &Signature,
+    ) -> Result<Self, Refusal> {
         let lost = || Refusal::Unknown(format!("no {} process is in its pane", subject.kind));
         let leader = table.get(subject.leader).ok_or_else(lost)?;
         let as_agent = |process: &'a Process| {
             let mut program = process.id.argv()?;
-            let length = program_length(&profile.programs, &profile.paths, &program)?;
+            let length = program_length(signature.programs, signature.paths, &program)?;
             let arguments = program.split_off(length);
             Some((process, program, arguments))
         };
@@ -90,7 +81,7 @@ impl<'a> Job<'a> {
         {
             agent = inner;
         }
-        drop_hidden_script(&mut arguments, profile);
+        drop_hidden_script(&mut arguments, signature);
 
         let mut wrappers = Vec::new();
         let mut below = launcher;
@@ -105,7 +96,8 @@ impl<'a> Job<'a> {
         members.extend(&strays);
         let mut helpers = table.descendants(agent.id.pid);
         helpers.extend(strays);
-        for shared in helpers.clone().into_iter().filter(|child| is_shared(child, agent, profile)) {
+        for shared in helpers.clone().into_iter().filter(|child| is_shared(child, agent, signature))
+        {
             let served = table.descendants(shared.id.pid);
             for list in [&mut members, &mut helpers] {
                 list.retain(|process| *process != shared && !served.contains(process));
@@ -180,10 +172,10 @@ fn is_launcher(process: &Process) -> bool {
 }
 
 /// A script that runs `exec -a "$0" node FLAGS index.js "$@"` adds those words again by itself.
-fn drop_hidden_script(arguments: &mut Vec<OsString>, profile: &Profile) {
+fn drop_hidden_script(arguments: &mut Vec<OsString>, signature: &Signature) {
     let is_script = |word: &OsString| {
         let word = word.to_string_lossy();
-        word.ends_with(".js") && profile.paths.iter().any(|part| word.contains(part))
+        word.ends_with(".js") && signature.paths.iter().any(|part| word.contains(part))
     };
     let first = arguments.iter().position(|word| !is_flag(word));
     if let Some(script) = first.filter(|&at| is_script(&arguments[at])) {
@@ -191,10 +183,10 @@ fn drop_hidden_script(arguments: &mut Vec<OsString>, profile: &Profile) {
     }
 }
 
-fn is_shared(child: &Process, agent: &Process, profile: &Profile) -> bool {
+fn is_shared(child: &Process, agent: &Process, signature: &Signature) -> bool {
     let is_named = || {
         let argv = child.id.argv().unwrap_or_default();
-        argv.get(1).is_some_and(|first| profile.shared.iter().any(|shared| first == &**shared))
+        argv.get(1).is_some_and(|first| signature.shared.iter().any(|shared| first == &**shared))
     };
     // An agent that runs one of our commands may have started this very daemon.
     child.id.pid == std::process::id() || child.session != agent.session && is_named()

@@ -12,25 +12,18 @@ use hibernate_process::{Environment, ProcessId, Restraints};
 use hibernate_protocol::{SessionId, text};
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::SessionLocator;
+use crate::locator::SessionLocator;
 use crate::raw::Raw;
 use crate::relocate::Invocation;
 use crate::secrecy::{suggests_credential, suggests_endpoint};
-use crate::start::START_VARIABLE;
 use crate::terminal_name::rename_terminal;
-
-/// herdr gives a sidebar row, and prompts, to a process that starts with this variable.
-pub const AGENT_VARIABLE: &str = "HERDR_AGENT";
-
-/// A person or a wrapper sets this to say how the agent is resumed.
-pub const COMMAND_VARIABLE: &str = "HERDR_RESUME_COMMAND";
-/// We set this on a configured command, to know that command's work when we see it again.
-pub const WRAPPER_VARIABLE: &str = "HERDR_HIBERNATE_WRAPPER";
+use crate::variables::{AGENT_VARIABLE, START_VARIABLE, describes_the_pane};
 
 /// The word that is shown in place of a secret argument.
 const SECRET: &str = "SECRET";
 
-/// How to resume an agent. It holds no secret, and needs no profile or config to be used.
+/// The command that resumes an agent. It holds no secret, and needs no profile or config to be
+/// used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub(crate) directory: Raw,
@@ -84,7 +77,7 @@ pub enum Value {
     Withheld,
     /// A socket that may be the agent's own. Once that is gone, the pane's shell gives it anew.
     Socket(Raw),
-    /// It goes stale, so the pane's shell gives it anew.
+    /// The value goes stale, so the pane's shell gives it anew.
     Fresh,
 }
 
@@ -112,12 +105,6 @@ impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Secrets").finish_non_exhaustive()
     }
-}
-
-/// herdr's variables that describe the pane, as against those that a person sets for a command.
-pub fn describes_the_pane(name: &OsStr) -> bool {
-    let chosen = [AGENT_VARIABLE, COMMAND_VARIABLE, START_VARIABLE, WRAPPER_VARIABLE];
-    name.as_bytes().starts_with(b"HERDR_") && !chosen.iter().any(|chosen| name == *chosen)
 }
 
 /// A launch with its gaps filled, as far as they can be.
@@ -232,7 +219,7 @@ impl Launch {
             }
         }
 
-        // These two are the sleeper's own.
+        // The agent and start variables are the sleeper's own.
         shell.retain(|name, _| name != AGENT_VARIABLE && name != START_VARIABLE);
         let remembered: BTreeMap<_, _> = secrets.variables.iter().map(|(k, v)| (k, &v.0)).collect();
         let has_own_endpoint = self.environment.iter().flatten().any(|(name, value)| {
@@ -287,7 +274,7 @@ impl Launch {
         line.join(" ")
     }
 
-    /// The same with no value from the environment, for a bug report.
+    /// The manual command with no value from the environment, for a bug report.
     pub fn command_for_reports(&self) -> String {
         Self { assigned: Vec::new(), ..self.clone() }.manual_command()
     }

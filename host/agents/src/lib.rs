@@ -1,4 +1,4 @@
-//! What each coding agent is doing, and how to bring it back.
+//! Inspects coding agents: their work, their session, and the command that brings them back.
 //!
 //! [`Agents::inspect`] looks at one agent and gives either a [`Launch`] that resumes it as it is,
 //! or the reasons why it must stay awake. Whatever cannot be told for certain is such a reason.
@@ -9,12 +9,15 @@ mod arguments;
 mod branch;
 mod capture;
 mod children;
+mod claude_process;
 mod commands;
 mod composer;
 mod config;
+mod context;
 pub mod conversation;
 mod draft;
 mod end_hooks;
+mod findings;
 pub mod fixture;
 mod input_screen;
 mod inspection;
@@ -22,10 +25,13 @@ mod inspector;
 mod interrupt;
 mod job;
 mod launch;
+mod locator;
+mod messages;
 mod modes;
 mod overlay;
 mod pattern;
 mod profile;
+mod program;
 mod raw;
 mod release;
 mod relocate;
@@ -33,6 +39,7 @@ mod resume;
 mod screen;
 mod secrecy;
 mod session;
+mod session_signs;
 mod settings;
 mod shell;
 mod start;
@@ -40,6 +47,7 @@ mod subject;
 mod terminal_name;
 mod title;
 mod transcript;
+mod variables;
 mod volatile;
 mod words;
 
@@ -49,27 +57,27 @@ use std::path::Path;
 use hibernate_process::{ProcessId, Table};
 use hibernate_protocol::{AgentKind, Refusal, SessionId};
 
-use crate::adapters::SessionLocator;
 use crate::capture::Sorter;
 pub use crate::commands::{Entered, Traces};
 pub use crate::composer::Composer;
 use crate::config::Names;
 pub use crate::config::{AgentConfig, ResumeConfig};
 pub use crate::draft::{Fingerprint, Keys};
-pub use crate::input_screen::{InputScreen, ScreenReader, WorkSign};
+pub use crate::input_screen::{InputScreen, ScreenReader};
 pub use crate::inspection::{Inspection, Share};
 use crate::inspector::{Followed, Inspector};
 pub use crate::interrupt::check_scrollback;
 use crate::job::Job;
-pub use crate::launch::{AGENT_VARIABLE, Launch, Secrets};
+pub use crate::launch::{Launch, Secrets};
 use crate::profile::Profile;
-pub use crate::profile::{bundled as bundled_profile, stale_overlays};
+pub use crate::profile::{BrokenProfile, WorkSign, bundled as bundled_profile, stale_overlays};
 pub use crate::raw::Raw;
 pub use crate::shell::{is_shell, shell_name};
-pub use crate::start::{START_VARIABLE, Start, is_agent};
+pub use crate::start::{Start, is_agent};
 pub use crate::subject::Subject;
 pub use crate::terminal_name::rename_terminal;
 pub use crate::transcript::restore_transcript;
+pub use crate::variables::{AGENT_VARIABLE, START_VARIABLE};
 
 /// The profiles, and what is remembered of each running agent from one inspection to the next.
 #[derive(Debug)]
@@ -99,7 +107,7 @@ impl Agents {
     ) -> Result<Option<Inspection>, Refusal> {
         let no_profile = || Refusal::NoProfile(subject.kind.clone());
         let profile = self.profiles.get(subject.kind).ok_or_else(no_profile)?;
-        let job = Job::find(table, subject, profile)?;
+        let job = Job::find(table, subject, &profile.signature())?;
         let others = self.followed.iter().filter(|(id, _)| **id != job.agent.id);
         let taken = others.filter_map(|(_, other)| other.session.clone()).collect();
         let followed = self.followed.entry(job.agent.id).or_default();
@@ -152,7 +160,7 @@ impl Agents {
         InputScreen::read(self.layout(kind), ansi)
     }
 
-    /// What herdr itself would run: no flags, no wrapper, and the sleeper's environment.
+    /// The launch that herdr itself would run: no flags, no wrapper, and the sleeper's environment.
     pub fn bare_launch(
         &self,
         kind: &AgentKind,
@@ -163,7 +171,7 @@ impl Agents {
         let mut argv = vec![profile.programs.first()?.into()];
         argv.extend(profile.resuming(Some(session), &Default::default()));
         let home = profile.home(&std::env::vars_os().collect());
-        let locator = Some(SessionLocator::new(profile, home.as_deref()));
+        let locator = Some(profile.locator(home.as_deref()));
         Some(Launch { locator, ..Launch::plain(directory.to_owned(), argv) })
     }
 

@@ -18,7 +18,7 @@ struct Mode {
     shown: Pattern,
     /// Each way to start in this mode. The first is used where the agent was started otherwise.
     flags: Vec<String>,
-    /// It has no flag, but `shown` is its own name and no line that other modes have too.
+    /// The mode has no flag, but `shown` is its own name and no line that other modes have too.
     #[serde(default)]
     named: bool,
     /// `flags`, parsed.
@@ -26,7 +26,7 @@ struct Mode {
     forms: Vec<Arguments>,
 }
 
-/// What a screen says about one setting.
+/// The mode that a screen shows for one setting.
 pub struct Shown {
     /// The mode's place in the profile.
     pub mode: usize,
@@ -55,7 +55,7 @@ impl Setting {
         self.word_for(mode).is_none() && self.0.get(mode).is_some_and(|mode| !mode.named)
     }
 
-    /// What a mode is called on the command line, such as `yolo`. One with no flag has no name.
+    /// A mode's name on the command line, such as `yolo`. One with no flag has no name.
     pub fn word_for(&self, mode: usize) -> Option<&str> {
         let flags = self.0.get(mode)?.flags.iter().find(|flags| !flags.is_empty())?;
         flags.rsplit([' ', '=']).next().map(|word| word.trim_start_matches('-'))

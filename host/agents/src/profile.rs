@@ -1,4 +1,4 @@
-//! What is known about each kind of agent, as data.
+//! Profiles: the description of each kind of agent, as data.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -20,12 +20,15 @@ use crate::commands::Commands;
 use crate::composer::Layout;
 use crate::config::{AgentConfig, Names, Template};
 use crate::end_hooks::EndHooks;
+use crate::job::Signature;
+use crate::locator::SessionLocator;
 use crate::modes::Setting;
 use crate::pattern::{Pattern, shows};
+use crate::raw::Raw;
 use crate::release::Releases;
-use crate::session::Sessions;
+use crate::session_signs::Sessions;
 use crate::words::Words;
-use crate::{conversation, overlay, settings};
+use crate::{messages, overlay, settings};
 
 const FORMAT: u32 = 1;
 
@@ -42,6 +45,11 @@ const BUNDLED: [(&str, &str); 19] = bundled!(
 
 /// The agents that herdr detects and that have no profile.
 const WITHOUT_PROFILE: [&str; 4] = ["amp", "cline", "kiro", "maki"];
+
+/// The context of an error in one of the person's own profiles.
+#[derive(Debug, thiserror::Error)]
+#[error("the profile {}", .0.display())]
+pub struct BrokenProfile(PathBuf);
 
 /// One file of `profiles/`. docs/profiles.md describes each key.
 #[derive(Debug, Deserialize)]
@@ -77,24 +85,25 @@ pub struct Profile {
     pub arguments: Grammar,
     pub composer: Option<Layout>,
     #[serde(default)]
-    pub work_sign: crate::WorkSign,
+    pub work_sign: WorkSign,
     /// In the last lines of the screen: work goes on in the background.
     background: Option<Pattern>,
     pub session: Option<Sessions>,
-    pub conversation: Option<conversation::Format>,
+    pub conversation: Option<messages::Format>,
     #[serde(default)]
     pub modes: BTreeMap<String, Setting>,
     /// Where the value of each flag is read that can be changed in the conversation.
     #[serde(default)]
     pub settings: BTreeMap<String, settings::Source>,
     pub commands: Option<Commands>,
-    /// It can go back in its conversation, and writes that down only with its next turn.
+    /// The agent can go back in its conversation, and writes that down only with its next turn.
     pub rewinds: Option<Rewinds>,
     #[serde(default)]
     pub end_hooks: EndHooks,
     #[serde(default)]
     pub children: Children,
-    /// It has not been shown to come back whole, so it sleeps by itself only if it is configured.
+    /// The agent has not been shown to come back whole, so it sleeps by itself only if it is
+    /// configured.
     #[serde(default)]
     pub unproven: bool,
     /// Why `resume` does not bring a conversation back. Only a configured command is used then.
@@ -104,6 +113,19 @@ pub struct Profile {
     /// The `args` of `config`, parsed.
     #[serde(skip)]
     pub added: Arguments,
+}
+
+/// `[work_sign]` in a profile: what herdr takes for a sign that the agent is in a turn.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WorkSign {
+    /// At the start of the terminal's title.
+    pub title: Option<String>,
+    /// Anywhere on the screen.
+    pub line: Option<String>,
+    /// herdr goes by the reports of the agent's integration, which makes none at a start.
+    #[serde(default)]
+    pub report: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -159,6 +181,17 @@ impl Profile {
     pub fn home(&self, environment: &Environment) -> Option<PathBuf> {
         let mut places = self.home.iter().map(String::as_str).chain(["~"]);
         places.find_map(|place| expand(place, environment))
+    }
+
+    pub fn signature(&self) -> Signature<'_> {
+        Signature { programs: &self.programs, paths: &self.paths, shared: &self.shared }
+    }
+
+    pub fn locator(&self, home: Option<&Path>) -> SessionLocator {
+        if let (Some(Adapter::Claude), Some(home)) = (self.adapter, home) {
+            return SessionLocator::Claude { home: Raw::new(home) };
+        }
+        SessionLocator::Arguments { programs: self.programs.clone(), paths: self.paths.clone() }
     }
 
     pub fn shows_background_work(&self, ansi: &str) -> bool {
@@ -303,7 +336,8 @@ fn read(bundled: &str, own: Option<PathBuf>) -> Result<Profile> {
     let laid_over = || -> Result<Profile> {
         let text = read_toml(&file)?.context("it is missing")?;
         let mut table: toml::Table = bundled.parse()?;
-        // Whoever writes a file for an agent has configured it, and may have mended its resume.
+        // A person who writes a file for an agent has configured it, and may have mended its
+        // resume.
         table.retain(|key, _| !["unproven", "unresumable"].contains(&key));
         let own: toml::Table = text.trim_start_matches('\u{feff}').parse()?;
         overlay::apply(&mut table, own.clone());
@@ -312,7 +346,7 @@ fn read(bundled: &str, own: Option<PathBuf>) -> Result<Profile> {
         ensure!(!profile.programs.is_empty(), "`programs` must name the agent's program");
         profile.parse_modes(&own)
     };
-    laid_over().with_context(|| format!("the profile {}", file.display()))
+    laid_over().with_context(|| BrokenProfile(file.clone()))
 }
 
 /// A profile that borrows another agent's adapter has that agent's words too, under its own.

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use hibernate_protocol::control::Drift;
 use hibernate_protocol::layout::version_numbers;
+use hibernate_protocol::status::Drift;
 use hibernate_protocol::{Refusal, screen};
 use regex_lite::Regex;
 use serde::Deserialize;
@@ -49,7 +49,7 @@ impl Releases {
         }
     }
 
-    /// What to tell the person, if `version` was not tested and may be the cause of a refusal.
+    /// The cause and the remedy, if `version` was not tested and may be behind a refusal.
     pub fn drift(&self, version: &str, refusals: &[Refusal]) -> Option<Drift> {
         let is_doubt = |why: &Refusal| {
             matches!(

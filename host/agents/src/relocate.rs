@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use crate::arguments::is_flag;
-use crate::job::is_interpreter;
+use crate::program::is_interpreter;
 use crate::shell::base_name;
 
 /// A command that is about to be run, and its `PATH`.

@@ -6,19 +6,22 @@ use std::path::{Path, PathBuf};
 use hibernate_process::{Environment, Process, ProcessId, Restraints, Table};
 use hibernate_protocol::{Refusal, SessionId, text};
 
-use crate::adapters::{Context, Findings, SessionLocator};
 use crate::arguments::{Arguments, Obstacle, is_flag};
 use crate::capture::{Sorter, is_fresh};
 use crate::config::{ResumeConfig, Template};
-use crate::job::{Job, is_interpreter};
-use crate::launch::{COMMAND_VARIABLE, Launch, Secrets, WRAPPER_VARIABLE};
+use crate::context::Context;
+use crate::findings::Findings;
+use crate::job::Job;
+use crate::launch::{Launch, Secrets};
 use crate::profile::Profile;
+use crate::program::is_interpreter;
 use crate::raw::Raw;
 use crate::shell::{base_name, is_shell, is_shell_name};
 use crate::subject::Subject;
 use crate::terminal_name;
+use crate::variables::{COMMAND_VARIABLE, WRAPPER_VARIABLE};
 
-/// These options of bwrap name a descriptor, which only its first caller had.
+/// The options of bwrap that name a descriptor, which only its first caller had.
 const BWRAP_DESCRIPTORS: [&str; 8] = [
     "--args",
     "--bind-data",
@@ -40,7 +43,7 @@ pub struct Route {
 }
 
 enum Start {
-    /// These words, and then the agent's arguments.
+    /// A wrapper's words, which the agent's arguments follow.
     Replay(Vec<OsString>),
     Command(Template),
 }
@@ -181,7 +184,7 @@ impl Route {
             lasting.any(|(_, value)| terminal_name::is_named_in(value, terminal))
         };
         let terminal = context.job.leader.id.terminal().filter(is_named).map(Raw::new);
-        let locator = Some(SessionLocator::new(profile, Some(home)));
+        let locator = Some(profile.locator(Some(home)));
         let restraints = table
             .get(subject.pane_shell)
             .map(|shell| Restraints::beyond(context.job.leader.id, shell.id));
@@ -276,7 +279,7 @@ fn redirected_errors(job: &Job) -> Result<Option<Raw>, Refusal> {
     }
 }
 
-/// How the job is restricted beyond the pane's shell, before any wrapper that we can see.
+/// The job's restrictions beyond those of the pane's shell, before any wrapper that we can see.
 fn confinement(table: &Table, subject: &Subject, job: &Job) -> Result<Vec<&'static str>, Refusal> {
     let program = job.leader.name.as_str();
     // firejail is setuid, so it differs from any shell. The shell that ran it is looked at instead.
@@ -288,7 +291,7 @@ fn confinement(table: &Table, subject: &Subject, job: &Job) -> Result<Vec<&'stat
         .ok_or_else(|| cannot("whether it is in a sandbox cannot be read"))?;
     let mut differences = ours.differences(&shells);
     if program == "bwrap" {
-        // It takes these from itself before it starts the sandbox.
+        // bwrap gives up these privileges itself, before it starts the sandbox.
         let nested = of(table.get(job.leader.parent)).unwrap_or(ours).differences(&shells);
         let own = ["no-new-privileges", "capabilities", "security label"];
         differences.retain(|name| !own.contains(name) || nested.contains(name));
@@ -296,7 +299,7 @@ fn confinement(table: &Table, subject: &Subject, job: &Job) -> Result<Vec<&'stat
     Ok(differences)
 }
 
-/// What a wrapper is called in config.toml: what confines it, and then its programs or scripts.
+/// A wrapper's name in config.toml: its confinement, and then its programs or scripts.
 fn wrapper_name(job: &Job, confined: &[&str]) -> String {
     let program = |wrapper: &&Process| {
         let argv = wrapper.id.argv().unwrap_or_default();
@@ -397,6 +400,6 @@ fn locate(program: &OsStr, directory: &Path, environment: &Environment) -> Optio
     if directory.join(program).is_file() {
         return Some(program.into());
     }
-    // It has changed directory since it was started.
+    // The process has changed directory since it was started.
     Some(Path::new(variable("PWD")?).join(program)).filter(|path| path.is_file()).map(Into::into)
 }

@@ -79,7 +79,7 @@ pub fn holds_credential(text: &OsStr) -> bool {
     if is_path(text) && !lossy.contains(['=', '@']) {
         return false;
     }
-    // Whatever goes into a program's environment counts, as its names are not ours to judge.
+    // Any value that goes into a program's environment counts, as its names are not ours to judge.
     let is_telling =
         |name: &str| suggests_credential(name) || name.split(['.', '-']).any(|part| part == "env");
     shapes.is_match(&lossy)

@@ -19,7 +19,7 @@ pub fn is_shell(process: &Process) -> bool {
     shell_name(process).is_some()
 }
 
-/// Which shell a process is, by its own name or by that of the file that it runs.
+/// The kind of shell that a process is, by its own name or by that of the file that it runs.
 pub fn shell_name(process: &Process) -> Option<&'static str> {
     let by_file = || known_as(base_name(process.id.executable()?.as_os_str()));
     known_as(&process.name).or_else(by_file)

@@ -4,20 +4,16 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use hibernate_process::{Environment, Process};
-use hibernate_protocol::{AgentKind, SessionId};
+use hibernate_protocol::AgentKind;
 use serde::{Deserialize, Serialize};
 
 use crate::arguments::Obstacle;
-use crate::capture::Sorter;
-use crate::config::{Names, ResumeConfig};
-use crate::job::program_length;
-use crate::launch::{AGENT_VARIABLE, Word};
+use crate::capture;
 use crate::profile;
+use crate::program::program_length;
 use crate::raw::Raw;
 use crate::shell::{base_name, is_shell};
-
-/// The relay's variable that holds its [`Start`] as JSON, since its own arguments leave out secrets.
-pub const START_VARIABLE: &str = "HERDR_HIBERNATE_START";
+use crate::variables::{AGENT_VARIABLE, START_VARIABLE};
 
 /// The arguments with which any agent prints something and exits.
 const INFORMATIVE: [&str; 4] = ["--help", "--version", "-h", "help"];
@@ -53,9 +49,7 @@ impl Start {
 
     /// The command line without its secrets, for the process table.
     pub fn public_argv(&self) -> Vec<OsString> {
-        let sorter = Sorter { config: &ResumeConfig::default(), saved: &Names::default() };
-        let words = sorter.words(&self.argv(), &SessionId::default(), &mut Vec::new());
-        words.iter().flat_map(Word::shown).collect()
+        capture::without_secrets(&self.argv())
     }
 
     /// The kind of agent, if this opens a conversation that could be resumed.

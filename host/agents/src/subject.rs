@@ -1,4 +1,4 @@
-//! What the caller of an inspection knows.
+//! The facts that the caller of an inspection supplies.
 
 use hibernate_protocol::{AgentKind, SessionId};
 
@@ -18,7 +18,7 @@ pub struct Subject<'a> {
     /// Whether the job runs under a relay, which takes the place of a shell when it stops.
     pub is_relayed: bool,
     pub herdr_session: Option<&'a SessionId>,
-    /// What we last knew of, or resumed in, this very job.
+    /// The session that this very job was last known to have, or was resumed in.
     pub known_session: Option<&'a SessionId>,
     /// The command that resumes this very job, as far as we knew it exactly.
     pub known_launch: Option<&'a Launch>,

@@ -4,8 +4,9 @@ use std::ffi::{OsStr, OsString};
 
 use hibernate_process::ProcessId;
 
-use crate::job::{Job, is_interpreter, program_length};
+use crate::job::Job;
 use crate::profile::Profile;
+use crate::program::{is_interpreter, program_length};
 use crate::shell::base_name;
 use crate::start::Start;
 use crate::subject::Subject;

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::words::Forms;
 
@@ -32,6 +32,11 @@ pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_reader(BufReader::new(open(path).ok()?.take(1 << 20))).ok()
 }
 
+/// The paths in a folder, or none if it cannot be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().filter_map(|entry| Some(entry.ok()?.path()))
+}
+
 /// Follows a file of JSON rows, so that each is read once.
 #[derive(Debug, Default)]
 pub struct Tail {
@@ -46,7 +51,7 @@ impl Tail {
         self.read_up_to(u64::MAX, path, each)
     }
 
-    /// The same, but it may stop early, and is then behind.
+    /// As `read`, but it may stop early, and is then behind.
     pub fn read_part(&mut self, path: &Path, each: impl FnMut(&str)) -> io::Result<()> {
         self.read_up_to(PART, path, each)
     }

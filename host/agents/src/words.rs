@@ -77,9 +77,9 @@ pub struct Words {
     pub opened_folder: Forms,
     /// The variable in which a command gets its session's id.
     pub session_variable: Forms,
-    /// What a status line says in each permission mode, by the mode's name on the command line.
+    /// The status line's words for each permission mode, by the mode's name on the command line.
     pub modes: BTreeMap<String, Forms>,
-    /// What it says in place of a mode, where the default has no name.
+    /// The status line's words in place of a mode, where the default has no name.
     pub no_mode: Forms,
     pub auto_mode: Forms,
     pub remote_control: Forms,

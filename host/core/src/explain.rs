@@ -3,9 +3,9 @@
 use anyhow::Result;
 use hibernate_agents::Inspection;
 use hibernate_protocol::Refusal;
-use hibernate_protocol::control::PaneStatus;
 use hibernate_protocol::explanation::{CHECKS, Check, Explanation, ProcessRow};
 use hibernate_protocol::panes_view::State;
+use hibernate_protocol::status::PaneStatus;
 
 use crate::herdr::Pane;
 use crate::overview;

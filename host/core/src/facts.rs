@@ -41,7 +41,7 @@ impl AgentFacts<'_> {
         session.zip(self.inspection.launch.as_ref())
     }
 
-    /// What a record needs, if the agent has a conversation that can be brought back.
+    /// The session and the launch, if the agent has a conversation that can be brought back.
     pub fn resumable(&self) -> Option<(&SessionId, &Launch)> {
         self.session().zip(self.inspection.launch.as_ref()).filter(|_| !self.is_unprompted())
     }
@@ -71,7 +71,7 @@ pub struct TerminalTimes {
     pub now: i64,
 }
 
-/// Who wants an agent stopped.
+/// The origin of a stop.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StopCause {
     Automatic,

@@ -22,7 +22,7 @@ use crate::safety::{self, ShellPrompt};
 
 /// How long the agent or the shell runs at a time.
 pub const TICK: Duration = Duration::from_millis(10);
-/// The same, while the shell starts the sleeper.
+/// The tick while the shell starts the sleeper.
 const QUICK_TICK: Duration = Duration::from_millis(1);
 /// The wait before a failed save, or a failed request to herdr, is tried again.
 const RETRY: Duration = Duration::from_millis(250);

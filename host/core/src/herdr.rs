@@ -44,7 +44,7 @@ pub struct Pane {
     pub label: Option<String>,
     pub agent: Option<AgentKind>,
     pub display_agent: Option<String>,
-    /// What its border shows in place of its label.
+    /// The text that the border shows in place of the label.
     pub title: Option<String>,
     /// The title that its program set, with no spinner in front.
     #[serde(rename = "terminal_title_stripped")]

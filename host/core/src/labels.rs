@@ -32,7 +32,7 @@ pub fn label(pane: &Pane, record: Option<&Record>) -> Option<String> {
     }
 }
 
-/// What a pane's border should show, if `label` has a tag to hide.
+/// The text for a pane's border, if `label` has a tag to hide.
 pub fn border(label: &str) -> Option<&str> {
     let (own, tag) = untag(label);
     tag.and(own.or(label.split('[').next()))

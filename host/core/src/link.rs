@@ -32,11 +32,11 @@ pub enum ToDaemon {
         missed: bool,
     },
     Blur,
-    /// It was told to wake, and will not.
+    /// The sleeper was told to wake, and will not.
     Declined {
         why: String,
     },
-    /// It gave up on delivering its input.
+    /// The sleeper gave up on delivering its input.
     Kept {
         why: String,
     },
@@ -110,7 +110,7 @@ pub enum SleeperState {
         error: String,
         attempt: u32,
     },
-    /// It holds the input until the agent is ready, and says what it is waiting for.
+    /// The relay holds the input until the agent is ready, and says what it is waiting for.
     Starting {
         leader: ProcessId,
         reason: String,
@@ -118,7 +118,7 @@ pub enum SleeperState {
     Relaying {
         leader: ProcessId,
     },
-    /// It has signalled the agent, and holds the input.
+    /// The relay has signalled the agent, and holds the input.
     Exiting {
         leader: ProcessId,
     },
@@ -135,7 +135,7 @@ impl SleeperState {
     }
 }
 
-/// What a relay has passed to its agent since the wake. Focus and mouse reports do not count.
+/// The input that a relay has passed on since the wake. Focus and mouse reports do not count.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Typed {
@@ -161,9 +161,9 @@ pub struct Typed {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopError {
-    /// It has had input that the check may not have seen, so it must be checked again.
+    /// The agent has had input that the check may not have seen, so it must be checked again.
     Interrupted,
-    /// Its shell would run the rest of its command line, for as long as this agent runs.
+    /// The agent's shell would run the rest of its command line, for as long as this agent runs.
     ShellGoesOn(String),
     Failed(String),
 }

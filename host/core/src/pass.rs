@@ -1,4 +1,4 @@
-//! What every part of the supervisor is given for one pass.
+//! The context that every part of the supervisor is given for one pass.
 
 use crate::config::Settings;
 use crate::ports::{Herdr, Ports, System};

@@ -104,7 +104,7 @@ pub trait System {
     /// nothing is taken from the process table of earlier inspections.
     fn inspect(&self, subject: &Subject, is_fresh: bool) -> Result<Option<Inspection>, Refusal>;
     fn read_screen(&self, kind: &AgentKind, ansi: &str) -> InputScreen;
-    /// What herdr itself would run to resume a session.
+    /// The launch with which herdr itself would resume a session.
     fn bare_launch(
         &self,
         kind: &AgentKind,
@@ -115,7 +115,7 @@ pub trait System {
     fn copy_transcript(&self, record: &Record) -> Poll<Result<(), String>>;
     fn put_back_transcript(&self, record: &Record) -> io::Result<()>;
 
-    /// What a connected sleeper last said of itself.
+    /// The last status that a connected sleeper sent.
     fn sleeper_status(&self, sleeper: ProcessId) -> Option<SleeperStatus>;
     /// The connected sleeper that is a member of a process group, as under a launcher script.
     fn sleeper_in(&self, group: u32) -> Option<ProcessId>;
@@ -140,8 +140,7 @@ pub trait System {
 
 #[derive(Debug, Clone)]
 pub struct SelfTestFailure {
-    /// The problem, as `status` gives it.
-    pub message: String,
+    pub problem: hibernate_protocol::status::Problem,
     /// Agents under a relay passed, so they still sleep.
     pub is_first_stop_only: bool,
 }
@@ -165,7 +164,7 @@ pub enum InputHolder {
     Handover { shells: Vec<ProcessId>, proof: Untouched },
 }
 
-/// How a handover tells that nothing has happened since the daemon's check.
+/// The evidence by which a handover tells that nothing has happened since the daemon's check.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Untouched {
     /// The terminal still has this access time, which any read would have changed.

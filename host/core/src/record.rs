@@ -1,4 +1,4 @@
-//! What is kept on disk about one agent. The daemon writes the record, and its sleeper the report.
+//! The stored files of one agent. The daemon writes the record, and its sleeper the report.
 
 use std::fmt;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use crate::input::{Input, PendingInput};
 
 use crate::tags::Tags;
 
-/// All that is needed to bring an agent back. An awake agent has one too, in case herdr stops.
+/// The data that brings an agent back. An awake agent has a record too, in case herdr stops.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     pub id: RecordId,
@@ -49,24 +49,24 @@ pub struct Record {
     pub last_report_serial: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub options: SleeperOptions,
-    /// It woke with no sign that its session came up, so an exit is a failed resume.
+    /// The agent woke with no sign that its session came up, so an exit is a failed resume.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_unconfirmed: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub observed: Observed,
-    /// What its last wake did not bring back.
+    /// The things that the last wake did not bring back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub losses: Vec<String>,
 }
 
-/// What was last seen of the running agent, for a daemon or a herdr that restarts.
+/// The last observations of the running agent, for a daemon or a herdr that restarts.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Observed {
     pub traces: Traces,
     /// When it must next be running.
     pub timer: Option<Timestamp>,
-    /// Its memory, within a quarter.
+    /// The agent's memory, within a quarter.
     pub memory: u64,
     pub model: Option<String>,
     /// When its last turn ended, in milliseconds since 1970.
@@ -326,7 +326,7 @@ pub struct SavedTab {
     pub root: Node,
 }
 
-/// What is known of a sleep, from the decision to stop on.
+/// The facts of one sleep, from the decision to stop on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SleepInfo {
     pub since: Timestamp,
@@ -334,7 +334,7 @@ pub struct SleepInfo {
     pub unread: bool,
     /// When the agent's own cron is next due.
     pub cron: Option<Timestamp>,
-    /// Its tab is being closed by `park`, not by hand, so the record never expires.
+    /// The tab is being closed by `park`, not by hand, so the record never expires.
     pub parking: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub details: Details,
@@ -350,7 +350,7 @@ pub struct SleepInfo {
     /// The agent gets SIGKILL, as a clean exit would run something.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_killed: bool,
-    /// What will not come back.
+    /// The things that will not come back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub losses: Vec<String>,
 }
@@ -373,7 +373,8 @@ impl SleepInfo {
     }
 }
 
-/// What a sleeper tells the daemon through the disk, so that neither needs the other alive.
+/// A sleeper's report to the daemon. It goes through the disk, so that neither needs the other
+/// alive.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SleeperReport {
     pub sleeper: ProcessId,
@@ -419,7 +420,7 @@ pub enum Stage {
     Relaying {
         leader: ProcessId,
     },
-    /// That agent exited by itself, and the sleeper with it.
+    /// The relayed agent exited by itself, and the sleeper with it.
     Quit,
 }
 

@@ -1,4 +1,4 @@
-//! What the person is told of an agent that stays awake, and what they can do about it.
+//! The messages about an agent that stays awake, with their remedies.
 
 use hibernate_protocol::{Refusal, units};
 
@@ -10,8 +10,8 @@ use crate::ports::LogKind;
 use crate::records::Records;
 use crate::safety;
 
-/// What a forced stop would cost, such as ``ends `npm run dev` ``. `None` if none is needed, or if
-/// none is allowed.
+/// The cost of a forced stop, such as ``ends `npm run dev` ``. `None` if none is needed, or if none
+/// is allowed.
 pub fn cost_of_force(agent: &AgentFacts) -> Option<String> {
     safety::may_stop(agent, StopCause::Forced).ok()?;
     safety::may_stop(agent, StopCause::Manual).err()?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use hibernate_agents::{Composer, InputScreen, Inspection};
+use hibernate_agents::Inspection;
 use hibernate_process::Process;
 use hibernate_protocol::panes_view::{Activity, Pressure, SystemMemory};
 use hibernate_protocol::{Moment, Refusal, screen};
@@ -22,7 +22,7 @@ pub const CRON_LEAD: Duration = Duration::from_secs(60);
 /// How long the last input must lie before a check, so that the screen then showed its effect. It is
 /// longer than the gap between a prompt and its Enter.
 pub const INPUT_SETTLES: Duration = Duration::from_millis(500);
-/// The same, if the agent is known to have written nothing since.
+/// The settling time if the agent is known to have written nothing since the input.
 const UNANSWERED_SETTLES: Duration = Duration::from_secs(2);
 
 /// Memory is short with less than this part of it available.
@@ -32,7 +32,7 @@ const PROMPT_ENDS: [char; 8] = ['$', '#', '%', '>', '❯', '➜', 'λ', '»'];
 /// How long a new agent is left for its first prompt, which a script or an argument may be bringing.
 const FIRST_PROMPT: Duration = Duration::from_secs(15);
 
-/// All that bears on whether one running agent may be stopped.
+/// The facts that decide whether one running agent may be stopped.
 pub struct Circumstances<'a> {
     pub activity: Activity,
     /// herdr has not had the time to form an opinion of it.
@@ -45,7 +45,7 @@ pub struct Circumstances<'a> {
     pub is_pinned: bool,
     pub is_paused: bool,
     pub is_enabled: bool,
-    /// It has no relay, and the self-test has shown that a first stop fails on this system.
+    /// The agent has no relay, and the self-test has shown that a first stop fails on this system.
     pub lacks_first_stop: bool,
     pub memory: &'a dyn Fn() -> SystemMemory,
     pub config: &'a Settings,
@@ -153,12 +153,12 @@ pub fn has_input_settled(input_at: Moment, is_answered: bool, checked_at: Moment
     checked_at.since(input_at) >= if is_answered { INPUT_SETTLES } else { UNANSWERED_SETTLES }
 }
 
-/// What to do with an agent that has outlasted its time to exit.
+/// The treatment of an agent that has outlasted its time to exit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Escalation {
     Kill,
     Wait,
-    /// It has gone back to work, so the stop is off.
+    /// The agent has gone back to work, so the stop is off.
     Abort,
 }
 
@@ -179,25 +179,16 @@ pub fn may_kill(record: &Record, agent: Option<&AgentFacts>) -> Escalation {
     }
 }
 
-/// Whether what is typed at an agent with this screen goes to its composer, and not to a dialog.
-pub fn may_type_at_agent(screen: &InputScreen) -> bool {
-    match screen.composer {
-        Composer::Absent => false,
-        Composer::Unknown => !screen.asks && !screen.text.is_empty(),
-        Composer::Empty | Composer::Draft(_) | Composer::Unreadable => !screen.is_loading,
-    }
-}
-
-/// What a shell that is in front of its terminal is doing.
+/// The state of a shell that is in front of its terminal.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ShellPrompt {
-    /// It is still starting, or runs a command of its own.
+    /// The shell is still starting, or runs a command of its own.
     Busy,
-    /// It waits for the person's answer, as to a question in a start-up file.
+    /// The shell waits for the person's answer, as to a question in a start-up file.
     Question,
-    /// It waits for the rest of an unfinished command.
+    /// The shell waits for the rest of an unfinished command.
     Continuation,
-    /// It reads a command. Whether the person has typed a part of one is not known.
+    /// The shell reads a command. Whether the person has typed a part of one is not known.
     Line,
 }
 
@@ -231,7 +222,7 @@ pub fn may_type_at_shell(shell: ShellFacts, ansi_screen: &str) -> ShellPrompt {
     }
 }
 
-/// What runs in one pane of a tab that is to be closed.
+/// The processes in one pane of a tab that is to be closed.
 pub struct Occupants<'a> {
     pub foreground: &'a Foreground,
     /// Every descendant of the pane's shell.

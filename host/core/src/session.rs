@@ -1,4 +1,4 @@
-//! What is known of the herdr session as a whole, across its runs.
+//! The state of the herdr session as a whole, across its runs.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

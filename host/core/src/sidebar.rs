@@ -14,7 +14,7 @@ use crate::pass::Pass;
 use crate::record::{LaunchFidelity, Phase, Record};
 use crate::records::Records;
 
-/// What the guests want shown, and what herdr was last told.
+/// The badges that the guests want shown, and those that herdr was last given.
 #[derive(Default)]
 pub struct Sidebar {
     pub advice: Option<Advice>,
@@ -92,7 +92,7 @@ impl Sidebar {
     }
 }
 
-/// What the person must know, whatever the guest's badge says.
+/// A warning that the person must see, whatever the guest's badge says.
 fn warning(record: &Record) -> Option<String> {
     let what = match (&record.phase, &record.fidelity) {
         (Phase::Awake { .. }, LaunchFidelity::Bare { .. }) => "restarted bare",

@@ -12,7 +12,7 @@ use crate::labels::tag_of;
 use crate::ports::Herdr;
 use crate::record::{Place, Record};
 
-/// What became of a pane that is not in the snapshot.
+/// The fate of a pane that is not in the snapshot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Missing {
     /// The pane was closed, and its tab is still there.

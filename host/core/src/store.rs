@@ -58,7 +58,7 @@ pub enum ReadError {
     Io(io::Error),
 }
 
-/// What a session's folder holds.
+/// The contents of a session's folder.
 #[derive(Debug, Default)]
 pub struct Contents {
     pub records: Vec<Record>,
@@ -67,7 +67,7 @@ pub struct Contents {
     pub problems: Vec<String>,
 }
 
-/// What is remembered about the session as a whole.
+/// The stored state of the session as a whole.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SessionState {
     pub paused: bool,
@@ -119,7 +119,6 @@ impl<D: Disk + ?Sized> Store<D> {
                 }
             }
         }
-        contents.problems.extend(self.damaged()?);
         match self.read::<SessionState>(Path::new(SESSION)) {
             Ok(_) | Err(ReadError::Missing) => {}
             Err(error) => contents
@@ -157,7 +156,8 @@ impl<D: Disk + ?Sized> Store<D> {
         let folder = folder(&record.id);
         self.disk.make_folder(&folder)?;
         if record.last_report_from.is_some() {
-            // Or a power cut could bring back an older report, whose input would be taken again.
+            // The report is synced first, or a power cut could bring back an older one, whose input
+            // would be taken again.
             self.disk.sync(&folder)?;
         }
         self.replace(&folder.join(RECORD), record, true)?;

@@ -8,8 +8,9 @@ use std::time::Duration;
 use std::{io, mem};
 
 use hibernate_protocol::advice::Advice;
-use hibernate_protocol::control::{Reply, Report, Status};
+use hibernate_protocol::control::{Reply, Report};
 use hibernate_protocol::panes_view::{PanesView, State};
+use hibernate_protocol::status::{Problem, Status, Subject};
 use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId};
 
 use crate::config::Settings;
@@ -30,7 +31,7 @@ use crate::{herdr, overview, refused};
 
 /// How often a pass runs while something is awaited of which no event will tell.
 const POLL: Duration = Duration::from_millis(100);
-/// The same, while herdr does not answer or the plugin is disabled.
+/// The gap between passes while herdr does not answer or the plugin is disabled.
 const SLOW_POLL: Duration = Duration::from_millis(500);
 
 pub enum Message {
@@ -61,7 +62,7 @@ pub enum Query {
     Done,
 }
 
-/// What the supervisor publishes after a pass.
+/// The supervisor's publication after a pass.
 #[derive(Default)]
 pub struct Update {
     /// The panes, and when herdr was asked. `None` until herdr has answered once.
@@ -108,14 +109,10 @@ fn refresh_tags(ports: Ports, panes: &mut Panes, records: &mut Records) {
 impl Supervisor {
     pub fn new(ports: Ports, config: Settings) -> io::Result<Self> {
         let (mut contents, now) = (ports.store.load()?, ports.system.now());
-        contents
-            .problems
-            .iter()
-            .for_each(|problem| ports.system.log(LogKind::Problem, None, problem));
+        for problem in contents.problems.iter().chain(&ports.store.damaged()?) {
+            ports.system.log(LogKind::Problem, None, problem);
+        }
         contents.records.iter_mut().for_each(|record| ports.system.scrub(record));
-        // These are looked for at each `status`, as the person may have cleared them away.
-        let damaged = ports.store.damaged()?;
-        contents.problems.retain(|problem| !damaged.contains(problem));
         Ok(Self {
             config,
             session: Session::new(ports.store.session()),
@@ -361,26 +358,26 @@ impl Supervisor {
         update
     }
 
-    /// What is known of the records can be told even while herdr does not answer.
+    /// The records' rows are given even while herdr does not answer.
+    fn status(&self, ports: Ports, pass: Option<&Pass>) -> Status {
+        let panes = match pass {
+            Some(pass) => overview::status_rows(pass, &self.panes, &self.records),
+            None => self.records.iter().map(overview::row_of).collect(),
+        };
+        let mut status =
+            Status { paused: self.session.switches().is_paused, panes, ..Status::default() };
+        status
+            .add_problems(self.records.problems.iter().map(|it| Problem::new(Subject::Other, it)));
+        status.add_problems(self.session.self_test_failure.iter().map(|it| it.problem.clone()));
+        // Damaged records are listed afresh, as the person may have cleared them away.
+        let damaged = ports.store.damaged().unwrap_or_default();
+        status.add_problems(damaged.iter().map(|it| Problem::new(Subject::DamagedRecord, it)));
+        status.add_problems(self.trouble.iter().map(|it| Problem::new(Subject::Other, it)));
+        status
+    }
     fn answer(&self, ports: Ports, pass: Option<&Pass>, query: Query) -> Reply {
         match (query, pass, &self.trouble) {
-            (Query::Status | Query::LastStatus, ..) => Reply::Status(Status {
-                paused: self.session.switches().is_paused,
-                problems: self
-                    .records
-                    .problems
-                    .iter()
-                    .chain(self.session.self_test_failure.iter().map(|failure| &failure.message))
-                    .cloned()
-                    .chain(ports.store.damaged().unwrap_or_default())
-                    .chain(self.trouble.iter().map(ToString::to_string))
-                    .collect(),
-                panes: match pass {
-                    Some(pass) => overview::status_rows(pass, &self.panes, &self.records),
-                    None => self.records.iter().map(overview::row_of).collect(),
-                },
-                ..Status::default()
-            }),
+            (Query::Status | Query::LastStatus, ..) => Reply::Status(self.status(ports, pass)),
             (.., Some(error)) => Reply::Error(error.to_string()),
             (Query::PanesView, Some(pass), None) => Reply::PanesView {
                 panes_view: overview::panes_view(pass, &self.panes, &self.records, true),

@@ -1,4 +1,4 @@
-//! What the person has put on an agent. It outlasts the agent's record, which ends at `/clear`.
+//! The person's pin and marks on an agent. They outlast its record, which ends at `/clear`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -50,7 +50,7 @@ impl Tags {
         self.marked_until.values().copied().chain(self.pinned_until).min()
     }
 
-    /// The same with a key, and without what has expired.
+    /// These tags with a key, and without those that have expired.
     pub fn current(&self, now: Timestamp, random: impl Fn() -> u32) -> Self {
         let mut tags = self.clone();
         if tags.key.is_empty() {

@@ -20,7 +20,7 @@ const FOCUS_LEASE: Duration = Duration::from_hours(4);
 
 #[derive(Default)]
 pub struct Viewers {
-    /// What each `attach` last said, and when.
+    /// The tabs that each `attach` last reported, and when.
     attached: BTreeMap<u32, (Vec<TabId>, Moment)>,
     /// The sleepers whose pane has a client's focus, and until when that is believed.
     focused: BTreeMap<ProcessId, Moment>,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::nul_terminated;
 
-/// What `KERN_PROCARGS2` says of a process.
+/// A process's strings, from `KERN_PROCARGS2`.
 #[derive(Debug, PartialEq)]
 pub struct Strings {
     pub argv: Vec<OsString>,
@@ -35,7 +35,7 @@ impl Strings {
 
 /// The counts of `vm_statistics64` that tell what memory can be had.
 pub struct Pages {
-    /// It includes the speculative pages, and so does `file_backed`.
+    /// This count includes the speculative pages, and so does `file_backed`.
     pub free: u32,
     pub speculative: u32,
     pub file_backed: u32,
@@ -43,7 +43,7 @@ pub struct Pages {
 }
 
 impl Pages {
-    /// What can be had with no compressing or swapping, which is what Linux calls available.
+    /// The memory to be had with no compressing or swapping, which Linux calls available.
     pub fn available(&self) -> u64 {
         let unused = self.free.saturating_sub(self.speculative);
         [unused, self.file_backed, self.purgeable].into_iter().map(u64::from).sum()

@@ -5,6 +5,8 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
+pub use cap_std::fs::Dir;
+use cap_std::fs::{DirBuilderExt as _, OpenOptionsExt};
 use toml_parser::lexer::TokenKind;
 
 /// The largest TOML file that is read, in bytes.
@@ -27,6 +29,35 @@ pub fn replace(file: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     fresh.write_all(bytes.as_ref())?;
     fresh.as_file().sync_all()?;
     Ok(fresh.persist(&file).map(drop)?)
+}
+
+/// A folder out of which no path leads, for paths that are built from outside text.
+pub fn confine(folder: &Path) -> io::Result<Dir> {
+    Dir::open_ambient_dir(folder, cap_std::ambient_authority())
+}
+
+/// Opens a private file below `folder` for writing.
+pub fn create_in(folder: &Dir, inside: &Path) -> io::Result<File> {
+    let mut options = cap_std::fs::OpenOptions::new();
+    options.write(true).create(true).truncate(true).mode(0o600);
+    Ok(folder.open_with(inside, &options)?.into_std())
+}
+
+/// Makes a private folder below `folder`, with its parents.
+pub fn make_folder_in(folder: &Dir, inside: &Path) -> io::Result<()> {
+    folder.create_dir_with(inside, cap_std::fs::DirBuilder::new().recursive(true).mode(0o700))
+}
+
+/// As [`replace`], for a file of ours that must stay below `folder`.
+pub fn replace_in(folder: &Path, inside: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let folder = confine(folder)?;
+    inside.parent().map_or(Ok(()), |parent| make_folder_in(&folder, parent))?;
+    let fresh = inside.with_added_extension("part");
+    let mut file = create_in(&folder, &fresh)?;
+    file.write_all(bytes.as_ref())?;
+    file.sync_all()?;
+    folder.rename(fresh, &folder, inside)
 }
 
 /// The text of a TOML file that is safe to parse, or `None` if there is no such file.

@@ -38,7 +38,7 @@ pub use tripwire::Tripwire;
 
 /// One process for all time. A pid alone is not that: it is handed out again.
 ///
-/// It stays the same across `exec`, and never matches a process of another boot.
+/// The id stays the same across `exec`, and never matches a process of another boot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: u32,
@@ -69,7 +69,7 @@ pub struct Process {
     pub cpu: Duration,
 }
 
-/// What restricts a process. Two of these are only good for comparing.
+/// A process's restrictions. Two of these are only good for comparing.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Confinement(BTreeMap<&'static str, String>);
 
@@ -139,12 +139,12 @@ impl ProcessId {
         self.verified(os::memory)
     }
 
-    /// Its controlling terminal.
+    /// The controlling terminal.
     pub fn terminal(self) -> Option<PathBuf> {
         self.verified(os::terminal)
     }
 
-    /// Its command line, program first. A process can overwrite this with a title.
+    /// The command line, program first. A process can overwrite this with a title.
     pub fn argv(self) -> Option<Vec<OsString>> {
         self.verified(os::argv).filter(|argv| !argv.is_empty())
     }
@@ -161,7 +161,7 @@ impl ProcessId {
         Some(pairs.rev().collect())
     }
 
-    /// Its working directory.
+    /// The working directory.
     pub fn directory(self) -> Option<PathBuf> {
         self.verified(os::directory)
     }

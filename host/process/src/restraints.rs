@@ -1,4 +1,4 @@
-//! What a process inherits besides its environment: its file mask, priority, processors and limits.
+//! A process's inheritance besides its environment: its file mask, priority, processors and limits.
 #![expect(unsafe_code)]
 
 use std::collections::BTreeMap;
@@ -39,7 +39,8 @@ pub struct Restraints {
 }
 
 impl Restraints {
-    /// Those of `process` that `shell` lacks. A limit that was raised is the program's own doing.
+    /// The restraints of `process` that `shell` lacks. A limit that was raised is the program's own
+    /// doing.
     pub fn beyond(process: ProcessId, shell: ProcessId) -> Self {
         let (mut own, shell) = (Self::of(process), Self::of(shell));
         own.umask.take_if(|umask| shell.umask == Some(*umask));

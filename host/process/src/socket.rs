@@ -1,4 +1,4 @@
-//! Who is connected to a Unix socket, found out without connecting to it.
+//! Finds the clients of a Unix socket without connecting to it.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! What the guests ask of the host, and want it to show.
+//! The guests' requests to the host, and the text that they want shown.
 
 use std::collections::BTreeMap;
 
@@ -16,14 +16,15 @@ pub struct Advice {
     pub summary: Option<String>,
 }
 
-/// What the policy means to do with an awake agent.
+/// The policy's plan for an awake agent.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plan {
     pub sleeps_at: Option<Moment>,
     pub reason: String,
 }
 
-/// What a guest asked for and the panes view allows. The daemon checks the real pane again.
+/// An action that a guest asked for and the panes view allows. The daemon checks the real pane
+/// again.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Intent {
     Stop {

@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::control::{MAX_REPLY, Reply, Report, Request, Status};
+use crate::control::{MAX_REPLY, Reply, Report, Request};
 use crate::explanation::Explanation;
+use crate::status::Status;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

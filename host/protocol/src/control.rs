@@ -3,15 +3,15 @@
 //! Where a request takes `targets`, each is a pane, tab or workspace id, an agent's name or a
 //! record's id.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::explanation::Explanation;
 use crate::layout::Layout;
-use crate::panes_view::{Activity, PanesView, State};
-use crate::{AgentKind, Moment, PaneId, RecordId, SessionId, TabId, Target, WorkspaceId, text};
+use crate::panes_view::{PanesView, State};
+use crate::status::Status;
+use crate::{AgentKind, Moment, PaneId, RecordId, SessionId, TabId, Target, text};
 
 /// The longest request that the daemon reads, in bytes.
 pub const MAX_REQUEST: u64 = 4 << 20;
@@ -152,7 +152,7 @@ pub enum Reply {
     Error(String),
 }
 
-/// Which program a daemon runs. A later one is greater.
+/// The build that a daemon runs. A later one is greater.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Build {
     pub version: Vec<u32>,
@@ -160,14 +160,14 @@ pub struct Build {
     pub written: i64,
 }
 
-/// What came of a request, in sentences for the person.
+/// The result of a request, in sentences for the person.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
     pub done: Vec<String>,
-    /// What was refused or failed. It must be shown.
+    /// The refusals and failures, which must be shown.
     pub refused: Vec<String>,
-    /// What the policy wants the person to read. It must be shown.
+    /// The policy's notices for the person, which must be shown.
     pub notices: Vec<String>,
     /// The refused stops that the person may force.
     pub offers: Vec<Offer>,
@@ -178,9 +178,9 @@ pub struct Report {
 /// A step that needs the person's word.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Question {
-    /// What the step does.
+    /// The effect of the step.
     pub sentence: String,
-    /// What the answer that takes it is called.
+    /// The label of the answer that takes the step.
     pub label: &'static str,
     pub request: Request,
 }
@@ -188,7 +188,7 @@ pub struct Question {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
     pub pane: PaneId,
-    /// What the stop does, such as ``ends `npm run dev` ``.
+    /// The effect of the stop, such as ``ends `npm run dev` ``.
     pub cost: String,
 }
 
@@ -245,7 +245,7 @@ pub struct Match {
     pub name: Option<String>,
     /// The tab's label.
     pub title: String,
-    /// Its place, as the person would say.
+    /// The agent's place, as the person would say.
     pub label: String,
     pub directory: String,
     pub state: State,
@@ -253,73 +253,6 @@ pub struct Match {
     pub count: usize,
     /// The best line of each of the latest of them, latest first.
     pub lines: Vec<String>,
-}
-
-/// What `status --json` prints.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Status {
-    /// The herdr session's name.
-    pub session: String,
-    /// 0 if herdr is not running there.
-    pub daemon_pid: u32,
-    pub version: String,
-    pub paused: bool,
-    /// Trouble that concerns no single pane, such as a broken config or guest.
-    pub problems: Vec<String>,
-    pub panes: Vec<PaneStatus>,
-    /// The policy's line about its limits.
-    pub summary: Option<String>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct PaneStatus {
-    /// For a detached or parked record, where it last was.
-    pub pane_id: PaneId,
-    pub tab_id: TabId,
-    pub workspace_id: WorkspaceId,
-    pub record_id: Option<RecordId>,
-    pub agent: AgentKind,
-    pub name: Option<String>,
-    /// The tab's label.
-    pub title: String,
-    /// Its place, as the person would say: by workspace, tab or the agent's own title.
-    pub label: String,
-    pub directory: String,
-    pub session_id: Option<SessionId>,
-    pub state: State,
-    /// It is parked only as its tab was closed by hand.
-    pub closed: bool,
-    pub activity: Activity,
-    pub pinned: bool,
-    pub unread: bool,
-    /// The person asked for it to hibernate as soon as it is done.
-    pub sleeps_when_done: bool,
-    pub marks: BTreeSet<String>,
-    /// In use while it is awake; otherwise, freed.
-    pub memory_bytes: u64,
-    pub idle_ms: Option<u64>,
-    /// The policy's countdown.
-    pub sleeps_in_ms: Option<u64>,
-    /// Why it is in this state, in plain words.
-    pub reasons: Vec<String>,
-    /// The `Refusal::code` of each of the host's reasons.
-    pub reason_codes: Vec<String>,
-    /// Input that a sleeper received and that could not be delivered.
-    pub kept_input: Option<String>,
-    /// Input that is waiting for the agent, and will be delivered.
-    pub held_input: Option<String>,
-    /// A shell line that resumes it by hand.
-    pub resume_command: Option<String>,
-    pub drift: Option<Drift>,
-}
-
-/// An agent's release is not one that was tested, and that may be why it stays awake.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Drift {
-    pub cause: String,
-    pub remedy: String,
 }
 
 /// Memory over all agents at one time.

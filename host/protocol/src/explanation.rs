@@ -1,14 +1,14 @@
-//! What `explain --json` prints. It holds no secret, no argument of a child and no typed text.
+//! The output of `explain --json`. It holds no secret, no argument of a child and no typed text.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::control::PaneStatus;
 use crate::panes_view::State;
+use crate::status::PaneStatus;
 use crate::{AgentKind, PaneId, Refusal, SessionId};
 
-/// What the plugin sees of one agent.
+/// The plugin's view of one agent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Explanation {
@@ -16,7 +16,7 @@ pub struct Explanation {
     pub agent: AgentKind,
     /// The tab's label.
     pub title: String,
-    /// Its place, as the person would say.
+    /// The agent's place, as the person would say.
     pub label: String,
     pub state: State,
     /// The agent's release.
@@ -61,7 +61,7 @@ pub struct RuleVerdict {
     pub verdict: String,
     /// No other rule's verdict outranks it.
     pub wins: bool,
-    /// What it rests on, such as the variables of a condition.
+    /// The facts behind the verdict, such as the variables of a condition.
     pub facts: BTreeMap<String, String>,
 }
 
@@ -91,7 +91,7 @@ impl Refusal {
     }
 }
 
-/// All that can be said of an agent that is not running.
+/// The explanation of an agent that is not running.
 impl From<PaneStatus> for Explanation {
     fn from(status: PaneStatus) -> Self {
         Self {

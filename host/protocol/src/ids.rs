@@ -54,7 +54,7 @@ id! {
     RecordId
 }
 
-/// What a menu was opened on.
+/// The thing that a menu was opened on.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {

@@ -14,6 +14,7 @@ pub mod layout;
 pub mod panes_view;
 mod refusal;
 pub mod screen;
+pub mod status;
 pub mod text;
 pub mod units;
 

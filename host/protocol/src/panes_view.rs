@@ -1,4 +1,4 @@
-//! All that the host knows about the agent panes at one moment. Guests decide from this.
+//! The host's view of the agent panes at one moment. Guests decide from this.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ pub struct PanesView {
     pub other_sessions: Usage,
 }
 
-/// What the agents of one or more sessions use.
+/// The number and the memory of the agents in one or more sessions.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
@@ -36,7 +36,7 @@ pub struct Usage {
     pub since_last_stop: Option<u64>,
 }
 
-/// What is known of some agents and not of others.
+/// Facts that are known of some agents and not of others.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
@@ -97,7 +97,7 @@ pub struct Pane {
 }
 
 impl Pane {
-    /// Its name or, if it has none, its agent.
+    /// The agent's name or, if it has none, its kind.
     pub fn label(&self) -> &str {
         self.name.as_deref().unwrap_or(self.agent.as_str())
     }
@@ -152,7 +152,7 @@ impl State {
     }
 }
 
-/// What herdr says that the agent is doing.
+/// The agent's activity, by herdr's word.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {

@@ -36,8 +36,8 @@ pub fn fit(text: &str, cells: usize) -> String {
     head.chain((cells > 0).then_some('…')).collect()
 }
 
-/// What people call a tab. herdr only numbers one that they have not named, so its workspace and
-/// the title that its agent gave the conversation stand in.
+/// A tab's name as people would say it. herdr only numbers a tab that they have not named, so its
+/// workspace and the title that its agent gave the conversation stand in.
 pub fn place(agent: &crate::AgentKind, workspace: &str, tab: &str, title: Option<&str>) -> String {
     let is_topic =
         |title: &&str| !title.to_lowercase().contains(agent.as_str()) && *title != workspace;

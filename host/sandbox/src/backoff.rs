@@ -21,7 +21,7 @@ struct Starts {
 
 pub struct HeldBack {
     pub until: Moment,
-    /// It is the first time that this agent has to wait.
+    /// This agent has to wait for the first time.
     pub is_news: bool,
 }
 

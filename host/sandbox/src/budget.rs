@@ -58,12 +58,12 @@ impl Wake for Woken {
 }
 
 /// One allowance for all of an instance's memories and tables together.
-pub struct Memory {
+pub struct MemoryBudget {
     limit: u64,
     used: u64,
 }
 
-impl Memory {
+impl MemoryBudget {
     pub fn new(limit: u64) -> Self {
         Self { limit, used: 0 }
     }
@@ -77,7 +77,7 @@ impl Memory {
     }
 }
 
-impl ResourceLimiter for Memory {
+impl ResourceLimiter for MemoryBudget {
     fn memory_growing(
         &mut self,
         old: usize,

@@ -1,6 +1,6 @@
 //! The guests that ship in the program. `scripts/guests bundle` builds them.
 
-use crate::config::Role;
+use crate::role::Role;
 
 /// The name of the policy that runs unless the config names another.
 pub const DEFAULT: &str = "default";

@@ -1,4 +1,4 @@
-//! What a component is and what it may do, read from its exports and imports.
+//! A component's role and capabilities, read from its exports and imports.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use hibernate_protocol::text;
 use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 
-use crate::config::Role;
+use crate::role::Role;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Capability {

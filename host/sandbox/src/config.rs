@@ -6,10 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
+use hibernate_process::file;
 use hibernate_protocol::units;
 use serde::{Deserialize, Serialize};
 
 use crate::bundled::DEFAULT;
+use crate::role::Role;
 use crate::source::{Hash, Source};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -58,16 +60,29 @@ pub struct Folders {
     pub compiler: PathBuf,
 }
 
+/// A guest's storage. `name` holds outside text, so it is opened only within `folder`.
+pub struct StorageFile {
+    pub folder: PathBuf,
+    pub name: PathBuf,
+}
+
 impl Folders {
-    pub(crate) fn storage(&self, role: Role, name: &str) -> PathBuf {
-        self.session.join(format!("storage/{role}-{name}.json"))
+    pub(crate) fn storage(&self, role: Role, name: &str) -> StorageFile {
+        StorageFile {
+            folder: self.session.join("storage"),
+            name: format!("{role}-{name}.json").into(),
+        }
     }
 
-    /// A guest's storage in each herdr session.
-    pub fn storage_everywhere(&self, role: Role, name: &str) -> impl Iterator<Item = PathBuf> {
+    /// A guest's storage in each herdr session that has it: the folder, and the file's name there.
+    pub fn storage_everywhere(&self, role: Role, name: &str) -> Vec<(file::Dir, PathBuf)> {
         let sessions = self.session.parent().and_then(|all| all.read_dir().ok());
-        let sessions = sessions.into_iter().flatten().flatten();
-        sessions.map(move |it| Self { session: it.path(), ..self.clone() }.storage(role, name))
+        let found = sessions.into_iter().flatten().flatten().filter_map(|session| {
+            let stored = Self { session: session.path(), ..self.clone() }.storage(role, name);
+            let folder = file::confine(&stored.folder).ok()?;
+            folder.exists(&stored.name).then_some((folder, stored.name))
+        });
+        found.collect()
     }
 }
 
@@ -81,7 +96,7 @@ pub struct GuestConfig {
     /// Where the file was fetched from, and at which commit.
     pub source: Option<String>,
     pub commit: Option<String>,
-    /// What the file must hash to.
+    /// The hash that the file must have.
     pub sha256: Option<String>,
     /// The hash of the one file that may read screens.
     pub allow_screen: Option<String>,
@@ -152,7 +167,7 @@ pub struct Limits {
     pub menu_items: usize,
     /// Characters in a badge, title, reason, notice or line of the log.
     pub text_length: usize,
-    /// This many faults in ten minutes turn a guest off.
+    /// The number of faults in ten minutes that turns a guest off.
     pub faults: usize,
 }
 
@@ -177,33 +192,7 @@ impl Default for Limits {
     }
 }
 
-/// Which world a guest is written for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Policy,
-    Rule,
-}
-
-impl Role {
-    /// The command that loads such a guest.
-    pub fn load_command(self) -> &'static str {
-        match self {
-            Self::Policy => "policy use",
-            Self::Rule => "rule add",
-        }
-    }
-}
-
-impl std::fmt::Display for Role {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::Policy => "policy",
-            Self::Rule => "rule",
-        })
-    }
-}
-
-/// A guest's name also names its storage file.
+/// A guest's name is typed in commands and shown in messages, so it must be a plain word.
 pub fn check_name(name: &str) -> anyhow::Result<()> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
     ensure!(

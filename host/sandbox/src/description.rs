@@ -1,4 +1,5 @@
-//! What a guest says of itself, in custom sections. Nothing of it is run, and nothing is verified.
+//! A guest's description of itself, in custom sections. Nothing of it is run, and nothing is
+//! verified.
 
 use hibernate_protocol::text;
 use serde::Deserialize;
@@ -38,7 +39,10 @@ impl Description {
     /// Of a `.wasm`, or of a list of one-line rules.
     pub fn of(source: &Source, bytes: &[u8]) -> Self {
         if source.is_list() {
-            RuleList::parse(bytes).map(|list| list.description()).unwrap_or_default()
+            let Ok(list) = RuleList::parse(bytes) else { return Self::default() };
+            let version = list.version.as_deref().map(clean);
+            let purpose = list.description.as_deref().map(clean);
+            Self { version, purpose, ..Self::default() }
         } else {
             Self::read(bytes)
         }
@@ -79,14 +83,14 @@ impl Setting {
         cleaned.take(MOST_SETTINGS).collect()
     }
 
-    /// Its default, as config.toml would have it.
+    /// The default, as config.toml would have it.
     pub fn default_text(&self) -> Option<String> {
         let value = toml::Value::try_from(self.default.as_ref()?).ok()?;
         Some(clean(&value.to_string()))
     }
 }
 
-pub(crate) fn clean(said: &str) -> String {
+fn clean(said: &str) -> String {
     text::fit(said.trim(), LONGEST)
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
+use hibernate_protocol::status::{Problem, Subject};
 use hibernate_protocol::{Moment, text};
 use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre};
@@ -10,11 +11,12 @@ use wasmtime::component::{Instance, InstancePre};
 use crate::bindings::types;
 use crate::budget;
 use crate::capability::Extra;
-use crate::config::{GuestConfig, Role};
+use crate::config::GuestConfig;
 use crate::host::{Cause, Effects, Host, Scene};
 use crate::linker::{Linked, Linker};
 use crate::outcome::{Intent, Outcome, earliest};
 use crate::rate::Rate;
+use crate::role::Role;
 use crate::settings::{self, SettingsError};
 use crate::source::Source;
 
@@ -53,11 +55,11 @@ pub struct Guest<W> {
     /// The fault that turned it off.
     off: Option<String>,
     pub reads_screens: bool,
-    /// It ships in the program and is run as it ships, so its words need no signature.
+    /// The guest ships in the program and is run as it ships, so its words need no signature.
     pub is_ours: bool,
 }
 
-/// What came of a call. After a fault, the effects hold only the log and a notice.
+/// The result of a call. After a fault, the effects hold only the log and a notice.
 pub struct Called<T> {
     pub answer: Option<T>,
     pub effects: Effects,
@@ -192,7 +194,7 @@ impl<W: World> Guest<W> {
         } else {
             log.push(format!("faulted again, and was turned off: {error}"));
             self.off = Some(error);
-            effects.outcome.notices.extend(self.problem());
+            effects.outcome.notices.extend(self.problem().map(|problem| problem.message));
         }
         self.sign(&mut log);
         effects.outcome.log = log;
@@ -255,24 +257,26 @@ impl<W: World> Guest<W> {
         self.off.is_some()
     }
 
-    pub fn problem(&self) -> Option<String> {
-        let (again, or) = match W::ROLE {
-            Role::Policy => ("policy use", "policy use default --clear-settings".to_owned()),
-            Role::Rule => ("rule add", format!("rule remove {}", self.name)),
+    pub fn problem(&self) -> Option<Problem> {
+        let (subject, removal) = match W::ROLE {
+            Role::Policy => (Subject::Policy, "policy use default --clear-settings".to_owned()),
+            Role::Rule => (Subject::Rule, format!("rule remove {}", self.name)),
         };
-        match &self.off {
-            Some(fault) => Some(format!(
-                "{self} kept faulting and was turned off, so automatic hibernation is paused: \
-                 {fault}. Rebuild it, or run `herdr-hibernate {or}`"
-            )),
-            None => self.store.data().ledger.was_denied.then(|| {
-                format!(
-                    "{self} asks to read screens, and this file has no grant. To give one, run \
-                     `herdr-hibernate {again} {} --allow-screen`",
-                    self.name
-                )
-            }),
+        let problem = |what: String, command: String| {
+            let command = format!("herdr-hibernate {command}");
+            Problem::new(subject, format!("{self} {what} run `{command}`")).mended_by(command)
+        };
+        if let Some(fault) = &self.off {
+            let what = format!(
+                "kept faulting and was turned off, so automatic hibernation is paused: {fault}. \
+             Rebuild it, or"
+            );
+            return Some(problem(what, removal));
         }
+        self.store.data().ledger.was_denied.then(|| {
+            let what = "asks to read screens, and this file has no grant. To give one,";
+            problem(what.into(), format!("{} {} --allow-screen", W::ROLE.load_command(), self.name))
+        })
     }
 }
 

@@ -17,10 +17,11 @@ use crate::config::{Folders, GuestConfig, Setup, check_name};
 use crate::guest::Guest;
 use crate::host::{Cause, Rulings, Scene, WallClock};
 use crate::linker::Linker;
+use crate::outcome::WakeUp;
 use crate::outcome::{Advice, Event, Intent, Outcome, earliest};
 use crate::rate::{MINUTE, Rate};
 use crate::rule::Rule;
-use crate::rules::{Rules, WakeUp};
+use crate::rules::Rules;
 use crate::settings::SettingsError;
 use crate::source::{Source, Stamp};
 
@@ -130,7 +131,7 @@ impl Guests {
         self.policy.reads_screens || self.rules.guests.iter().any(|rule| rule.reads_screens)
     }
 
-    pub fn problems(&self) -> Vec<String> {
+    pub fn problems(&self) -> Vec<hibernate_protocol::status::Problem> {
         let rules = self.rules.guests.iter().filter_map(Guest::problem);
         self.policy.problem().into_iter().chain(rules).collect()
     }

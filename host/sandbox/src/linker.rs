@@ -10,8 +10,9 @@ use wasmtime::component::{HasSelf, InstancePre};
 use crate::bindings::Policy;
 use crate::capability::{Abilities, Capability};
 use crate::compile;
-use crate::config::{Folders, GuestConfig, Role, Setup};
+use crate::config::{Folders, GuestConfig, Setup};
 use crate::host::{Host, Ledger, Storage};
+use crate::role::Role;
 use crate::rule_list::RuleList;
 use crate::source::{Hash, Source};
 

@@ -1,4 +1,4 @@
-//! What goes into the guests, and what comes out.
+//! The events that go to the guests, and the outcome that comes back.
 
 pub use hibernate_protocol::advice::{Advice, Intent, Plan};
 use hibernate_protocol::{Moment, PaneId, Target};
@@ -7,7 +7,7 @@ use hibernate_protocol::{Moment, PaneId, Target};
 pub enum Event {
     /// The panes view may have changed, or the timer is due.
     Changed,
-    /// These panes hold sleepers again after a restart of herdr.
+    /// The panes that hold sleepers again after a restart of herdr.
     Restored(Vec<PaneId>),
     /// `PanesView::view` is new.
     Focused,
@@ -45,4 +45,11 @@ impl Outcome {
 /// The earlier of two timers.
 pub(crate) fn earliest(a: Option<Moment>, b: Option<Moment>) -> Option<Moment> {
     a.into_iter().chain(b).min()
+}
+
+/// A rule's wish that a sleeper be woken.
+pub struct WakeUp {
+    pub pane: PaneId,
+    pub rule: String,
+    pub reason: String,
 }

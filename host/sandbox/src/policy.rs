@@ -5,10 +5,10 @@ use wasmtime::component::Instance;
 use wasmtime::{Result, Store};
 
 use crate::bindings::{Policy, types};
-use crate::config::Role;
 use crate::guest::{Called, Guest, World};
 use crate::host::{Host, Scene};
 use crate::outcome::Event;
+use crate::role::Role;
 
 impl World for Policy {
     const ROLE: Role = Role::Policy;

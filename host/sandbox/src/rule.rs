@@ -7,9 +7,9 @@ use wasmtime::{Result, Store};
 
 use crate::bindings::{self, Verdict, WithBadgeWord, WithFacts, WithRows, WithWakeUp, menu, types};
 use crate::capability::Extra;
-use crate::config::Role;
 use crate::guest::{Called, Guest, World};
 use crate::host::{Host, Scene};
+use crate::role::Role;
 
 /// The width of a word in a badge, in cells, and the most facts about one pane.
 const WORD: usize = 12;
@@ -23,7 +23,7 @@ pub struct Rule {
     facts: Option<WithFacts>,
 }
 
-/// All that a rule says of one pane.
+/// A rule's whole opinion of one pane.
 pub struct Opinion {
     pub pane: PaneId,
     pub verdict: Verdict,
@@ -109,7 +109,7 @@ impl Guest<Rule> {
         .await
     }
 
-    /// Its opinion of one pane, and the facts that it rests on.
+    /// The rule's opinion of one pane, and the facts that it rests on.
     pub async fn explain(
         &mut self,
         scene: &Scene,
@@ -130,7 +130,7 @@ impl Guest<Rule> {
         .await
     }
 
-    /// Its rows come back as the call's menu.
+    /// The rule's rows come back as the call's menu.
     pub async fn open_menu(&mut self, scene: &Scene, target: &Target) -> Called<()> {
         self.call(scene, async |rule, store| {
             let Some(export) = &rule.rows else { return Ok(()) };
@@ -147,7 +147,7 @@ impl Guest<Rule> {
         .await
     }
 
-    /// Its answer comes back as a notice.
+    /// The rule's answer comes back as a notice.
     pub async fn choose(&mut self, scene: &Scene, id: &str, target: &Target) -> Called<()> {
         self.call(scene, async |rule, store| {
             let Some(export) = &rule.rows else { return Ok(()) };

@@ -5,8 +5,6 @@ use hibernate_process::file::check_nesting;
 use hibernate_protocol::text;
 use serde::Deserialize;
 
-use crate::description::Description;
-
 pub const SUFFIX: &str = ".rules.toml";
 const FORMAT: u32 = 1;
 const MOST_RULES: usize = 32;
@@ -16,8 +14,8 @@ const LARGEST: usize = 256 << 10;
 #[serde(deny_unknown_fields)]
 pub struct RuleList {
     format: Option<u32>,
-    version: Option<String>,
-    description: Option<String>,
+    pub(crate) version: Option<String>,
+    pub(crate) description: Option<String>,
     /// The settings of the bundled rule `when`, once for each.
     pub rules: Vec<toml::Table>,
 }
@@ -35,11 +33,5 @@ impl RuleList {
             "it must have 1 to {MOST_RULES} [[rules]]"
         );
         Ok(list)
-    }
-
-    pub fn description(&self) -> Description {
-        let [version, purpose] = [&self.version, &self.description]
-            .map(|it| it.as_deref().map(crate::description::clean));
-        Description { version, purpose, ..Description::default() }
     }
 }

@@ -7,12 +7,13 @@ use std::time::Duration;
 use hibernate_protocol::control::MenuItem;
 use hibernate_protocol::explanation::RuleVerdict;
 use hibernate_protocol::panes_view::State;
-use hibernate_protocol::{PaneId, Refusal, Target, units};
+use hibernate_protocol::{Refusal, Target, units};
 
 use crate::bindings::Verdict;
 use crate::guest::Guest;
 use crate::host::{Cause, Rulings, Scene};
 use crate::outcome::Outcome;
+use crate::outcome::WakeUp;
 use crate::rule::{Opinion, Rule};
 
 #[derive(Default)]
@@ -20,13 +21,6 @@ pub struct Rules {
     pub guests: Vec<Guest<Rule>>,
     /// Each wish for a wake that has been met and still stands, by the rule's index and agent's key.
     met: BTreeSet<(usize, String)>,
-}
-
-/// A rule's wish that a sleeper be woken.
-pub struct WakeUp {
-    pub pane: PaneId,
-    pub rule: String,
-    pub reason: String,
 }
 
 impl Rules {
@@ -103,7 +97,8 @@ impl Rules {
         }
     }
 
-    /// What each rule says of the pane at `index`. A keep outranks any window, and the longest wins.
+    /// Each rule's verdict on the pane at `index`. A keep outranks any window, and the longest
+    /// wins.
     pub async fn explain(
         &mut self,
         scene: &Scene,

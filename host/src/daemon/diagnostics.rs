@@ -1,4 +1,4 @@
-//! What the daemon says about itself. It has no terminal to say it on.
+//! The daemon's diagnostics, which go to files as it has no terminal.
 
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use hibernate_core::ports::LogKind;
 use hibernate_core::{GuestActions, Message, Ticket, Update};
-use hibernate_protocol::control::Status;
 use hibernate_protocol::explanation::Explanation;
 use hibernate_protocol::panes_view::{PanesView, State};
+use hibernate_protocol::status::{Problem, Status, Subject};
 use hibernate_protocol::{Moment, PaneId, RecordId, Refusal, TabId, units};
 use hibernate_sandbox::{Advice, Event, Guests, Intent, Outcome};
 
@@ -25,7 +25,7 @@ const REPORT_DELAY: Duration = Duration::from_secs(2);
 /// The shortest timer of a guest, since each firing costs a pass over every pane.
 const SHORTEST_TIMER: Duration = Duration::from_millis(100);
 
-struct Foreseen {
+struct PendingDecision {
     /// The number of the `Message::Apply` that asked for it.
     apply: u64,
     pane: PaneId,
@@ -44,14 +44,14 @@ pub struct Dispatcher {
     /// How many `Message::Apply` were sent, and the states that those not yet served will bring.
     /// They are shown ahead of time, so that a guest neither asks twice nor miscounts.
     applies_sent: u64,
-    foreseen: Vec<Foreseen>,
+    pending_decision: Vec<PendingDecision>,
     advice: Option<Advice>,
     pub call_at: Option<Moment>,
     /// When a sleeper last said that it is in view. That outranks any older snapshot.
     focused_at: Option<Moment>,
     /// The tab that had herdr's focus in the last snapshot that counted.
     herdr_focus: Option<TabId>,
-    /// What the guests have yet to be told.
+    /// The guests have yet to be told of a change of focus.
     is_focus_news: bool,
     restored: Vec<PaneId>,
 }
@@ -74,7 +74,7 @@ impl Dispatcher {
             first_view_at: None,
             records,
             applies_sent: 0,
-            foreseen: Vec::new(),
+            pending_decision: Vec::new(),
             advice,
             call_at,
             focused_at,
@@ -128,19 +128,20 @@ impl Dispatcher {
         self.view = Some(Arc::new(view));
         self.records = update.records;
         self.restored.extend(update.restored);
-        self.foreseen.retain(|foreseen| foreseen.apply > update.applies_served);
-        self.show_foreseen();
+        self.pending_decision
+            .retain(|pending_decision| pending_decision.apply > update.applies_served);
+        self.show_pending_decision();
         self.share_news(loader).await;
         self.dispatch(loader, Event::Changed, None).await;
         self.neighbours.report(&self.view());
     }
 
-    fn show_foreseen(&mut self) {
+    fn show_pending_decision(&mut self) {
         let Some(view) = &mut self.view else { return };
-        for foreseen in &self.foreseen {
+        for pending_decision in &self.pending_decision {
             let mut panes = Arc::make_mut(view).panes.iter_mut();
-            if let Some(pane) = panes.find(|pane| pane.id == foreseen.pane) {
-                pane.state = foreseen.state;
+            if let Some(pane) = panes.find(|pane| pane.id == pending_decision.pane) {
+                pane.state = pending_decision.state;
             }
         }
     }
@@ -179,9 +180,13 @@ impl Dispatcher {
             if let Some(record) = self.records.get(id).filter(|_| state == State::Waking) {
                 self.sleepers.wake(record);
             }
-            self.foreseen.push(Foreseen { apply: self.applies_sent + 1, pane: id.clone(), state });
+            self.pending_decision.push(PendingDecision {
+                apply: self.applies_sent + 1,
+                pane: id.clone(),
+                state,
+            });
         }
-        self.show_foreseen();
+        self.show_pending_decision();
         // The wakes are sent before anything below takes its time.
         tokio::task::yield_now().await;
 
@@ -203,8 +208,8 @@ impl Dispatcher {
 
     /// Adds what the guests have to say.
     pub fn with_advice(&self, loader: &Loader, mut status: Status) -> Status {
-        status.problems.extend(loader.load_problems());
-        status.problems.extend(loader.guests.iter().flat_map(|guests| guests.problems()));
+        status.add_problems(loader.load_problems().map(|it| Problem::new(Subject::Loading, it)));
+        status.add_problems(loader.guests.iter().flat_map(|guests| guests.problems()));
         let Some(advice) = &self.advice else { return status };
         status.summary.clone_from(&advice.summary);
         for pane in status.panes.iter_mut().filter(|pane| pane.state == State::Awake) {

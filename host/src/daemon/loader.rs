@@ -15,15 +15,11 @@ use crate::config::Config;
 use crate::paths::Paths;
 use hibernate_core::ports::LogKind;
 
-/// How a problem with loading ends: with no earlier good config, and with one.
-pub const LOAD_OUTCOMES: [&str; 2] =
-    ["Automatic hibernation is off", "The last good settings stay in force"];
-
 /// A file, and its time and size if it exists.
 type Stamp = (PathBuf, Option<(SystemTime, u64)>);
 type Stamps = Vec<Stamp>;
 
-/// What the supervisor is to work with from now on.
+/// The supervisor's new settings and profiles.
 #[derive(Default)]
 pub struct Loaded {
     pub config: Settings,
@@ -36,8 +32,8 @@ pub struct Loader {
     pub guests: Option<Guests>,
     /// The last good settings.
     pub config: Settings,
-    /// What `guests` was loaded from. `None` while the bundled policy only stands in, to do the
-    /// waking, for a config that never loaded.
+    /// The set-up that `guests` was loaded from. `None` while the bundled policy only stands in, to
+    /// do the waking, for a config that never loaded.
     setup: Option<Setup>,
     loading: Option<(Option<Setup>, JoinHandle<Result<Guests>>)>,
     stamps: Stamps,
@@ -130,7 +126,10 @@ impl Loader {
 
     /// Why the files on disk are not the ones in force.
     pub fn load_problems(&self) -> impl Iterator<Item = String> {
-        let outcome = LOAD_OUTCOMES[usize::from(self.setup.is_some())];
+        let outcome = match self.setup {
+            Some(_) => "The last good settings stay in force",
+            None => "Automatic hibernation is off",
+        };
         let problems = self.config_problem.iter().chain(&self.guest_problem);
         problems.map(move |problem| format!("{problem}. {outcome}."))
     }

@@ -1,6 +1,7 @@
 //! The daemon's main thread: it serves the control socket and runs the guests.
 //!
-//! It never waits for herdr. The supervisor's thread does that, and sends an update after each pass.
+//! The main thread never waits for herdr. The supervisor's thread does that, and sends an update
+//! after each pass.
 
 mod diagnostics;
 mod dispatch;
@@ -10,7 +11,7 @@ mod neighbours;
 mod registry;
 mod requests;
 mod serve;
-pub(crate) mod shelf;
+pub mod shelf;
 mod system;
 mod worker;
 
@@ -31,7 +32,6 @@ use hibernate_sandbox::Event;
 use hibernate_tools::History;
 use hibernate_tools::commands::migration;
 use jiff::Timestamp;
-pub(crate) use loader::LOAD_OUTCOMES;
 use loader::{Loaded, Loader};
 use lock::SessionLock;
 use neighbours::Neighbours;
@@ -45,7 +45,7 @@ use worker::{ToWorker, Worker};
 use crate::config::Config;
 use crate::paths::Paths;
 use crate::stats::Recorder;
-use crate::{VERSION, crash, self_test, spawn, store};
+use crate::{VERSION, crash, spawn, store, verdict};
 
 /// The pause after a connection could not be accepted, probably for a lack of descriptors.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -247,7 +247,7 @@ impl Daemon {
                 Message::Command(self.tickets.issue(FollowUp::Forward, responder), command)
             }
             Route::Pause(is_paused, span) => {
-                if !is_paused && let Err(error) = self_test::verdict::clear_failure(&self.paths) {
+                if !is_paused && let Err(error) = verdict::clear_failure(&self.paths) {
                     return respond(responder, Reply::Error(format!("it stays paused: {error}")));
                 }
                 Message::Pause(self.tickets.issue(FollowUp::Forward, responder), is_paused, span)

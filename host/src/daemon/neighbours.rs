@@ -1,4 +1,4 @@
-//! What the daemons of one user tell each other, so that no two free the same shortfall.
+//! The usage that the daemons of one user share, so that no two free the same shortfall.
 //!
 //! Each keeps a small file current in its session's folder. One that is about to stop an agent
 //! unasked first makes sure, under a lock, that no other has done so since it last looked.
@@ -43,7 +43,7 @@ impl Neighbours {
         Self { folder: paths.session(), own, seen: BTreeMap::new() }
     }
 
-    /// What the other sessions use, together.
+    /// The usage of all other sessions together.
     pub fn look(&mut self) -> Usage {
         let reports = self.others();
         self.seen = last_stops(&reports);

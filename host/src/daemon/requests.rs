@@ -16,7 +16,7 @@ pub struct ClientRequest {
     pub responder: Responder,
 }
 
-/// Who serves a request.
+/// The thread that serves a request.
 pub enum Route {
     /// The main thread, at once.
     Local(Local),
@@ -42,7 +42,7 @@ pub enum Local {
     Viewing(u32, Vec<TabId>),
 }
 
-/// What the main thread does with the supervisor's answer.
+/// The main thread's work on the supervisor's answer.
 pub enum FollowUp {
     Forward,
     AddAdvice,
@@ -52,7 +52,7 @@ pub enum FollowUp {
 }
 
 impl From<Request> for Route {
-    /// There is no wildcard here, so a new request does not compile until it is routed.
+    /// The match has no wildcard, so a new request does not compile until it is routed.
     fn from(request: Request) -> Self {
         match request {
             Request::Build => Self::Local(Local::Build),

@@ -23,7 +23,7 @@ use super::registry::SleeperRegistry;
 use crate::paths::Paths;
 use crate::sleeper::HAS_ROW;
 use crate::store::{self, Copies};
-use crate::{crash, handover, self_test, shell, tty};
+use crate::{crash, handover, shell, tty, verdict};
 
 /// How long herdr counts as having just started.
 const SERVER_YOUTH: Duration = Duration::from_secs(30);
@@ -96,7 +96,7 @@ impl System for LocalSystem {
     }
 
     fn self_test_failure(&self) -> Option<SelfTestFailure> {
-        self_test::verdict::failure(&self.paths)
+        verdict::failure(&self.paths)
     }
 
     fn crash_point(&self, name: &str) {

@@ -24,7 +24,7 @@ const LINGER: Duration = Duration::from_secs(5);
 /// How often a waiting worker checks that herdr and the state folder are still there.
 const PULSE: Duration = Duration::from_secs(3);
 
-/// The same, while someone who attaches would have to wait for it.
+/// The pulse while someone who attaches would have to wait for it.
 const QUICK_PULSE: Duration = Duration::from_millis(500);
 
 pub enum ToWorker {

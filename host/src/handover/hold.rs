@@ -21,8 +21,8 @@ kill -CONT "$@"
 
 /// A line of processes, each an ancestor of the next. Dropping it lets them all go on.
 ///
-/// They are stopped from the outside in and continued from the inside out, since a shell that sees
-/// its child stop takes the terminal back.
+/// The processes are stopped from the outside in and continued from the inside out, since a shell
+/// that sees its child stop takes the terminal back.
 pub struct Hold {
     processes: Vec<ProcessId>,
     terminal: PathBuf,

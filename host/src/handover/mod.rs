@@ -1,7 +1,7 @@
 //! The process that makes the first stop of an agent with no relay.
 //!
-//! It is short-lived and apart from the daemon, so that a crash there cannot cut it short. Its
-//! decisions are in `hibernate_core::handover`.
+//! The handover is short-lived and apart from the daemon, so that a crash there cannot cut it
+//! short. Its decisions are in `hibernate_core::handover`.
 
 mod hold;
 mod io;
@@ -54,7 +54,8 @@ pub fn begin(order: &Order) -> Result<(), StopError> {
         if let Some(Ok(answer)) = answer {
             return Ok(answer);
         }
-        // It died. If it got as far as its report it may have sent the signal, so the stop goes on.
+        // The handover died. If it got as far as its report it may have sent the signal, so the
+        // stop goes on.
         let report = store::open(&order.paths.session()).report(&order.record);
         let may_have_signalled = report.is_some_and(|report| report.sleeper.pid == pid);
         Ok(if may_have_signalled { Ok(()) } else { Err(StopError::Interrupted) })
@@ -68,7 +69,7 @@ pub fn begin(order: &Order) -> Result<(), StopError> {
 pub fn main(arguments: &[OsString]) -> Result<()> {
     let json = arguments.first().context("a handover is started by the daemon")?;
     let order: Order = serde_json::from_slice(json.as_encoded_bytes())?;
-    // It ends by itself, and would leave the input to the shell if it ended sooner.
+    // SIGTERM is ignored, as a handover that ended early would leave the input to the shell.
     signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::<AtomicBool>::default())?;
     let (process, (sender, events)) = (ProcessId::current()?, mpsc::channel());
     let begun = TerminalIo::open(&order, sender)

@@ -38,7 +38,7 @@ impl HerdrClient {
         Self { socket, config_file, timeout: TIMEOUT }
     }
 
-    /// The same herdr, given up on after `timeout`.
+    /// A client of the same herdr that gives up after `timeout`.
     pub fn within(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }

@@ -1,4 +1,4 @@
-//! What we read from herdr's own config file.
+//! The settings that we read from herdr's own config file.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! What the sleeper says, and how that is laid out.
+//! The sleeper's messages and their layout.
 //!
 //! The conversation and the last screen are printed once, and belong to herdr's scrollback from then
 //! on. Only the footer below them is drawn again. The cursor rests on an empty row under that, where a
@@ -23,7 +23,7 @@ const NOT_INVERSE: &str = "\x1b[27m";
 const NEXT_ROW: &str = "\x1b[0m\r\n";
 const LINE_LABEL: &str = "You typed: ";
 
-/// What a page says.
+/// The text of a page.
 pub struct Content {
     headline: String,
     notes: String,

@@ -66,7 +66,7 @@ pub struct EventLoop {
     is_in_background: bool,
 }
 
-/// What is ready after a wait.
+/// The descriptors that are ready after a wait.
 #[derive(Default)]
 struct Ready {
     terminal: bool,

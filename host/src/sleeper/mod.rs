@@ -1,7 +1,8 @@
 //! The small process in front of an agent: its relay while it runs, and its sleeper while it does not.
 //!
-//! It owns the pane's input from `run` or the first stop on: it holds input while no agent is ready,
-//! and passes it unchanged while one is. It needs only its record, never the daemon or a guest.
+//! The sleeper owns the pane's input from `run` or the first stop on: it holds input while no agent
+//! is ready, and passes it unchanged while one is. It needs only its record, never the daemon or a
+//! guest.
 #![cfg_attr(
     not(test),
     deny(
@@ -47,7 +48,7 @@ pub const ROLE: &str = "sleeper";
 /// Marks the second start, which has the variable that gives it a row.
 pub const HAS_ROW: &str = "--seated";
 /// Wakes as soon as it has started.
-pub(crate) const WAKE: &str = "--wake";
+pub const WAKE: &str = "--wake";
 
 /// `sleeper SESSION/RECORD [--wake]`, run as the state folder's copy of the program. With no
 /// record it is the relay that `run` starts.
@@ -119,7 +120,7 @@ fn interrupt_callers() -> Result<()> {
     Ok(low_level::emulate_default_handler(SIGINT)?)
 }
 
-/// What came after the sleeper's line.
+/// The input that came after the sleeper's line.
 fn read_typed_ahead() -> Vec<u8> {
     let waiting = rustix::io::ioctl_fionread(stdin()).unwrap_or(0);
     let mut bytes = vec![0; waiting.try_into().unwrap_or(0)];

@@ -1,6 +1,6 @@
 //! `run`: starts an agent under a relay, so that none of its stops involves the shell.
 //!
-//! It never stands between a person and their agent. Where a relay is of no use, and after any
+//! `run` never stands between a person and their agent. Where a relay is of no use, and after any
 //! failure of its own, this process becomes the agent.
 
 use std::ffi::{OsStr, OsString};
@@ -21,7 +21,7 @@ use super::event_loop::Signals;
 use super::io::PaneIo;
 use crate::config::Config;
 use crate::paths::Paths;
-use crate::{NAME, self_test, tty};
+use crate::{NAME, tty, verdict};
 
 pub const ROLE: &str = "run";
 const PANE_VARIABLE: &str = "HERDR_PANE_ID";
@@ -53,7 +53,7 @@ fn relay_command(start: &Start) -> Option<Command> {
     }
     let paths = Paths::of_this_pane()?;
     let is_wanted = Config::read(&paths.config_file()).is_ok_and(|config| config.host.relay);
-    if !is_wanted || !self_test::verdict::allows_relay(&paths) || !is_run_by_a_person(&paths)? {
+    if !is_wanted || !verdict::allows_relay(&paths) || !is_run_by_a_person(&paths)? {
         return None;
     }
     let kind = start.conversing_kind(&paths.profiles())?;

@@ -1,4 +1,4 @@
-//! What hibernation has saved and cost in one session: a tally for each day, and a day of samples.
+//! The savings and costs of hibernation in one session: a tally for each day, and a day of samples.
 
 mod recorder;
 

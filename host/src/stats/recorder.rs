@@ -46,7 +46,7 @@ enum Progress {
     /// Awake, or on its way from there.
     Running,
     NotRunning,
-    /// It has been waking in front of the person since then.
+    /// The agent has been waking in front of the person since then.
     Awaited(Moment),
 }
 

@@ -6,12 +6,13 @@ mod released;
 mod tests;
 mod transcripts;
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use hibernate_core::store::{self, Disk};
+use hibernate_process::file::{self, Dir};
 use hibernate_protocol::RecordId;
 pub use transcripts::{Copies, put_back_transcript};
 
@@ -26,7 +27,7 @@ pub fn open(session_folder: &Path) -> Store {
 
 /// Takes the right to be a record's only sleeper. It ends when the file is closed, or at `exec`.
 pub fn lock(session_folder: &Path, id: &RecordId) -> io::Result<File> {
-    let file = File::open(session_folder.join(store::folder(id)))?;
+    let file = file::confine(session_folder)?.open(store::folder(id))?.into_std();
     file.try_lock()?;
     Ok(file)
 }
@@ -37,28 +38,23 @@ pub fn create(file: &Path) -> io::Result<File> {
 }
 
 impl Folder {
-    /// A record's id can come from a client, so a path that leaves the folder is refused.
-    fn path(&self, inside: &Path) -> io::Result<PathBuf> {
-        if inside.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-        {
-            Ok(self.0.join(inside))
-        } else {
-            Err(io::ErrorKind::InvalidFilename.into())
-        }
+    /// A record's id can come from a client, so no path may leave the folder.
+    fn dir(&self) -> io::Result<Dir> {
+        file::confine(&self.0)
     }
 }
 
 impl Disk for Folder {
     fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
-        fs::read(self.path(file)?)
+        self.dir()?.read(file)
     }
 
     fn write(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {
-        create(&self.path(file)?)?.write_all(bytes)
+        file::create_in(&self.dir()?, file)?.write_all(bytes)
     }
 
     fn sync(&self, path: &Path) -> io::Result<()> {
-        Ok(rustix::fs::fsync(File::open(self.path(path)?)?)?)
+        Ok(rustix::fs::fsync(self.dir()?.open(path)?)?)
     }
 
     /// Only macOS needs this, and takes up to 20 ms over it.
@@ -68,23 +64,25 @@ impl Disk for Folder {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(self.path(from)?, self.path(to)?)
+        let dir = self.dir()?;
+        dir.rename(from, &dir, to)
     }
 
     fn make_folder(&self, folder: &Path) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(self.path(folder)?)
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        file::make_folder_in(&self.dir()?, folder)
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
-        let entries = fs::read_dir(self.path(folder)?)?;
+        let entries = self.dir()?.read_dir(folder)?;
         entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
     }
 
     fn remove_file(&self, file: &Path) -> io::Result<()> {
-        fs::remove_file(self.path(file)?)
+        self.dir()?.remove_file(file)
     }
 
     fn remove_folder(&self, folder: &Path) -> io::Result<()> {
-        fs::remove_dir_all(self.path(folder)?)
+        self.dir()?.remove_dir_all(folder)
     }
 }

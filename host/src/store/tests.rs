@@ -23,7 +23,7 @@ fn store_with(record: &str) -> (tempfile::TempDir, Store, PathBuf) {
 fn a_damaged_record_is_set_aside_with_its_bytes() {
     let (session, store, _) = store_with("{\"format\": 1, \"id\": ");
     let contents = store.load().unwrap();
-    assert!(contents.records.is_empty() && contents.problems[0].contains(ID));
+    assert!(contents.records.is_empty() && store.damaged().unwrap()[0].contains(ID));
     let kept = session.path().join("damaged").join(ID).join("record.json");
     assert_eq!(fs::read_to_string(kept).unwrap(), "{\"format\": 1, \"id\": ");
 }

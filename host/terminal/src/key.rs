@@ -78,8 +78,8 @@ impl Key {
         }
     }
 
-    /// Its bytes for a program that has asked for no keyboard protocol. `None` if there are none
-    /// that tell it from another key.
+    /// The key's bytes for a program that has asked for no keyboard protocol. `None` if there are
+    /// none that tell it from another key.
     pub fn legacy(self) -> Option<String> {
         let prefix = if self.modifiers.contains(Modifiers::ALT) { "\x1b" } else { "" };
         let others = self.modifiers - Modifiers::ALT;

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-/// These ask a terminal to put brackets around pastes, and to stop.
+/// The sequences that ask a terminal to put brackets around pastes, and to stop.
 pub const PASTE_ON: &str = "\x1b[?2004h";
 pub const PASTE_OFF: &str = "\x1b[?2004l";
-/// These ask it to tell keys such as Shift+Enter from their plain twins, and to stop.
+/// The sequences that ask it to tell keys such as Shift+Enter from their plain twins, and to stop.
 pub const EXACT_KEYS_ON: &str = "\x1b[=1u";
 pub const EXACT_KEYS_OFF: &str = "\x1b[=0u";
 

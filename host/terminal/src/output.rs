@@ -1,4 +1,4 @@
-//! What a relay must know of a program's output, to put input and output of its own beside it.
+//! Follows a program's output, so that a relay can put input and output of its own beside it.
 
 use std::mem;
 

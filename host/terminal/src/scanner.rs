@@ -47,7 +47,7 @@ impl Scanner {
         events
     }
 
-    /// The same, for input in which the terminal may have turned each Enter into a line feed.
+    /// As `feed`, for input in which the terminal may have turned each Enter into a line feed.
     pub fn feed_cooked(&mut self, bytes: &[u8], now: Moment) -> Vec<Event> {
         // herdr sends a prompt's Enter apart from its text, so lines that end in text are one prompt.
         let is_prompt = bytes.contains(&b'\n')

@@ -25,7 +25,7 @@ const HEARTBEAT: Duration = Duration::from_secs(600);
 
 pub struct History {
     session: PathBuf,
-    /// What the file says so far. None if the next line must start afresh.
+    /// The state that the file has recorded so far. None if the next line must start afresh.
     known: Option<Known>,
 }
 

@@ -1,5 +1,5 @@
-//! What the person and their agents did, apart from what any policy did about it. Scenario files,
-//! the recorded history and synthetic days all take this form.
+//! A timeline of the person and their agents, apart from any policy's actions. Scenario files, the
+//! recorded history and synthetic days all take this form.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use hibernate_protocol::panes_view::{Activity, Pressure};
 use hibernate_protocol::{AgentKind, PaneId, TabId, WorkspaceId, units};
 use serde::{Deserialize, Serialize};
 
-/// What changed at one time. Whatever is left out stays as it was.
+/// The changes at one time. Anything that is left out stays as it was.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Step {
@@ -49,7 +49,7 @@ pub struct Menu {
 
 macro_rules! patch {
     ($($(#[$doc:meta])* $field:ident: $type:ty,)*) => {
-        /// What changed in one pane. The first mention of an id opens it.
+        /// The changes in one pane. The first mention of an id opens it.
         #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
         #[serde(deny_unknown_fields)]
         pub struct Patch {
@@ -104,7 +104,7 @@ patch! {
     busy: bool,
     /// Whether it really slept. A replay follows this only when the pane opens.
     asleep: bool,
-    /// Its screen changed while it was idle.
+    /// The pane's screen changed while it was idle.
     output: bool,
     /// Only in a scenario file.
     screen: String,

@@ -10,7 +10,7 @@ use hibernate_protocol::text;
 /// How long a question may take. An action gets the client's own, much longer, patience.
 const QUESTION_PATIENCE: Duration = Duration::from_secs(10);
 
-/// What came of a request. A daemon that cannot be reached gives `Reply::Error`.
+/// The result of a request. A daemon that cannot be reached gives `Reply::Error`.
 #[derive(Debug)]
 pub struct Answer {
     pub request: Request,

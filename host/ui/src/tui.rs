@@ -121,7 +121,7 @@ struct Restore;
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        // These fail only if the terminal is gone.
+        // These commands fail only if the terminal is gone.
         let _ = execute!(io::stdout(), event::DisableMouseCapture, event::DisableBracketedPaste);
         let _ = ratatui::try_restore();
     }

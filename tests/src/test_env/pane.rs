@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use hibernate_protocol::control::{PaneStatus, Status};
 use hibernate_protocol::panes_view::State;
+use hibernate_protocol::status::{PaneStatus, Status};
 use serde_json::{Value, json};
 
 use super::TestEnv;

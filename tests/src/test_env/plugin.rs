@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::{PaneStatus, Reply, Request, Status};
+use hibernate_protocol::control::{Reply, Request};
 use hibernate_protocol::panes_view::State;
+use hibernate_protocol::status::{PaneStatus, Status};
 use serde_json::Value;
 
 use super::{Ran, TestEnv};

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use hibernate_protocol::control::{Match, Status};
+use hibernate_protocol::control::Match;
+use hibernate_protocol::status::Status;
 use hibernate_tests::{HASTY, MANUAL, Options, Pane, State, TestEnv, json};
 
 const JOB: &str = r#"CALL Bash {"command": "sleep 7300", "run_in_background": true}"#;

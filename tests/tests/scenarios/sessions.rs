@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hibernate_protocol::control::Status;
+use hibernate_protocol::status::Status;
 use hibernate_tests::{MANUAL, State, TestEnv};
 
 fn cap(scope: &str) -> String {

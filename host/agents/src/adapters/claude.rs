@@ -4,15 +4,19 @@ use std::ffi::OsStr;
 use std::mem;
 use std::path::{Path, PathBuf};
 
+use hibernate_process::file;
 use hibernate_protocol::{Refusal, SessionId, text};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use super::claude_process::{PidFile, has_teammate, started};
+use super::MODE;
 use super::claude_transcript::{Cron, LATENESS, TranscriptState, effort_in};
-use super::{BY_HERDR, Context, Findings, MODE, entries, read_json};
 use crate::arguments::Arguments;
+use crate::claude_process::{PidFile, has_teammate, started};
 use crate::composer::Reading;
+use crate::context::Context;
+use crate::findings::{BY_HERDR, Findings};
+use crate::transcript::{entries, read_json};
 use crate::volatile::Volatile;
 use crate::words::Words;
 
@@ -168,13 +172,18 @@ impl Progress {
         let is_stale =
             |(known, path): &mut (SessionId, PathBuf)| *known != session || !path.exists();
         if let Some((_, last)) = self.transcript.take_if(is_stale) {
-            // Its last rows may have changed a setting. If it is gone, they are not to be had.
+            // The old transcript's last rows may have changed a setting, so they are read if it
+            // still exists.
             let _ = self.state.follow(&last, started, words);
             self.state.start_new_session();
         }
-        if self.transcript.is_none() && !session.as_str().contains('/') {
-            let files = entries(&home.join("projects"))
-                .map(|project| project.join(format!("{session}.jsonl")));
+        if self.transcript.is_none() {
+            let name = format!("{session}.jsonl");
+            let has_it = |project: &PathBuf| {
+                file::confine(project).is_ok_and(|project| project.symlink_metadata(&name).is_ok())
+            };
+            let files =
+                entries(&home.join("projects")).filter(has_it).map(|project| project.join(&name));
             let dated =
                 files.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file)));
             self.transcript = dated.max().map(|(_, file)| (session.clone(), file));
@@ -229,7 +238,7 @@ fn keep_mode(mode: &str, recorded: Option<&str>, arguments: &mut Arguments) -> b
         return false;
     }
     let moved = given.or(recorded).is_some_and(|earlier| earlier != mode);
-    // That flag would outrank the mode. Its milder form only keeps bypass within reach.
+    // The bypass flag would outrank the mode. Its milder form only keeps bypass within reach.
     if given == Some(BYPASS) {
         arguments.remove(SKIP_FLAG);
         arguments.add("--allow-dangerously-skip-permissions", None);

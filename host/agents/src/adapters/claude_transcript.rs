@@ -31,7 +31,7 @@ pub const LATENESS: SignedDuration = SignedDuration::from_mins(1);
 /// Claude Code puts off each run of a recurring job by up to half an hour.
 const JITTER: SignedDuration = SignedDuration::from_mins(31);
 
-/// What this process was told to use. It carries over from one conversation to the next.
+/// The settings of this process, which carry over from one conversation to the next.
 #[derive(Debug, Default)]
 pub struct Settings {
     /// As chosen with `/model`.
@@ -46,11 +46,11 @@ pub struct Settings {
     pub skills: BTreeSet<Skill>,
     /// When it last sent a message to another session, or had one.
     pub messaged_at: Option<Timestamp>,
-    /// It has written down a prompt or a command.
+    /// The process has written down a prompt or a command.
     pub has_written: bool,
     /// The words after the last `/model`.
     model_argument: String,
-    /// Its models go by a cloud's own ids, which cannot be told from their names.
+    /// The models go by a cloud's own ids, which cannot be told from their names.
     has_foreign_ids: bool,
 }
 
@@ -63,15 +63,16 @@ pub struct TranscriptState {
     pub turn_began: Option<Timestamp>,
     /// The permission mode that a resume with no flags would find.
     pub mode: Option<String>,
-    /// This process wrote that mode down.
+    /// The transcript's mode was written by this process.
     is_mode_ours: bool,
     /// Where the shell tool of an earlier process was, until this one has a turn.
     pub earlier_directory: Option<PathBuf>,
     /// The time of this process's last reply, and the tokens that the model then held.
     pub context: Option<(Timestamp, u64)>,
-    /// There has been a prompt since the conversation was last compacted.
+    /// A prompt has come since the conversation was last compacted.
     has_prompt: bool,
-    /// It was rewound to its very start. The transcript has no mark of that which a resume obeys.
+    /// The conversation was rewound to its very start, which the transcript does not mark for a
+    /// resume.
     pub has_restarted: bool,
     /// A `/loop` wake-up.
     pub wake_up: Option<Timestamp>,
@@ -91,7 +92,8 @@ pub struct Cron {
     next_fire_at: Option<f64>,
     max_age_ms: Option<f64>,
     pub created_by_session_id: String,
-    /// It came over from before a `/clear`, and nothing says that a resume would bring it back.
+    /// The cron came over from before a `/clear`, and nothing says that a resume would bring it
+    /// back.
     #[serde(skip)]
     pub is_carried: bool,
 }
@@ -128,7 +130,8 @@ impl TranscriptState {
         if self.is_mode_ours { self.mode.as_deref() } else { given.filter(|_| !self.has_own_turn) }
     }
 
-    /// What was set before `started` is in the process's arguments, or was undone by them.
+    /// A setting that was set before `started` is in the process's arguments, or was undone by
+    /// them.
     pub fn follow(
         &mut self,
         transcript: &Path,
@@ -339,7 +342,7 @@ impl Settings {
         }
     }
 
-    /// What `--model` takes for a name such as `Opus 5.6 (1M context)`.
+    /// The value of `--model` for a name such as `Opus 5.6 (1M context)`.
     pub fn model_named(&self, name: &str) -> Option<String> {
         let words: Vec<_> =
             name.split([' ', '`', '(', ')', '<']).filter(|word| !word.is_empty()).collect();
@@ -392,7 +395,7 @@ mod tests {
         format!("2026-12-25T{time}:00Z").parse().unwrap()
     }
 
-    /// What a process that started at noon makes of these rows.
+    /// The state that a process which started at noon reads from these rows.
     fn state(rows: &[(&str, Value)]) -> TranscriptState {
         let dated = |(time, row): &(&str, Value)| {
             let mut row = row.clone();

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use hibernate_protocol::{Refusal, SessionId};
 use serde_json::Value;
 
+use super::MODE;
 use super::codex_thread::{Finder, own_threads, rollout};
-use super::{Context, Findings, MODE};
+use crate::context::Context;
+use crate::findings::Findings;
 use hibernate_process::Process;
 
 use crate::agreement;
@@ -28,7 +30,7 @@ const BYPASS_FLAG: &str = "--dangerously-bypass-approvals-and-sandbox";
 pub struct Progress {
     finder: Finder,
     rollouts: BTreeMap<SessionId, Rollout>,
-    /// Those of the last thread that had any. A new thread starts with them.
+    /// The settings of the last thread that had any. A new thread starts with them.
     last_settings: Option<Settings>,
     is_behind: bool,
 }
@@ -39,7 +41,7 @@ struct Rollout {
     tail: Tail,
     /// The start of a turn has been recognised, of this process or an earlier one.
     has_turn: bool,
-    /// This process has had one.
+    /// This process has had a turn in the thread.
     has_own_turn: bool,
     turn_began: Option<jiff::Timestamp>,
     in_turn: bool,
@@ -220,7 +222,7 @@ impl Rollout {
         let Some(Ok(row)) = row else { return };
         self.has_turn |= starts;
         self.writes_changes |= changes_settings;
-        // What an earlier process left is in this one's arguments, or was undone by them.
+        // An earlier process's settings are in this one's arguments, or were undone by them.
         let time = row["timestamp"].as_str().and_then(|time| time.parse().ok());
         if time.is_some() && time < started {
             self.is_whole = true;
@@ -254,7 +256,7 @@ impl Progress {
         self.is_behind
     }
 
-    /// What is known of a Codex whose thread has had no turn.
+    /// The findings for a Codex whose thread has had no turn.
     fn without_thread(&self, context: &Context, arguments: &mut Arguments) -> Findings {
         let mut findings = Findings::of(Err(Refusal::NeverPrompted), EVIDENCE);
         let has_shortcut = context.subject.entered.is_none_or(|it| it.has_shortcut);
@@ -365,7 +367,7 @@ impl Settings {
             || arguments.has("--approve-for-me") && !self.reviews_itself
             || differs("--sandbox", self.sandbox)
             || differs("--ask-for-approval", approval);
-        // What a profile or a `-c` says cannot be checked, so it is overruled in turn.
+        // A setting from a profile or a `-c` cannot be checked, so it is overruled in turn.
         let is_unchecked = arguments.has("--profile") || configures(arguments, &KEYS);
         if !moved
             && (!is_unchecked || arguments.has(BYPASS_FLAG) || arguments.has("--approve-for-me"))

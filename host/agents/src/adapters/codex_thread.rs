@@ -12,9 +12,9 @@ use hibernate_process::{Process, ProcessId};
 use hibernate_protocol::SessionId;
 use serde::Deserialize;
 
-use super::{Context, entries};
-use crate::job::program_length;
-use crate::transcript::Tail;
+use crate::context::Context;
+use crate::program::program_length;
+use crate::transcript::{Tail, entries};
 use crate::words::Words;
 
 /// File times come from a coarser clock than start times do.

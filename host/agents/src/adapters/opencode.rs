@@ -3,9 +3,11 @@
 
 use hibernate_protocol::Refusal;
 
-use super::{Context, Findings, MODE};
+use super::MODE;
 use crate::arguments::Arguments;
 use crate::composer::Composer;
+use crate::context::Context;
+use crate::findings::Findings;
 
 pub fn inspect(context: &Context, mut findings: Findings, arguments: &mut Arguments) -> Findings {
     let (history, words) = (&context.reading.history, &context.profile.words);
@@ -20,7 +22,7 @@ pub fn inspect(context: &Context, mut findings: Findings, arguments: &mut Argume
     } else if context.subject.keys.has_command && context.takes_input && !has_turn() {
         findings.unrecognised.push("the conversation on its screen");
     }
-    // Its first screen shows the mode, and it saves the model for its next start.
+    // OpenCode's first screen shows the mode, and it saves the model for its next start.
     findings.may_start_afresh = history.iter().any(is_logo)
         && !history.iter().any(|line| words.turn_summary.strip_from(line).is_some());
     // The status line reads `Build auto · MODEL PROVIDER`, and a turn ends in `▣ Build · MODEL · 2s`.

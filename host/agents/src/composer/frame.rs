@@ -29,7 +29,7 @@ pub struct Found {
     /// The line of the frame's top, and the first one after the draft.
     pub top: usize,
     pub end: usize,
-    /// What was typed on each line, with hints taken out.
+    /// The typed text of each line, with hints taken out.
     pub rows: Vec<String>,
     /// The columns that the first line has before it wraps.
     pub room: usize,

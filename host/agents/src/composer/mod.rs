@@ -15,7 +15,7 @@ use crate::screen;
 
 const HINT_INDENT: &str = "            ";
 
-/// What an agent's composer holds.
+/// The content of an agent's composer.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Composer {
     /// The agent is still starting, or shows a dialog.
@@ -23,14 +23,14 @@ pub enum Composer {
     Absent,
     Empty,
     Draft(String),
-    /// It holds something that the screen does not show exactly.
+    /// The composer holds something that the screen does not show exactly.
     Unreadable,
     /// The profile cannot tell.
     Unknown,
 }
 
 impl Composer {
-    /// Its state in words, with nothing of a draft but the length.
+    /// The composer's state in words, with nothing of a draft but the length.
     pub fn describe(&self) -> String {
         match self {
             Self::Absent => "not on screen".into(),
@@ -47,7 +47,7 @@ impl Composer {
 #[serde(deny_unknown_fields)]
 pub struct Layout {
     frame: Frame,
-    /// What stands before the first line of a draft, and what may stand there instead.
+    /// The mark before the first line of a draft, and the marks that may stand there instead.
     #[serde(default)]
     marker: String,
     #[serde(default)]
@@ -68,7 +68,7 @@ pub struct Layout {
     lines: Option<usize>,
     /// A longer paste is collapsed.
     pub paste: Option<usize>,
-    /// All that an empty composer shows, where its style does not tell it from a draft.
+    /// The whole text of an empty composer, where its style does not tell it from a draft.
     placeholder: Option<Pattern>,
     /// In a status line: this frame is the composer, and not an earlier prompt.
     status: Option<Pattern>,
@@ -86,7 +86,7 @@ pub struct Layout {
     timer: Option<Pattern>,
 }
 
-/// What a screen says.
+/// The parts of a screen.
 #[derive(Debug, Default)]
 pub struct Reading {
     pub composer: Composer,
@@ -101,7 +101,7 @@ pub struct Reading {
     pub has_hint: bool,
     /// The status lines under the draft.
     pub footer: Vec<String>,
-    /// Those, and any notice just above the composer, as one line.
+    /// The status lines, and any notice just above the composer, as one line.
     pub status: String,
     /// The frame, and the status lines on both sides. No part of the conversation is in them.
     pub labels: Vec<String>,

@@ -14,8 +14,8 @@ pub fn join(layout: &Layout, rows: &[String], room: usize) -> String {
     rows.iter().zip(joints.chain([""])).flat_map(|(row, joint)| [row, joint]).collect()
 }
 
-/// What stood between two rows. If the next word would not have fitted, a line break looks the same
-/// as a wrap, and is taken for one.
+/// The separator that stood between two rows. If the next word would not have fitted, a line break
+/// looks the same as a wrap, and is taken for one.
 fn after_wrap(row: &str, next: &str, room: usize) -> &'static str {
     let last = row.rsplit(' ').next().unwrap_or_default();
     let first = next.split(' ').next().unwrap_or_default();
@@ -30,7 +30,7 @@ fn after_wrap(row: &str, next: &str, room: usize) -> &'static str {
     }
 }
 
-/// The same, where rows are cut at the edge. A blank in the last column does not show.
+/// The separator between rows that are cut at the edge. A blank in the last column does not show.
 fn after_cut(row: &str, next: &str, room: usize) -> &'static str {
     let free = room.saturating_sub(row.width());
     match next.chars().next().and_then(UnicodeWidthChar::width) {

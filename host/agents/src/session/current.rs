@@ -5,41 +5,14 @@
 use std::path::{Path, PathBuf};
 
 use hibernate_protocol::{Refusal, SessionId};
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::last_turn::LastTurn;
-use super::log::{Log, Runs};
-use crate::adapters::{BY_HERDR, Context, read_json};
+use super::log::Runs;
+use crate::context::Context;
+use crate::findings::BY_HERDR;
 use crate::pattern::{FilePattern, Pattern};
-
-/// `current` under `[session]`.
-#[derive(Debug, Default, Deserialize)]
-#[serde(rename_all = "kebab-case", tag = "by", deny_unknown_fields)]
-pub enum Current {
-    #[default]
-    Herdr,
-    /// The same, for an agent that reports a change of conversation only at its next turn. Of the
-    /// lines that show a `change` or a `report`, the last tells whether herdr's word is stale.
-    HerdrAtTurns {
-        change: Pattern,
-        report: Pattern,
-    },
-    /// The one session of which the process has this file open. Copilot opens it at its first turn,
-    /// so until then the screen tells.
-    OpenFile {
-        file: FilePattern,
-        screen: Option<LastTurn>,
-    },
-    /// The `key` of the object that has the process's `pid`, alone or in a list.
-    PidFile {
-        file: String,
-        key: String,
-    },
-    Log(Log),
-    /// The transcript whose last turn is on the screen.
-    Screen(LastTurn),
-}
+use crate::session_signs::{Current, LastTurn};
+use crate::transcript::read_json;
 
 fn uncertain(why: &str) -> Refusal {
     Refusal::UncertainSession(why.into())

@@ -6,27 +6,17 @@ use std::path::{Path, PathBuf};
 
 use hibernate_protocol::text::letters;
 use hibernate_protocol::{Refusal, SessionId};
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::adapters::Context;
+use crate::context::Context;
 use crate::pattern::FilePattern;
+use crate::session_signs::LastTurn;
 use crate::transcript;
 
 /// How much of a transcript's end is searched for its last turn, in bytes.
 const END: u64 = 256 << 10;
 /// How many letters and digits tell one turn from another.
 const PROOF: usize = 40;
-
-/// Where the rows of a transcript have their parts, as JSON pointers.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct LastTurn {
-    prompt: String,
-    reply: String,
-    /// The session's id in the first row, if the path does not hold it.
-    id: Option<String>,
-}
 
 impl LastTurn {
     pub fn find(

@@ -7,28 +7,15 @@ use std::path::Path;
 
 use hibernate_protocol::{Refusal, SessionId};
 use jiff::{SignedDuration, Timestamp};
-use serde::Deserialize;
 
-use crate::adapters::Context;
-use crate::pattern::Pattern;
+use crate::context::Context;
+use crate::session_signs::Log;
 use crate::transcript::Tail;
 
 /// How long after its process starts a run can write its first row.
 const SLOWEST_START: SignedDuration = SignedDuration::from_mins(2);
 
-/// The form of the log.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Log {
-    file: String,
-    /// Text in the first row of a run, and in the row of each turn.
-    start: String,
-    turn: String,
-    /// Those rows, with the groups `time`, `run` and, for a turn, `session`.
-    row: Pattern,
-}
-
-/// What has been read of the log.
+/// The runs that have been read from the log.
 #[derive(Debug, Default)]
 pub struct Runs {
     tail: Tail,

@@ -8,45 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use hibernate_protocol::{Refusal, SessionId};
-use serde::Deserialize;
 
-use self::current::Current;
 use self::log::Runs;
-use crate::adapters::{Context, Findings, read_json};
-use crate::pattern::FilePattern;
-use crate::transcript::Tail;
+use crate::context::Context;
+use crate::findings::Findings;
+use crate::session_signs::{Sessions, Timer};
+use crate::transcript::{Tail, read_json};
 use crate::volatile::Volatile;
 
-/// `[session]` in a profile.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Sessions {
-    #[serde(default)]
-    current: Current,
-    /// The file to which a session's turns are appended.
-    transcript: Option<FilePattern>,
-    /// Text in a row of that file that shows a turn.
-    #[serde(default)]
-    turn: String,
-    #[serde(default)]
-    timers: Vec<Timer>,
-}
-
-/// A sign of something that the agent will do later by itself, and only if it is running then.
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "kebab-case", tag = "in", deny_unknown_fields)]
-enum Timer {
-    /// More rows with `set` than with `cleared`.
-    Transcript { set: String, cleared: String },
-    /// A JSON file that has something at `pointer`.
-    File {
-        file: FilePattern,
-        #[serde(default)]
-        pointer: String,
-    },
-}
-
-/// What is kept of one agent process, so that nothing is read twice.
+/// The progress through one agent's files, so that nothing is read twice.
 #[derive(Debug, Default)]
 pub struct Progress {
     log: Runs,
@@ -55,7 +25,7 @@ pub struct Progress {
     transcript: Transcript,
 }
 
-/// What has been read of the current session's file.
+/// The progress through the current session's file.
 #[derive(Debug, Default)]
 struct Transcript {
     path: PathBuf,
@@ -72,10 +42,6 @@ impl Progress {
 }
 
 impl Sessions {
-    pub fn need_herdr(&self) -> bool {
-        matches!(self.current, Current::Herdr | Current::HerdrAtTurns { .. } | Current::Log(_))
-    }
-
     pub fn inspect(&self, context: &Context, home: &Path, progress: &mut Progress) -> Findings {
         let found = self.current.find(context, home, self.transcript.as_ref(), &mut progress.log);
         let (session, file) = match found {

@@ -17,8 +17,8 @@ use crate::NAME;
 
 /// How long the screen must stand still before a turn counts as over.
 const TURN_OVER: Duration = Duration::from_millis(400);
-/// The same, if no turn was seen to begin. OpenCode can take seconds to show one, and makes a single
-/// turn of all the prompts that come meanwhile.
+/// The wait for a turn's end, if no turn was seen to begin. OpenCode can take seconds to show one,
+/// and makes a single turn of all the prompts that come meanwhile.
 const UNSEEN_TURN_OVER: Duration = Duration::from_secs(4);
 /// How long a command gets to open its dialog.
 const COMMAND_SETTLES: Duration = Duration::from_secs(1);
@@ -179,7 +179,7 @@ impl Delivery {
         self.is_hurried = true;
     }
 
-    /// What the wake is waiting for, in words for `status`.
+    /// The reason why the wake waits, in words for `status`.
     pub fn reason(&self) -> &'static str {
         match &self.piece {
             _ if self.watch.asks() => "it is asking something in its pane",
@@ -288,7 +288,7 @@ impl Delivery {
         let mut piece = Piece::draft(&draft, pastes);
         let end =
             waiting.keys.iter().position(Stroke::is_enter).map_or(waiting.keys.len(), |at| at + 1);
-        // What Escape does to a turn depends on how far that has come.
+        // Escape's effect on a turn depends on how far the turn has come.
         let escapes_turn = self.has_submitted
             && waiting.keys.iter().take(end).any(|stroke| stroke.role() == Some(Role::Escape))
             && waiting.keys.iter().take(end).any(|stroke| stroke.role().is_none());

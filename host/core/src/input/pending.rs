@@ -14,7 +14,7 @@ pub struct Input {
     pub prompts: VecDeque<String>,
     /// The saved draft.
     pub unsent: String,
-    /// What was typed behind the draft.
+    /// The keys that were typed behind the draft.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub keys: Vec<Stroke>,
 }

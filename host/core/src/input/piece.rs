@@ -45,10 +45,10 @@ pub enum Action {
 pub enum Progress {
     Wait,
     Act(Action),
-    /// All that it has is in the composer, with no Enter.
+    /// The whole piece is in the composer, with no Enter.
     Typed,
     Entered,
-    /// Its Enter was not pressed.
+    /// The piece's Enter was not pressed.
     Withheld(Doubt),
     NotTaken,
 }

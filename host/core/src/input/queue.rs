@@ -96,7 +96,7 @@ impl Queue {
         }
     }
 
-    /// All that may go to disk.
+    /// The input that may go to disk.
     pub fn snapshot(&self) -> PendingInput {
         let mut queue = self.clone();
         queue.drop_blanks();
@@ -184,7 +184,7 @@ mod tests {
 
     use super::*;
 
-    /// What is waiting after each piece of input has arrived at its time, in milliseconds.
+    /// The waiting input, after each piece has arrived at its time in milliseconds.
     fn waiting(draft: &str, arrivals: &[(u64, &str)]) -> Input {
         let waiting = Input { unsent: draft.into(), ..Input::default() };
         let mut queue = Queue::new(PendingInput { waiting, ..PendingInput::default() });

@@ -15,17 +15,17 @@ pub enum Stroke {
     Key(String),
 }
 
-/// What a key does in the agents' composers.
+/// A key's effect in the agents' composers.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Role {
     Enter,
-    /// It acts on the text and the cursor alone, which a wake brings back.
+    /// The key acts on the text and the cursor alone, which a wake brings back.
     Edit(Edit),
     /// Tab or Shift+Tab: it changes the mode, or completes a word.
     Switch,
     Escape,
     History,
-    /// It may rest on something that a resume loses, such as the text that was last cut.
+    /// The key may rest on something that a resume loses, such as the text that was last cut.
     Unknown,
 }
 

@@ -5,15 +5,13 @@ use std::time::Duration;
 use hibernate_agents::{Composer, InputScreen};
 use hibernate_protocol::Moment;
 
-use crate::safety;
-
 /// How long a composer must stay to count. An agent can draw one and then fail, or cover it.
 const STEADY: Duration = Duration::from_millis(150);
 /// For an agent whose composer cannot be recognised: how long its screen must stand still, and how
 /// long it is given if that never happens.
 const STILL_UNRECOGNISED: Duration = Duration::from_millis(1500);
 const LONGEST_UNRECOGNISED: Duration = Duration::from_secs(8);
-/// The same for a screen that seems to be loading, in case that is a new look.
+/// The wait for a still screen that seems to be loading, in case that is a new look.
 const STILL_LOADING: Duration = Duration::from_secs(15);
 /// How long a question must have been on screen for the person to have seen it.
 const QUESTION_SEEN: Duration = Duration::from_millis(400);
@@ -46,7 +44,7 @@ impl Watch {
         if without_digits(&screen.text) != without_digits(&self.screen.text) {
             self.changed_at = now;
         }
-        let has_composer = safety::may_type_at_agent(&screen);
+        let has_composer = screen.takes_text();
         self.composer_since = has_composer.then(|| self.composer_since.unwrap_or(now));
         let asks = !has_composer && screen.asks;
         self.question_since = asks.then(|| self.question_since.unwrap_or(now));

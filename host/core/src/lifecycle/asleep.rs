@@ -12,11 +12,11 @@ use crate::record::{Phase, SleeperReport, Stage};
 
 /// How long the pane may go without a sleeper before it no longer counts as ours.
 pub const VACANCY_TIMEOUT: Duration = Duration::from_secs(30);
-/// The same, when someone is waiting for an answer and the person has the shell.
+/// The timeout when someone is waiting for an answer and the person has the shell.
 const IN_USE_TIMEOUT: Duration = Duration::from_secs(2);
 /// The least time between two tries at typing the line, or at sending a wake.
 const TRY_GAP: Duration = Duration::from_millis(250);
-/// The same, while a probe of the shell's line is awaited.
+/// The gap between looks while a probe of the shell's line is awaited.
 const PROBE_GAP: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ enum Line {
     Untyped,
     /// The shell is asking something, and the person may take as long as they like.
     Waiting,
-    /// It is never typed twice, as the second would land in whatever the first started.
+    /// The line is never typed twice, as the second would land in whatever the first started.
     Typed,
 }
 
@@ -141,7 +141,7 @@ impl Asleep {
                 entry.log(LogKind::Asleep, "its sleeper was left for the shell");
                 return Next::Enter(Phase::Left);
             }
-            // It was killed, and another takes its place.
+            // The sleeper was killed, and another takes its place.
             Stage::Holding | Stage::Relaying { .. } if !facts.is_reporter_alive => {
                 *self = Self::default()
             }

@@ -23,7 +23,7 @@ pub struct Entry {
     /// Someone asked for the agent back.
     pub is_wanted: bool,
     pub last_failure: Option<LastFailure>,
-    /// Its pane is new, and the guests have yet to be told.
+    /// The record's pane is new, and the guests have yet to be told.
     pub is_restored: bool,
     pub log: Vec<(LogKind, String)>,
 }
@@ -44,7 +44,7 @@ pub enum LastFailure {
     NotWoken(String),
 }
 
-/// What a phase decides in one step.
+/// A phase's decision in one step.
 pub enum Next {
     Wait,
     Do(Effect),
@@ -161,7 +161,7 @@ impl Entry {
         if agent.session() != Some(&self.record.session) {
             return self.detach("another conversation runs in its pane", None);
         }
-        // They were shown these prompts, and may have sent them by hand.
+        // The person was shown these prompts, and may have sent them by hand.
         let input = &mut self.record.input;
         input.waiting.flatten();
         input.kept.extend(input.waiting.prompts.drain(..));

@@ -1,4 +1,4 @@
-//! What goes into a step of the lifecycle, and what comes out.
+//! The input and the output of a lifecycle's step.
 
 use std::task::Poll;
 
@@ -41,7 +41,7 @@ impl Facts<'_> {
     }
 }
 
-/// Which process of ours holds the record's pane, and what it is doing. `leader` heads an agent's job.
+/// The process of ours that holds the record's pane, and its state. `leader` heads an agent's job.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Holder<'a> {
     None,
@@ -99,9 +99,10 @@ impl PaneFacts<'_> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HerdrResume {
     No,
-    /// It means to. Newer herdrs first wait for a client, however long that takes.
+    /// herdr means to resume the agent. Newer releases first wait for a client, however long that
+    /// takes.
     Pending,
-    /// It has typed the command, which may have failed.
+    /// herdr has typed the command, which may have failed.
     Typed,
 }
 
@@ -149,19 +150,19 @@ impl Effect {
     }
 }
 
-/// What must be made sure of before the sleeper's line is typed. No API says what is on a shell's line.
+/// The check before the sleeper's line is typed, as no API says what is on a shell's line.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum LineCheck {
     /// Nothing: the agent exited just now, so whatever is on the line was meant for it.
     None,
-    /// That the person has typed nothing there.
+    /// A check that the person has typed nothing there.
     #[default]
     Verify,
-    /// The same, against the screen from before the line was probed, to see if anything went.
+    /// A comparison with the screen from before the line was probed, to see if any text went.
     Erased(String),
 }
 
-/// What came of `Effect::StartSleeper`.
+/// The result of `Effect::StartSleeper`.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Typing {
     Done,
@@ -171,6 +172,6 @@ pub enum Typing {
     Erased(String),
     /// The shell is waiting for the person's answer.
     Question,
-    /// There is text on the shell's line.
+    /// The shell's line holds text.
     InUse,
 }

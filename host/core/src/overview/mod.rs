@@ -147,7 +147,7 @@ fn entry(
     Some(entry)
 }
 
-/// What stopped the last attempt, if no inspection would show it.
+/// The refusal that stopped the last attempt, if no inspection would show it.
 fn lingering_refusal(
     pass: &Pass,
     agent: &TrackedAgent,

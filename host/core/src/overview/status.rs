@@ -1,11 +1,11 @@
-//! What the supervisor knows, in words for people.
+//! The supervisor's knowledge, in words for people.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::time::Duration;
 
-use hibernate_protocol::control::PaneStatus;
 use hibernate_protocol::panes_view::{self, State};
+use hibernate_protocol::status::PaneStatus;
 use hibernate_protocol::{Refusal, text, units};
 
 use crate::NAME;
@@ -108,7 +108,7 @@ fn row(
     }
 }
 
-/// All that can be said from the record alone.
+/// A row of `status` from the record alone.
 pub fn row_of(record: &Record) -> PaneStatus {
     let restore = format!("`{NAME} restore {}` brings it back", record.id);
     let until = |expires: Option<jiff::Timestamp>| {

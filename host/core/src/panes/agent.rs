@@ -1,4 +1,4 @@
-//! What is known about one running agent, and when to find it out again.
+//! The observations of one running agent, and when to renew them.
 
 use std::time::Duration;
 
@@ -35,7 +35,7 @@ pub struct TrackedAgent {
     pub since: Moment,
     pub inspection: Result<Inspection, Refusal>,
     pub inspected_at: Option<Moment>,
-    /// That inspection was told of its record.
+    /// The last inspection was told of the agent's record.
     knows_record: bool,
     pub has_relay: bool,
     pub is_reading_transcript: bool,
@@ -44,7 +44,7 @@ pub struct TrackedAgent {
     pub is_in_view: bool,
     /// When it last had input while it was not known to be in view, where clients have separate views.
     unseen_input_at: Option<Moment>,
-    /// Its row had a name in the last pass.
+    /// The agent's row had a name in the last pass.
     pub was_named: bool,
     pub activity: Activity,
     pub idle_since: Option<Moment>,
@@ -58,17 +58,17 @@ pub struct TrackedAgent {
     is_notice_announced: bool,
     /// herdr's count of the agent's changes of state, and its session, as of the last pass.
     listed: Option<(u64, Option<SessionId>)>,
-    /// Its state in the snapshot that had that count. `activity` may be newer.
+    /// The agent's state in the snapshot that had that count. `activity` may be newer.
     listed_activity: Activity,
     pub notes: Notes,
 }
 
-/// What requests have noted on an agent, which may have no record to hold it.
+/// The notes that requests have put on an agent, which may have no record to hold them.
 #[derive(Default)]
 pub struct Notes {
     pub tags: crate::tags::Tags,
     pub sleeps_when_done: bool,
-    /// It slept with a result unread, which herdr may have forgotten.
+    /// The agent slept with a result unread, which herdr may have forgotten.
     pub is_unread: bool,
     /// The person has been told that it cannot sleep.
     pub is_reported: bool,
@@ -82,7 +82,7 @@ pub(super) struct Sighting<'a> {
     pub shell: ProcessId,
     /// The record of this very job.
     pub record: Option<&'a Record>,
-    /// Its relay's count of input, if it has a relay.
+    /// The relay's count of input, if there is a relay.
     pub typed: Option<Typed>,
     pub entered: Option<&'a Entered>,
 }
@@ -155,7 +155,7 @@ impl TrackedAgent {
         })
     }
 
-    /// What guests may know, and what is saved: nothing with the session's id in it.
+    /// The details that guests may know and that are saved. None has the session's id in it.
     pub fn details(&self, pane: &Pane) -> Details {
         let Ok(inspection) = &self.inspection else {
             return Details { last_turn: self.last_turn, ..Details::default() };
@@ -178,7 +178,7 @@ impl TrackedAgent {
         }
     }
 
-    /// What its record keeps of it. `None` while it has not been inspected.
+    /// The observations for the record. `None` while the agent has not been inspected.
     pub fn observed(&self, pane: &Pane) -> Option<Observed> {
         let inspection = self.inspection.as_ref().ok()?;
         // Only a cron says when it is due.
@@ -304,7 +304,7 @@ impl TrackedAgent {
         }
     }
 
-    /// What its resume did not bring back.
+    /// The notice of what the resume did not bring back.
     pub fn notice(&self) -> Option<&str> {
         self.inspection.as_ref().ok()?.notice.as_deref()
     }

@@ -34,13 +34,13 @@ pub enum Refresh {
     Full,
 }
 
-/// The same for one agent.
+/// The depth of observation that one agent needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Need {
     Routine(Refresh),
-    /// It is starting, so its screen is watched closely.
+    /// The agent is starting, so its screen is watched closely.
     Composer,
-    /// It may be stopped or typed at on the strength of this observation.
+    /// The agent may be stopped or typed at on the strength of this observation.
     Everything,
 }
 
@@ -68,8 +68,8 @@ pub struct TrackedSleeper {
     pub status: Option<SleeperStatus>,
     /// When it was first seen with no agent, or last seen with one.
     since: Moment,
-    /// It has been connected and listed by herdr since then. That is remembered, because herdr can
-    /// drop the row for a moment as it learns of the agent's exit.
+    /// The sleeper has been connected and listed by herdr since then. That is remembered, because
+    /// herdr can drop the row for a moment as it learns of the agent's exit.
     was_listed: bool,
 }
 
@@ -92,7 +92,7 @@ impl Panes {
             }
             let Some(tracked) = self.read_foreground(pass, pane) else { continue };
             let need = match record.map(|record| &record.phase) {
-                // It is inspected just before the signal, and after that only awaited.
+                // The agent is inspected just before the signal, and after that only awaited.
                 Some(Phase::Stopping { .. }) => continue,
                 Some(Phase::Waking { .. }) => Need::Composer,
                 Some(Phase::Restoring) => Need::Routine(Refresh::Periodic),
@@ -189,7 +189,7 @@ impl TrackedPane {
         Some((self.sleeper.as_ref()?.process, status))
     }
 
-    /// Who would hold the agent's input in a stop that rests on its last inspection.
+    /// The process that would hold the agent's input in a stop that rests on its last inspection.
     pub fn input_holder(&self, system: &dyn System) -> Result<InputHolder, StopError> {
         let agent = self.agent.as_ref().ok_or(StopError::Interrupted)?;
         let checked_at = agent.inspected_at.ok_or(StopError::Interrupted)?;

@@ -1,4 +1,4 @@
-//! What is known about each tab: when it was in view, and how it is laid out.
+//! Each tab's visits and layout.
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};

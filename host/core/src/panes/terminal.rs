@@ -1,6 +1,7 @@
 //! An agent's terminal: its screen, and the kernel's note of when it was last read and written.
 //!
-//! Those times cost next to nothing, and spare herdr a request for each screen that is as it was.
+//! The terminal's times cost next to nothing, and spare herdr a request for each screen that is as
+//! it was.
 
 use hibernate_agents::Keys;
 use hibernate_process::ProcessId;
@@ -55,7 +56,7 @@ impl Terminal {
         redrawn
     }
 
-    /// All that was typed until now has been sent.
+    /// Notes a turn's start, by which all earlier typing has been sent.
     pub fn begin_turn(&mut self, times: TerminalTimes) {
         self.turn_input = times.input;
         self.hidden_keys = false;

@@ -55,7 +55,7 @@ pub fn adopt_running(
     let session = &facts.session().cloned().unwrap_or_default();
     let (launch, fidelity) = match facts.restartable() {
         Some((_, launch)) => (launch.clone(), LaunchFidelity::Exact),
-        // It is never stopped. The record is there so that a restart cannot strip it unnoticed.
+        // Such an agent is never stopped. Its record keeps a restart from stripping it unnoticed.
         None if facts.is_unrepeatable() => {
             (bare_launch(pass, &agent.kind, session, pane)?, LaunchFidelity::Unknown)
         }

@@ -44,7 +44,7 @@ pub fn gather<'a>(
     });
     let is_reporter_alive = writer.is_some_and(|writer| writer.name == NAME);
     if report.is_some() && !is_reporter_alive {
-        // It may have written once more between that read and its end.
+        // The sleeper may have written once more between that read and its end.
         report = pass.store.report(&record.id);
     }
     let may_end = is_superseded || !record.phase.has_pane();

@@ -29,7 +29,8 @@ pub fn start_sleeper(
         return Typing::NotYet;
     }
     if !pass.system.sleepers_of(record).is_empty() {
-        // It holds the pane that the record was detached from, and there can be only one.
+        // The old sleeper holds the pane that the record was detached from, and there can be only
+        // one.
         super::tell_sleepers(pass.system, record, &ToSleeper::Dismiss);
         return Typing::NotYet;
     }
@@ -97,7 +98,7 @@ enum Line {
     },
 }
 
-/// What was on the command line before the probe took its place. `None` until the probe shows.
+/// The text of the command line before the probe took its place. `None` until the probe shows.
 fn probe_line(before: &str, after: &str) -> Option<Line> {
     // A probe from an earlier try is no text of the person's.
     let (before, after) = (screen::text_only(before).replace(PROBE, ""), screen::text_only(after));

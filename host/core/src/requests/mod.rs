@@ -1,4 +1,4 @@
-//! What people and guests ask for.
+//! The requests of people and guests.
 
 mod handler;
 mod pending;
@@ -30,7 +30,7 @@ pub enum Command {
     /// A sleep that ends work, timers and drafts.
     Force(Selection),
     Wake(Selection),
-    /// Here and below, with a span it is taken back after that long.
+    /// A pin. Here and below, a duration takes the command back after that long.
     Pin(Selection, bool, Option<Duration>),
     Mark {
         target: String,
@@ -46,7 +46,7 @@ pub enum Command {
     Jump(PaneId),
 }
 
-/// What a guest asked for in one call.
+/// The actions that a guest asked for in one call.
 #[derive(Debug, Default)]
 pub struct GuestActions {
     pub intents: Vec<Intent>,

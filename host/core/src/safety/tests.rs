@@ -1,3 +1,4 @@
+use hibernate_agents::InputScreen;
 use hibernate_process::ProcessId;
 
 use super::*;

@@ -13,7 +13,7 @@ use crate::record::{LaunchFidelity, Record};
 
 /// The pause after which typing counts as over. herdr sends a prompt's Enter 300 ms after its text.
 const PAUSE: Duration = Duration::from_secs(1);
-/// The same, with no text on the line.
+/// The pause in typing that counts when the line has no text.
 const SHORT_PAUSE: Duration = Duration::from_millis(50);
 
 /// For how long after a stop herdr may still lose the agent's `done`, and how often it is asked.
@@ -29,7 +29,7 @@ pub struct Asleep {
     pub has_consent: bool,
     /// When the typing that is going on will count as over.
     pause_at: Option<Moment>,
-    /// What has been typed since the question appeared, or since the last pause.
+    /// The text typed since the question appeared, or since the last pause.
     answer: String,
 }
 

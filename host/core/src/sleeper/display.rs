@@ -1,4 +1,4 @@
-//! What the sleeper shows in its pane: its pages, its banner, and the signs that herdr reads.
+//! The sleeper's display: its pages, its banner, and the signs that herdr reads.
 
 use std::mem;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::{Page, Sleeper, SleeperIo};
 /// The title of a sleeper whose agent had none. herdr 0.9 takes a Codex with none for unknown.
 const PLAIN_TITLE: &str = "hibernated";
 
-/// What of ours is on the terminal, besides a page.
+/// Our marks on the terminal, besides a page.
 #[derive(Default)]
 pub struct Marks {
     /// The pane looks to herdr as if the agent were at work.
@@ -23,7 +23,7 @@ pub struct Marks {
     /// A prompt was kept, so its turn never came. The sign of work stays until the next key, as a
     /// script that waits must not take it for done. This is the title to put back then.
     pub lost_turn: Option<String>,
-    /// What the wake does not bring back, until the banner has named it.
+    /// The things that the wake does not bring back, until the banner has named them.
     pub losses: Vec<String>,
     pub banner: Option<String>,
     /// When to draw the banner again, as the agent's last output may have covered it.

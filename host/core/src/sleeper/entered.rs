@@ -72,7 +72,7 @@ impl Account {
                 }
                 self.enter(&line, clock);
             }
-            // What follows a completed command are its arguments.
+            // The text after a completed command is its arguments.
             Role::Switch if !self.line.is_empty() => self.line.push(' '),
             Role::Switch | Role::Unknown => self.entered.has_shortcut = true,
             // Down calls up nothing by itself, and is how a dialog is mostly answered.

@@ -6,7 +6,6 @@ use hibernate_agents::{Composer, InputScreen};
 use hibernate_protocol::Moment;
 use hibernate_terminal::{Code, Event, Key, Output, PASTE_END, PASTE_START, Token};
 
-use super::passage::Passage;
 use crate::input::delivery::{Action, Delivery, Undeliverable};
 use crate::input::{Doubt, Queue, Stroke};
 use crate::record::Record;
@@ -19,7 +18,7 @@ const QUIET_AFTER: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_secs(1);
 const SUSPEND: Key = Key::control('z');
 
-/// What can be seen of an agent at one moment.
+/// One look at an agent.
 #[derive(Default)]
 pub struct Sight {
     pub screen: InputScreen,
@@ -63,7 +62,7 @@ pub struct Gate {
     /// herdr reads the agent's state from that title.
     pub has_work_title: bool,
     has_delivered: bool,
-    has_passed_input: bool,
+    pub has_passed_input: bool,
 }
 
 impl Gate {
@@ -87,19 +86,6 @@ impl Gate {
             has_delivered: false,
             has_passed_input: false,
         }
-    }
-
-    /// The account of the input that passes once the gate has opened.
-    pub fn passage(&mut self, now: Moment) -> Passage {
-        let delivery = &mut self.delivery;
-        let line = delivery.take_line();
-        let mut passage =
-            Passage::new(line, delivery.has_submitted(), delivery.watch.knows_composer(), now);
-        // A turn leaves nothing behind. Anything else that has reached the agent counts as input.
-        if delivery.has_changed_more_than_a_turn() || self.has_passed_input {
-            passage.count_command();
-        }
-        passage
     }
 
     /// Holds input again, behind the `line` that has passed since the gate opened.

@@ -21,7 +21,7 @@ pub trait SleeperIo {
     /// Resets the terminal for a sleeper, prints the conversation, and makes herdr forget the session if it must.
     fn take_terminal(&mut self, record: &Record, stays_asleep: bool);
     fn look(&mut self, record: &Record) -> Option<Sight>;
-    /// What herdr says that the pane's agent is doing.
+    /// The activity of the pane's agent, by herdr's word.
     fn read_activity(&mut self, record: &Record) -> Option<Activity>;
     fn work_sign(&mut self, record: &Record) -> WorkSign;
     /// Tells herdr that the agent works, or is idle, unless the agent has since said otherwise.
@@ -63,7 +63,7 @@ pub trait SleeperIo {
     fn crash_point(&mut self, _name: &str) {}
 }
 
-/// What the sleeper shows. `background` is the pen of the agent's blank screen, and `sign` a line
+/// A page of the sleeper. `background` is the pen of the agent's blank screen, and `sign` a line
 /// that herdr takes for work.
 #[derive(Clone, Copy)]
 pub enum Page<'a> {

@@ -25,7 +25,7 @@ mod display;
 mod entered;
 mod gate;
 mod io;
-mod passage;
+mod relayed_input;
 mod reporter;
 mod state;
 #[cfg(test)]
@@ -43,7 +43,7 @@ use hibernate_protocol::{Moment, RecordId};
 use hibernate_terminal::Scanner;
 use hibernate_terminal::modes::set_title;
 pub use io::{Notice, Page, SleeperIo};
-use passage::Passage;
+use relayed_input::RelayedInput;
 use reporter::Reporter;
 use state::State;
 pub use state::{Ending, Exit};
@@ -78,7 +78,7 @@ pub struct Sleeper<Io> {
     save_at: Option<Moment>,
 }
 
-/// What drives it. Call `tick` after any `handle_`, and again at the `deadline`.
+/// The driver's interface. Call `tick` after any `handle_`, and again at the `deadline`.
 impl<Io: SleeperIo> Sleeper<Io> {
     /// `last` is the report of whoever held the pane before, read before `record` was.
     pub fn new(
@@ -115,7 +115,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     /// A relay for the fresh agent whose job `leader` heads.
     pub fn relaying(io: Io, process: ProcessId, leader: ProcessId, now: Moment) -> Self {
-        Self::in_state(io, process, State::Relaying { leader, passage: Passage::fresh(now) })
+        Self::in_state(io, process, State::Relaying { leader, relayed: RelayedInput::fresh(now) })
     }
 
     fn in_state(io: Io, process: ProcessId, state: State) -> Self {
@@ -149,7 +149,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
         matches!(self.state, State::Exiting { .. })
     }
 
-    /// All that the agent has yet to get.
+    /// The input that the agent has yet to get.
     pub fn input(&self) -> PendingInput {
         self.queue.snapshot()
     }
@@ -170,7 +170,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             }
             State::Starting { gate, .. } => Some(gate.next_read()),
             State::Exiting { give_up_at, .. } => Some(*give_up_at),
-            State::Relaying { passage: Passage { guard: Some(gate), .. }, .. } => {
+            State::Relaying { relayed: RelayedInput { guard: Some(gate), .. }, .. } => {
                 Some(gate.next_read())
             }
             State::Relaying { .. } => {
@@ -204,7 +204,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
             gate.note_secret(self.io.reads_secret(), &mut self.queue);
         }
         self.scan_and_hold(bytes, now);
-        if matches!(&self.state, State::Relaying { passage, .. } if passage.guard.is_none()) {
+        if matches!(&self.state, State::Relaying { relayed, .. } if relayed.guard.is_none()) {
             self.io.write_agent(self.scanner.pending());
         }
     }
@@ -219,9 +219,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let clock = self.io.clock();
         self.io.write_agent(bytes);
         let events = self.scan(bytes, now);
-        if let State::Relaying { passage, .. } = &mut self.state {
+        if let State::Relaying { relayed, .. } = &mut self.state {
             for event in &events {
-                passage.note_input(&event.token, clock, now);
+                relayed.note_input(&event.token, clock, now);
                 self.account.note(&event.token, clock, now);
             }
         }
@@ -239,8 +239,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
         match &mut self.state {
             State::Starting { .. } => {}
             State::Exiting { output, .. } => output.feed(bytes),
-            State::Relaying { passage, .. } => {
-                passage.note_output();
+            State::Relaying { relayed, .. } => {
+                relayed.note_output();
                 self.keep_banner(true, now);
                 return self.io.write_terminal(bytes);
             }
@@ -268,9 +268,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
                 let was_told_to = gate.delivery.has_submitted() && status == 0;
                 (!was_told_to).then(|| gate.output.last_words())
             }
-            State::Relaying { passage, .. } => {
-                let is_early = passage.is_resumed && now.since(passage.opened_at) < start_timeout;
-                let is_unasked = !passage.has_had_input || (status != 0 && !passage.is_recognised);
+            State::Relaying { relayed, .. } => {
+                let is_early = relayed.is_resumed && now.since(relayed.opened_at) < start_timeout;
+                let is_unasked = !relayed.has_had_input || (status != 0 && !relayed.is_recognised);
                 self.scanner = Scanner::default();
                 (is_early && is_unasked)
                     .then(|| format!("It exited by itself, with status {status}."))
@@ -338,13 +338,13 @@ impl<Io: SleeperIo> Sleeper<Io> {
         check_age: Duration,
         now: Moment,
     ) -> Result<(), StopError> {
-        let State::Relaying { leader, passage } = &self.state else {
+        let State::Relaying { leader, relayed } = &self.state else {
             return Err(StopError::Interrupted);
         };
-        let (leader, typed, has_moved_cursor) = (*leader, passage.typed, passage.has_moved_cursor);
+        let (leader, typed, has_moved_cursor) = (*leader, relayed.typed, relayed.has_moved_cursor);
         let is_mid_sequence = self.scanner.deadline().is_some_and(|deadline| deadline > now);
         if check_age > CHECK_LIFE
-            || !passage.had_settled_at(now - check_age)
+            || !relayed.had_settled_at(now - check_age)
             || is_mid_sequence
             || self.io.has_unread_input()
         {
@@ -366,7 +366,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     /// Does what is due, saves the held input, and tells the daemon.
     pub fn tick(&mut self, now: Moment) {
-        if !matches!(&self.state, State::Relaying { passage, .. } if passage.guard.is_none()) {
+        if !matches!(&self.state, State::Relaying { relayed, .. } if relayed.guard.is_none()) {
             let cut_short = self.scanner.expire(now);
             self.hold(cut_short.as_slice(), now);
         }
@@ -387,12 +387,12 @@ impl<Io: SleeperIo> Sleeper<Io> {
                 self.deliver(now);
                 self.update_banner(now);
             }
-            State::Relaying { passage, .. } => {
+            State::Relaying { relayed, .. } => {
                 // A guard holds back the start of a sequence, so it outlasts one.
                 if self.scanner.pending().is_empty() {
-                    passage.expire_guard(now);
+                    relayed.expire_guard(now);
                 }
-                if passage.guard.as_ref().is_some_and(|gate| gate.next_read() <= now) {
+                if relayed.guard.as_ref().is_some_and(|gate| gate.next_read() <= now) {
                     self.look(now);
                 }
             }
@@ -426,7 +426,7 @@ impl<Io: SleeperIo> Sleeper<Io> {
     pub fn let_all_pass(&mut self, leader: ProcessId, now: Moment) {
         self.return_modes();
         self.scanner = Scanner::default();
-        self.state = State::Relaying { leader, passage: Passage::resumed(now) };
+        self.state = State::Relaying { leader, relayed: RelayedInput::resumed(now) };
         self.queue.keep_all();
     }
 }

@@ -1,4 +1,4 @@
-//! What a sleeper tells the daemon: its input through the disk, and its state through the socket.
+//! A sleeper's reports to the daemon: its input through the disk, and its state through the socket.
 
 use hibernate_process::ProcessId;
 use hibernate_protocol::RecordId;
@@ -46,7 +46,7 @@ impl Reporter {
         self.serial += 1;
         let report = SleeperReport::whole(self.process, self.serial, stage, input);
         if let Err(error) = io.save_report(id, &report, sync) {
-            // It may have failed only to sync, so what the disk holds is not known.
+            // The save may have failed only to sync, so what the disk holds is not known.
             self.saved = None;
             self.lists_prompts |= io.read_report(id).is_some_and(|it| it.waiting.has_entered());
             return Err(error);

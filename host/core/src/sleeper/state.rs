@@ -8,14 +8,14 @@ use hibernate_terminal::modes::{EXACT_KEYS_OFF, EXACT_KEYS_ON, PASTE_OFF, PASTE_
 use super::asleep::Asleep;
 use super::gate::Gate;
 use super::io::Notice;
-use super::passage::Passage;
+use super::relayed_input::RelayedInput;
 use crate::link::{SleeperState, Typed};
 use crate::record::Stage;
 
 /// Why the sleeper's process ends.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Ending {
-    /// It is to become the agent.
+    /// The sleeper is to become the agent.
     Exec,
     /// The person pressed Ctrl-C.
     Left,
@@ -24,12 +24,12 @@ pub enum Ending {
     Quit(Exit),
 }
 
-/// How the agent's job ended.
+/// The end of the agent's job.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Exit {
     Code(u8),
     Signal(u8),
-    /// It lost its terminal, as the relay's monitor was killed. Nobody meant to end it.
+    /// The job lost its terminal, as the relay's monitor was killed. Nobody meant to end it.
     Lost,
 }
 
@@ -52,7 +52,7 @@ pub enum State {
     },
     Relaying {
         leader: ProcessId,
-        passage: Passage,
+        relayed: RelayedInput,
     },
     /// The agent has been signalled. `is_wanted`: it is to be started again at once.
     Exiting {
@@ -84,7 +84,7 @@ impl State {
         }
     }
 
-    /// What the daemon is told, until the sleeper has ended. `failures` counts its failed resumes.
+    /// The state for the daemon, until the sleeper has ended. `failures` counts its failed resumes.
     pub fn summary(&self, failures: u32) -> Option<SleeperState> {
         Some(match self {
             Self::Asleep(Asleep { notice: Notice::Failed(error), .. }) if failures > 0 => {
@@ -103,7 +103,7 @@ impl State {
 
     pub fn typed(&self) -> Typed {
         match self {
-            Self::Relaying { passage, .. } => passage.typed,
+            Self::Relaying { relayed, .. } => relayed.typed,
             Self::Exiting { typed, .. } => *typed,
             Self::Asleep(_) | Self::Starting { .. } | Self::Ended(_) => Typed::default(),
         }
@@ -113,7 +113,7 @@ impl State {
     pub fn gate_mut(&mut self) -> Option<&mut Gate> {
         match self {
             Self::Starting { gate, .. } => Some(gate),
-            Self::Relaying { passage, .. } => passage.guard.as_deref_mut(),
+            Self::Relaying { relayed, .. } => relayed.guard.as_deref_mut(),
             Self::Asleep(_) | Self::Exiting { .. } | Self::Ended(_) => None,
         }
     }

@@ -1,4 +1,4 @@
-//! How the sleeper moves from one state to the next.
+//! The sleeper's moves from one state to the next.
 
 use std::mem;
 
@@ -9,6 +9,7 @@ use hibernate_terminal::{Event, Key, Pen, Token};
 use super::asleep::{self, Asleep};
 use super::entered::Account;
 use super::gate::{Gate, Step};
+use super::relayed_input::RelayedInput;
 use super::state::State;
 use super::{Ending, Notice, Sleeper, SleeperIo};
 use crate::input::delivery::Undeliverable;
@@ -42,8 +43,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
     }
 
     fn route(&mut self, event: &Event, now: Moment) {
-        if let State::Relaying { leader, passage } = &mut self.state
-            && let Some(gate) = passage.close_at(&event.token, now)
+        if let State::Relaying { leader, relayed } = &mut self.state
+            && let Some(gate) = relayed.close_at(&event.token, now)
         {
             self.state = State::Starting { leader: *leader, gate };
             self.io.write_terminal(self.state.borrowed_modes(true).as_bytes());
@@ -51,8 +52,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let can_hold = self.options().relay;
         match (&mut self.state, &event.token) {
             (State::Ended(_), _) => self.queue.push(event, now),
-            (State::Relaying { passage, .. }, token) => {
-                passage.note_input(token, self.io.clock(), now);
+            (State::Relaying { relayed, .. }, token) => {
+                relayed.note_input(token, self.io.clock(), now);
                 self.account.note(token, self.io.clock(), now);
                 self.io.write_agent(&event.bytes);
             }
@@ -208,15 +209,15 @@ impl<Io: SleeperIo> Sleeper<Io> {
             gate.output.background(),
         );
         let has_submitted = gate.delivery.has_submitted();
-        let passage = gate.passage(now);
-        let passage = if is_kept { passage } else { passage.guarded_by(gate) };
-        if passage.guard.is_none() {
+        let relayed = RelayedInput::after(&mut gate, now);
+        let relayed = if is_kept { relayed } else { relayed.guarded_by(gate) };
+        if relayed.guard.is_none() {
             self.io.write_agent(self.scanner.pending());
         }
-        self.state = State::Relaying { leader, passage };
+        self.state = State::Relaying { leader, relayed };
         let _ = self.io.lock(None);
         if let Some(why) = trouble {
-            // What the agent never had cannot be missing from its transcript.
+            // A prompt that the agent never had cannot be missing from its transcript.
             self.account.entered.prompted_at.take_if(|_| !has_submitted);
             self.io.send(ToDaemon::Kept { why: why.to_string() });
         }

@@ -217,7 +217,7 @@ impl World {
     /// Once the faults have stopped, each record on disk tells the truth and nothing is under way.
     pub fn check_settled(&mut self) {
         let contents = self.store().load().unwrap();
-        let mut complaints = contents.problems;
+        let mut complaints = [contents.problems, self.store().damaged().unwrap()].concat();
         for record in &contents.records {
             let mut sleepers = self.panes.iter().flat_map(|pane| &pane.sleeper);
             let is_settled = match record.phase {

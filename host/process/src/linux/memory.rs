@@ -98,7 +98,7 @@ fn read_under(root: &Path) -> SystemMemory {
     SystemMemory { total, available, pressure: pressure.unwrap_or_default() }
 }
 
-/// What ZFS's cache would give up, which `MemAvailable` leaves out.
+/// The memory that ZFS's cache would give up, which `MemAvailable` leaves out.
 fn zfs_cache(stats: &str) -> Option<u64> {
     let read = |name| value(stats, name)?.rsplit(' ').next()?.parse::<u64>().ok();
     read("size")?.checked_sub(read("c_min")?)

@@ -1,4 +1,4 @@
-//! Who gets a terminal's input, when several processes read it.
+//! Control over which of a terminal's readers gets its input.
 #![expect(unsafe_code, reason = "no safe wrapper has these two commands of `fcntl`")]
 
 use std::ffi::c_int;

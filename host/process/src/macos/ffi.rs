@@ -26,7 +26,7 @@ unsafe extern "C" {
 ///
 /// # Safety
 ///
-/// It may hold only integers, and arrays and structs of them.
+/// The type may hold only integers, and arrays and structs of them.
 pub unsafe trait Plain: Sized {
     fn zeroed() -> Self {
         // SAFETY: all zeroes is a bit pattern.

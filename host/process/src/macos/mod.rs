@@ -20,7 +20,7 @@ use rustix::process::{self as sys, Pid, Signal};
 use crate::darwin::{self, Pages, Strings};
 use crate::{Process, ProcessId};
 
-/// What `e_tdev` holds for a process with no terminal.
+/// The value of `e_tdev` for a process with no terminal.
 const NO_DEVICE: u32 = u32::MAX;
 
 /// Ticks of processor time in a second. Under Rosetta, `mach_timebase_info` gives another's.
@@ -197,7 +197,7 @@ pub fn system_memory() -> SystemMemory {
     }
 }
 
-/// It asks `pmset`, since IOKit would be loaded into every sleeper too.
+/// Asks `pmset`, since IOKit would be loaded into every sleeper too.
 pub fn on_battery() -> Option<bool> {
     let said = std::process::Command::new("/usr/bin/pmset").args(["-g", "ps"]).output().ok()?;
     let said = String::from_utf8_lossy(&said.stdout);

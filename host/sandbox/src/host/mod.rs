@@ -16,14 +16,14 @@ use hibernate_protocol::{Moment, PaneId, Refusal, Target, text};
 
 pub use self::storage::Storage;
 pub use self::system::WallClock;
-use crate::budget::Memory;
+use crate::budget::MemoryBudget;
 use crate::capability::Extra;
 use crate::config::{Limits, Setup};
 use crate::outcome::Outcome;
+use crate::outcome::WakeUp;
 use crate::rate::{MINUTE, Rate};
-use crate::rules::WakeUp;
 
-/// What a guest sees during one call.
+/// A guest's view during one call.
 #[derive(Clone, Default)]
 pub struct Scene {
     pub panes_view: Arc<PanesView>,
@@ -33,7 +33,7 @@ pub struct Scene {
     pub cause: Cause,
 }
 
-/// What the rules said.
+/// The rules' verdicts.
 #[derive(Default)]
 pub struct Rulings {
     pub kept: BTreeMap<PaneId, Vec<Refusal>>,
@@ -46,14 +46,14 @@ pub struct Rulings {
 /// Why the guest is called, which decides what it may do.
 #[derive(Clone, Default, PartialEq)]
 pub enum Cause {
-    /// It may only look.
+    /// The guest may only look.
     #[default]
     Asked,
-    /// It may add items.
+    /// The guest may add items.
     Menu,
-    /// It may stop and start.
+    /// The guest may stop and start.
     Event,
-    /// It acts for the person within this target.
+    /// The guest acts for the person within this target.
     Choice(Target),
 }
 
@@ -75,7 +75,7 @@ impl Scene {
     }
 }
 
-/// What a guest asked for during one call.
+/// The actions that a guest asked for during one call.
 #[derive(Default)]
 pub struct Effects {
     pub outcome: Outcome,
@@ -84,7 +84,7 @@ pub struct Effects {
     asked: BTreeSet<(agents::Action, usize)>,
 }
 
-/// What outlives a fault, so that trapping resets no limit.
+/// The state that outlives a fault, so that trapping resets no limit.
 #[derive(Default)]
 pub struct Ledger {
     pub limits: Limits,
@@ -93,7 +93,7 @@ pub struct Ledger {
     pub extras: BTreeSet<Extra>,
     /// Whether the person granted screens to the file that this guest was made from.
     pub granted: bool,
-    /// It asked for a screen without the grant.
+    /// The guest asked for a screen without the grant.
     pub was_denied: bool,
     stops: Rate,
     starts: Rate,
@@ -113,7 +113,7 @@ impl Ledger {
 /// The data of one guest's store.
 pub struct Host {
     pub ledger: Ledger,
-    pub memory: Memory,
+    pub memory: MemoryBudget,
     scene: Scene,
     effects: Effects,
     /// A pane's handle is this plus its index. It moves on after each call, so old handles miss.
@@ -124,7 +124,7 @@ pub struct Host {
 impl Host {
     pub fn new(ledger: Ledger) -> Self {
         Self {
-            memory: Memory::new(ledger.limits.memory),
+            memory: MemoryBudget::new(ledger.limits.memory),
             ledger,
             scene: Scene::default(),
             effects: Effects::default(),

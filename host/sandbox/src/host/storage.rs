@@ -1,22 +1,21 @@
 //! `storage`: one small file for each guest.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::io;
-use std::path::PathBuf;
 use std::time::Duration;
 
+use hibernate_process::file::{confine, replace_in};
 use hibernate_protocol::Moment;
-
 use serde::{Deserialize, Serialize};
 use wasmtime::Result;
 
 use super::Host;
 use crate::bindings::storage;
 use crate::bindings::types::Error;
+use crate::config::StorageFile;
 
 const FORMAT: u32 = 1;
-/// What an entry counts for beyond its key and value, so that empty ones are not free.
+/// The bytes that an entry counts for beyond its key and value, so that empty ones are not free.
 const OVERHEAD: usize = 64;
 
 /// The bytes that a guest may have written each second, on average. A save counts for at least this.
@@ -30,7 +29,7 @@ pub struct Storage {
     entries: BTreeMap<String, Vec<u8>>,
     /// Without a file, the entries last as long as the guest.
     #[serde(skip)]
-    file: Option<PathBuf>,
+    file: Option<StorageFile>,
     #[serde(skip)]
     unsaved: bool,
     #[serde(skip)]
@@ -39,8 +38,8 @@ pub struct Storage {
 
 impl Storage {
     /// A damaged file, or another guest's, counts as empty. One from a newer version is left alone.
-    pub fn open(file: PathBuf, origin: String) -> Self {
-        let json = fs::read(&file).unwrap_or_default();
+    pub fn open(file: StorageFile, origin: String) -> Self {
+        let json = confine(&file.folder).and_then(|it| it.read(&file.name)).unwrap_or_default();
         let stored = serde_json::from_slice::<serde_json::Value>(&json).unwrap_or_default();
         if stored["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
             return Self::default();
@@ -62,7 +61,7 @@ impl Storage {
         };
         let json = serde_json::to_vec(self)?;
         self.next_save = now + Duration::from_secs(json.len().div_ceil(WRITE_RATE) as u64);
-        hibernate_process::file::replace(file, json)
+        replace_in(&file.folder, &file.name, json)
     }
 }
 

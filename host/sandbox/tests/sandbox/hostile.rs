@@ -75,7 +75,8 @@ fn a_policy_that_keeps_faulting_is_turned_off_and_the_person_can_still_sleep_and
     let notices = [0, 1, 2].map(|second| guests.changed(&panes_view, second * 1000).notices);
     assert_eq!(notices.each_ref().map(Vec::len), [0, 0, 1]);
     assert!(notices[2][0].contains("automatic hibernation is paused"));
-    assert_eq!(guests.guests.problems(), notices[2]);
+    let problems = guests.guests.problems().into_iter().map(|problem| problem.message);
+    assert_eq!(Vec::from_iter(problems), notices[2]);
 
     let later = guests.changed(&panes_view, 600 * MINUTE);
     assert_eq!(later.intents, []);

@@ -38,7 +38,7 @@ fn a_faulting_rule_keeps_every_pane_until_it_answers_again_or_for_good() {
     assert_eq!([stopped(&bad, 60), stopped(&good, 61)], [0, 2]);
     assert_eq!([stopped(&bad, 62), stopped(&bad, 63), stopped(&good, 600)], [0, 0, 0]);
 
-    assert!(guests.guests.problems()[0].contains("`herdr-hibernate rule remove faulty`"));
+    assert!(guests.guests.problems()[0].message.contains("`herdr-hibernate rule remove faulty`"));
     assert_eq!(stops(&guests.send(&good, 601 * MINUTE, chosen("hibernate", tab(1)))), ["w1:p1"]);
 }
 
@@ -70,5 +70,5 @@ fn screens_are_granted_to_one_file_and_not_to_its_successor() {
     let outcome = changed.changed(&panes_view, 60 * MINUTE);
     assert_eq!(kept(&outcome, "w1:p2"), ["rule r keeps it awake: its screen cannot be read"]);
     assert!(!changed.guests.reads_screens());
-    assert!(changed.guests.problems()[0].contains("--allow-screen"));
+    assert!(changed.guests.problems()[0].message.contains("--allow-screen"));
 }

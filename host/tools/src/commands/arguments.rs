@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
 use super::trial::Trial;
-use super::when::When;
 
 #[derive(Debug, Subcommand)]
 pub enum PolicyCommand {
@@ -110,6 +109,42 @@ pub enum Language {
     Rust,
     #[value(alias = "javascript")]
     Js,
+}
+
+#[derive(Debug, Args)]
+#[command(
+    group = ArgGroup::new("verdict").required(true).multiple(true),
+    after_help = concat!(include_str!("../../../../guest/when/variables.txt"), r#"
+Examples:
+  herdr-hibernate rule when 'directory.startsWith(home + "/work/prod") && hour >= 9 && hour < 18' --keep-awake
+  herdr-hibernate rule when 'agent == "codex" && on_battery' --idle 5m
+  herdr-hibernate rule when 'weekday < 6 && hour == 8 && minute >= 45' --wake
+  herdr-hibernate rule when 'minutes_since_turn < 60' --badge warm"#)
+)]
+pub struct When {
+    /// A condition in CEL, the Common Expression Language
+    pub(super) expression: String,
+    /// Keep an agent awake while the condition holds
+    #[arg(long, group = "verdict")]
+    pub(super) keep_awake: bool,
+    /// Let an agent sit unused for this long while the condition holds
+    #[arg(long, group = "verdict", value_name = "TIME", conflicts_with_all = ["keep_awake", "wake"])]
+    pub(super) idle: Option<String>,
+    /// Wake a sleeper when the condition comes to hold, and keep it awake while it does
+    #[arg(long, group = "verdict")]
+    pub(super) wake: bool,
+    /// Add a word to an agent's badge while the condition holds
+    #[arg(long, group = "verdict", value_name = "WORD")]
+    pub(super) badge: Option<String>,
+    /// Show what it would do beside the rules in force, and change nothing
+    #[arg(long)]
+    pub(super) dry_run: bool,
+    /// What to call the rule [default: when, when-2 and so on]
+    #[arg(long)]
+    pub(super) name: Option<String>,
+    /// What `status` says of an agent that it keeps awake [default: the condition]
+    #[arg(long, conflicts_with = "idle")]
+    pub(super) reason: Option<String>,
 }
 
 #[derive(Debug, Args)]

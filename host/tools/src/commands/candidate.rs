@@ -1,9 +1,9 @@
 //! A guest that the person named: found or fetched, and compiled, but not yet run.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use hibernate_process::file::confine;
 use hibernate_sandbox::{
     Abilities, DEFAULT, Description, GuestConfig, Hash, Role, RuleList, Source,
 };
@@ -16,7 +16,7 @@ use crate::fetch::{Address, Fetched, Wanted, fetch};
 const FETCHED: &str = "fetched";
 
 pub struct Candidate {
-    /// What its `use` key would say of where it lies now.
+    /// The `use` key for where the guest lies now.
     pub key: String,
     pub source: Source,
     pub hash: Hash,
@@ -24,14 +24,14 @@ pub struct Candidate {
     pub description: Description,
     /// The settings of each one-line rule, if it is a list of those.
     pub lines: Vec<toml::Table>,
-    /// There if it has just been fetched.
+    /// The download, if the guest has just been fetched.
     pub download: Option<Download>,
 }
 
 pub struct Download {
     pub address: String,
     pub commit: Option<String>,
-    /// Its `use` key once it is kept. The hash is in it, so an update replaces no file.
+    /// The `use` key once it is kept. The hash is in it, so an update replaces no file.
     pub kept_as: String,
     /// Holds the file until then.
     _folder: TempDir,
@@ -72,7 +72,7 @@ impl Candidate {
         let file_name = file_name.replace(|c| !is_plain(c), "-");
         let folder = tempfile::tempdir()?;
         let file = folder.path().join(&file_name);
-        fs::write(&file, bytes)?;
+        confine(folder.path())?.write(&file_name, bytes)?;
         let examined = Self::examine(utf8(&file)?, context).await;
         let candidate = examined.with_context(|| format!("cannot load {address}"))?;
         let kept_as = format!("{FETCHED}/{:.12}/{file_name}", candidate.hash.hex());
@@ -102,7 +102,7 @@ impl Candidate {
         })
     }
 
-    /// What config.toml would say of it, in place of `old`.
+    /// The guest's table in config.toml, in place of `old`.
     pub fn config(
         &self,
         old: Option<&GuestConfig>,
@@ -153,9 +153,10 @@ fn keep_default_settings(old: &GuestConfig, new: &mut GuestConfig) {
     }
 }
 
-/// Whether a `use` key names a file that is ours to replace or delete.
-pub fn is_fetched(key: &str) -> bool {
-    Path::new(key).starts_with(FETCHED) && !key.contains("..")
+/// The folder of fetched files and a path within it, if a `use` key names one of them. Those are
+/// ours to replace or delete.
+pub fn fetched_file<'a>(key: &'a str, context: &Context) -> Option<(PathBuf, &'a Path)> {
+    Some((context.folders.config.join(FETCHED), Path::new(key).strip_prefix(FETCHED).ok()?))
 }
 
 fn utf8(path: &Path) -> Result<&str> {

@@ -3,8 +3,8 @@
 use hibernate_protocol::text::plain;
 use hibernate_sandbox::{Capability, Setting};
 
+use super::Context;
 use super::candidate::Candidate;
-use super::{Context, when};
 
 pub async fn run(guest: Option<&str>, context: &Context) -> anyhow::Result<()> {
     show(&Candidate::find(guest, context).await?, context);
@@ -39,7 +39,7 @@ fn show_description(guest: &Candidate) {
     if !guest.lines.is_empty() {
         say!("\nIts rules:");
     }
-    for sentence in guest.lines.iter().filter_map(when::describe) {
+    for sentence in guest.lines.iter().filter_map(describe_line) {
         say!("  {}", plain(&sentence));
     }
     if !said.settings.is_empty() {
@@ -72,4 +72,18 @@ fn show_abilities(guest: &Candidate, context: &Context) {
     } else {
         say!("  - read screens, unless you load it with `--allow-screen`");
     }
+}
+
+/// The effect of a one-line rule with these settings, in words.
+pub fn describe_line(settings: &toml::Table) -> Option<String> {
+    let text = |key| settings.get(key).and_then(toml::Value::as_str);
+    let is_on = |key| settings.get(key).and_then(toml::Value::as_bool) == Some(true);
+    let effects = [
+        is_on("wake").then(|| "wake".to_owned()),
+        (is_on("wake") || is_on("keep_awake")).then(|| "keep awake".to_owned()),
+        text("idle").map(|idle| format!("sleep after {idle}")),
+        text("badge").map(|word| format!("show {word:?}")),
+    ];
+    let effects: Vec<_> = effects.into_iter().flatten().collect();
+    Some(format!("{} when {}", effects.join(" and "), text("expression")?))
 }

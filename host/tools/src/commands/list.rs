@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use hibernate_protocol::status::Subject;
 use hibernate_protocol::text::plain;
 use hibernate_sandbox::{Bundled, DEFAULT, Description, GuestConfig, Role, Source, WHEN};
 
 use super::candidate::Candidate;
-use super::{Context, when};
+use super::{Context, inspect};
 
 pub fn available(role: Role, context: &Context) -> Result<()> {
     for bundled in Bundled::all().iter().filter(|bundled| bundled.role == role) {
@@ -47,7 +48,7 @@ pub async fn policies(context: &Context) -> Result<()> {
         let (mark, config) = if source == active { ('*', Some(config)) } else { (' ', None) };
         say!("{mark} {:width$}  {}", source.name(), line(&source, config, context).await);
     }
-    problems(context, Role::Policy);
+    problems(context, Subject::Policy);
     Ok(())
 }
 
@@ -60,13 +61,13 @@ pub async fn rules(context: &Context) -> Result<()> {
     }
     let width = rules.keys().map(String::len).max().unwrap_or(0);
     for (name, rule) in rules {
-        let line = match when::describe(&rule.settings).filter(|_| rule.key(name) == WHEN) {
+        let line = match inspect::describe_line(&rule.settings).filter(|_| rule.key(name) == WHEN) {
             Some(sentence) => plain(&sentence),
             None => line(&rule.find(name, &context.folders), Some(rule), context).await,
         };
         say!("{:width$}  {line}", plain(name));
     }
-    problems(context, Role::Rule);
+    problems(context, Subject::Rule);
     Ok(())
 }
 
@@ -88,11 +89,11 @@ async fn line(source: &Source, config: Option<&GuestConfig>, context: &Context) 
     plain(&format!("{origin}{note}{said}"))
 }
 
-/// What the daemon has to say about guests of one kind.
-fn problems(context: &Context, role: Role) {
+/// Prints the daemon's problems with one kind of guest, and with loading any.
+fn problems(context: &Context, subject: Subject) {
     let status = context.daemon.as_ref().and_then(|daemon| daemon.status().ok());
-    let about = format!("{role} ");
-    for problem in status.unwrap_or_default().problems.iter().filter(|p| p.contains(&about)) {
-        say!("! {}", plain(problem));
+    let problems = status.unwrap_or_default().problem_details;
+    for problem in problems.iter().filter(|it| [subject, Subject::Loading].contains(&it.subject)) {
+        say!("! {}", plain(&problem.message));
     }
 }

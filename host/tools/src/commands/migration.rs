@@ -1,6 +1,5 @@
 //! A config.toml that names `snooze` as its policy, which it was before it became a rule.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -23,8 +22,8 @@ pub fn save(file: &Path, folders: &Folders) -> Result<()> {
     let Some(edit) = Edit::of(file, |_| Ok(())).ok().filter(|edit| edit.is_migration) else {
         return Ok(());
     };
-    for old in folders.storage_everywhere(Role::Policy, SNOOZE).filter(|old| old.exists()) {
-        fs::rename(&old, old.with_file_name(format!("{}-{SNOOZE}.json", Role::Rule)))?;
+    for (folder, old) in folders.storage_everywhere(Role::Policy, SNOOZE) {
+        folder.rename(old, &folder, format!("{}-{SNOOZE}.json", Role::Rule))?;
     }
     edit.save()
 }

@@ -14,7 +14,7 @@ macro_rules! files {
     };
 }
 
-/// These keep their places under `sdk/`, where the SDK finds the WIT as it does here.
+/// The SDK's files keep their places under `sdk/`, where the SDK finds the WIT as it does here.
 const SDK: &[(&str, &str)] = files! {
 "guest/default/Cargo.toml"
 "guest/default/src/lib.rs"

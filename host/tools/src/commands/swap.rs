@@ -11,7 +11,7 @@ use hibernate_sandbox::{
 };
 
 use super::arguments::{Consent, Load};
-use super::candidate::{Candidate, is_fetched};
+use super::candidate::{Candidate, fetched_file};
 use super::{Context, Options, edit, inspect};
 
 /// A guest, and the table of config.toml that it is to have.
@@ -52,8 +52,8 @@ pub fn remove_rule(name: &str, context: &Context) -> Result<()> {
     discard(rule, 1, context);
     // The daemon saves the rule's storage once more as it lets the rule go.
     let reloaded = reload(context.daemon.as_ref(), &format!("Removed rule {name}"));
-    for file in context.folders.storage_everywhere(Role::Rule, name).filter(|file| file.exists()) {
-        fs::remove_file(&file).with_context(|| format!("cannot delete {}", file.display()))?;
+    for (folder, file) in context.folders.storage_everywhere(Role::Rule, name) {
+        folder.remove_file(&file).with_context(|| format!("cannot delete {}", file.display()))?;
     }
     reloaded
 }
@@ -103,7 +103,7 @@ impl<'a> Swap<'a> {
         Guests::trial(&alone, &self.context.folders, WallClock::Real).await.map(drop)
     }
 
-    /// The same, with a word on the options that mend a setting.
+    /// Checks the settings, and names the options that mend one.
     pub async fn check_settings(&self, options: &Options) -> Result<()> {
         let Err(error) = self.check().await else { return Ok(()) };
         let has_old = self.old.is_some_and(|old| !old.settings.is_empty());
@@ -126,10 +126,11 @@ impl<'a> Swap<'a> {
 
     pub fn commit(self, done: &str) -> Result<()> {
         let Self { role, name, guest, old, mut new, context } = self;
-        if let Some(download) = &guest.download {
-            let kept = context.folders.config.join(&download.kept_as);
-            file::replace(&kept, guest.source.read(context.setup.limits.file_size)?)
-                .with_context(|| format!("cannot write {}", kept.display()))?;
+        if let Some(download) = &guest.download
+            && let Some((folder, inside)) = fetched_file(&download.kept_as, context)
+        {
+            file::replace_in(&folder, inside, guest.source.read(context.setup.limits.file_size)?)
+                .with_context(|| format!("cannot write {}", folder.join(inside).display()))?;
             new.uses = Some(download.kept_as.clone());
         }
         let table: &[_] = if role == Role::Policy { &["policy"] } else { &["rules", name] };
@@ -155,13 +156,17 @@ impl<'a> Swap<'a> {
 
 /// Deletes a fetched file that the config, as it was read, named no more than `mentions` times.
 fn discard(config: &GuestConfig, mentions: usize, context: &Context) {
-    let Some(key) = config.uses.as_ref().filter(|key| is_fetched(key)) else { return };
+    let fetched = config.uses.as_ref().and_then(|key| fetched_file(key, context));
+    let Some((folder, inside)) = fetched else { return };
     let users = context.setup.guests().filter(|(.., other)| other.uses == config.uses);
-    if config.source.is_some() && users.count() <= mentions {
-        // What cannot be deleted only takes room.
-        let file = context.folders.config.join(key);
-        let _ = fs::remove_file(&file);
-        file.ancestors().skip(1).take(2).for_each(|folder| drop(fs::remove_dir(folder)));
+    if config.source.is_some()
+        && users.count() <= mentions
+        && let Ok(dir) = file::confine(&folder)
+    {
+        // A file that cannot be deleted only takes room.
+        let _ = dir.remove_file(inside);
+        let _ = inside.parent().map(|parent| dir.remove_dir(parent));
+        let _ = fs::remove_dir(folder);
     }
 }
 

@@ -121,7 +121,7 @@ impl Trial {
             for (at, line) in replay.story.iter().filter(|_| explain) {
                 say!("{:>7}  {}", units::span(at.since(Moment(0))), text::plain(line));
             }
-            problems = problems.max(guests.problems());
+            problems = problems.max(guests.problems().into_iter().map(|it| it.message).collect());
             if let Some((setup, score)) = &mut baseline {
                 let mut guests = Guests::trial(setup, &context.folders, clock).await?;
                 *score += Replay::run(Decider::Guests(&mut guests), steps).await?.score;
@@ -239,7 +239,7 @@ pub async fn live(
         say!("{line}");
     }
     for problem in guests.problems() {
-        say!("! {problem}");
+        say!("! {}", problem.message);
     }
     let is_broken = |refusal| matches!(refusal, &Refusal::BrokenGuest(_));
     ensure!(!outcome.advice.kept.values().flatten().any(is_broken), "the policy or a rule faulted");

@@ -6,7 +6,7 @@ use hibernate_protocol::text::{plain, plain_lines};
 use hibernate_sandbox::{GuestConfig, Hash, Role, Source};
 
 use super::arguments::Consent;
-use super::candidate::{Candidate, is_fetched};
+use super::candidate::{Candidate, fetched_file};
 use super::swap::{self, Swap};
 use super::{Context, Options, inspect, with_progress};
 use crate::fetch::{Wanted, fetch};
@@ -127,8 +127,9 @@ impl Published<'_> {
         let update = format!("`herdr-hibernate {role} update` shows what is there now, and asks");
         ensure!(config.sha256.is_some(), "config.toml has no `sha256` for it; {update}");
         let file = Source::file(key, &context.folders.config);
+        let fetched = fetched_file(key, context);
         ensure!(
-            is_fetched(key) || !file.exists(),
+            fetched.is_some() || !file.exists(),
             "{} is not a fetched file, so it is left alone; take `source` and `sha256` out of its table",
             file.display()
         );
@@ -139,7 +140,11 @@ impl Published<'_> {
             config.accepts(&Hash::of(&bytes)),
             "the file at {address} does not match its `sha256` in config.toml; {update}"
         );
-        file::replace(&file, bytes).with_context(|| format!("cannot write {}", file.display()))?;
+        let written = match fetched {
+            Some((folder, inside)) => file::replace_in(&folder, inside, bytes),
+            None => file::replace(&file, bytes),
+        };
+        written.with_context(|| format!("cannot write {}", file.display()))?;
         say!("{}", plain(&format!("Fetched {role} {name} from {address}.")));
         Ok(())
     }

@@ -1,48 +1,12 @@
 //! `rule when`: writes the table for the bundled rule of that name.
 
 use anyhow::{Result, bail, ensure};
-use clap::{ArgGroup, Args};
 use hibernate_sandbox::{GuestConfig, Role, SettingsError, Source, WHEN};
 
+use super::arguments::When;
 use super::candidate::Candidate;
 use super::swap::Swap;
 use super::{Context, Options};
-
-#[derive(Debug, Args)]
-#[command(
-    group = ArgGroup::new("verdict").required(true).multiple(true),
-    after_help = concat!(include_str!("../../../../guest/when/variables.txt"), r#"
-Examples:
-  herdr-hibernate rule when 'directory.startsWith(home + "/work/prod") && hour >= 9 && hour < 18' --keep-awake
-  herdr-hibernate rule when 'agent == "codex" && on_battery' --idle 5m
-  herdr-hibernate rule when 'weekday < 6 && hour == 8 && minute >= 45' --wake
-  herdr-hibernate rule when 'minutes_since_turn < 60' --badge warm"#)
-)]
-pub struct When {
-    /// A condition in CEL, the Common Expression Language
-    expression: String,
-    /// Keep an agent awake while the condition holds
-    #[arg(long, group = "verdict")]
-    keep_awake: bool,
-    /// Let an agent sit unused for this long while the condition holds
-    #[arg(long, group = "verdict", value_name = "TIME", conflicts_with_all = ["keep_awake", "wake"])]
-    idle: Option<String>,
-    /// Wake a sleeper when the condition comes to hold, and keep it awake while it does
-    #[arg(long, group = "verdict")]
-    wake: bool,
-    /// Add a word to an agent's badge while the condition holds
-    #[arg(long, group = "verdict", value_name = "WORD")]
-    badge: Option<String>,
-    /// Show what it would do beside the rules in force, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// What to call the rule [default: when, when-2 and so on]
-    #[arg(long)]
-    name: Option<String>,
-    /// What `status` says of an agent that it keeps awake [default: the condition]
-    #[arg(long, conflicts_with = "idle")]
-    reason: Option<String>,
-}
 
 impl When {
     pub async fn run(self, context: &Context) -> Result<()> {
@@ -93,18 +57,4 @@ impl When {
 
 fn expression<'a>(name: &str, rule: &'a GuestConfig) -> Option<&'a str> {
     rule.settings.get("expression")?.as_str().filter(|_| rule.key(name) == WHEN)
-}
-
-/// What a one-line rule with these settings does.
-pub fn describe(settings: &toml::Table) -> Option<String> {
-    let text = |key| settings.get(key).and_then(toml::Value::as_str);
-    let is_on = |key| settings.get(key).and_then(toml::Value::as_bool) == Some(true);
-    let effects = [
-        is_on("wake").then(|| "wake".to_owned()),
-        (is_on("wake") || is_on("keep_awake")).then(|| "keep awake".to_owned()),
-        text("idle").map(|idle| format!("sleep after {idle}")),
-        text("badge").map(|word| format!("show {word:?}")),
-    ];
-    let effects: Vec<_> = effects.into_iter().flatten().collect();
-    Some(format!("{} when {}", effects.join(" and "), text("expression")?))
 }

@@ -25,7 +25,7 @@ pub struct Repository {
 }
 
 impl Address {
-    /// What config.toml would keep of `text`, if that names a published guest and no local file.
+    /// The form of `text` for config.toml, if it names a published guest and no local file.
     pub fn spell(text: &str) -> Option<String> {
         let folder = text.split("//").next()?.split('@').next()?;
         let is_repository =

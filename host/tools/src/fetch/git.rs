@@ -70,7 +70,7 @@ impl Scratch {
     async fn git(&self, arguments: &[&str], input: &str) -> Result<Vec<u8>> {
         let mut git = Command::new("git");
         git.arg("--git-dir").arg(self.folder.path()).env("GIT_TERMINAL_PROMPT", "0");
-        // What is fetched stays in a pack, whose size can be watched.
+        // The fetched objects stay in a pack, whose size can be watched.
         git.args(["-c", "fetch.unpackLimit=1", "-c", "maintenance.auto=false"]).args(arguments);
         program::output(&mut git, input, self.most.saturating_add(HEADER)).await
     }

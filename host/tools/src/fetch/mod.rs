@@ -16,7 +16,7 @@ pub struct Fetched {
     pub bytes: Vec<u8>,
 }
 
-/// What an earlier fetch of the same address gave.
+/// The result of an earlier fetch of the same address.
 #[derive(Clone, Copy, Default)]
 pub struct Wanted<'a> {
     pub file_name: Option<&'a str>,

@@ -27,7 +27,7 @@ impl Drop for Running {
     }
 }
 
-/// What the program prints, which must be no more than `most` bytes.
+/// The program's output, which must be no more than `most` bytes.
 pub async fn output(command: &mut Command, input: &str, most: u64) -> Result<Vec<u8>> {
     let name = command.as_std().get_program().to_string_lossy().into_owned();
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);

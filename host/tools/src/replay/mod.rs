@@ -28,7 +28,7 @@ const LONGEST: Duration = Duration::from_secs(400 * 86_400);
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize)]
 pub struct Score {
     pub hours: f64,
-    /// What the agents would have used had none slept.
+    /// The memory that the agents would have used had none slept.
     pub gigabyte_hours: f64,
     pub gigabyte_hours_saved: f64,
     pub stops: u64,
@@ -46,7 +46,7 @@ impl std::ops::AddAssign for Score {
     }
 }
 
-/// Who decides in a replay.
+/// The source of a replay's decisions.
 pub enum Decider<'a> {
     Guests(&'a mut Guests),
     /// The yardstick: stop whatever has been idle, quiet and unseen for this long, and wake
@@ -63,7 +63,7 @@ pub struct Replay<'a> {
     kept: BTreeMap<PaneId, String>,
     badges: BTreeMap<PaneId, String>,
     pub score: Score,
-    /// What happened and why, in order.
+    /// The events and their reasons, in order.
     pub story: Vec<(Moment, String)>,
 }
 

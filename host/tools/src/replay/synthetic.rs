@@ -64,7 +64,7 @@ pub fn day(seed: u64) -> Vec<Step> {
             steps.push(step(ends, [Patch { activity: idle, unread, ..pane() }]));
             tab.turn_ends = Some(ends);
         } else if let Some(ends) = tab.turn_ends.filter(|ends| (now..=leaves).contains(ends)) {
-            // They came back in time to watch it finish.
+            // The person came back in time to watch it finish.
             steps.push(step(ends, [Patch { unread: Some(false), ..pane() }]));
         }
         tab.turn_ends = tab.turn_ends.filter(|ends| *ends > leaves);

@@ -30,7 +30,7 @@ enum Awaited {
     Nothing,
 }
 
-/// What became of herdr's menu in a frame.
+/// The change to herdr's menu in a frame.
 pub enum Change {
     None,
     /// The layout is needed now.
@@ -43,7 +43,7 @@ impl Click {
     pub fn new(at: Position, screen: &Grid, previous: Option<Self>) -> Self {
         let covered = previous.filter(|click| click.stock.is_some());
         let before = covered.map_or_else(|| screen.clone(), |click| click.before);
-        // What looks like a menu before herdr has seen the click is a pane's text.
+        // A menu's shape that shows before herdr has seen the click is a pane's text.
         let awaits = match StockMenu::find(&before, at) {
             Some(_) => Awaited::Nothing,
             None => Awaited::StockMenu,

@@ -23,7 +23,7 @@ enum Pointer {
         at: Position,
         rests_at: Instant,
     },
-    /// What is under it is being looked up.
+    /// The target under the pointer is being looked up.
     Resting(Position),
 }
 

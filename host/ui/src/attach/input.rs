@@ -50,7 +50,7 @@ impl Window {
     }
 }
 
-/// What the numbers in a mouse report count.
+/// The unit of the numbers in a mouse report.
 #[derive(Debug, Clone, Copy)]
 pub enum Units {
     Cells,

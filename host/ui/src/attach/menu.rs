@@ -63,7 +63,7 @@ impl Row {
 
 #[derive(Debug, PartialEq)]
 pub enum Response {
-    /// It is not the menu's business.
+    /// The event is not the menu's business.
     Pass,
     Handled,
     Chosen(Choice),

@@ -25,7 +25,7 @@ pub const NOTICE_LIFE: Duration = Duration::from_secs(12);
 const GO_ON: &str = "▸ ";
 const FRAME_END: &[u8] = b"\x1b[?2026l";
 
-/// What the caller must send on, and then remove.
+/// The output that the caller must send on, and then remove.
 #[derive(Default)]
 pub struct Outbox {
     pub terminal: Vec<u8>,
@@ -36,9 +36,9 @@ pub struct Outbox {
 pub struct Overlay {
     pub out: Outbox,
     window: Window,
-    /// What herdr has drawn.
+    /// The screen as herdr has drawn it.
     screen: Screen,
-    /// What we have drawn over that.
+    /// The panels that we have drawn over that.
     painted: Vec<Panel>,
     scanner: Scanner,
     held: Option<Held>,
@@ -75,7 +75,7 @@ struct Notice {
 enum Lookup {
     Idle,
     Asked,
-    /// It was asked before the click that now needs it.
+    /// The lookup was asked before the click that now needs it.
     Outdated,
 }
 

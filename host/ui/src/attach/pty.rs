@@ -42,7 +42,7 @@ impl Client {
     }
 
     pub fn signal(&self, signal: Signal) {
-        // This fails only if it has just exited, which the relay is about to learn.
+        // A signal fails only if the client has just exited, which the relay is about to learn.
         let _ = rustix::process::kill_process(Pid::from_child(&self.process), signal);
     }
 }

@@ -120,7 +120,7 @@ impl Relay {
         let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.cooked);
     }
 
-    /// Which of the signals, herdr and the terminal are ready.
+    /// The readiness of the signals, herdr and the terminal.
     fn wait(&self) -> io::Result<[bool; 3]> {
         let backlog = self.overlay.out.herdr.len();
         let writable = if backlog > 0 { PollFlags::OUT } else { PollFlags::empty() };
@@ -197,7 +197,7 @@ impl Relay {
         Ok(())
     }
 
-    /// This blocks, so a slow terminal holds herdr back just as it would without us.
+    /// The write blocks, so a slow terminal holds herdr back just as it would without us.
     fn write_terminal(&mut self) {
         let mut written = 0;
         while written < self.overlay.out.terminal.len() && !self.hung_up {

@@ -12,7 +12,7 @@ pub enum Kind {
     Workspace,
 }
 
-/// How herdr's theme draws a menu.
+/// The styles of a menu in herdr's theme.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Theme {
     pub border: Pen,

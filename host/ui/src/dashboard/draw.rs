@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use hibernate_protocol::control::{PaneStatus, Sample};
+use hibernate_protocol::control::Sample;
 use hibernate_protocol::panes_view::State;
+use hibernate_protocol::status::PaneStatus;
 use hibernate_protocol::text::{fit, plain};
 use hibernate_protocol::units;
 use ratatui::Frame;

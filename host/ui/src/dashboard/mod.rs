@@ -11,10 +11,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use hibernate_protocol::client::Client;
-use hibernate_protocol::control::{
-    Match, PaneStatus, Question, Reply, Request, Sample, Selection, Status,
-};
+use hibernate_protocol::control::{Match, Question, Reply, Request, Sample, Selection};
 use hibernate_protocol::panes_view::State;
+use hibernate_protocol::status::{PaneStatus, Status};
 use hibernate_protocol::{RecordId, text};
 use preview::Preview;
 use ratatui::Frame;
@@ -62,7 +61,7 @@ struct Dashboard {
     buttons: Vec<(Rect, Action)>,
 }
 
-/// What came of the last action.
+/// The result of the last action.
 #[derive(Default)]
 struct Message {
     text: String,
@@ -100,7 +99,7 @@ impl Action {
             (Self::Open | Self::Wake, State::Detached | State::Parked) => {
                 Request::Restore { id: pane.record_id.as_ref()?.to_string() }
             }
-            // Its pane id may be another pane's by now.
+            // The record's pane id may be another pane's by now.
             (_, State::Detached | State::Parked) => return None,
             (Self::Open, _) => Request::Jump { pane: pane.pane_id.clone() },
             (Self::Hibernate, State::Awake) => Request::Sleep { targets, force: false },

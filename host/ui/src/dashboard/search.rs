@@ -1,6 +1,6 @@
 //! Fuzzy search over titles, directories and last screens.
 
-use hibernate_protocol::control::PaneStatus;
+use hibernate_protocol::status::PaneStatus;
 use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Matcher, Utf32Str};
 

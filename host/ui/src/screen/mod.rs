@@ -1,7 +1,7 @@
-//! What a terminal shows after some output.
+//! A model of a terminal's screen.
 //!
-//! This follows only what a full-screen renderer such as herdr's writes: positioned text, with no
-//! wrapping or scrolling. In return it keeps all that is needed to paint a cell again exactly,
+//! The model follows only what a full-screen renderer such as herdr's writes: positioned text, with
+//! no wrapping or scrolling. In return it keeps all that is needed to paint a cell again exactly,
 //! which general emulators drop: whole graphemes, every attribute, and hyperlinks.
 
 mod grid;

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hibernate_protocol::control::Status;
+use hibernate_protocol::status::Status;
 use hibernate_tests::process::{Process, Signal};
 use hibernate_tests::{MANUAL, Options, Pane, State, TestEnv, Value};
 

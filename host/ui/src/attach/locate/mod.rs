@@ -32,7 +32,7 @@ pub struct Candidate {
     pub name: String,
 }
 
-/// What `menu` was opened on, by a click at `at` on the screen `grid`.
+/// The target that `menu` was opened on, by a click at `at` on the screen `grid`.
 pub fn clicked(grid: &Grid, layout: &Layout, menu: &StockMenu, at: Position) -> Located {
     let Some(view) = View::read(grid, layout, Some(menu.theme.border.fg)) else {
         return Located::NotOurs;
@@ -87,7 +87,7 @@ pub fn in_view(grid: &Grid, layout: &Layout) -> Vec<TabId> {
     if tabs.len() > 2 { Vec::new() } else { tabs.iter().map(|tab| tab.tab_id.clone()).collect() }
 }
 
-/// What one client shows.
+/// The screen of one client.
 struct View<'a> {
     grid: &'a Grid,
     layout: &'a Layout,
@@ -98,7 +98,7 @@ struct View<'a> {
     shared: bool,
     /// The local workspaces that can be the one in view.
     workspaces: Vec<&'a Workspace>,
-    /// It cannot be another machine that is in view.
+    /// The machine in view is certainly this one.
     local: bool,
     bars: Vec<Reading<'a>>,
 }

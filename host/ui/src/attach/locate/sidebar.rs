@@ -12,7 +12,7 @@ const COLLAPSED: u16 = 4;
 pub struct Sidebar {
     /// With its rule. Zero if it is hidden.
     pub width: u16,
-    /// It also lists other machines, whose workspaces are left out of `workspaces`.
+    /// The sidebar also lists other machines, whose workspaces are left out of `workspaces`.
     pub has_machines: bool,
     workspaces: Vec<Card>,
     agents: Vec<Card>,
@@ -24,12 +24,12 @@ struct Card {
     lines: Vec<String>,
     /// A linked worktree, listed under its main checkout.
     child: bool,
-    /// It has the background of the workspace in view.
+    /// The card has the background of the workspace in view.
     lit: bool,
 }
 
 impl Card {
-    /// Its place in the list, which is all that a collapsed sidebar shows.
+    /// The card's place in the list, which is all that a collapsed sidebar shows.
     fn number(&self) -> Option<usize> {
         self.lines[0].split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
     }
