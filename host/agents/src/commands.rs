@@ -80,6 +80,9 @@ struct State {
     /// The next turn writes it down.
     #[serde(default)]
     until_turn: bool,
+    /// Commands that write it down, if the agent's own files list them after it was set.
+    #[serde(default)]
+    saved_by: Names,
 }
 
 /// The evidence by which commands are judged.
@@ -144,7 +147,11 @@ impl Commands {
             if is_open && *composer == Composer::Absent {
                 traces.insert(name.clone(), evidence.now);
             }
-            let is_saved = |at: &Timestamp| state.until_turn && evidence.last_turn > Some(*at);
+            let is_saved = |at: &Timestamp| {
+                let is_logged = |command| evidence.logged.get(command) >= Some(at);
+                state.until_turn && evidence.last_turn > Some(*at)
+                    || state.saved_by.iter().any(is_logged)
+            };
             if traces.get(name).is_some_and(|at| !is_saved(at)) || shows(&state.status, labels) {
                 losses.add(state);
             }
@@ -215,6 +222,7 @@ mod tests {
         states.aside = { what = "an aside", commands = "btw", harmless = true }
         states.rewind = { what = "a rewind", commands = "rewind", until_turn = true }
         states.tools = { what = "a switch", dialog = "Toggle tools" }
+        states.model = { what = "a model", dialog = "Select", until_turn = true, saved_by = "model" }
     "#;
 
     fn at(second: i64) -> Timestamp {
@@ -273,6 +281,23 @@ mod tests {
         let traces = &mut Traces::new();
         judge(&Entered::default(), "Toggle tools", 1, traces);
         assert_eq!(judge(&Entered::default(), "", 200, traces), (0, 1));
+    }
+
+    #[test]
+    fn a_choice_in_a_dialog_is_saved_by_a_later_turn_or_a_later_logged_command() {
+        let commands: Commands = toml::from_str(PROFILE).unwrap();
+        for (logged, turn, refusals) in [(1, 1, 1), (9, 1, 0), (1, 9, 0)] {
+            let evidence = Evidence {
+                entered: None,
+                logged: &[("model".into(), at(logged))].into(),
+                reading: &Reading::default(),
+                last_turn: Some(at(turn)),
+                answered_at: None,
+                now: at(99),
+            };
+            let losses = commands.judge(&evidence, &mut [("model".into(), at(5))].into());
+            assert_eq!(losses.refusals.len(), refusals);
+        }
     }
 
     #[test]

@@ -17,6 +17,8 @@ use crate::transcript::Tail;
 pub struct Source {
     /// In a status line, as the first group, in lowercase.
     shown: Option<Pattern>,
+    /// In a status line, as the first group: a part of the value. A flag that lacks it has lapsed.
+    abridged: Option<Pattern>,
     /// Text in each row of the transcript that has it.
     row: Option<String>,
     /// JSON pointers to its parts in such a row. They are joined with slashes.
@@ -32,6 +34,7 @@ pub struct Source {
 pub struct Values {
     tail: Tail,
     by_flag: BTreeMap<String, String>,
+    abridged: BTreeMap<String, String>,
 }
 
 impl Values {
@@ -47,7 +50,7 @@ impl Values {
         transcript: Option<&Path>,
         started: Timestamp,
     ) {
-        let Self { tail, by_flag } = self;
+        let Self { tail, by_flag, abridged } = self;
         let has_rows = sources.values().any(|source| source.row.is_some());
         let note = |row: &str| {
             let found =
@@ -58,28 +61,36 @@ impl Values {
         if transcript.filter(|_| has_rows).is_none_or(|file| tail.read_part(file, note).is_err()) {
             *tail = Tail::default();
         }
-        let shown =
-            sources.iter().filter_map(|(flag, it)| Some((flag.clone(), it.in_labels(labels)?)));
-        by_flag.extend(shown);
+        for (flag, source) in sources {
+            by_flag.extend(in_labels(&source.shown, labels).map(|value| (flag.clone(), value)));
+            abridged.extend(in_labels(&source.abridged, labels).map(|part| (flag.clone(), part)));
+        }
     }
 
     pub fn apply(&self, sources: &BTreeMap<String, Source>, arguments: &mut Arguments) {
         for (flag, source) in sources {
+            let is_replaced = |given: &str| source.replaces.iter().any(|it| it == given);
             if let Some(value) = self.by_flag.get(flag).filter(|value| !value.starts_with('-')) {
-                arguments.take(|given| source.replaces.iter().any(|it| it == given));
+                arguments.take(is_replaced);
                 arguments.set(flag, value);
+            } else if let (Some(part), Some(given)) =
+                (self.abridged.get(flag), arguments.value(flag))
+                && !given.to_lowercase().contains(part)
+            {
+                arguments.take(is_replaced);
+                arguments.remove(flag);
             }
         }
     }
 }
 
-impl Source {
-    fn in_labels(&self, labels: &[String]) -> Option<String> {
-        let Pattern(pattern) = self.shown.as_ref()?;
-        let found = labels.iter().rev().find_map(|line| pattern.captures(line)?.get(1))?;
-        Some(found.as_str().to_lowercase())
-    }
+fn in_labels(pattern: &Option<Pattern>, labels: &[String]) -> Option<String> {
+    let Pattern(pattern) = pattern.as_ref()?;
+    let found = labels.iter().rev().find_map(|line| pattern.captures(line)?.get(1))?;
+    Some(found.as_str().to_lowercase())
+}
 
+impl Source {
     fn in_row(&self, row: &str, started: Timestamp) -> Option<String> {
         let row: Value = row.contains(self.row.as_ref()?).then(|| row.parse().ok())??;
         let time = row["timestamp"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
@@ -112,5 +123,23 @@ mod tests {
         values.read(&sources, &["effort: High".into()], Some(file.path()), started);
         values.apply(&sources, &mut arguments);
         assert_eq!(arguments.words(), ["--effort", "high", "--model", "a/new"]);
+    }
+
+    #[test]
+    fn a_flag_goes_once_the_status_line_shows_another_value() {
+        let profile: crate::Profile = toml::from_str(crate::bundled_profile("hermes")).unwrap();
+        for (line, is_kept) in [
+            ("⚕ Other-4.1-with-a-rath... │ 10/200K", true),
+            ("⚕ other-4.1-with-a-rather-long-name · 0%", true),
+            ("no status line", true),
+            ("⚕ ❯ a turn is running", true),
+            ("⚕ mock │ 10/200K", false),
+        ] {
+            let (mut values, mut arguments) = (Values::default(), Arguments::default());
+            arguments.add("--model", Some("some/other-4.1-with-a-rather-long-name"));
+            values.read(&profile.settings, &[line.into()], None, Timestamp::UNIX_EPOCH);
+            values.apply(&profile.settings, &mut arguments);
+            assert_eq!(arguments.has("--model"), is_kept, "{line}");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Compares the requests that two agents make of the model.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use hibernate_tests::{Value, json};
@@ -67,14 +68,22 @@ fn strip(value: &mut Value, varying: &Regex) {
     }
 }
 
-/// The first field in which two requests differ, and how.
+/// Each field in which two requests differ, and how.
 pub fn difference(awake: &Value, woken: &Value) -> Option<String> {
-    let mut keys = [awake, woken].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
-    let key = keys.find(|&key| awake[key] != woken[key])?;
-    let [awake, woken] = [awake, woken].map(|request| request[key].to_string());
+    let fields = [awake, woken].into_iter().filter_map(Value::as_object);
+    let keys: BTreeSet<_> = fields.flat_map(|it| it.keys()).collect();
+    let differing = keys.into_iter().filter(|&key| awake[key] != woken[key]);
+    let found: Vec<_> =
+        differing.map(|key| format!("{key}: {}", contrast(&awake[key], &woken[key]))).collect();
+    (!found.is_empty()).then(|| found.join("; "))
+}
+
+/// Both values, around the first place at which they differ.
+fn contrast(awake: &Value, woken: &Value) -> String {
+    let [awake, woken] = [awake, woken].map(Value::to_string);
     let same = awake.chars().zip(woken.chars()).take_while(|(a, b)| a == b).count();
     let around = |text: &str| {
         text.chars().skip(same.saturating_sub(CONTEXT)).take(3 * CONTEXT).collect::<String>()
     };
-    Some(format!("{key}: {} <> {}", around(&awake), around(&woken)))
+    format!("{} <> {}", around(&awake), around(&woken))
 }

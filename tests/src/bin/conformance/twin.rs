@@ -21,6 +21,8 @@ const STILL: Duration = Duration::from_millis(600);
 const LONGEST_SETTLE: Duration = Duration::from_secs(6);
 /// How long a refusal must last to be a verdict. Agents run short commands of their own.
 const REFUSAL_LASTS: Duration = Duration::from_secs(6);
+/// How long a turn is given to call its tool.
+const LONGEST_CALL: Duration = Duration::from_secs(20);
 const DOWN: &str = "\x1b[B";
 
 /// `[twin]` in an agent's file.
@@ -257,7 +259,10 @@ fn next_turn(run: &Run) -> Value {
     settle(&run.pane);
     run.pane.press("enter");
     run.env.wait_until("the model to get the prompt", || model.turns().len() > before);
-    let is_over = || model.turns().len() > before + 1 || !has_composer(run);
+    let asked = Instant::now();
+    // A narrow mode may offer no tool for it, and the model then only replies.
+    let is_over =
+        || model.turns().len() > before + 1 || !has_composer(run) || asked.elapsed() > LONGEST_CALL;
     run.env.wait_until("the command to run, or a question", is_over);
     settle(&run.pane);
     leave_dialogs(run);
