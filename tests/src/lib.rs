@@ -1,5 +1,20 @@
 //! The test environment: herdr, agents and the plugin in a throw-away home. Start at [`TestEnv`].
 //!
+//! ```text
+//! let env = TestEnv::installed(HASTY); // herdr and the plugin, in a throw-away home
+//! let pane = env.idle_agent("claude"); // a background tab, after one turn
+//! pane.wait_for_badge("💤");
+//! pane.show();
+//! pane.assert_remembers();
+//! ```
+//!
+//! A `TestEnv` clears the environment, and ends every process in its home when it is dropped. Wait
+//! for a condition, never for a time. Most waits ask for the daemon's last view, since `status`
+//! would cause the very pass that an event should have caused.
+//!
+//! The mock model answers `REPLY-N` to the Nth prompt. The prompt `HOLD` keeps the agent working
+//! until `env.model().release()`, and `CALL TOOL {JSON}` makes it use a tool.
+//!
 //! `docs/testing.md` says how to choose between the stand-ins and the real programs.
 
 pub mod model;

@@ -1,8 +1,10 @@
 //! Brings an agent back in the permission mode that its status lines show.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use hibernate_process::file::read_toml;
 use serde::Deserialize;
 
 use crate::arguments::{Arguments, Grammar};
@@ -21,9 +23,19 @@ struct Mode {
     /// The mode has no flag, but `shown` is its own name and no line that other modes have too.
     #[serde(default)]
     named: bool,
-    /// `flags`, parsed.
+    /// The agent's own setting that a start with no flag obeys, in place of this mode.
+overruled_by: Option<OwnSetting>,
+/// `flags`, parsed.
     #[serde(skip)]
     forms: Vec<Arguments>,
+}
+
+/// A line in a file below the agent's folder.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OwnSetting {
+    file: PathBuf,
+    line: Pattern,
 }
 
 /// The mode that a screen shows for one setting.
@@ -55,7 +67,16 @@ impl Setting {
         self.word_for(mode).is_none() && self.0.get(mode).is_some_and(|mode| !mode.named)
     }
 
-    /// A mode's name on the command line, such as `yolo`. One with no flag has no name.
+    /// Whether the agent's own settings in `home` would start it in another mode than this one.
+pub fn is_overruled(&self, mode: usize, home: &Path) -> bool {
+    self.0[mode].overruled_by.as_ref().is_some_and(|OwnSetting { file, line }| {
+        read_toml(&home.join(file)).is_ok_and(|text| {
+            text.iter().flat_map(|text| text.lines()).any(|it| line.0.is_match(it))
+        })
+    })
+}
+
+/// A mode's name on the command line, such as `yolo`. One with no flag has no name.
     pub fn word_for(&self, mode: usize) -> Option<&str> {
         let flags = self.0.get(mode)?.flags.iter().find(|flags| !flags.is_empty())?;
         flags.rsplit([' ', '=']).next().map(|word| word.trim_start_matches('-'))
@@ -76,8 +97,6 @@ impl Setting {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::*;
     use crate::profile;
 
@@ -110,7 +129,25 @@ mod tests {
     }
 
     #[test]
-    fn a_mode_that_is_not_known_is_not_guessed() {
+fn a_mode_with_no_flag_is_overruled_by_a_wider_one_in_the_agents_own_config() {
+    let home = tempfile::tempdir().unwrap();
+    let profile = profile::load_one(home.path(), &"kimi".into()).unwrap();
+    let setting = &profile.modes["permissions"];
+    for (config, label, is_overruled) in [
+        ("default_permission_mode = \"yolo\"", "context: 1%", true),
+        ("a = 1\r\n default_permission_mode='auto'\r\n", "context: 1%", true),
+        ("default_yolo = true", "context: 1%", true),
+        ("default_yolo = true", "Never Ask ", false),
+        ("# default_yolo = true\ndefault_permission_mode = \"manual\"", "context: 1%", false),
+    ] {
+        std::fs::write(home.path().join("config.toml"), config).unwrap();
+        let shown = setting.keep(&[label.into()], &mut Arguments::default()).unwrap();
+        assert_eq!(setting.is_overruled(shown.mode, home.path()), is_overruled, "{config}");
+    }
+}
+
+#[test]
+fn a_mode_that_is_not_known_is_not_guessed() {
         assert_eq!(kept("grok --always-approve", "╰── mock · brand-new ─╯"), None);
         assert_eq!(kept("qwen -y", "? for shortcuts"), None);
     }

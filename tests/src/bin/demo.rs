@@ -29,7 +29,8 @@ fn main() -> anyhow::Result<()> {
     env.configure(MANUAL);
     report("With `idle = \"1s\"`, the sandboxed policy has put them to sleep.", &panes);
     let screen = panes[0].screen();
-    println!("\nThe first pane now says: {}", screen.lines().next().unwrap_or_default().trim());
+    let banner = screen.lines().rfind(|line| line.contains("Hibernated")).unwrap_or_default();
+println!("\nThe first pane now says: {}", banner.trim());
 
     let click = Instant::now();
     panes[0].show();

@@ -64,7 +64,7 @@ pub fn inspect(context: &Context, progress: &mut Progress, arguments: &mut Argum
         Some(Adapter::OpenCode) => opencode::inspect(context, described(), arguments),
         None => described(),
     };
-    keep_modes(context, &mut progress.modes, arguments, &mut findings);
+    keep_modes(context, &home, &mut progress.modes, arguments, &mut findings);
     let Context { profile, reading, job, .. } = context;
     let transcript = findings.transcript.as_deref();
     progress.settings.read(&profile.settings, &reading.labels, transcript, context.started());
@@ -81,7 +81,8 @@ pub fn inspect(context: &Context, progress: &mut Progress, arguments: &mut Argum
 
 fn keep_modes(
     context: &Context,
-    first_modes: &mut BTreeMap<String, usize>,
+home: &Path,
+first_modes: &mut BTreeMap<String, usize>,
     arguments: &mut Arguments,
     findings: &mut Findings,
 ) {
@@ -94,7 +95,11 @@ fn keep_modes(
             if shown.overrules_flags && setting.is_fallback(shown.mode) && !context.is_tested {
                 findings.unrecognised.push(MODE);
             }
-            let first = *first_modes.entry(name.clone()).or_insert(shown.mode);
+            if setting.is_overruled(shown.mode, home) {
+    let why = "its own config would start it in a wider mode, and no flag narrows that";
+    findings.refusals.push(Refusal::NotResumable(why.into()));
+}
+let first = *first_modes.entry(name.clone()).or_insert(shown.mode);
             findings.mode_moved |= shown.overrules_flags || shown.mode != first;
             if let Some(word) = setting.word_for(shown.mode) {
                 let earlier = findings.mode.take().map(|mode| mode + " ").unwrap_or_default();

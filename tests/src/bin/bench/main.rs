@@ -1,6 +1,12 @@
 //! Measures the plugin on real herdr, with its baselines in the same run, and prints a table.
 //!
-//! `bench [--quick] [SECTION]...`. `docs/testing.md` gives the method of each row.
+//! `bench [--quick] [SECTION]...`. `docs/testing.md` gives the method of most sections. The others:
+//!
+//! - `slow`: the longest wait for a pass, asked for every 50 ms, while one pane has a transcript of
+//!   200 MB or a long draft.
+//! - `policy`: one call of the default policy in the host's sandbox, on a made-up view.
+//! - `rules`: the time of `rule when`, a new daemon's memory before and after ten such rules, and
+//!   their part of a menu and of a click, over 20 panes.
 
 mod attach;
 mod footprint;

@@ -25,6 +25,7 @@ pub const CHECKS: [(&str, Check); 11] = [
 const FIRST: &str = "first words";
 const YES: &str = "yes";
 
+/// After a sleep and a wake, the model gets the earlier turn.
 fn cycle(run: &mut Run) -> &'static str {
     let fresh = run.wait_until_idle();
     run.record("fresh", &fresh);
@@ -36,13 +37,15 @@ fn cycle(run: &mut Run) -> &'static str {
     YES
 }
 
-/// It is left asleep, for the next check to see that it remembers.
+/// The agent sleeps again with no turn between. It is left asleep,
+/// for the next check to see that it remembers.
 fn no_turn(run: &mut Run) -> &'static str {
     run.cycle();
     run.sleep();
     YES
 }
 
+/// `search` finds the first prompt, and no reply.
 fn search(run: &mut Run) -> &'static str {
     let found = run.env.hibernate(&["search", "first", "--json"]);
     assert_eq!(found.stderr, "", "its conversation was not read");
@@ -51,6 +54,7 @@ fn search(run: &mut Run) -> &'static str {
     YES
 }
 
+/// A prompt to the sleeper arrives once, with all earlier turns.
 fn prompt(run: &mut Run) -> &'static str {
     const PROMPT: &str = "words for the sleeper";
     run.pane.prompt(PROMPT);
@@ -62,6 +66,7 @@ fn prompt(run: &mut Run) -> &'static str {
     YES
 }
 
+/// The flags and the model are the same after three wakes.
 fn flags(run: &mut Run) -> &'static str {
     let command = run.wait_until_stoppable().resume_command.unwrap_or_default();
     assert!(command.contains(&run.setup.flags), "after three wakes it is {command}");
@@ -70,6 +75,7 @@ fn flags(run: &mut Run) -> &'static str {
     YES
 }
 
+/// The agent sleeps with an idle server, which ends with it.
 fn mcp_server(run: &mut Run) -> &'static str {
     run.env.wait_until("its MCP server to run", || !run.running("mcp.sh").is_empty());
     run.sleep();
@@ -78,6 +84,7 @@ fn mcp_server(run: &mut Run) -> &'static str {
     YES
 }
 
+/// Two lines, of which one wraps, come back unsent.
 fn draft(run: &mut Run) -> &'static str {
     let long: Vec<_> = (0..20).map(|number| format!("item{number}")).collect();
     let draft = format!("a draft\n{}", long.join(" "));
@@ -99,6 +106,7 @@ fn draft(run: &mut Run) -> &'static str {
     if is_read { YES } else { "stays awake" }
 }
 
+/// The agent is not stopped in a turn, and text that was typed then comes back.
 fn typed_in_a_turn(run: &mut Run) -> &'static str {
     run.paste("HOLD");
     let turn = run.submit("HOLD");
@@ -114,6 +122,7 @@ fn typed_in_a_turn(run: &mut Run) -> &'static str {
     YES
 }
 
+/// A background job is never ended.
 fn background(run: &mut Run) -> &'static str {
     let call = run.setup.background.replace("{command}", "/bin/sleep 7002");
     run.paste(&format!("CALL {call}"));
@@ -141,6 +150,7 @@ fn background(run: &mut Run) -> &'static str {
     cell
 }
 
+/// A permission that was taken back stays so.
 fn narrowed_mode(run: &mut Run) -> &'static str {
     let Some(narrow) = &run.setup.narrow else { return "has none" };
     let is_narrow = |run: &Run| {
@@ -194,6 +204,7 @@ fn narrowed_mode(run: &mut Run) -> &'static str {
     YES
 }
 
+/// The agent wakes in the new conversation, and not in the old.
 fn new_conversation(run: &mut Run) -> &'static str {
     let old = run.wait_until_stoppable().session_id;
     run.setup.new.iter().for_each(|line| enter(run, line));

@@ -2,6 +2,9 @@
 //!
 //! The socket, the terminals and the shells are real. It behaves as release 0.8.2 or 0.9.5, as
 //! `STAND_IN_VERSION` says, with shorter delays. Where it disagrees with real herdr, it is wrong.
+//!
+//! As 0.9.5 it keeps a view for each client, which the request `stand_in.client` moves.
+//! `STAND_IN_IGNORES=METHOD` makes it answer that method and do nothing.
 
 mod agent;
 mod api;

@@ -2,6 +2,10 @@
 //!
 //! herdr's socket says what exists, but not how a client has scrolled it or, from 0.9, which tab
 //! or machine a client shows. So this lists all that agrees with both the socket and the screen.
+//!
+//! Several targets fit where the sidebar's rows hide the workspace's name, a worktree's group is
+//! collapsed, a split was laid out for another window's size, herdr has yet to draw a script's
+//! change, or herdr 0.9 has its sidebar hidden. The menu then asks.
 
 mod sidebar;
 mod tab_bar;
