@@ -24,8 +24,8 @@ struct Mode {
     #[serde(default)]
     named: bool,
     /// The agent's own setting that a start with no flag obeys, in place of this mode.
-overruled_by: Option<OwnSetting>,
-/// `flags`, parsed.
+    overruled_by: Option<OwnSetting>,
+    /// `flags`, parsed.
     #[serde(skip)]
     forms: Vec<Arguments>,
 }
@@ -68,15 +68,15 @@ impl Setting {
     }
 
     /// Whether the agent's own settings in `home` would start it in another mode than this one.
-pub fn is_overruled(&self, mode: usize, home: &Path) -> bool {
-    self.0[mode].overruled_by.as_ref().is_some_and(|OwnSetting { file, line }| {
-        read_toml(&home.join(file)).is_ok_and(|text| {
-            text.iter().flat_map(|text| text.lines()).any(|it| line.0.is_match(it))
+    pub fn is_overruled(&self, mode: usize, home: &Path) -> bool {
+        self.0[mode].overruled_by.as_ref().is_some_and(|OwnSetting { file, line }| {
+            read_toml(&home.join(file)).is_ok_and(|text| {
+                text.iter().flat_map(|text| text.lines()).any(|it| line.0.is_match(it))
+            })
         })
-    })
-}
+    }
 
-/// A mode's name on the command line, such as `yolo`. One with no flag has no name.
+    /// A mode's name on the command line, such as `yolo`. One with no flag has no name.
     pub fn word_for(&self, mode: usize) -> Option<&str> {
         let flags = self.0.get(mode)?.flags.iter().find(|flags| !flags.is_empty())?;
         flags.rsplit([' ', '=']).next().map(|word| word.trim_start_matches('-'))
@@ -129,25 +129,25 @@ mod tests {
     }
 
     #[test]
-fn a_mode_with_no_flag_is_overruled_by_a_wider_one_in_the_agents_own_config() {
-    let home = tempfile::tempdir().unwrap();
-    let profile = profile::load_one(home.path(), &"kimi".into()).unwrap();
-    let setting = &profile.modes["permissions"];
-    for (config, label, is_overruled) in [
-        ("default_permission_mode = \"yolo\"", "context: 1%", true),
-        ("a = 1\r\n default_permission_mode='auto'\r\n", "context: 1%", true),
-        ("default_yolo = true", "context: 1%", true),
-        ("default_yolo = true", "Never Ask ", false),
-        ("# default_yolo = true\ndefault_permission_mode = \"manual\"", "context: 1%", false),
-    ] {
-        std::fs::write(home.path().join("config.toml"), config).unwrap();
-        let shown = setting.keep(&[label.into()], &mut Arguments::default()).unwrap();
-        assert_eq!(setting.is_overruled(shown.mode, home.path()), is_overruled, "{config}");
+    fn a_mode_with_no_flag_is_overruled_by_a_wider_one_in_the_agents_own_config() {
+        let home = tempfile::tempdir().unwrap();
+        let profile = profile::load_one(home.path(), &"kimi".into()).unwrap();
+        let setting = &profile.modes["permissions"];
+        for (config, label, is_overruled) in [
+            ("default_permission_mode = \"yolo\"", "context: 1%", true),
+            ("a = 1\r\n default_permission_mode='auto'\r\n", "context: 1%", true),
+            ("default_yolo = true", "context: 1%", true),
+            ("default_yolo = true", "Never Ask ", false),
+            ("# default_yolo = true\ndefault_permission_mode = \"manual\"", "context: 1%", false),
+        ] {
+            std::fs::write(home.path().join("config.toml"), config).unwrap();
+            let shown = setting.keep(&[label.into()], &mut Arguments::default()).unwrap();
+            assert_eq!(setting.is_overruled(shown.mode, home.path()), is_overruled, "{config}");
+        }
     }
-}
 
-#[test]
-fn a_mode_that_is_not_known_is_not_guessed() {
+    #[test]
+    fn a_mode_that_is_not_known_is_not_guessed() {
         assert_eq!(kept("grok --always-approve", "╰── mock · brand-new ─╯"), None);
         assert_eq!(kept("qwen -y", "? for shortcuts"), None);
     }

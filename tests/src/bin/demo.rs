@@ -30,7 +30,7 @@ fn main() -> anyhow::Result<()> {
     report("With `idle = \"1s\"`, the sandboxed policy has put them to sleep.", &panes);
     let screen = panes[0].screen();
     let banner = screen.lines().rfind(|line| line.contains("Hibernated")).unwrap_or_default();
-println!("\nThe first pane now says: {}", banner.trim());
+    println!("\nThe first pane now says: {}", banner.trim());
 
     let click = Instant::now();
     panes[0].show();

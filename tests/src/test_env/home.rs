@@ -212,7 +212,7 @@ impl TempHome {
         );
         self.write("h/.codex/config.toml", codex);
         let options = json!({"baseURL": api, "apiKey": "made-up"});
-        let mock = json!({"npm": "@ai-sdk/anthropic", "options": options, "models": {"mock": {}}});
+        let mock = json!({"npm": "@ai-sdk/anthropic", "options": options, "models": {"mock": {}, "other": {}}});
         let opencode =
             json!({"autoupdate": false, "model": "mock/mock", "provider": {"mock": mock}});
         self.write("h/.config/opencode/opencode.json", opencode.to_string());

@@ -81,8 +81,8 @@ pub fn inspect(context: &Context, progress: &mut Progress, arguments: &mut Argum
 
 fn keep_modes(
     context: &Context,
-home: &Path,
-first_modes: &mut BTreeMap<String, usize>,
+    home: &Path,
+    first_modes: &mut BTreeMap<String, usize>,
     arguments: &mut Arguments,
     findings: &mut Findings,
 ) {
@@ -96,10 +96,10 @@ first_modes: &mut BTreeMap<String, usize>,
                 findings.unrecognised.push(MODE);
             }
             if setting.is_overruled(shown.mode, home) {
-    let why = "its own config would start it in a wider mode, and no flag narrows that";
-    findings.refusals.push(Refusal::NotResumable(why.into()));
-}
-let first = *first_modes.entry(name.clone()).or_insert(shown.mode);
+                let why = "its own config would start it in a wider mode, and no flag narrows that";
+                findings.refusals.push(Refusal::NotResumable(why.into()));
+            }
+            let first = *first_modes.entry(name.clone()).or_insert(shown.mode);
             findings.mode_moved |= shown.overrules_flags || shown.mode != first;
             if let Some(word) = setting.word_for(shown.mode) {
                 let earlier = findings.mode.take().map(|mode| mode + " ").unwrap_or_default();
