@@ -162,7 +162,14 @@ fn all_texts(item: &Value) -> impl Iterator<Item = &str> {
 
 fn texts(item: &Value) -> impl Iterator<Item = &str> {
     all_texts(item)
+        .map(without_reminder)
         .filter(|text| !INJECTED.iter().any(|start| text.trim_start().starts_with(start)))
+}
+
+/// Qwen puts its note on a worktree in front of the prompt, in the same text.
+fn without_reminder(text: &str) -> &str {
+    let note = text.strip_prefix("<system-reminder>\n[Startup]");
+    note.and_then(|it| it.split_once("</system-reminder>")).map_or(text, |(_, rest)| rest.trim())
 }
 
 fn respond(request: Request, (kind, body): (&str, String)) -> io::Result<()> {

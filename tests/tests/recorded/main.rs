@@ -61,3 +61,19 @@ macro_rules! agents {
 }
 
 agents!(claude codex copilot gemini grok hermes kilo kimi omp opencode pi qwen);
+
+/// An agent that looked unprompted would lose its record just after a wake.
+#[test]
+fn a_conversation_that_has_yet_to_be_drawn_is_not_taken_for_none() {
+    for kind in ["opencode", "kilo"] {
+        let snapshots = recording::load(kind).unwrap();
+        let snapshot = snapshots.iter().find(|it| it.session.is_some()).unwrap();
+        let replay = Replay::start(snapshot, &snapshot.command[1..]);
+        let mut screen = snapshot.screen.clone();
+        let last_turn = screen.iter().rposition(|row| row.contains('▣')).unwrap();
+        screen[..=last_turn].fill(String::new());
+        let found = replay.inspect(&mut bundled_agents(), &Table::read().unwrap(), &screen);
+        let codes: Vec<_> = found.refusals.iter().map(|refusal| refusal.code()).collect();
+        assert_eq!(codes, ["uncertain-session"], "{kind}");
+    }
+}

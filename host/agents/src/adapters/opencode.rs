@@ -14,11 +14,14 @@ pub fn inspect(context: &Context, mut findings: Findings, arguments: &mut Argume
     let is_logo = |line: &String| words.logo.strip_from(line).is_some();
     // After `/new`, herdr has the old session until the next prompt.
     let has_turn = || history.iter().any(|line| words.turn_summary.strip_from(line).is_some());
-    // A fork from before the first message has no logo, and no turn either.
+    // A fork from before the first message is blank, and so is a conversation that is still loading.
     let is_blank = context.reading.composer != Composer::Absent
         && history.iter().all(|line| line.trim().is_empty());
-    if findings.session.is_ok() && (is_blank || history.iter().any(is_logo)) {
+    if findings.session.is_ok() && history.iter().any(is_logo) {
         findings.session = Err(Refusal::NeverPrompted);
+    } else if findings.session.is_ok() && is_blank {
+        findings.session =
+            Err(Refusal::UncertainSession("its screen shows no conversation".into()));
     } else if context.subject.keys.has_command && context.takes_input && !has_turn() {
         findings.unrecognised.push("the conversation on its screen");
     }
