@@ -168,7 +168,7 @@ fn texts(item: &Value) -> impl Iterator<Item = &str> {
 
 /// Qwen puts its note on a worktree in front of the prompt, in the same text.
 fn without_reminder(text: &str) -> &str {
-    let note = text.strip_prefix("<system-reminder>\n[Startup]");
+    let note = text.strip_prefix("<system-reminder>\n[");
     note.and_then(|it| it.split_once("</system-reminder>")).map_or(text, |(_, rest)| rest.trim())
 }
 
