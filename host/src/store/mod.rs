@@ -27,7 +27,8 @@ pub fn open(session_folder: &Path) -> Store {
 
 /// Takes the right to be a record's only sleeper. It ends when the file is closed, or at `exec`.
 pub fn lock(session_folder: &Path, id: &RecordId) -> io::Result<File> {
-    let file = file::confine(session_folder)?.open(store::folder(id))?.into_std();
+    let (records, name) = Folder(session_folder.to_owned()).locate(&store::folder(id))?;
+    let file = records.open(name)?.into_std();
     file.try_lock()?;
     Ok(file)
 }
@@ -38,23 +39,32 @@ pub fn create(file: &Path) -> io::Result<File> {
 }
 
 impl Folder {
-    /// A record's id can come from a client, so no path may leave the folder.
-    fn dir(&self) -> io::Result<Dir> {
-        file::confine(&self.0)
+    /// The first folder of `path`, which the rest cannot lead out of, and that rest. A record's id
+    /// can come from a client, and must not reach the session's other files.
+    fn locate(&self, path: &Path) -> io::Result<(Dir, PathBuf)> {
+        let session = file::confine(&self.0)?;
+        let mut parts = path.components();
+        match (parts.next(), parts.as_path()) {
+            (Some(first), rest) if rest != "" => Ok((session.open_dir(first)?, rest.to_owned())),
+            _ => Ok((session, path.to_owned())),
+        }
     }
 }
 
 impl Disk for Folder {
     fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
-        self.dir()?.read(file)
+        let (dir, file) = self.locate(file)?;
+        dir.read(file)
     }
 
     fn write(&self, file: &Path, bytes: &[u8]) -> io::Result<()> {
-        file::create_in(&self.dir()?, file)?.write_all(bytes)
+        let (dir, file) = self.locate(file)?;
+        file::create_in(&dir, &file)?.write_all(bytes)
     }
 
     fn sync(&self, path: &Path) -> io::Result<()> {
-        Ok(rustix::fs::fsync(self.dir()?.open(path)?)?)
+        let (dir, path) = self.locate(path)?;
+        Ok(rustix::fs::fsync(dir.open(path)?)?)
     }
 
     /// Only macOS needs this, and takes up to 20 ms over it.
@@ -64,25 +74,29 @@ impl Disk for Folder {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let dir = self.dir()?;
-        dir.rename(from, &dir, to)
+        let (from_dir, from) = self.locate(from)?;
+        let (to_dir, to) = self.locate(to)?;
+        from_dir.rename(from, &to_dir, to)
     }
 
     fn make_folder(&self, folder: &Path) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
-        file::make_folder_in(&self.dir()?, folder)
+        file::make_folder_in(&file::confine(&self.0)?, folder)
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
-        let entries = self.dir()?.read_dir(folder)?;
+        let (dir, folder) = self.locate(folder)?;
+        let entries = dir.read_dir(folder)?;
         entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
     }
 
     fn remove_file(&self, file: &Path) -> io::Result<()> {
-        self.dir()?.remove_file(file)
+        let (dir, file) = self.locate(file)?;
+        dir.remove_file(file)
     }
 
     fn remove_folder(&self, folder: &Path) -> io::Result<()> {
-        self.dir()?.remove_dir_all(folder)
+        let (dir, folder) = self.locate(folder)?;
+        dir.remove_dir_all(folder)
     }
 }

@@ -73,5 +73,9 @@ fn a_record_has_one_sleeper_at_a_time() {
 fn a_record_id_cannot_lead_out_of_the_folder() {
     let (session, store, _) = store_with(FORMAT_1);
     fs::write(session.path().join("screen"), "outside").unwrap();
-    assert_eq!(store.screen(&"..".into()), None);
+    for id in ["..", &format!("{ID}/../.."), session.path().to_str().unwrap()] {
+        assert_eq!(store.screen(&id.into()), None, "{id}");
+        assert!(store.remove(&id.into()).is_err(), "{id}");
+    }
+    assert_eq!(store.peek().unwrap().len(), 1);
 }

@@ -25,6 +25,8 @@ pub struct Handler<'a> {
     pub panes: &'a mut Panes,
     pub records: &'a mut Records,
     pub request: PendingRequest,
+    /// The request is a guest's answer to a choice in a menu.
+    pub is_chosen: bool,
 }
 
 impl<'a> Handler<'a> {
@@ -32,7 +34,7 @@ impl<'a> Handler<'a> {
         let host = &pass.config.host;
         let request =
             PendingRequest::until(pass.system.now() + host.exit_timeout + host.start_timeout);
-        Self { pass, panes, records, request }
+        Self { pass, panes, records, request, is_chosen: false }
     }
 
     pub fn targets(&self) -> Targets<'a, '_> {
@@ -123,6 +125,11 @@ impl<'a> Handler<'a> {
                 self.stop(pane, StopCause::Manual, &reason)
             }
             Intent::Stop { manual: false, reason, .. } => {
+                // A choice does not rest on the idle clock, so a new screen is taken in first.
+                if self.is_chosen {
+                    let record = self.records.in_pane(pane, snapshot);
+                    self.panes.inspect_afresh(self.pass, pane, record);
+                }
                 self.stop(pane, StopCause::Automatic, &reason)
             }
             Intent::StopWhenDone(_) => self

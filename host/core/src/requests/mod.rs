@@ -73,6 +73,7 @@ impl Requests {
     pub fn serve(&mut self, pass: &Pass, panes: &mut Panes, records: &mut Records) {
         for GuestActions { intents, notices, ticket } in mem::take(&mut self.actions) {
             let mut handler = Handler::new(pass, panes, records);
+            handler.is_chosen = ticket.is_some();
             intents.into_iter().for_each(|intent| handler.apply(intent));
             handler.request.report.notices.splice(..0, notices);
             match ticket {
