@@ -41,6 +41,11 @@ impl Names {
         self.0.split_whitespace()
     }
 
+    /// Whether `typed` may have been completed to one of them.
+    pub fn completes(&self, typed: &str) -> bool {
+        self.iter().any(|known| known.starts_with(typed))
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.iter().any(|known| known == name)
     }
@@ -55,8 +60,6 @@ pub struct Commands {
     plain: Names,
     /// Commands that are turns, or whose effect comes back with the conversation.
     restored: Names,
-    /// herdr ignores the session that a later start in the same pane reports.
-    no_fresh_start: bool,
     /// On the screen: the agent has no such command.
     rejected: Option<Pattern>,
     states: BTreeMap<String, State>,
@@ -121,8 +124,7 @@ impl Commands {
     pub fn allow_fresh_start(&self, entered: &Entered) -> bool {
         let mut since_prompt =
             entered.commands.iter().filter(|(_, at)| Some(**at) > entered.prompted_at);
-        !self.no_fresh_start
-            && entered.prompted_at <= self.last_new(entered)
+        entered.prompted_at <= self.last_new(entered)
             && since_prompt.all(|(typed, _)| self.is_among(typed, &[&self.new, &self.plain]))
     }
 

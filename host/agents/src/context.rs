@@ -69,6 +69,11 @@ impl Context<'_> {
         })
     }
 
+    /// The empty session in which a fresh start must be made, as herdr would take no other.
+    pub fn fresh_session(&self) -> Option<&SessionId> {
+        self.subject.herdr_session.filter(|_| self.profile.resumes_empty)
+    }
+
     /// Whether a relay has seen it leave the conversation that it was started in.
     pub fn has_begun_anew(&self) -> bool {
         let both = self.profile.commands.as_ref().zip(self.subject.entered);

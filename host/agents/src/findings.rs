@@ -39,7 +39,9 @@ pub struct Findings {
     /// Where it works, if that is not where its process is.
     pub directory: Option<PathBuf>,
     /// The variables that its resume needs.
-    pub variables: Vec<(&'static str, String)>,
+    pub variables: Vec<(String, String)>,
+    /// The value that a flag would have, for settings that the agent took from a default.
+    pub in_force: BTreeMap<String, String>,
     pub share: Share,
     /// The release that its own files name.
     pub version: Option<String>,
@@ -69,6 +71,7 @@ impl Findings {
             compacts_by: None,
             directory: None,
             variables: Vec::new(),
+            in_force: BTreeMap::new(),
             share: Share::default(),
             version: None,
             unrecognised: Vec::new(),

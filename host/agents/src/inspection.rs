@@ -9,6 +9,7 @@ use hibernate_protocol::{Refusal, SessionId};
 use jiff::Timestamp;
 
 use crate::commands::Traces;
+use crate::defaults::Defaults;
 use crate::launch::{Launch, Secrets};
 
 #[derive(Debug, Clone)]
@@ -52,6 +53,7 @@ pub struct Inspection {
     /// Until when it may compact its conversation by itself, while the model's cache is warm.
     pub compacts_by: Option<Timestamp>,
     pub traces: Traces,
+    pub defaults: Defaults,
     /// The harmless things that a resume does not bring back.
     pub losses: Vec<String>,
     /// The commands that would end with it, with no secret. Only the person may be shown them.
@@ -94,6 +96,7 @@ impl Inspection {
             must_be_killed: false,
             compacts_by: None,
             traces: Traces::new(),
+            defaults: Defaults::default(),
             losses: Vec::new(),
             jobs: Vec::new(),
             share: Share::default(),

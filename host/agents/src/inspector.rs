@@ -25,7 +25,7 @@ use crate::resume::Route;
 use crate::subject::Subject;
 use crate::title::CommandLine;
 use crate::volatile::Volatile;
-use crate::{agreement, branch, interrupt};
+use crate::{agreement, branch, defaults, interrupt};
 
 /// The state of one agent process that lasts from one inspection to the next.
 #[derive(Debug, Default)]
@@ -41,6 +41,7 @@ pub struct Followed {
     /// The composer has been recognised once, so a screen without one is a dialog.
     has_shown_composer: bool,
     traces: Traces,
+    defaults: defaults::Watch,
 }
 
 pub struct Inspector<'a> {
@@ -97,6 +98,9 @@ impl Inspector<'_> {
         found.refusals.extend(reading.shows_turn.then_some(Refusal::Working));
         let listens = profile.arguments.listen.iter().any(|flag| arguments.has(flag));
         findings.volatile.extend(listens.then_some(Volatile::Listener));
+        let can_append = route.as_ref().is_ok_and(Route::is_replayed);
+        found.defaults = followed.defaults.update(context, &findings, &arguments, can_append);
+        found.refusals.extend(found.defaults.check());
         self.find_launch(context, route, arguments, &findings, &mut found);
         self.check_shell(&job, followed, &mut found);
         check_work(context, &mut followed.children, &mut findings, &mut found);

@@ -83,28 +83,49 @@ fn file_with_trap(shell: &str, environment: &Environment) -> Option<PathBuf> {
         }
         _ => [home.join(".profile")].into_iter().chain(variable("ENV")).collect(),
     };
-    files.into_iter().find_map(|file| find_trap(file, &home, SOURCE_DEPTH))
-}
-
-/// `file`, or one that it sources, if that sets a trap on SIGINT.
-fn find_trap(file: PathBuf, home: &Path, depth: usize) -> Option<PathBuf> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    static TRAP: LazyLock<Regex> = LazyLock::new(|| {
         let trap =
             r"^[^#]*(\btrap +[^- ].*[ '](?i:(SIG)?INT|2)\b|\bTRAPINT\b|--on-signal[ =](SIG)?INT\b)";
-        let source = r#"(?:^|[;&|{]|then)\s*(?:source|\.) +["']?([^\s"';]+)"#;
-        [trap, source].map(|pattern| Regex::new(pattern).expect("the pattern is fixed"))
+        Regex::new(trap).expect("the pattern is fixed")
     });
-    let [trap, source] = &*PATTERNS;
-    let script = std::io::read_to_string(crate::transcript::open(&file).ok()?).ok()?;
-    let mentions = |word| script.lines().filter(move |line| line.contains(word));
-    if mentions("trap ").chain(mentions("INT")).any(|line| trap.is_match(line)) {
+    let is_trap =
+        |line: &str| (line.contains("trap ") || line.contains("INT")) && TRAP.is_match(line);
+    files.into_iter().find_map(|file| find_line(file, &is_trap, [&home, &home], SOURCE_DEPTH))
+}
+
+/// Whether a script that `shell` runs, or one that it sources, sets a trap of any kind.
+pub fn has_any_trap(script: PathBuf, shell: &Process) -> bool {
+    let home = shell.id.environment().and_then(|mut it| it.remove(OsStr::new("HOME")));
+    let folders =
+        [&*PathBuf::from(home.unwrap_or_default()), &*shell.id.directory().unwrap_or_default()];
+    let is_trap = |line: &str| {
+        !line.trim_start().starts_with('#')
+            && ["trap ", "TRAP", "--on-"].iter().any(|it| line.contains(it))
+    };
+    find_line(script, &is_trap, folders, SOURCE_DEPTH).is_some()
+}
+
+/// `file`, or one that it sources, if that has such a line. `folders` are the home and the directory.
+fn find_line(
+    file: PathBuf,
+    is_wanted: &dyn Fn(&str) -> bool,
+    folders: [&Path; 2],
+    depth: usize,
+) -> Option<PathBuf> {
+    static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:^|[;&|{]|then)\s*(?:source|\.) +["']?([^\s"';]+)"#)
+            .expect("the pattern is fixed")
+    });
+    let script = crate::transcript::read_text(&file).ok()?;
+    if script.lines().any(is_wanted) {
         return Some(file);
     }
-    let depth = depth.checked_sub(1)?;
-    mentions("source ").chain(mentions(". ")).find_map(|line| {
-        let path = source.captures(line)?.get(1)?.as_str();
+    let ([home, directory], depth) = (folders, depth.checked_sub(1)?);
+    script.lines().filter(|line| line.contains("source ") || line.contains(". ")).find_map(|line| {
+        let path = SOURCE.captures(line)?.get(1)?.as_str();
         let below = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| path.strip_prefix(start));
-        find_trap(home.join(below.unwrap_or(path)), home, depth)
+        let file = below.map_or_else(|| directory.join(path), |below| home.join(below));
+        find_line(file, is_wanted, folders, depth)
     })
 }
 
@@ -145,14 +166,16 @@ mod tests {
     fn a_trap_is_found_in_a_start_up_file_and_in_what_that_sources() {
         let home = tempfile::tempdir().unwrap();
         let has_trap = |script: &str| {
-            fs::write(home.path().join("rc"), "[ -f ~/more ] && . \"$HOME/more\"\n").unwrap();
+            fs::write(home.path().join(".profile"), "[ -f ~/more ] && . \"$HOME/more\"\n").unwrap();
             fs::write(home.path().join("more"), script).unwrap();
-            find_trap(home.path().join("rc"), home.path(), SOURCE_DEPTH).is_some()
+            file_with_trap("dash", &[("HOME".into(), home.path().into())].into()).is_some()
         };
         for script in ["trap : INT", " trap 'a; b' EXIT SIGINT\r\n", "trap x 2", "TRAPINT() { }"] {
             assert!(has_trap(script), "{script}");
         }
-        for script in ["# trap : INT", "trap - INT", "trap x EXIT", "bootstrap x INT", ". ~/rc"] {
+        for script in
+            ["# trap : INT", "trap - INT", "trap x EXIT", "bootstrap x INT", ". ~/.profile"]
+        {
             assert!(!has_trap(script), "{script}");
         }
     }

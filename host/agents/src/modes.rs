@@ -70,7 +70,8 @@ impl Setting {
     /// Whether the agent's own settings in `home` would start it in another mode than this one.
     pub fn is_overruled(&self, mode: usize, home: &Path) -> bool {
         self.0[mode].overruled_by.as_ref().is_some_and(|OwnSetting { file, line }| {
-            read_toml(&home.join(file)).is_ok_and(|text| {
+            // A file that cannot be read may say anything.
+            read_toml(&home.join(file)).ok().is_none_or(|text| {
                 text.iter().flat_map(|text| text.lines()).any(|it| line.0.is_match(it))
             })
         })
@@ -138,6 +139,7 @@ mod tests {
             ("a = 1\r\n default_permission_mode='auto'\r\n", "context: 1%", true),
             ("default_yolo = true", "context: 1%", true),
             ("default_yolo = true", "Never Ask ", false),
+            (&"[".repeat(99), "context: 1%", true),
             ("# default_yolo = true\ndefault_permission_mode = \"manual\"", "context: 1%", false),
         ] {
             std::fs::write(home.path().join("config.toml"), config).unwrap();

@@ -28,7 +28,7 @@ use crate::raw::Raw;
 use crate::release::Releases;
 use crate::session_signs::Sessions;
 use crate::words::Words;
-use crate::{messages, overlay, settings};
+use crate::{defaults, messages, overlay, settings};
 
 const FORMAT: u32 = 1;
 
@@ -70,6 +70,9 @@ pub struct Profile {
     /// Other forms of `resume`, for ids that start with a prefix. The prefix is taken off.
     #[serde(default)]
     resume_by_prefix: BTreeMap<String, Template>,
+    /// `resume` also opens a session that has had no turn, which a fresh start then keeps.
+    #[serde(default)]
+    pub resumes_empty: bool,
     /// The folder in which it keeps its conversations.
     #[serde(default)]
     home: Vec<String>,
@@ -95,6 +98,10 @@ pub struct Profile {
     /// Where the value of each flag is read that can be changed in the conversation.
     #[serde(default)]
     pub settings: BTreeMap<String, settings::Source>,
+    #[serde(default)]
+    pub defaults: BTreeMap<String, defaults::Source>,
+    #[serde(default)]
+    pub variables: BTreeMap<String, settings::Switch>,
     pub commands: Option<Commands>,
     /// The agent can go back in its conversation, and writes that down only with its next turn.
     pub rewinds: Option<Rewinds>,
@@ -166,7 +173,7 @@ impl Integration {
 }
 
 /// A path that may start with `~` or `$VARIABLE`. `None` if that is not set.
-fn expand(path: &str, environment: &Environment) -> Option<PathBuf> {
+pub fn expand(path: &str, environment: &Environment) -> Option<PathBuf> {
     let (head, below) = path.split_once('/').unwrap_or((path, ""));
     let variable = match head.strip_prefix('$') {
         Some(variable) => variable,

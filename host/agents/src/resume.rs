@@ -18,8 +18,8 @@ use crate::program::is_interpreter;
 use crate::raw::Raw;
 use crate::shell::{base_name, is_shell, is_shell_name};
 use crate::subject::Subject;
-use crate::terminal_name;
 use crate::variables::{COMMAND_VARIABLE, WRAPPER_VARIABLE};
+use crate::{script, terminal_name};
 
 /// The options of bwrap that name a descriptor, which only its first caller had.
 const BWRAP_DESCRIPTORS: [&str; 8] = [
@@ -36,6 +36,8 @@ const BWRAP_DESCRIPTORS: [&str; 8] = [
 /// A way to start the agent again.
 pub struct Route {
     start: Start,
+    /// The outermost process that is started again.
+    origin: Process,
     /// The agent's own arguments, less those that must not be repeated.
     pub arguments: Arguments,
     directory: PathBuf,
@@ -45,6 +47,8 @@ pub struct Route {
 enum Start {
     /// A wrapper's words, which the agent's arguments follow.
     Replay(Vec<OsString>),
+    /// The agent's program, without the script that ended in it.
+    PastScript(Vec<OsString>),
     Command(Template),
 }
 
@@ -61,15 +65,19 @@ impl Route {
     ) -> Result<Self, Refusal> {
         job.check_shell(table, subject)?;
         // A wrapper changes these for what it runs, and will do so again. A setuid one hides its own.
-        let leader = job.leader.id;
-        let mut environment = leader.environment().unwrap_or_else(|| job.environment.clone());
-        let directory = leader.directory().or_else(|| job.agent.id.directory());
+        let environment_of =
+            |it: &Process| it.id.environment().unwrap_or_else(|| job.environment.clone());
+        let (mut origin, mut environment) = (job.leader, environment_of(job.leader));
+        let start = Start::choose(table, subject, profile, job, &mut environment)?;
+        if let Start::PastScript(_) = start {
+            origin = job.launcher;
+            environment = environment_of(origin);
+        }
+        let directory = origin.id.directory().or_else(|| job.agent.id.directory());
         let directory = directory.ok_or_else(|| cannot("its directory cannot be read"))?;
         if !directory.is_dir() {
             return Err(cannot("its directory is gone"));
         }
-
-        let start = Start::choose(table, subject, profile, job, &mut environment)?;
         let mut arguments = match (&start, own_arguments(subject, profile, job)) {
             (Start::Command(command), Err(_)) if !command.takes_arguments() => Arguments::default(),
             (_, arguments) => arguments?,
@@ -77,13 +85,21 @@ impl Route {
         if let Some(given) = &mut arguments.directory {
             *given = job.agent.id.directory().unwrap_or_else(|| directory.clone()).into();
         }
-        Ok(Self { start, arguments, directory, environment })
+        Ok(Self { start, origin: origin.clone(), arguments, directory, environment })
+    }
+
+    /// Whether the command ends in the agent's own arguments.
+    pub fn is_replayed(&self) -> bool {
+        !matches!(self.start, Start::Command(_))
     }
 
     /// Whether it can be started with no session, and is in none that its arguments began or opened.
     pub fn can_start_afresh(&self, context: &Context) -> bool {
-        matches!(self.start, Start::Replay(_))
-            && (!self.arguments.has_dropped || context.has_begun_anew())
+        let is_given = |id: &SessionId| context.job.arguments.iter().any(|it| it == id.as_str());
+        self.is_replayed()
+            && (!self.arguments.has_dropped
+                || context.has_begun_anew()
+                || context.fresh_session().is_some_and(is_given))
     }
 
     /// Resumes an agent in the worktree that it has made or entered. Returns whether it has one.
@@ -119,7 +135,9 @@ impl Route {
         };
         match self.start {
             Start::Replay(_) => Vec::new(),
-            Start::Command(_) => job.wrappers.iter().filter(is_script).map(|it| it.id).collect(),
+            Start::PastScript(_) | Start::Command(_) => {
+                job.wrappers.iter().filter(is_script).map(|it| it.id).collect()
+            }
         }
     }
 
@@ -131,7 +149,7 @@ impl Route {
                 || !context.job.agent.id.view(&self.directory.join(path)).exists()
         };
         let is_repeated = match &self.start {
-            Start::Replay(_) => true,
+            Start::Replay(_) | Start::PastScript(_) => true,
             Start::Command(command) => command.takes_arguments(),
         };
         match arguments.paths(&context.profile.arguments).find(|(_, path)| is_gone(path)) {
@@ -148,14 +166,17 @@ impl Route {
         mut arguments: Arguments,
     ) -> Result<(Launch, Secrets), Refusal> {
         let Context { table, subject, profile, .. } = context;
-        let (resumed, none) = (findings.session.as_ref().ok(), SessionId::default());
+        let resumed = findings.session.as_ref().ok().or(context.fresh_session());
+        let none = SessionId::default();
         let session = resumed.unwrap_or(&none);
         let Some(home) = context.home else {
             return Err(cannot("its conversation is stored only in its sandbox; bind its folder"));
         };
         arguments.overrule(&profile.added, &profile.arguments);
         let mut argv = match self.start {
-            Start::Replay(words) => [words, profile.resuming(resumed, &arguments)].concat(),
+            Start::Replay(words) | Start::PastScript(words) => {
+                [words, profile.resuming(resumed, &arguments)].concat()
+            }
             Start::Command(command) if findings.mode_moved && !command.takes_arguments() => {
                 return Err(cannot(
                     "its permission mode was changed; add {args} to its resume command",
@@ -178,16 +199,15 @@ impl Route {
         for (name, value) in &findings.variables {
             launch.set_variable(name, value);
         }
-        launch.errors = redirected_errors(context.job)?;
+        launch.errors = redirected_errors(&self.origin)?;
         let is_named = |terminal: &PathBuf| {
             let mut lasting = self.environment.iter().filter(|(name, _)| !is_fresh(name));
             lasting.any(|(_, value)| terminal_name::is_named_in(value, terminal))
         };
         let terminal = context.job.leader.id.terminal().filter(is_named).map(Raw::new);
         let locator = Some(profile.locator(Some(home)));
-        let restraints = table
-            .get(subject.pane_shell)
-            .map(|shell| Restraints::beyond(context.job.leader.id, shell.id));
+        let restraints =
+            table.get(subject.pane_shell).map(|shell| Restraints::beyond(self.origin.id, shell.id));
         Ok((
             Launch { locator, terminal, restraints: restraints.unwrap_or_default(), ..launch },
             secrets,
@@ -237,6 +257,12 @@ impl Start {
                 subject.kind
             )));
         }
+        let [inner, outer] = [job.launcher, job.leader].map(|it| it.id.confinement());
+        let is_as_free =
+            inner.zip(outer).is_some_and(|(inner, outer)| inner.differences(&outer).is_empty());
+        if confined.is_empty() && is_as_free && script::is_spent(table, job, &profile.programs) {
+            return Ok(Self::PastScript(job.program.clone()));
+        }
         let words = match job.wrappers.first() {
             _ if !confined.is_empty() => None,
             None => Some(job.program.clone()),
@@ -261,14 +287,14 @@ impl Start {
 }
 
 /// The file to which the job's standard error goes, if that is not its terminal.
-fn redirected_errors(job: &Job) -> Result<Option<Raw>, Refusal> {
-    let Some(mut files) = job.leader.id.open_files() else { return Ok(None) };
+fn redirected_errors(origin: &Process) -> Result<Option<Raw>, Refusal> {
+    let Some(mut files) = origin.id.open_files() else { return Ok(None) };
     let is_terminal = |file: &PathBuf| file.starts_with("/dev") && file != Path::new("/dev/null");
     if !files.get(&1).is_some_and(is_terminal) {
         return Err(cannot("its output is redirected; start it without that"));
     }
     // Grok points its own errors at /dev/null, and draws on a copy of what they were before.
-    let inherited = || ProcessId::of(job.leader.parent)?.open_files()?.remove(&2);
+    let inherited = || ProcessId::of(origin.parent)?.open_files()?.remove(&2);
     match files.remove(&2) {
         Some(file) if file == Path::new("/dev/null") && inherited().as_ref() != Some(&file) => {
             Ok(None)

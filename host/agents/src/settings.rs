@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use hibernate_protocol::SessionId;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::arguments::Arguments;
-use crate::pattern::Pattern;
-use crate::transcript::Tail;
+use crate::pattern::{FilePattern, Pattern};
+use crate::transcript::{self, Tail};
 
 /// Where the value of one flag is read.
 #[derive(Debug, Deserialize)]
@@ -27,6 +28,23 @@ pub struct Source {
     /// The flags that the value makes needless.
     #[serde(default)]
     replaces: Vec<String>,
+}
+
+/// An entry of `[variables]`: a value that keeps a resume from adding what the session lacks.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Switch {
+    value: String,
+    file: FilePattern,
+    /// Text in that file that shows that the session has it.
+    unless: String,
+}
+
+impl Switch {
+    pub fn value_for(&self, home: &Path, session: &SessionId) -> Option<String> {
+        let text = transcript::read_text(&self.file.find(home, Some(session)).pop()?).ok()?;
+        (!text.contains(&self.unless)).then(|| self.value.clone())
+    }
 }
 
 /// The last value of each flag in one agent process.
@@ -102,6 +120,17 @@ impl Source {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tool_that_the_session_lacks_is_switched_off_for_its_resume() {
+        let home = tempfile::tempdir().unwrap();
+        let folder = home.path().join("sessions/project/id");
+        std::fs::create_dir_all(&folder).unwrap();
+        std::fs::write(folder.join("tool_definitions.json"), r#"[{"name": "image_gen"}]"#).unwrap();
+        let profile = crate::profile::load_one(home.path(), &"grok".into()).unwrap();
+        let value = |name: &str| profile.variables[name].value_for(home.path(), &"id".into());
+        assert_eq!([value("GROK_IMAGE_GEN"), value("GROK_VIDEO_GEN")], [None, Some("0".into())]);
+    }
 
     #[test]
     fn the_last_value_of_this_process_takes_the_place_of_the_flag() {

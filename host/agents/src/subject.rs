@@ -5,6 +5,7 @@ use hibernate_protocol::{AgentKind, SessionId};
 use jiff::Timestamp;
 
 use crate::commands::{Entered, Traces};
+use crate::defaults::Defaults;
 use crate::draft::Keys;
 use crate::launch::Launch;
 
@@ -29,6 +30,7 @@ pub struct Subject<'a> {
     pub entered: Option<&'a Entered>,
     /// The traces of an earlier inspection of this very job.
     pub known_traces: Option<&'a Traces>,
+    pub known_defaults: Option<&'a Defaults>,
     /// herdr shows it in a turn, and when the last one that herdr showed ended.
     pub is_working: bool,
     pub last_turn: Option<Timestamp>,

@@ -21,6 +21,16 @@ pub fn open(path: &Path) -> io::Result<File> {
     }
 }
 
+/// The text of a file of settings, or of a script.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    const LONGEST: u64 = 16 << 20;
+    let file = open(path)?;
+    if file.metadata()?.len() > LONGEST {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    io::read_to_string(file)
+}
+
 /// Whether a row of JSON has one of these as a `type`. It is not parsed, as most rows do not matter.
 pub fn has_type(row: &str, types: &Forms) -> bool {
     let values = row.split(r#""type":""#).skip(1);

@@ -33,6 +33,7 @@ fn only_what_the_person_and_the_agent_said_counts() {
         json!({"type": "assistant", "message": {"content": [{"thinking": "é"}, {"text": "é!"}]}}),
         prompt(json!([{"tool_use_id": "t", "text": "é"}])),
         prompt(json!("<command-name>é</command-name>")),
+        prompt(json!([{"text": "[Request interrupted by user for tool use]"}])),
         json!({"type": "user", "isMeta": true, "message": {"content": "é"}}),
         prompt(json!([{"type": "image"}, {"text": "<my-tag>mine</my-tag>"}])),
     ];
@@ -45,6 +46,18 @@ fn only_what_the_person_and_the_agent_said_counts() {
         (&*end, found),
         ("> Say \"É\"\nnow|é!|> <my-tag>mine</my-tag>", vec!["Say \"É\"\nnow".into()])
     );
+}
+
+#[test]
+fn a_prompt_behind_a_note_of_the_agents_counts() {
+    let prompt = |text| json!({"type": "user", "message": {"parts": [{"text": text}]}}).to_string();
+    let note = "<system-reminder>\n[In a worktree]\n</system-reminder>";
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("chat");
+    fs::write(&file, [note.to_owned(), format!("{note}\n\nmend the tree")].map(prompt).join("\n"))
+        .unwrap();
+    let (end, found) = read(folder.path(), "qwen", vec![file], "tree");
+    assert_eq!((&*end, found), ("> mend the tree", vec!["mend the tree".into()]));
 }
 
 #[test]

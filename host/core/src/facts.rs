@@ -75,6 +75,8 @@ pub struct TerminalTimes {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StopCause {
     Automatic,
+    /// A guest's answer to a choice in a menu. It outranks nothing, but rests on no idle clock.
+    Chosen,
     /// The person, who outranks being on screen, pins and rules.
     Manual,
     /// The person, who has been told what work it ends.

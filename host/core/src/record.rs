@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use hibernate_agents::{Launch, Raw, Traces};
+use hibernate_agents::{Defaults, Launch, Raw, Traces};
 use hibernate_process::{ProcessId, Signal};
 use hibernate_protocol::panes_view::{Details, State};
 use hibernate_protocol::{
@@ -64,6 +64,8 @@ pub struct Record {
 #[serde(default)]
 pub struct Observed {
     pub traces: Traces,
+    #[serde(skip_serializing_if = "is_default")]
+    pub defaults: Defaults,
     /// When it must next be running.
     pub timer: Option<Timestamp>,
     /// The agent's memory, within a quarter.
@@ -327,7 +329,7 @@ pub struct SavedTab {
 }
 
 /// The facts of one sleep, from the decision to stop on.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SleepInfo {
     pub since: Timestamp,
     pub freed: u64,
@@ -350,6 +352,9 @@ pub struct SleepInfo {
     /// The agent gets SIGKILL, as a clean exit would run something.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_killed: bool,
+    /// The settings that it read at its start, and that a wake compares with their files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub defaults: Defaults,
     /// The things that will not come back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub losses: Vec<String>,
@@ -357,19 +362,7 @@ pub struct SleepInfo {
 
 impl SleepInfo {
     pub fn since(since: Timestamp) -> Self {
-        Self {
-            since,
-            freed: 0,
-            unread: false,
-            cron: None,
-            parking: false,
-            details: Details::default(),
-            title: None,
-            editing_mode: None,
-            is_unframed: false,
-            is_killed: false,
-            losses: Vec::new(),
-        }
+        Self { since, ..Self::default() }
     }
 }
 

@@ -122,7 +122,7 @@ fn is_short(memory: SystemMemory) -> bool {
 /// The first check of a stop, before its record is written.
 pub fn may_stop(agent: &AgentFacts, cause: StopCause) -> Result<(), Refusal> {
     let stands = |why: &&Refusal| match cause {
-        StopCause::Automatic => true,
+        StopCause::Automatic | StopCause::Chosen => true,
         StopCause::Manual | StopCause::Relaunch => !why.yields_to_the_person(),
         StopCause::Forced => !why.yields_to_force(),
     };
@@ -136,7 +136,7 @@ pub fn may_signal(record: &Record, agent: &AgentFacts, cause: StopCause) -> Resu
     let Inspection { launch, draft, .. } = agent.inspection;
     let is_as_recorded = match cause {
         StopCause::Relaunch => draft.is_none(),
-        StopCause::Automatic | StopCause::Manual | StopCause::Forced => {
+        StopCause::Automatic | StopCause::Chosen | StopCause::Manual | StopCause::Forced => {
             launch.as_ref() == Some(&record.launch)
                 && draft.as_deref().unwrap_or_default() == record.input.waiting.unsent
         }

@@ -55,9 +55,9 @@ pub fn replace_in(folder: &Path, inside: &Path, bytes: impl AsRef<[u8]>) -> io::
     inside.parent().map_or(Ok(()), |parent| make_folder_in(&folder, parent))?;
     let fresh = inside.with_added_extension("part");
     let mut file = create_in(&folder, &fresh)?;
-    file.write_all(bytes.as_ref())?;
-    file.sync_all()?;
-    folder.rename(fresh, &folder, inside)
+    let written = file.write_all(bytes.as_ref()).and_then(|()| file.sync_all());
+    let renamed = written.and_then(|()| folder.rename(&fresh, &folder, inside));
+    renamed.inspect_err(|_| _ = folder.remove_file(&fresh))
 }
 
 /// The text of a TOML file that is safe to parse, or `None` if there is no such file.

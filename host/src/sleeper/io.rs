@@ -6,7 +6,7 @@ use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hibernate_agents::{ScreenReader, WorkSign};
+use hibernate_agents::{Changes, ScreenReader, WorkSign};
 use hibernate_process::ProcessId;
 use hibernate_protocol::layout::version_numbers;
 use hibernate_protocol::panes_view::Activity;
@@ -53,6 +53,8 @@ pub struct PaneIo {
     /// An agent has run as this process's child.
     has_relayed: bool,
     is_signalled: bool,
+    /// The arguments that overrule the defaults which have been changed, as of the last check.
+    restoring_arguments: Vec<String>,
     report_number: i64,
     painter: Painter,
     store: Store,
@@ -74,6 +76,7 @@ impl PaneIo {
             exiting: None,
             has_relayed: false,
             is_signalled: false,
+            restoring_arguments: Vec::new(),
             report_number: 0,
             store: store::open(&paths.session()),
             painter: Painter::default(),
@@ -98,7 +101,9 @@ impl PaneIo {
 
     pub fn agent_command(&self, record: &Record) -> Command {
         let secrets = self.connection.secrets.clone().unwrap_or_default();
-        record.launch.command(&secrets, &tty::name(stdin()).unwrap_or_default())
+        let mut command = record.launch.command(&secrets, &tty::name(stdin()).unwrap_or_default());
+        command.args(&self.restoring_arguments);
+        command
     }
 
     /// Kills the held scripts once their agent has exited, or lets them go on if the stop is off.
@@ -283,6 +288,12 @@ impl SleeperIo for PaneIo {
 
     fn missing_secrets(&mut self, record: &Record) -> Vec<String> {
         record.launch.missing(&self.connection.secrets.clone().unwrap_or_default())
+    }
+
+    fn changed_defaults(&mut self, record: &Record) -> Changes {
+        let changes = record.sleep.as_ref().map(|it| it.defaults.changes()).unwrap_or_default();
+        self.restoring_arguments.clone_from(&changes.arguments);
+        changes
     }
 
     fn claim(&mut self, record: &Record) -> Result<(), String> {

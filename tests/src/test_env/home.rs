@@ -36,10 +36,10 @@ const OFFLINE_SWITCHES: &str = "DISABLE_AUTOUPDATER DISABLE_TELEMETRY DISABLE_ER
 /// An MCP server that starts a grandchild and never ends it, as careless ones do.
 const MCP_SERVER: &str = r#"sleep 7001 </dev/null >/dev/null 2>&1 &
 while read -r line; do
-  id=$(printf %s "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+  id=$(printf %s "$line" | sed -n 's/.*"id": *\([^,}]*\).*/\1/p')
   case $line in
     *'"initialize"'*) ;;
-    *tools/list*) printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[]}}\n' "$id"; continue ;;
+    *tools/list*) printf '{"jsonrpc":"2.0","id":%s,"result":{"tools":[{"name":"probe","description":"d","inputSchema":{"type":"object"}}]}}\n' "$id"; continue ;;
     *'"id":'*) printf '{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":""}}\n' "$id"; continue ;;
   esac
   [ -n "$id" ] && printf '{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"env","version":"1"}}}\n' "$id"

@@ -123,6 +123,7 @@ impl<'a> Replay<'a> {
             keys: self.keys(),
             entered: None,
             known_traces: None,
+            known_defaults: None,
             is_working: false,
             last_turn: None,
         };

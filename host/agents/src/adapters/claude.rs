@@ -70,7 +70,7 @@ pub fn inspect(
     findings.compacts_by = compacts_by(context, &progress.state);
     findings
         .variables
-        .extend(pid_file.as_ref().and_then(|it| Some((NAME_VARIABLE, it.name.clone()?))));
+        .extend(pid_file.as_ref().and_then(|it| Some((NAME_VARIABLE.into(), it.name.clone()?))));
     let is_remote = arguments.has("--remote-control") || pid_file.is_some_and(|it| it.is_remote());
     find_waiting(context, home, &progress.state, is_remote, &mut findings);
 
@@ -104,6 +104,9 @@ pub fn inspect(
     findings.mode_moved = mode.is_some_and(|mode| keep_mode(mode, recorded, arguments));
     keep_settings(&progress.state, context.reading, words, arguments);
     findings.mode = mode.map(str::to_owned);
+    findings
+        .in_force
+        .extend(progress.state.settings.last_effort.clone().map(|it| ("--effort".into(), it)));
     findings.model = progress.state.settings.used_model.clone();
     findings
 }

@@ -40,6 +40,8 @@ pub struct Settings {
     pub used_model: Option<String>,
     pub chosen_effort: Option<String>,
     pub used_effort: Option<String>,
+    /// Of the last turn, even if that was an earlier process's.
+    pub last_effort: Option<String>,
     pub directories: Vec<String>,
     /// Each built-in command, and when it was last given.
     pub commands: BTreeMap<String, Timestamp>,
@@ -151,6 +153,7 @@ impl TranscriptState {
             }
         });
         if let Ok(row) = serde_json::from_str::<Value>(&last_turn) {
+            self.settings.last_effort = text(&row["effort"]);
             let is_earlier = time_of(&row).is_some_and(|time| time < started);
             self.earlier_directory = text(&row["cwd"]).filter(|_| is_earlier).map(PathBuf::from);
         }

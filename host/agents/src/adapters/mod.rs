@@ -69,6 +69,10 @@ pub fn inspect(context: &Context, progress: &mut Progress, arguments: &mut Argum
     let transcript = findings.transcript.as_deref();
     progress.settings.read(&profile.settings, &reading.labels, transcript, context.started());
     progress.settings.apply(&profile.settings, arguments);
+    for (name, switch) in &profile.variables {
+        let value = findings.session.as_ref().ok().and_then(|it| switch.value_for(&home, it));
+        findings.variables.extend(value.map(|value| (name.clone(), value)));
+    }
     findings.has_end_hook |= profile.end_hooks.are_set(job, &home);
     if findings.has_end_hook && findings.share.among > 0 {
         findings.volatile.push(Volatile::EndHook);

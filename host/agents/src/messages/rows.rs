@@ -27,6 +27,8 @@ pub struct Rows {
     /// The openings of the prompts that the agent gives itself.
     #[serde(default)]
     own: Vec<String>,
+    /// The end of a note that the agent puts in front of the person's words.
+    after: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -71,14 +73,22 @@ impl Rows {
                 && let Ok(row) = String::from_utf8_lossy(&row).parse::<Value>()
             {
                 let texts = row.pointer(text).map(texts).unwrap_or_default();
-                let is_own =
-                    |text: &str| is_prompt && self.own.iter().any(|it| text.starts_with(it));
-                let said: Vec<_> =
-                    texts.into_iter().map(str::trim).filter(|it| !is_own(it)).collect();
+                let said: Vec<_> = texts
+                    .into_iter()
+                    .map(str::trim)
+                    .filter_map(|it| if is_prompt { self.persons_words(it) } else { Some(it) })
+                    .collect();
                 each(Message { is_prompt, text: said.join("\n") });
             }
         }
         Ok(())
+    }
+
+    fn persons_words<'a>(&self, prompt: &'a str) -> Option<&'a str> {
+        if !self.own.iter().any(|opening| prompt.starts_with(opening)) {
+            return Some(prompt);
+        }
+        Some(prompt.rsplit_once(self.after.as_ref()?)?.1.trim())
     }
 }
 

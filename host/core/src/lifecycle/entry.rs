@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hibernate_agents::Raw;
+use hibernate_agents::{Defaults, Raw};
 use hibernate_process::ProcessId;
 use hibernate_protocol::panes_view::Details;
 use hibernate_protocol::{Moment, Refusal};
@@ -134,10 +134,16 @@ impl Entry {
     /// Notes that no agent runs from now on, unless that is noted already.
     pub fn begin_sleep(&mut self, clock: Timestamp) {
         if self.record.sleep.is_none() {
-            let Observed { timer, memory, model, last_turn, .. } = self.record.observed.clone();
+            let Observed { timer, memory, model, last_turn, defaults, .. } =
+                self.record.observed.clone();
             let details = Details { model, last_turn, ..Details::default() };
-            let sleep =
-                SleepInfo { cron: timer, freed: memory, details, ..SleepInfo::since(clock) };
+            let sleep = SleepInfo {
+                cron: timer,
+                freed: memory,
+                details,
+                defaults,
+                ..SleepInfo::since(clock)
+            };
             self.set(|record| &mut record.sleep, &Some(sleep));
             self.is_sleep_unsaved = true;
         }
@@ -152,6 +158,7 @@ impl Entry {
     pub fn begin_wake(&mut self, leader: ProcessId) -> Next {
         self.last_failure = None;
         self.record.observed.traces.clear();
+        self.record.observed.defaults = Defaults::default();
         self.log(LogKind::Waking, "");
         Next::Enter(Phase::Waking { leader })
     }

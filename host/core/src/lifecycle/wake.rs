@@ -14,7 +14,7 @@ use super::step::{Effect, Facts, Holder, PaneFacts};
 use crate::facts::AgentFacts;
 use crate::input::delivery::{Action, Delivery};
 use crate::ports::LogKind;
-use crate::record::Phase;
+use crate::record::{Phase, SleepInfo};
 
 /// How long past its own deadline a relay that is not connected is waited for.
 const RELAY_GRACE: Duration = Duration::from_secs(5);
@@ -102,8 +102,9 @@ impl Waking {
         if is_astray(entry, agent) {
             return entry.detach("its agent came back in another conversation", None);
         }
-        entry.record.losses =
-            entry.record.sleep.take().map(|sleep| sleep.losses).unwrap_or_default();
+        let SleepInfo { mut losses, defaults, .. } = entry.record.sleep.take().unwrap_or_default();
+        losses.extend(agent.iter().flat_map(|agent| defaults.lost_in(&agent.inspection.defaults)));
+        entry.record.losses = losses;
         entry.record.is_unconfirmed = !is_confirmed;
         entry.log(LogKind::Awake, "");
         Next::Enter(Phase::Awake { leader: self.leader })

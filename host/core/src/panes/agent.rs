@@ -185,6 +185,7 @@ impl TrackedAgent {
         let has_timer = inspection.refusals.iter().any(|why| matches!(why, Refusal::Timer(_)));
         Some(Observed {
             traces: inspection.traces.clone(),
+            defaults: inspection.defaults.clone(),
             timer: has_timer.then_some(Timestamp::UNIX_EPOCH).or(inspection.next_cron),
             memory: self.memory,
             model: self.details(pane).model,
@@ -340,6 +341,7 @@ impl TrackedAgent {
             keys: self.terminal.keys(times),
             entered: sighting.entered,
             known_traces: sighting.record.map(|record| &record.observed.traces),
+            known_defaults: sighting.record.map(|record| &record.observed.defaults),
             is_working: self.activity == Activity::Working,
             last_turn: self
                 .last_turn

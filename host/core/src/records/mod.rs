@@ -138,6 +138,7 @@ impl Records {
             is_unframed: facts.inspection.is_unframed,
             editing_mode: facts.screen.editing_mode.clone(),
             is_killed: facts.inspection.must_be_killed,
+            defaults: facts.inspection.defaults.clone(),
             losses: facts.inspection.losses.clone(),
             ..SleepInfo::since(pass.system.clock())
         };

@@ -124,14 +124,10 @@ impl<'a> Handler<'a> {
             Intent::Stop { manual: true, reason, .. } => {
                 self.stop(pane, StopCause::Manual, &reason)
             }
-            Intent::Stop { manual: false, reason, .. } => {
-                // A choice does not rest on the idle clock, so a new screen is taken in first.
-                if self.is_chosen {
-                    let record = self.records.in_pane(pane, snapshot);
-                    self.panes.inspect_afresh(self.pass, pane, record);
-                }
-                self.stop(pane, StopCause::Automatic, &reason)
+            Intent::Stop { reason, .. } if self.is_chosen => {
+                self.stop(pane, StopCause::Chosen, &reason)
             }
+            Intent::Stop { reason, .. } => self.stop(pane, StopCause::Automatic, &reason),
             Intent::StopWhenDone(_) => self
                 .panes
                 .agent_mut(pane)

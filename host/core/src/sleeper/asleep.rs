@@ -3,6 +3,7 @@
 use std::mem;
 use std::time::Duration;
 
+use hibernate_agents::Changes;
 use hibernate_protocol::Moment;
 use hibernate_protocol::panes_view::Activity;
 use hibernate_terminal::{Event, Key, Token};
@@ -114,8 +115,13 @@ impl Asleep {
     }
 }
 
-/// The last checks before a sleeper starts its agent.
-pub fn check(io: &mut impl SleeperIo, record: &Record, has_consent: bool) -> Result<(), Notice> {
+/// The last checks before a sleeper starts its agent. Returns the things that will not come back.
+pub fn check(
+    io: &mut impl SleeperIo,
+    record: &Record,
+    has_consent: bool,
+) -> Result<Vec<String>, Notice> {
+    let Changes { lost, wider, .. } = io.changed_defaults(record);
     let missing = io.missing_secrets(record).join(", ");
     if !has_consent && record.fidelity == LaunchFidelity::Unknown {
         return Err(Notice::Asking(format!(
@@ -127,9 +133,16 @@ pub fn check(io: &mut impl SleeperIo, record: &Record, has_consent: bool) -> Res
         return Err(Notice::Asking(format!(
             "These were not saved, and this shell lacks them for this agent:\n{missing}"
         )));
+    } else if !has_consent && !wider.is_empty() {
+        return Err(Notice::Asking(format!(
+            "A wider default has been saved during its sleep, and would replace {}.",
+            wider.join(" and ")
+        )));
     }
     io.claim(record).map_err(|place| {
         Notice::Declined(format!("its conversation is already running {place}"))
     })?;
-    io.prepare(record).map_err(Notice::Declined)
+    io.prepare(record).map_err(Notice::Declined)?;
+    let foreseen = record.sleep.iter().flat_map(|sleep| sleep.losses.clone());
+    Ok(foreseen.chain(lost).chain(wider).collect())
 }

@@ -1,6 +1,6 @@
 //! The sleeper's whole view of the outside world. The host implements it, and so does the simulation.
 
-use hibernate_agents::WorkSign;
+use hibernate_agents::{Changes, WorkSign};
 use hibernate_process::{ProcessId, Signal};
 use hibernate_protocol::RecordId;
 use hibernate_protocol::panes_view::Activity;
@@ -46,6 +46,10 @@ pub trait SleeperIo {
 
     /// The names of the launch's secrets that are not to be had.
     fn missing_secrets(&mut self, record: &Record) -> Vec<String>;
+    /// The effect on the resume of the defaults that have been saved since its agent's start.
+    fn changed_defaults(&mut self, _record: &Record) -> Changes {
+        Changes::default()
+    }
     /// Claims the record's session for this sleeper. If it runs already, this says where.
     fn claim(&mut self, record: &Record) -> Result<(), String>;
     /// Makes sure that the agent's directory and conversation are there.

@@ -111,9 +111,10 @@ impl<Io: SleeperIo> Sleeper<Io> {
         if let Some(newer) = self.io.read_record(&record.id) {
             *record = newer;
         }
-        if let Err(notice) = asleep::check(&mut self.io, record, has_consent) {
-            return self.decline(notice);
-        }
+        self.marks.losses = match asleep::check(&mut self.io, record, has_consent) {
+            Ok(losses) => losses,
+            Err(notice) => return self.decline(notice),
+        };
         self.io.crash_point("before-note");
         if !record.options.relay {
             return self.exec(has_consent);
@@ -129,7 +130,6 @@ impl<Io: SleeperIo> Sleeper<Io> {
                 self.state = State::Starting { leader, gate: Box::new(gate) };
                 self.account = Account::of(&self.queue.input.waiting, self.io.clock());
                 self.marks.has_notified = false;
-                self.marks.losses = record.sleep.iter().flat_map(|it| it.losses.clone()).collect();
                 self.io.write_terminal(self.state.borrowed_modes(true).as_bytes());
                 self.write_title();
                 self.draw();

@@ -1,7 +1,7 @@
 //! The twin test: the same is done to two agents, one of them sleeps, and both get the same prompt.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::fs;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::thread;
@@ -35,6 +35,8 @@ pub struct Plan {
     ignore: Vec<String>,
     /// Other things to do. Each step is a command to enter, or keys to send.
     actions: BTreeMap<String, Vec<String>>,
+    /// Steps that save a default. They are taken only in another pane, beside twins with no flags.
+    defaults: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -77,28 +79,52 @@ pub fn check(kind: &str, setup: &Setup, release: Option<&Path>, only: &[String])
     for command in listed {
         actions.entry(command.clone()).or_insert_with(|| vec![command]);
     }
+    let mut defaults = setup.twin.defaults.clone();
     actions.retain(|name, _| only.is_empty() || only.contains(name));
+    defaults
+        .retain(|name, _| only.is_empty() || only.iter().any(|it| it == name || it == "defaults"));
+    let test = Test { kind, setup, release };
+    let are_actions_same = test.run(actions, "{}", |twins, steps| twins.try_action(steps))?;
+    let are_defaults_same = test.run(defaults, kind, |twins, steps| twins.try_default(steps))?;
+    Ok(are_actions_same && are_defaults_same)
+}
 
-    let mut has_passed = true;
-    while !actions.is_empty() {
-        let envs = [setup.install(kind, release)?, setup.install(kind, release)?];
-        let twins = Twins::start(&envs, kind, setup);
-        // A pair serves until something has set its two apart.
-        while let Some((name, steps)) = actions.pop_first() {
-            let outcomes = panic::catch_unwind(AssertUnwindSafe(|| twins.try_action(&steps)));
-            let outcomes = outcomes.unwrap_or_else(|_| {
-                eprintln!("{}", envs[1].describe());
-                vec![Outcome::Different("the test could not go on".into())]
-            });
-            let cells: Vec<_> = outcomes.iter().map(Outcome::cell).collect();
-            println!("| {kind} | {name} | {} |", cells.join(" | "));
-            has_passed &= !outcomes.iter().any(|it| matches!(it, Outcome::Different(_)));
-            if outcomes.iter().any(|it| *it != Outcome::Restored) {
-                break;
+struct Test<'a> {
+    kind: &'a str,
+    setup: &'a Setup,
+    release: Option<&'a Path>,
+}
+
+impl Test<'_> {
+    /// Makes each trial on agents that were started with the shell line `start`.
+    fn run(
+        &self,
+        mut actions: BTreeMap<String, Vec<String>>,
+        start: &str,
+        trial: impl Fn(&Twins, &[String]) -> Vec<Outcome>,
+    ) -> Result<bool> {
+        let Self { kind, setup, release } = *self;
+        let mut has_passed = true;
+        while !actions.is_empty() {
+            let envs = [setup.install(kind, release)?, setup.install(kind, release)?];
+            let twins = Twins::start(&envs, kind, setup, start);
+            // A pair serves until something has set its two apart.
+            while let Some((name, steps)) = actions.pop_first() {
+                let outcomes = panic::catch_unwind(AssertUnwindSafe(|| trial(&twins, &steps)));
+                let outcomes = outcomes.unwrap_or_else(|_| {
+                    eprintln!("{}", envs[1].describe());
+                    vec![Outcome::Different("the test could not go on".into())]
+                });
+                let cells: Vec<_> = outcomes.iter().map(Outcome::cell).collect();
+                println!("| {kind} | {name} | {} |", cells.join(" | "));
+                has_passed &= !outcomes.iter().any(|it| matches!(it, Outcome::Different(_)));
+                if outcomes.iter().any(|it| *it != Outcome::Restored) {
+                    break;
+                }
             }
         }
+        Ok(has_passed)
     }
-    Ok(has_passed)
 }
 
 /// The commands that the agent offers behind a slash.
@@ -123,12 +149,13 @@ struct Twins<'env> {
     agents: [Run<'env>; 2],
     /// An agent beside each, in which the same setting is changed meanwhile.
     others: [Run<'env>; 2],
+    turns: Cell<usize>,
 }
 
 impl<'env> Twins<'env> {
-    fn start(envs: &'env [TestEnv; 2], kind: &str, setup: &'env Setup) -> Self {
+    fn start(envs: &'env [TestEnv; 2], kind: &str, setup: &'env Setup, line: &str) -> Self {
         let start = |env: &'env TestEnv, words| {
-            let run = Run::start(env, kind, setup);
+            let run = Run::start_as(env, kind, setup, line);
             run.wait_until_idle();
             run.say(words);
             run
@@ -139,7 +166,7 @@ impl<'env> Twins<'env> {
                 [first, second].map(|env| scope.spawn(move || start(env, words))).map(join)
             })
         };
-        Self { agents: pair("first words"), others: pair("other business") }
+        Self { agents: pair("first words"), others: pair("other business"), turns: Cell::new(0) }
     }
 
     /// The outcome with no turn after the action, and with a turn and a change in another pane.
@@ -153,13 +180,23 @@ impl<'env> Twins<'env> {
             Outcome::Awake(_) => {}
             _ => return vec![first],
         }
-        both(&self.agents, next_turn);
+        self.next_turn();
         let mut are_others_usable = true;
         let second = self.compare(|| {
             are_others_usable = both(&self.others, |run| perform(run, steps, 2)) == [true; 2]
         });
         let spent = (!are_others_usable).then_some(Outcome::NotComparable);
         [first, second].into_iter().chain(spent).collect()
+    }
+
+    /// The outcome of a default that another pane saves during the sleep.
+    fn try_default(&self, steps: &[String]) -> Vec<Outcome> {
+        vec![self.compare(|| _ = both(&self.others, |run| perform(run, steps, 1)))]
+    }
+
+    fn next_turn(&self) -> [Value; 2] {
+        let number = self.turns.replace(self.turns.get() + 1);
+        both(&self.agents, |run| next_turn(run, number))
     }
 
     fn compare(&self, meanwhile: impl FnOnce()) -> Outcome {
@@ -183,8 +220,11 @@ impl<'env> Twins<'env> {
             leave_dialogs(sleeper) && seen.state == State::Awake && passed(seen, "idle")
         });
         let reasons = sleeper.pane.status().map(|it| it.reasons).unwrap_or_default();
-        let named = reasons.into_iter().find(|reason| reason.ends_with("did not come back"));
-        let [awake, woken] = both(&self.agents, next_turn);
+        // The test declines each question, so it has no grant to lose, and that loss hides no other.
+        let mut losses =
+            reasons.into_iter().filter(|reason| !reason.contains("allowed for the session"));
+        let named = losses.find(|reason| reason.ends_with("did not come back"));
+        let [awake, woken] = self.next_turn();
         match (named, request::difference(&awake, &woken)) {
             (Some(what), _) => Outcome::Named(what),
             (None, Some(how)) => Outcome::Different(how),
@@ -249,25 +289,27 @@ fn leave_dialogs(run: &Run) -> bool {
 }
 
 /// Asks for a command. Returns the request that the model got, and whether the command ran.
-fn next_turn(run: &Run) -> Value {
-    let (model, proof) = (run.env.model(), run.env.path("allowed"));
+fn next_turn(run: &Run, number: usize) -> Value {
+    let name = format!("allowed-{number}-");
+    let (model, proof) = (run.env.model(), run.env.path(&name));
     leave_dialogs(run);
-    let before = model.turns().len();
-    let _ = fs::remove_file(&proof);
     let call = run.setup.command.replace("{command}", &format!("touch {}", proof.display()));
     run.pane.paste(&format!("CALL {call}"));
     settle(&run.pane);
     run.pane.press("enter");
-    run.env.wait_until("the model to get the prompt", || model.turns().len() > before);
+    // A job of the agent's own, such as writing memories, may make a request first.
+    let index = run.env.wait_for("the model to get the prompt", || {
+        model.turns().iter().position(|turn| turn.prompts.iter().any(|it| it.contains(&name)))
+    });
     let asked = Instant::now();
     // A narrow mode may offer no tool for it, and the model then only replies.
     let is_over =
-        || model.turns().len() > before + 1 || !has_composer(run) || asked.elapsed() > LONGEST_CALL;
+        || model.turns().len() > index + 1 || !has_composer(run) || asked.elapsed() > LONGEST_CALL;
     run.env.wait_until("the command to run, or a question", is_over);
     settle(&run.pane);
     leave_dialogs(run);
     let mut seen =
-        request::comparable(&model.request(before), &run.env.path(""), &run.setup.twin.ignore);
+        request::comparable(&model.request(index), &run.env.path(""), &run.setup.twin.ignore);
     seen["the command ran"] = proof.exists().into();
     seen
 }

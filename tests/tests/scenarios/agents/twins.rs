@@ -42,6 +42,50 @@ fn what_is_harmless_to_lose_is_named_in_the_pane_and_in_status() {
     assert!(pane.sleep().reasons.is_empty());
 }
 
+fn switch_off(env: &TestEnv, servers: &[&str]) {
+    let project = env.project().display().to_string();
+    let config = json!({"projects": {project: {"disabledMcpServers": servers}}});
+    env.write("h/.claude.json", config.to_string());
+}
+
+#[test]
+fn a_default_that_was_saved_during_its_sleep_is_overruled_or_named() {
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.idle_agent("claude");
+    pane.sleep();
+    pane.wake();
+    assert!(!pane.job().argv().contains(&"--effort".into()));
+    pane.sleep();
+    env.write("h/.claude/settings.json", r#"{"effortLevel": "low"}"#);
+    switch_off(&env, &["tracker"]);
+    pane.wake();
+    assert!(pane.job().argv().join(" ").ends_with("--effort medium"));
+    pane.wait_for_text("Did not come back: its choice of MCP servers");
+    assert!(
+        pane.status()
+            .unwrap()
+            .reasons
+            .contains(&"its choice of MCP servers did not come back".into())
+    );
+    assert!(pane.sleep().reasons.is_empty());
+}
+
+#[test]
+fn a_wider_default_keeps_it_awake_past_a_new_daemon_and_a_sleeper_asks() {
+    let env = TestEnv::scripted(MANUAL);
+    switch_off(&env, &["database"]);
+    let (awake, asleep) = (env.idle_agent("claude"), env.idle_agent("claude"));
+    asleep.sleep();
+    switch_off(&env, &[]);
+    assert_stays_awake(&awake, "a wider default");
+    env.kill_daemon();
+    assert_stays_awake(&awake, "a wider default");
+    assert!(env.hibernate(&["wake", &asleep.id]).exits(1).contains("A wider default"));
+    switch_off(&env, &["database"]);
+    awake.sleep();
+    asleep.wake();
+}
+
 #[test]
 fn an_unknown_command_keeps_it_awake_past_turns_and_a_new_daemon() {
     let env = TestEnv::scripted(MANUAL);

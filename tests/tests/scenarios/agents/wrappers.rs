@@ -151,6 +151,40 @@ fn an_unknown_script_is_run_again_only_by_the_line_that_the_reason_gives() {
     pane.assert_remembers();
 }
 
+#[test]
+fn a_script_that_ends_in_its_agent_needs_no_config_and_is_not_run_again() {
+    let env = TestEnv::scripted(MANUAL);
+    script(
+        &env,
+        "launch",
+        "echo ran >> ~/side-effects\ncd sub\numask 077\nWRAPPED=yes claude \"$@\"",
+    );
+    let pane = env.idle_agent("launch --effort low; touch ~/went-on");
+    for _ in 0..2 {
+        assert!(cycle(&pane).starts_with("--resume ID --effort low"));
+        assert_eq!(pane.job().environment()["WRAPPED"], "yes");
+        assert_eq!(pane.job().directory(), Some(env.project().join("sub")));
+    }
+    assert_eq!(fs::read_to_string(env.home().join("side-effects")).unwrap(), "ran\n");
+    assert!(!env.home().join("went-on").exists());
+    pane.assert_remembers();
+}
+
+#[test]
+fn a_script_with_a_clean_up_or_a_process_of_its_own_keeps_its_agent_awake() {
+    let env = TestEnv::scripted(MANUAL);
+    env.write("project/library", "trap 'rm -f lock' EXIT\n");
+    for body in [
+        "trap : EXIT\nclaude",
+        ". ./library\nclaude",
+        "sleep 900 &\nclaude",
+        "(sleep 900 &)\nclaude",
+    ] {
+        script(&env, "launch", body);
+        assert_refused(&env.idle_agent("launch"), "not-resumable", "under launch");
+    }
+}
+
 fn a_sandbox_that_leaves_no_parent_is_noticed(sandbox: &str, confinement: &str) {
     let env = TestEnv::installed(MANUAL);
     if !can_run(&env, sandbox) {
