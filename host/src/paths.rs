@@ -131,7 +131,8 @@ impl Paths {
     /// The paths of the session whose pane this process is in, if that has had a daemon.
     pub fn of_this_pane() -> Option<Self> {
         variable("HERDR_PANE_ID")?;
-        let (socket, found) = (variable("HERDR_SOCKET_PATH")?, Self::find(None).ok()?);
+        let socket = variable("HERDR_SOCKET_PATH")?;
+        let found = Self::find(None).ok()?;
         let beside_copy = env::current_exe().ok()?.ancestors().nth(2).map(Path::to_owned);
         let states = beside_copy.into_iter().chain([found.state.clone()]);
         let sessions = states.flat_map(|state| Self { state, ..found.clone() }.all_sessions());
@@ -180,7 +181,8 @@ impl Paths {
     /// Puts this program at `binary()`, and returns whether it was not there already. It is a copy
     /// and no link, so that overwriting the installed file cannot reach running sleepers.
     pub fn install_binary(&self) -> Result<bool> {
-        let (running, stable) = (env::current_exe()?, self.binary());
+        let running = env::current_exe()?;
+        let stable = self.binary();
         let stamp = |path: &Path| fs::metadata(path).and_then(|m| Ok((m.len(), m.modified()?)));
         match (stamp(&running), stamp(&stable)) {
             (Ok(ours), Ok(theirs)) if ours == theirs && !is_link_to(&running, &stable) => {

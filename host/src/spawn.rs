@@ -82,7 +82,8 @@ pub fn ensure(paths: &Paths) -> Result<Client> {
     }
     let started = Instant::now();
     for attempt in 0.. {
-        let (answering, is_late) = (running_build(paths), started.elapsed() > START_LIMIT);
+        let answering = running_build(paths);
+        let is_late = started.elapsed() > START_LIMIT;
         // The daemon that was told to quit still answers for a moment.
         if answering.is_some() && (answering != running || is_late) {
             break;

@@ -72,9 +72,11 @@ impl Snapshot {
         patterns: &[String],
         seen: &Explanation,
     ) -> Self {
-        let (home, root) = (pane.env.home(), pane.env.path(""));
+        let home = pane.env.home();
+        let root = pane.env.path("");
         let agent = seen.processes.iter().find(|row| row.is_agent).expect("an agent").pid;
-        let (pid, today) = (agent.to_string(), jiff::Timestamp::now().strftime("%FT").to_string());
+        let pid = agent.to_string();
+        let today = jiff::Timestamp::now().strftime("%FT").to_string();
         let root = root.to_string_lossy();
         let rooted = |text: &str| text.replace(root.trim_end_matches('/'), ROOT);
         let below_home = |path: &Path| {

@@ -62,7 +62,8 @@ impl Terminal {
     /// Takes over the master side of a terminal that is already in use.
     pub fn adopt(master: File) -> io::Result<Self> {
         let size = termios::tcgetwinsize(&master)?;
-        let (rows, columns) = (nonzero(size.ws_row), nonzero(size.ws_col));
+        let rows = nonzero(size.ws_row);
+        let columns = nonzero(size.ws_col);
         let emulator = Emulator::new_with_callbacks(rows, columns, SCROLLBACK, Modes::default());
         let (keyboard, typed) = mpsc::channel::<Vec<u8>>();
         let terminal =
@@ -73,7 +74,8 @@ impl Terminal {
             typed.iter().try_for_each(|bytes| master.upgrade()?.as_ref().write_all(&bytes).ok())
         });
         let master = Arc::downgrade(&terminal.master);
-        let (emulator, keyboard) = (terminal.emulator.clone(), terminal.keyboard.clone());
+        let emulator = terminal.emulator.clone();
+        let keyboard = terminal.keyboard.clone();
         thread::spawn(move || display(&master, &emulator, &keyboard));
         Ok(terminal)
     }

@@ -153,7 +153,8 @@ impl Grammar {
     pub fn parse(&self, words: &[OsString]) -> Result<Arguments, Obstacle> {
         let mut found = Arguments::default();
         let mut rest: Vec<OsString> = words.iter().rev().cloned().collect();
-        let (mut only_positionals, mut may_be_command) = (false, true);
+        let mut only_positionals = false;
+        let mut may_be_command = true;
         while let Some(word) = rest.pop() {
             if word == "--" && !only_positionals {
                 only_positionals = true;

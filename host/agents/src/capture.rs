@@ -64,7 +64,8 @@ impl Sorter<'_> {
         shell: &Environment,
     ) -> (Launch, Secrets) {
         let mut secrets = Secrets::default();
-        let (mut variables, mut assigned) = (Vec::new(), Vec::new());
+        let mut variables = Vec::new();
+        let mut assigned = Vec::new();
         for (raw_name, value) in environment.iter().filter(|(name, _)| !describes_the_pane(name)) {
             let name = raw_name.to_string_lossy();
             let is_fresh = listed(FRESH, &name) && !self.config.save_env.contains(&name);

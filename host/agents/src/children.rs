@@ -149,7 +149,8 @@ mod tests {
 
     /// The verdict on one child after each sample: its time, the child's time, and whether it runs.
     fn verdicts(samples: &[(u64, u64, bool)]) -> String {
-        let (start, mut watch) = (Instant::now(), CpuWatch::default());
+        let start = Instant::now();
+        let mut watch = CpuWatch::default();
         let mut child = Process::read(std::process::id()).unwrap();
         let verdict = |&(at, cpu, running): &(u64, u64, bool)| {
             child.cpu = Duration::from_millis(cpu);

@@ -239,7 +239,8 @@ mod tests {
     /// How many losses are named, and how many keep it awake.
     fn judge(entered: &Entered, screen: &str, turn: i64, traces: &mut Traces) -> (usize, usize) {
         let reading = &Reading { history: vec![screen.into()], ..Reading::default() };
-        let (turn, logged) = (Some(at(turn)), &BTreeMap::new());
+        let turn = Some(at(turn));
+        let logged = &BTreeMap::new();
         let evidence = Evidence {
             entered: Some(entered),
             logged,
@@ -270,7 +271,8 @@ mod tests {
 
     #[test]
     fn a_later_prompt_changes_no_verdict_on_an_unlisted_command() {
-        let (before, after) = (entered(&[("x", 5)], None), entered(&[("x", 5)], Some(20)));
+        let before = entered(&[("x", 5)], None);
+        let after = entered(&[("x", 5)], Some(20));
         for (first_turn, refusals) in [(1, 1), (6, 0)] {
             let traces = &mut Traces::new();
             judge(&before, "", first_turn, traces);

@@ -34,6 +34,9 @@ pub struct Source {
     pointer: Option<String>,
     pattern: Option<Pattern>,
     wider_by: Option<Change>,
+    /// With no value in the file, the agent allows all that a list could name.
+    #[serde(default)]
+    empty_means_all: bool,
     /// The flag that overrules the file.
     flag: Option<String>,
     /// The agent's own commands that change both the file and the running agent.
@@ -57,6 +60,7 @@ struct Setting {
     pointers: Vec<String>,
     pattern: Option<String>,
     wider_by: Option<Change>,
+    empty_means_all: bool,
     values: BTreeSet<String>,
     /// The arguments that bring it back once the file says otherwise.
     arguments: Vec<String>,
@@ -145,6 +149,7 @@ impl Source {
             pointers: pointers.collect(),
             pattern: self.pattern.as_ref().map(|it| it.0.as_str().to_owned()),
             wider_by: self.wider_by,
+            empty_means_all: self.empty_means_all,
             values: BTreeSet::new(),
             arguments: Vec::new(),
         };
@@ -175,6 +180,8 @@ impl Setting {
 
     fn is_widened_by(&self, values: &BTreeSet<String>) -> bool {
         match self.wider_by {
+            _ if self.empty_means_all && self.values.is_empty() => false,
+            _ if self.empty_means_all && values.is_empty() => true,
             Some(Change::Gain) => !values.is_subset(&self.values),
             Some(Change::Loss) => !values.is_superset(&self.values),
             None => false,
@@ -239,5 +246,35 @@ impl Defaults {
         Some(Refusal::NotResumable(format!(
             "{what} would be lost, as a wider default has been saved since its start\nit sleeps again once it is restarted"
         )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_list_is_the_narrowest_unless_it_means_all() {
+        let set = |words: &str| words.split_whitespace().map(str::to_owned).collect();
+        for (empty_means_all, old, new, is_wider) in [
+            (false, "", "a", true),
+            (false, "a", "", false),
+            (true, "", "a", false),
+            (true, "a", "", true),
+            (true, "a", "a b", true),
+            (true, "a b", "a", false),
+        ] {
+            let setting = Setting {
+                what: String::new(),
+                file: Raw::new(""),
+                pointers: Vec::new(),
+                pattern: None,
+                wider_by: Some(Change::Gain),
+                empty_means_all,
+                values: set(old),
+                arguments: Vec::new(),
+            };
+            assert_eq!(setting.is_widened_by(&set(new)), is_wider, "{old:?} to {new:?}");
+        }
     }
 }

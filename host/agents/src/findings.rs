@@ -27,6 +27,8 @@ pub struct Findings {
     pub mode_moved: bool,
     /// A turn that is running is among `refusals`.
     pub tells_turns: bool,
+    /// Its own log shows the end of all its work.
+    pub has_ended_work: bool,
     pub turn_began: Option<Timestamp>,
     /// When it last had a prompt, by a file other than its transcript.
     pub prompted_at: Option<Timestamp>,
@@ -63,6 +65,7 @@ impl Findings {
             model: None,
             mode_moved: false,
             tells_turns: false,
+            has_ended_work: false,
             turn_began: None,
             prompted_at: None,
             commands: BTreeMap::new(),

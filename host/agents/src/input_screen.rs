@@ -90,7 +90,8 @@ impl InputScreen {
     /// moves what was there.
     pub fn has_grown_since(&self, earlier: &Self) -> bool {
         const END: usize = 200;
-        let (now, before) = (letters(&self.conversation), letters(&earlier.conversation));
+        let now = letters(&self.conversation);
+        let before = letters(&earlier.conversation);
         let end = &now[now.floor_char_boundary(now.len().saturating_sub(END))..];
         !before.contains(end) && (before.is_empty() || !now.ends_with(&before))
     }

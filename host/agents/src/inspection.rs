@@ -40,6 +40,8 @@ pub struct Inspection {
     pub settled: bool,
     /// The agent's own files say whether a turn is running, so herdr's word is not needed.
     pub tells_turns: bool,
+    /// Its own log shows the end of all its work.
+    pub has_ended_work: bool,
     /// The profile does not recognise the composer, so a wake cannot wait for that.
     pub is_unframed: bool,
     pub version: Option<String>,
@@ -58,6 +60,8 @@ pub struct Inspection {
     pub losses: Vec<String>,
     /// The commands that would end with it, with no secret. Only the person may be shown them.
     pub jobs: Vec<String>,
+    /// The refusals that `waive` would lift.
+    pub waivable: Vec<Refusal>,
     pub share: Share,
     pub refusals: Vec<Refusal>,
 }
@@ -79,6 +83,7 @@ impl Inspection {
             tree: vec![agent],
             settled: true,
             tells_turns: false,
+            has_ended_work: false,
             is_unframed: false,
             version: None,
             drift: None,
@@ -99,6 +104,7 @@ impl Inspection {
             defaults: Defaults::default(),
             losses: Vec::new(),
             jobs: Vec::new(),
+            waivable: Vec::new(),
             share: Share::default(),
             refusals: Vec::new(),
         }

@@ -98,6 +98,9 @@ impl Inspector<'_> {
         found.refusals.extend(reading.shows_turn.then_some(Refusal::Working));
         let listens = profile.arguments.listen.iter().any(|flag| arguments.has(flag));
         findings.volatile.extend(listens.then_some(Volatile::Listener));
+        if let Some(shell) = &profile.tool_shell {
+            shell.inspect(context, &mut findings);
+        }
         let can_append = route.as_ref().is_ok_and(Route::is_replayed);
         found.defaults = followed.defaults.update(context, &findings, &arguments, can_append);
         found.refusals.extend(found.defaults.check());
@@ -172,6 +175,7 @@ fn describe(job: &Job, findings: &Findings, arguments: &Arguments) -> Inspection
         next_cron: findings.next_cron,
         compacts_by: findings.compacts_by,
         tells_turns: findings.tells_turns,
+        has_ended_work: findings.has_ended_work,
         share: findings.share.clone(),
         details: Details {
             branch: agent.directory().and_then(|it| branch::of(&agent.view(&it))),
@@ -202,7 +206,8 @@ fn check_work(
     volatile.extend(reading.shows_timer.then_some(Volatile::WakeUp));
     volatile.dedup();
     volatile.retain(|kind| !profile.config.waive.contains(kind));
-    found.refusals.extend(volatile.iter().map(|kind| kind.refusal(subject.kind)));
+    found.waivable = volatile.iter().map(|kind| kind.refusal(subject.kind)).collect();
+    found.refusals.extend_from_slice(&found.waivable);
     found.refusals.extend(profile.unproven.then(|| unproven(subject.kind)));
 }
 

@@ -120,7 +120,8 @@ fn find_line(
     if script.lines().any(is_wanted) {
         return Some(file);
     }
-    let ([home, directory], depth) = (folders, depth.checked_sub(1)?);
+    let [home, directory] = folders;
+    let depth = depth.checked_sub(1)?;
     script.lines().filter(|line| line.contains("source ") || line.contains(". ")).find_map(|line| {
         let path = SOURCE.captures(line)?.get(1)?.as_str();
         let below = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| path.strip_prefix(start));

@@ -48,6 +48,7 @@ mod start;
 mod subject;
 mod terminal_name;
 mod title;
+mod tool_shell;
 mod transcript;
 mod variables;
 mod volatile;

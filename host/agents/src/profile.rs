@@ -27,6 +27,7 @@ use crate::pattern::{Pattern, shows};
 use crate::raw::Raw;
 use crate::release::Releases;
 use crate::session_signs::Sessions;
+use crate::tool_shell::ToolShell;
 use crate::words::Words;
 use crate::{defaults, messages, overlay, settings};
 
@@ -103,6 +104,7 @@ pub struct Profile {
     #[serde(default)]
     pub variables: BTreeMap<String, settings::Switch>,
     pub commands: Option<Commands>,
+    pub tool_shell: Option<ToolShell>,
     /// The agent can go back in its conversation, and writes that down only with its next turn.
     pub rewinds: Option<Rewinds>,
     #[serde(default)]

@@ -67,7 +67,8 @@ impl Route {
         // A wrapper changes these for what it runs, and will do so again. A setuid one hides its own.
         let environment_of =
             |it: &Process| it.id.environment().unwrap_or_else(|| job.environment.clone());
-        let (mut origin, mut environment) = (job.leader, environment_of(job.leader));
+        let mut origin = job.leader;
+        let mut environment = environment_of(job.leader);
         let start = Start::choose(table, subject, profile, job, &mut environment)?;
         if let Start::PastScript(_) = start {
             origin = job.launcher;
@@ -109,7 +110,8 @@ impl Route {
         findings: &Findings,
         arguments: &mut Arguments,
     ) -> Result<bool, Refusal> {
-        let (flags, agent) = (&context.profile.arguments.worktree, context.job.agent.id);
+        let flags = &context.profile.arguments.worktree;
+        let agent = context.job.agent.id;
         let has_made_one =
             arguments.take(|flag| flags.iter().any(|it| it == flag)).names().count() > 0;
         let directory =

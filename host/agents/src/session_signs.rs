@@ -70,7 +70,9 @@ pub struct Log {
     /// Text in the first row of a run, and in the row of each turn.
     pub start: String,
     pub turn: String,
-    /// The pattern of both rows, with the groups `time`, `run` and, for a turn, `session`.
+    /// Text in the rows that open and close the work of one session, a subagent's too.
+    pub work: Option<[String; 2]>,
+    /// The pattern of those rows, with the groups `time`, `run` and, but for a start, `session`.
     pub row: Pattern,
 }
 

@@ -146,7 +146,8 @@ mod tests {
 {"type":"model_change","by":"a","id":"old","timestamp":"2026-01-01T00:00:00Z"}
 "#;
         std::fs::write(&file, rows).unwrap();
-        let (mut values, mut arguments) = (Values::default(), Arguments::default());
+        let mut values = Values::default();
+        let mut arguments = Arguments::default();
         arguments.add("--provider", Some("b"));
         let started = "2026-06-01T00:00:00Z".parse().unwrap();
         values.read(&sources, &["effort: High".into()], Some(file.path()), started);
@@ -164,7 +165,8 @@ mod tests {
             ("⚕ ❯ a turn is running", true),
             ("⚕ mock │ 10/200K", false),
         ] {
-            let (mut values, mut arguments) = (Values::default(), Arguments::default());
+            let mut values = Values::default();
+            let mut arguments = Arguments::default();
             arguments.add("--model", Some("some/other-4.1-with-a-rather-long-name"));
             values.read(&profile.settings, &[line.into()], None, Timestamp::UNIX_EPOCH);
             values.apply(&profile.settings, &mut arguments);

@@ -9,7 +9,9 @@ use hibernate_process::Environment;
 fn renamed(value: &OsStr, old: &Path, new: &Path) -> Option<OsString> {
     // `ps` and `who` leave out the folder.
     let [old, new] = [old, new].map(|path| path.strip_prefix("/dev").unwrap_or(path).to_str());
-    let (value, old, new) = (value.to_str()?, old?, new?);
+    let value = value.to_str()?;
+    let old = old?;
+    let new = new?;
     let mut result = String::new();
     let mut copied = 0;
     for (at, _) in value.match_indices(old) {

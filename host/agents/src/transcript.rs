@@ -81,7 +81,8 @@ impl Tail {
         }
         let mut file = BufReader::new(open(path)?);
         file.seek(SeekFrom::Start(self.offset))?;
-        let (mut row, start) = (Vec::new(), self.offset);
+        let mut row = Vec::new();
+        let start = self.offset;
         while self.offset - start < most {
             row.clear();
             let mut length = file.by_ref().take(LONGEST_ROW).read_until(b'\n', &mut row)?;
@@ -125,7 +126,8 @@ fn is_cut_from(mut part: &File, whole: &mut File) -> io::Result<bool> {
     if part.metadata()?.len() >= whole.metadata()?.len() {
         return Ok(false);
     }
-    let (mut ours, mut theirs) = ([0; 8192], [0; 8192]);
+    let mut ours = [0; 8192];
+    let mut theirs = [0; 8192];
     loop {
         let length = part.read(&mut theirs)?;
         whole.read_exact(&mut ours[..length])?;
@@ -150,7 +152,8 @@ mod tests {
             (Some("x\n"), "x\n"),
         ] {
             let folder = tempfile::tempdir().unwrap();
-            let (copy, original) = (folder.path().join("copy"), folder.path().join("gone/id"));
+            let copy = folder.path().join("copy");
+            let original = folder.path().join("gone/id");
             fs::write(&copy, "a\nb\n").unwrap();
             if let Some(present) = present {
                 fs::create_dir(original.parent().unwrap()).unwrap();
@@ -164,7 +167,8 @@ mod tests {
     #[test]
     fn each_complete_row_is_read_once() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, mut tail) = (folder.path().join("rows"), Tail::default());
+        let path = folder.path().join("rows");
+        let mut tail = Tail::default();
         let mut read = |text: &str| {
             fs::write(&path, text).unwrap();
             let mut rows = String::new();

@@ -11,6 +11,7 @@ pub enum Volatile {
     Listener,
     Peers,
     RemoteControl,
+    Shell,
     Teammate,
     UsageLimit,
     WakeUp,
@@ -33,6 +34,11 @@ impl Volatile {
             Self::RemoteControl => {
                 (Refusal::BackgroundWork, "remote-control", "Remote Control is on, and would end")
             }
+            Self::Shell => (
+                Refusal::BackgroundWork,
+                "shell",
+                "its shell tool has another directory or variables",
+            ),
             Self::Teammate => (Refusal::BackgroundWork, "teammate", "a teammate would be lost"),
             Self::UsageLimit => {
                 (Refusal::Timer, "usage-limit", "it waits for a usage limit to reset")

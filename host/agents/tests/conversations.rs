@@ -14,7 +14,8 @@ fn read(
     transcripts: Vec<PathBuf>,
     word: &str,
 ) -> (String, Vec<String>) {
-    let (agent, launch) = (&agent.into(), &Launch::plain("/".into(), Vec::new()));
+    let agent = &agent.into();
+    let launch = &Launch::plain("/".into(), Vec::new());
     let conversation = Conversation { agent, session: &"one".into(), launch, transcripts };
     let reader = Reader::load(profiles, [agent]);
     let end = reader.end(&conversation).unwrap().into_iter();

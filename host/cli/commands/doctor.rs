@@ -197,7 +197,8 @@ fn guests(paths: &Paths, config: &Config) -> Vec<Finding> {
     if let Err(error) = paths.prepare() {
         return vec![fault(error, "mend the state folder, as below")];
     }
-    let (setup, folders) = (config.guests(paths), paths.guest_folders());
+    let setup = config.guests(paths);
+    let folders = paths.guest_folders();
     let plain = setup.alone(Role::Policy, DEFAULT, GuestConfig::default());
     if let Err(error) = super::block_on(Guests::load(plain, folders.clone())) {
         // No rule is to blame for this.

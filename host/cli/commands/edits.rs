@@ -257,7 +257,8 @@ mod tests {
     #[test]
     fn a_linked_file_is_edited_through_its_link_with_its_line_endings() {
         let folder = tempfile::tempdir().unwrap();
-        let (real, link) = (folder.path().join("real"), folder.path().join("link"));
+        let real = folder.path().join("real");
+        let link = folder.path().join("link");
         fs::write(&real, "\u{feff}a = 1\r\n").unwrap();
         symlink(&real, &link).unwrap();
         offer(&link, "", true, |text| Ok(format!("{text}b = 2\n"))).unwrap();

@@ -76,7 +76,9 @@ fn page(agent: &Explanation) -> String {
         ("composer", agent.composer.as_deref()),
         ("resume command", agent.resume_command.as_deref()),
     ] {
-        value.into_iter().for_each(|value| add(label, value));
+        if let Some(value) = value {
+            add(label, value);
+        }
     }
     agent.checks.iter().for_each(|check| add("check", &result(check)));
     agent.rules.iter().for_each(|rule| add("rule", &verdict(rule)));

@@ -117,8 +117,8 @@ pub fn run(paths: &Paths, hook: Hook) -> Result<()> {
             let lines = [&report.refused[..], &report.notices].concat();
             if !lines.is_empty() {
                 // Toasts are off by default, so they are only the fallback.
-                let (herdr, notice) =
-                    (paths.herdr(), json!({ NOTICE: serde_json::to_string(&report)? }));
+                let herdr = paths.herdr();
+                let notice = json!({ NOTICE: serde_json::to_string(&report)? });
                 herdr
                     .open_popup("notice", notice, NOTICE_PATIENCE)
                     .or_else(|_| herdr.notify(&lines.join("\n")))?;

@@ -65,8 +65,8 @@ pub fn run(paths: &Paths, yes: bool) -> Result<ExitCode> {
     }
     integrations::offer(paths, yes)?;
     if registry::on_path(NAME).is_none() {
-        let (line, why) =
-            (edits::path_line(paths)?, format!("With this, new shells find `{NAME}`."));
+        let line = edits::path_line(paths)?;
+        let why = format!("With this, new shells find `{NAME}`.");
         offer_line(&line, &why, yes, |script| Ok(edits::add_line(script, &line)))?;
     }
 

@@ -88,7 +88,8 @@ pub fn link(paths: &Paths) -> Result<()> {
     let word = |path: PathBuf| {
         path.to_str().and_then(shell_word).context("a path cannot be put in a script")
     };
-    let (installed, copy) = (word(env::current_exe()?)?, word(paths.binary())?);
+    let installed = word(env::current_exe()?)?;
+    let copy = word(paths.binary())?;
     // The installed program first, so that an upgrade takes effect at the next hook.
     let launcher = format!("[ -x {installed} ] && exec {installed} \"$@\"\nexec {copy} \"$@\"\n");
     paths::make_private(&root.join("scripts"))?;

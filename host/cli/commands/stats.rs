@@ -23,8 +23,8 @@ pub fn run(paths: &Paths, json: bool) -> Result<()> {
     if paths.herdr().is_running() {
         spawn::ensure(paths)?.act(&Request::SaveStats)?;
     }
-    let (stats, today) =
-        (Stats::read(paths)?, TimeZone::system().to_datetime(Timestamp::now()).date());
+    let stats = Stats::read(paths)?;
+    let today = TimeZone::system().to_datetime(Timestamp::now()).date();
     let tallies @ [day, week, month] = &[1, 7, 30].map(|days| stats.over(days, today));
     if json {
         let all = json!({ "today": day, "last_7_days": week, "last_30_days": month });

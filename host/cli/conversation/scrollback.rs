@@ -20,7 +20,8 @@ const PROMPT: &str = "\x1b[1m> ";
 
 /// The messages that are neither in the pane's scrollback nor on its last screen.
 pub fn missing_part(paths: &Paths, id: &RecordId) -> Result<String> {
-    let (store, herdr) = (store::open(&paths.session()), paths.herdr().within(HERDR_TIMEOUT));
+    let store = store::open(&paths.session());
+    let herdr = paths.herdr().within(HERDR_TIMEOUT);
     let record = store.record(id)?;
     let reader = Reader::load(&paths.profiles(), [&record.agent]);
     let messages = reader.end(&super::locate(paths, &record))?;

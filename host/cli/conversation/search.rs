@@ -94,7 +94,8 @@ impl Search<'_> {
         if !self.save.transcripts {
             return Ok(self.on_screen(record));
         }
-        let (conversation, mut hits) = (super::locate(self.paths, record), Hits::default());
+        let conversation = super::locate(self.paths, record);
+        let mut hits = Hits::default();
         self.reader.search(&conversation, &self.words, self.with_replies, |message| {
             hits.add(message, &self.words)
         })?;
@@ -115,7 +116,8 @@ impl Search<'_> {
 fn describe(record: &Record, Hits { count, lines }: Hits) -> Match {
     let PaneStatus { pane_id, agent, name, title, label, directory, state, .. } =
         hibernate_core::row_of(record);
-    let (record_id, session_id) = (record.id.clone(), record.session.clone());
+    let record_id = record.id.clone();
+    let session_id = record.session.clone();
     Match {
         record_id,
         pane_id,

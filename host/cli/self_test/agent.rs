@@ -61,9 +61,12 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
     });
 
     tty::set_raw(io::stdin())?;
-    let (mut scanner, mut draft, mut chunk) = (Scanner::default(), String::new(), [0; 256]);
+    let mut scanner = Scanner::default();
+    let mut draft = String::new();
+    let mut chunk = [0; 256];
     loop {
-        let (rule, count) = ("─".repeat(40), turns(Path::new(".")).len());
+        let rule = "─".repeat(40);
+        let count = turns(Path::new(".")).len();
         let screen =
             format!("{PASTE_ON}{CLEAR}turns: {count}\r\n{rule}\r\n> {draft}\r\n{rule}\r\n");
         io::stdout().write_all(screen.as_bytes())?;

@@ -93,12 +93,15 @@ impl SelfTest {
     fn start_agent(&mut self, folder: &str, launcher: &str) -> Result<()> {
         self.directory = self.home.directory().join(folder);
         fs::create_dir(&self.directory)?;
-        let (herdr, directory) = (self.home.paths.herdr(), &self.directory);
+        let herdr = self.home.paths.herdr();
+        let directory = &self.directory;
         let pane: Value =
             herdr.get("tab.create", json!({"cwd": directory, "focus": false}), "root_pane")?;
         self.pane = pane["pane_id"].as_str().context("herdr made no pane")?.into();
         self.wait_for_text("", "its shell shows no prompt")?;
-        let (program, variable, role) = (self.home.agent(), agent::VARIABLE, agent::ROLE);
+        let program = self.home.agent();
+        let variable = agent::VARIABLE;
+        let role = agent::ROLE;
         let line = format!(
             "env {variable}={WORD} {launcher} {} {role} --label '{LABEL}'\r",
             program.display()

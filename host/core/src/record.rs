@@ -420,9 +420,15 @@ pub enum Stage {
 #[cfg(test)]
 impl Record {
     pub(crate) fn example(phase: Phase) -> Self {
-        let (pane, tab, workspace, terminal) = Default::default();
         let process = ProcessId { pid: 7, started: 1 };
-        let place = Place { pane, tab, workspace, terminal, server: process, shell: process };
+        let place = Place {
+            pane: Default::default(),
+            tab: Default::default(),
+            workspace: Default::default(),
+            terminal: Default::default(),
+            server: process,
+            shell: process,
+        };
         let launch = Launch::plain("/".into(), vec!["claude".into()]);
         let record = Self::new("id".into(), "claude".into(), "s".into(), launch, place, phase);
         Self { sleep: Some(SleepInfo::since(Timestamp::UNIX_EPOCH)), ..record }

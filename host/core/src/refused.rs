@@ -1,5 +1,6 @@
 //! The messages about an agent that stays awake, with their remedies.
 
+use hibernate_agents::Inspection;
 use hibernate_protocol::{Refusal, units};
 
 use crate::NAME;
@@ -15,14 +16,14 @@ use crate::safety;
 pub fn cost_of_force(agent: &AgentFacts) -> Option<String> {
     safety::may_stop(agent, StopCause::Forced).ok()?;
     safety::may_stop(agent, StopCause::Manual).err()?;
-    let jobs = &agent.inspection.jobs;
+    let Inspection { jobs, waivable, .. } = agent.inspection;
     let first_line = |cause: &str| cause.lines().next().unwrap_or_default().to_owned();
     let cost = |why: &Refusal| match why {
         Refusal::Working => Some("ends its turn".to_owned()),
         Refusal::Draft(_) => Some("drops its draft".to_owned()),
         Refusal::Timer(what) => Some(format!("may miss a timer ({})", first_line(what))),
-        // Only a cause that is no job has a second line, with the way to waive it.
-        Refusal::BackgroundWork(what) if jobs.is_empty() || what.contains('\n') => {
+        // Other work is one of the jobs, which are named already.
+        Refusal::BackgroundWork(what) if jobs.is_empty() || waivable.contains(why) => {
             Some(format!("ends its work in the background ({})", first_line(what)))
         }
         _ => None,
@@ -33,7 +34,8 @@ pub fn cost_of_force(agent: &AgentFacts) -> Option<String> {
 
 /// Reports each agent, once, that has long been idle and unable to sleep.
 pub fn report_stuck(pass: &Pass, panes: &mut Panes, records: &Records) {
-    let (now, patience) = (pass.system.now(), pass.config.host.report_after);
+    let now = pass.system.now();
+    let patience = pass.config.host.report_after;
     for pane in pass.snapshot.panes() {
         let Some(agent) = panes.agent_mut(pane).filter(|agent| !agent.notes.is_reported) else {
             continue;

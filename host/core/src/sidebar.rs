@@ -61,7 +61,8 @@ impl Sidebar {
 
     pub fn sync_badges(&mut self, pass: &Pass, records: &Records) {
         let Some(advice) = &self.advice else { return };
-        let (snapshot, by_pane) = (pass.snapshot, records.by_pane(pass.snapshot));
+        let snapshot = pass.snapshot;
+        let by_pane = records.by_pane(pass.snapshot);
         self.badges.retain(|terminal, _| snapshot.terminal(terminal).is_some());
         for pane in snapshot.panes() {
             let advised = advice.pane_badges.get(&pane.pane_id).cloned();
@@ -80,10 +81,8 @@ impl Sidebar {
         for workspace in
             snapshot.layout().workspaces.iter().map(|workspace| &workspace.workspace_id)
         {
-            let (token, mut shown) = (
-                advice.workspace_badges.get(workspace).cloned(),
-                before.remove(workspace).flatten(),
-            );
+            let token = advice.workspace_badges.get(workspace).cloned();
+            let mut shown = before.remove(workspace).flatten();
             if token != shown && succeeds(pass.herdr.token(workspace, token.as_deref())) {
                 shown = token;
             }

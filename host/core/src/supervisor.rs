@@ -108,7 +108,8 @@ fn refresh_tags(ports: Ports, panes: &mut Panes, records: &mut Records) {
 
 impl Supervisor {
     pub fn new(ports: Ports, config: Settings) -> io::Result<Self> {
-        let (mut contents, now) = (ports.store.load()?, ports.system.now());
+        let mut contents = ports.store.load()?;
+        let now = ports.system.now();
         for problem in contents.problems.iter().chain(&ports.store.damaged()?) {
             ports.system.log(LogKind::Problem, None, problem);
         }
@@ -200,7 +201,8 @@ impl Supervisor {
         if self.trouble.is_some() {
             return SLOW_POLL;
         }
-        let (now, clock) = (ports.system.now(), ports.system.clock());
+        let now = ports.system.now();
+        let clock = ports.system.clock();
         let is_awaiting = self.is_awaiting(now) || !self.session.unrecorded.is_empty();
         let polls = [
             is_awaiting.then_some(POLL),

@@ -14,6 +14,21 @@ const LARGEST_TOML: u64 = 1 << 20;
 /// How deep a table's header, or a key with its value, may nest. A parser recurses for each level.
 const DEEPEST_TOML: usize = 32;
 
+/// A mistake in a text that a person wrote.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct Mistake {
+    pub line: usize,
+    pub cause: String,
+}
+
+impl Mistake {
+    pub fn at(text: &str, offset: usize, cause: String) -> Self {
+        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        Self { line, cause }
+    }
+}
+
 /// Replaces a file whole or not at all, and syncs it. A link to it stays a link, and its mode stays.
 /// A new file, and any new folder for it, is private.
 pub fn replace(file: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
@@ -80,19 +95,14 @@ pub fn read_toml(file: &Path) -> io::Result<Option<String>> {
     let Ok(text) = String::from_utf8(bytes) else {
         return refuse("it is not UTF-8; save it as that".into());
     };
-    check_nesting(&text).map(|()| Some(text))
+    check_nesting(&text).map_err(|mistake| io::Error::new(io::ErrorKind::InvalidData, mistake))?;
+    Ok(Some(text))
 }
 
-/// Refuses TOML that nests too deep to be parsed safely.
-pub fn check_nesting(text: &str) -> io::Result<()> {
-    let Some(line) = first_line_too_deep(text) else { return Ok(()) };
-    let why = format!("line {line}: it nests deeper than the limit of {DEEPEST_TOML} levels");
-    Err(io::Error::new(io::ErrorKind::InvalidData, why))
-}
-
-/// Each dot of a key and each bracket is a level.
-fn first_line_too_deep(text: &str) -> Option<usize> {
-    let (mut open, mut depth) = (Vec::new(), 0);
+/// Refuses TOML that nests too deep to be parsed safely. Each dot of a key and each bracket is a level.
+pub fn check_nesting(text: &str) -> Result<(), Mistake> {
+    let mut open = Vec::new();
+    let mut depth = 0;
     for token in toml_parser::Source::new(text).lex() {
         match token.kind() {
             TokenKind::Dot => depth += 1,
@@ -107,12 +117,11 @@ fn first_line_too_deep(text: &str) -> Option<usize> {
             _ => {}
         }
         if depth > DEEPEST_TOML {
-            return Some(
-                text.bytes().take(token.span().start()).filter(|&byte| byte == b'\n').count() + 1,
-            );
+            let cause = format!("it nests deeper than the limit of {DEEPEST_TOML} levels");
+            return Err(Mistake::at(text, token.span().start(), cause));
         }
     }
-    None
+    Ok(())
 }
 
 #[cfg(test)]
@@ -127,10 +136,10 @@ mod tests {
         for text in
             [format!("\n[a{}]", deep[0]), format!("\nx={}", deep[1]), format!("\nx={}", deep[2])]
         {
-            assert_eq!(first_line_too_deep(&text), Some(2), "{text}");
+            assert_eq!(check_nesting(&text).unwrap_err().line, 2, "{text}");
         }
         let wide = format!("x = [{}]\ny = '{}' # {}", "{a.b=1.5},".repeat(99), deep[1], deep[0]);
-        assert_eq!(first_line_too_deep(&wide), None);
+        assert_eq!(check_nesting(&wide), Ok(()));
     }
 
     #[test]

@@ -88,17 +88,16 @@ impl Confinement {
 impl Process {
     /// A process that leads its own group, of which nothing else is known.
     pub fn named(id: ProcessId, name: &str) -> Self {
-        let (parent, session, foreground_group, stopped, running, cpu) = Default::default();
         Self {
             id,
+            parent: 0,
             group: id.pid,
+            session: 0,
+            foreground_group: None,
+            stopped: false,
+            running: false,
             name: name.to_owned(),
-            parent,
-            session,
-            foreground_group,
-            stopped,
-            running,
-            cpu,
+            cpu: Duration::ZERO,
         }
     }
 

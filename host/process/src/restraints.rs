@@ -42,7 +42,8 @@ impl Restraints {
     /// The restraints of `process` that `shell` lacks. A limit that was raised is the program's own
     /// doing.
     pub fn beyond(process: ProcessId, shell: ProcessId) -> Self {
-        let (mut own, shell) = (Self::of(process), Self::of(shell));
+        let mut own = Self::of(process);
+        let shell = Self::of(shell);
         own.umask.take_if(|umask| shell.umask == Some(*umask));
         own.nice.take_if(|nice| shell.nice.is_none_or(|usual| *nice <= usual));
         own.processors.take_if(|own| shell.processors.as_ref() == Some(own));
@@ -56,7 +57,8 @@ impl Restraints {
         let read = |file| {
             std::fs::read_to_string(format!("/proc/{}/{file}", process.pid)).unwrap_or_default()
         };
-        let (status, limits) = (read("status"), read("limits"));
+        let status = read("status");
+        let limits = read("limits");
         let umask = status.lines().find_map(|row| row.strip_prefix("Umask:"));
         let limit = |(name, _): (&str, Resource)| {
             let row =

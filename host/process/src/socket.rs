@@ -36,7 +36,8 @@ mod tests {
         assert_eq!(has_connections(&path), None);
         let listener = UnixListener::bind(&path).unwrap();
         assert_eq!(has_connections(&path), Some(false));
-        let (_client, _served) = (UnixStream::connect(&path).unwrap(), listener.accept().unwrap());
+        let _client = UnixStream::connect(&path).unwrap();
+        let _served = listener.accept().unwrap();
         assert_eq!(has_connections(&path), Some(true));
     }
 }

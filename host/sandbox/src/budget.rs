@@ -29,7 +29,8 @@ pub async fn within<T>(
     let waker = Waker::from(woken.clone());
     let mut spent = Duration::ZERO;
     while spent < limit {
-        let (began, processor) = (Instant::now(), processor_time());
+        let began = Instant::now();
+        let processor = processor_time();
         while began.elapsed() < BURST {
             if let Poll::Ready(result) = call.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return result;

@@ -81,7 +81,8 @@ pub struct Abilities {
 impl Abilities {
     /// Fails for a component that this host could not run.
     pub fn of(component: &Component) -> anyhow::Result<Self> {
-        let (shape, engine) = (component.component_type(), component.engine());
+        let shape = component.component_type();
+        let engine = component.engine();
         let exports = |wanted| shape.exports(engine).any(|(name, _)| ours(name) == Some(wanted));
         let role = match (exports("events"), exports("advice")) {
             (true, _) => Role::Policy,

@@ -70,7 +70,8 @@ impl Guests {
         let linker = &mut Linker::new(setup, folders, persistent)?;
         let now = if let WallClock::Real = wall { Moment::now() } else { Moment(0) };
         let scene = Scene { now, wall, ..Scene::default() };
-        let (mut files, mut pending) = (Vec::new(), Outcome::default());
+        let mut files = Vec::new();
+        let mut pending = Outcome::default();
         let mut find = |config: &GuestConfig, name: &str| {
             let source = config.find(name, folders);
             files.push((source.clone(), Cell::new(source.stamp())));
@@ -296,7 +297,8 @@ impl Guests {
     }
 
     async fn tell_policy(&mut self, scene: &mut Scene, event: &Event) {
-        let (was_off, mut faulted) = (self.policy.is_off(), false);
+        let was_off = self.policy.is_off();
+        let mut faulted = false;
         if let Some(policy) = self.acting_policy() {
             let called = policy.tell(scene, event).await;
             faulted = called.answer.is_none();
@@ -349,7 +351,8 @@ async fn load_rule(
         return Ok(vec![Guest::load(linker, name, source, config, scene, log).await?]);
     }
     ensure!(config.settings.is_empty(), "a file of one-line rules has no settings");
-    let (list, mut guests) = (linker.read_list(source, config).await?, Vec::new());
+    let list = linker.read_list(source, config).await?;
+    let mut guests = Vec::new();
     for (number, settings) in (1..).zip(list.rules) {
         let config = GuestConfig { settings, ..GuestConfig::default() };
         let loaded = Guest::load(linker, name, &source.program(), &config, scene, log).await;

@@ -73,7 +73,8 @@ impl<'a> Linker<'a> {
         config: &GuestConfig,
     ) -> anyhow::Result<RuleList> {
         let most = self.setup.limits.file_size;
-        let (hash, bytes) = (config.verify(source, Role::Rule, most).await?, source.read(most)?);
+        let hash = config.verify(source, Role::Rule, most).await?;
+        let bytes = source.read(most)?;
         ensure!(Hash::of(&bytes) == hash, "{source} changed while it was read; try again");
         RuleList::parse(&bytes)
     }

@@ -70,9 +70,12 @@ impl Rule {
         scene: &Scene,
         index: usize,
     ) -> Result<Opinion> {
-        let (pane, handle) = (&scene.panes_view.panes[index], store.data().handle(index));
+        let pane = &scene.panes_view.panes[index];
+        let handle = store.data().handle(index);
         let handle = || Resource::new_own(handle);
-        let (mut verdict, mut word, mut wake_up) = (Verdict::NoOpinion, None, None);
+        let mut verdict = Verdict::NoOpinion;
+        let mut word = None;
+        let mut wake_up = None;
         if pane.state == State::Awake {
             verdict =
                 self.advice.hibernate_policy_advice().call_judge(&mut *store, handle()).await?;

@@ -31,7 +31,9 @@ impl Rules {
         mut broken: Option<String>,
         pending: &mut Outcome,
     ) -> Rulings {
-        let (scene, mut rulings, mut met) = (&asked(scene), Rulings::default(), BTreeSet::new());
+        let scene = &asked(scene);
+        let mut rulings = Rulings::default();
+        let mut met = BTreeSet::new();
         for (index, rule) in self.guests.iter_mut().enumerate() {
             let Some(opinions) = rule.judge(scene).await.into_answer(pending) else {
                 broken.get_or_insert_with(|| rule.to_string());
@@ -105,7 +107,8 @@ impl Rules {
         index: usize,
         pending: &mut Outcome,
     ) -> Vec<RuleVerdict> {
-        let (scene, mut verdicts) = (&asked(scene), Vec::new());
+        let scene = &asked(scene);
+        let mut verdicts = Vec::new();
         for rule in &mut self.guests {
             let (rank, verdict, facts) = match rule.explain(scene, index).await.into_answer(pending)
             {
@@ -114,7 +117,8 @@ impl Rules {
                     (Some(u64::MAX), "has failed, which keeps every agent awake".into(), Vec::new())
                 }
             };
-            let (rule, facts) = (rule.name.clone(), facts.into_iter().collect());
+            let rule = rule.name.clone();
+            let facts = facts.into_iter().collect();
             verdicts.push((rank, RuleVerdict { rule, verdict, wins: false, facts }));
         }
         let best = verdicts.iter().filter_map(|(rank, _)| *rank).max();

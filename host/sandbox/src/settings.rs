@@ -35,7 +35,8 @@ impl fmt::Display for SettingsError {
 fn line_of(config: &str, path: &[String]) -> Option<(usize, String)> {
     let config = config.trim_start_matches('\u{feff}');
     let document = toml_edit::Document::parse(config).ok()?;
-    let (mut item, mut start) = (document.as_item(), None);
+    let mut item = document.as_item();
+    let mut start = None;
     for name in path {
         let Some((key, inner)) = item.as_table_like().and_then(|t| t.get_key_value(name)) else {
             break;

@@ -113,7 +113,8 @@ impl Source {
     /// Hashes in pieces, so that a large guest neither swells nor stalls the daemon.
     pub async fn hash(&self, most: u64) -> anyhow::Result<Hash> {
         let mut bytes = self.open(most)?;
-        let (mut hasher, mut piece) = (Sha256::new(), vec![0; 32 << 10]);
+        let mut hasher = Sha256::new();
+        let mut piece = vec![0; 32 << 10];
         while let read @ 1.. = bytes.read(&mut piece)? {
             hasher.update(&piece[..read]);
             tokio::task::yield_now().await;

@@ -1,12 +1,11 @@
 //! The daemon's diagnostics, which go to files as it has no terminal.
 
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Mutex;
 use std::{env, panic, process};
 
 use anyhow::{Context, Result};
 use hibernate_core::ports::LogKind;
+use hibernate_process::file;
 use tracing::level_filters::LevelFilter;
 
 use crate::paths::Paths;
@@ -32,12 +31,7 @@ pub fn start_tracing(paths: &Paths) -> Result<()> {
     let level: LevelFilter = level.parse().ok().with_context(|| {
         format!("{LEVEL_VARIABLE} is {level:?}, and not a level such as `debug`")
     })?;
-    let file = File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(paths.session().join("debug.log"))?;
+    let file = file::create_in(&file::confine(&paths.session())?, "debug.log".as_ref())?;
     let subscriber = tracing_subscriber::fmt().with_max_level(level).with_writer(Mutex::new(file));
     Ok(tracing::subscriber::set_global_default(subscriber.finish())?)
 }

@@ -63,24 +63,22 @@ impl Dispatcher {
         journal: Journal,
         neighbours: Neighbours,
     ) -> Self {
-        let (view, records, advice, call_at, focused_at, is_focus_news, restored) =
-            Default::default();
         Self {
             sleepers,
             worker,
             journal,
             neighbours,
-            view,
+            view: None,
             first_view_at: None,
-            records,
+            records: HashMap::new(),
             applies_sent: 0,
             pending_decision: Vec::new(),
-            advice,
-            call_at,
-            focused_at,
+            advice: None,
+            call_at: None,
+            focused_at: None,
             herdr_focus: None,
-            is_focus_news,
-            restored,
+            is_focus_news: false,
+            restored: Vec::new(),
         }
     }
 

@@ -86,7 +86,8 @@ async fn serve(paths: &Paths, mut lock: SessionLock) -> Result<()> {
     for error in steps.into_iter().filter_map(Result::err) {
         paths.journal().write(LogKind::Problem, None, &format!("{error:#}"));
     }
-    let (sleepers, mut loader) = (SleeperRegistry::default(), Loader::new(paths.clone()));
+    let sleepers = SleeperRegistry::default();
+    let mut loader = Loader::new(paths.clone());
     let Loaded { config, agents } = loader.refresh(true).unwrap_or_default();
     let agents = agents.map_or_else(Config::bundled_agents, Ok)?;
     let worker =
@@ -300,7 +301,8 @@ impl Daemon {
         let has_view = update.view.is_some();
         self.dispatcher.update(&mut self.loader, update).await;
         if has_view {
-            let (view, now) = (self.dispatcher.view(), Moment::now());
+            let view = self.dispatcher.view();
+            let now = Moment::now();
             self.stats.record(&view, self.dispatcher.kept(), now, Timestamp::now());
             self.stats.save_if_due(now);
         }
@@ -364,9 +366,9 @@ impl Daemon {
     }
 
     fn configure(&self, Loaded { config, agents }: Loaded) {
-        agents
-            .into_iter()
-            .for_each(|agents| drop(self.worker.send(ToWorker::Profiles(Box::new(agents)))));
+        if let Some(agents) = agents {
+            _ = self.worker.send(ToWorker::Profiles(Box::new(agents)));
+        }
         self.tell(Message::Configure(config));
     }
 

@@ -6,18 +6,17 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hibernate_core::store::FORMAT;
-use hibernate_process::ProcessId;
+use hibernate_process::{ProcessId, file};
 use hibernate_protocol::panes_view::{PanesView, State, Usage};
 use hibernate_protocol::units;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::paths::Paths;
-use crate::store;
 
 const FILE: &str = "usage.json";
 
@@ -91,10 +90,11 @@ impl Neighbours {
 
     /// The file is not synced, since no daemon outlives a power cut.
     fn write(&self) {
-        let (fresh, file) = (self.folder.join("usage.new"), self.folder.join(FILE));
         let write = || -> io::Result<()> {
-            store::create(&fresh)?.write_all(&serde_json::to_vec(&self.own)?)?;
-            fs::rename(&fresh, file)
+            let folder = file::confine(&self.folder)?;
+            let fresh = Path::new("usage.new");
+            file::create_in(&folder, fresh)?.write_all(&serde_json::to_vec(&self.own)?)?;
+            folder.rename(fresh, &folder, FILE)
         };
         write().unwrap_or_else(|error| tracing::debug!(%error, "the usage was not written"));
     }
@@ -109,7 +109,8 @@ fn usage_of(view: &PanesView) -> Usage {
     for pane in &view.panes {
         match pane.state {
             State::Awake | State::Waking => {
-                (usage.awake, usage.memory) = (usage.awake + 1, usage.memory + pane.memory)
+                usage.awake += 1;
+                usage.memory += pane.memory;
             }
             State::Stopping => usage.stopping += pane.memory,
             _ => {}

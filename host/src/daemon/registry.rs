@@ -124,7 +124,9 @@ impl SleeperRegistry {
     }
 
     pub fn wake(&self, record: &RecordId) {
-        self.of_record(record).into_iter().for_each(|sleeper| self.tell(sleeper, ToSleeper::Wake));
+        for sleeper in self.of_record(record) {
+            self.tell(sleeper, ToSleeper::Wake);
+        }
     }
 
     pub fn say_goodbye(&self) {

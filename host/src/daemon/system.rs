@@ -171,7 +171,8 @@ impl System for LocalSystem {
     }
 
     fn inspect(&self, subject: &Subject, is_fresh: bool) -> Result<Option<Inspection>, Refusal> {
-        let (mut agents, mut shared) = (self.agents.borrow_mut(), self.table.borrow_mut());
+        let mut agents = self.agents.borrow_mut();
+        let mut shared = self.table.borrow_mut();
         let (at, table) = match shared
             .take()
             .filter(|(at, _)| !is_fresh || Moment::now().since(*at) < FRESH_TABLE)

@@ -71,7 +71,8 @@ pub fn main(arguments: &[OsString]) -> Result<()> {
     let order: Order = serde_json::from_slice(json.as_encoded_bytes())?;
     // SIGTERM is ignored, as a handover that ended early would leave the input to the shell.
     signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::<AtomicBool>::default())?;
-    let (process, (sender, events)) = (ProcessId::current()?, mpsc::channel());
+    let process = ProcessId::current()?;
+    let (sender, events) = mpsc::channel();
     let begun = TerminalIo::open(&order, sender)
         .map_err(|error| StopError::Failed(format!("{error:#}")))
         .and_then(|io| {

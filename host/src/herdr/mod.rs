@@ -146,8 +146,8 @@ impl HerdrClient {
         is_working: bool,
         number: i64,
     ) -> Result<()> {
-        let (source, state) =
-            (format!("herdr:{agent}"), if is_working { "working" } else { "idle" });
+        let source = format!("herdr:{agent}");
+        let state = if is_working { "working" } else { "idle" };
         let report = json!({ "pane_id": pane, "source": source, "agent": agent, "state": state, "seq": number });
         self.tell("pane.report_agent", report)
     }

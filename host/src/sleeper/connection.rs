@@ -53,7 +53,8 @@ impl DaemonConnection {
     /// Connects if a daemon is there, and starts none.
     pub fn connect(&mut self) {
         let (None, Some(status)) = (&self.stream, self.status.clone()) else { return };
-        let (record, secrets) = (status.record.clone(), self.secrets.clone());
+        let record = status.record.clone();
+        let secrets = self.secrets.clone();
         let hello = ToDaemon::Hello { record, process: self.process, secrets, status };
         let Ok(stream) = self.greet(&hello) else { return };
         self.stream = Some(stream);

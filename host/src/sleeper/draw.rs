@@ -49,7 +49,8 @@ impl Painter {
         let height: usize =
             self.footer.iter().map(|width| width.div_ceil(columns.max(1)).max(1)).sum();
         self.footer = rows.iter().map(|row| screen::text_only(row).width()).collect();
-        let (up, rows) = ("\x1b[A".repeat(height), rows.join(NEXT_ROW));
+        let up = "\x1b[A".repeat(height);
+        let rows = rows.join(NEXT_ROW);
         format!("\r{up}\x1b[0m\x1b[J{WRAP_OFF}{rows}{NEXT_ROW}{WRAP_ON}")
     }
 }
@@ -102,7 +103,8 @@ impl Content {
 
     /// The rows of the headline, the notes and the line.
     fn lay_out(&self, columns: usize, rows: usize) -> Vec<String> {
-        let (columns, rows) = (columns.max(10), rows.max(1));
+        let columns = columns.max(10);
+        let rows = rows.max(1);
         let mut typed = self
             .line
             .as_ref()
@@ -176,7 +178,9 @@ fn dim(line: &str) -> String {
 }
 
 fn wrap(line: &str, columns: usize) -> Vec<String> {
-    let (mut lines, mut current, mut used) = (Vec::new(), String::new(), 0);
+    let mut lines = Vec::new();
+    let mut current = String::new();
+    let mut used = 0;
     for c in line.chars() {
         let width = c.width().unwrap_or(0);
         if used + width > columns {

@@ -276,7 +276,8 @@ impl EventLoop {
     }
 
     fn follow_directory(&mut self, is_active: bool) {
-        let (leader, now) = (self.sleeper.leader(), Moment::now());
+        let leader = self.sleeper.leader();
+        let now = Moment::now();
         if self.follow_at.take_if(|at| *at <= now).is_some()
             && let Some(directory) = leader.and_then(|leader| leader.directory())
         {

@@ -218,7 +218,8 @@ impl SleeperIo for PaneIo {
 
     fn draw(&mut self, page: Page) {
         let Ok(size) = termios::tcgetwinsize(stdin()) else { return };
-        let (columns, rows) = (size.ws_col.into(), size.ws_row.into());
+        let columns = size.ws_col.into();
+        let rows = size.ws_row.into();
         let drawn = match page {
             Page::Asleep { record, notice, queue, sign } => {
                 self.painter.footer(&Content::asleep(record, notice, queue, sign), columns, rows)

@@ -76,7 +76,8 @@ pub fn main(arguments: &[OsString]) -> Result<ExitCode> {
         return Err(again.exec().into());
     }
 
-    let (process, signals) = (ProcessId::current()?, Signals::install()?);
+    let process = ProcessId::current()?;
+    let signals = Signals::install()?;
     let canonical = tty::canonical(tty::set_raw(stdin()).context("a sleeper needs a terminal")?);
     let typed_ahead = read_typed_ahead();
     let mut pane = PaneIo::new(paths, process, canonical);
@@ -140,8 +141,10 @@ fn finish(mut sleeper: Sleeper<PaneIo>, ending: Ending) -> Result<Option<ExitCod
         }
         return Ok(Some(exit.status().into()));
     }
-    let (record, input) = (sleeper.record().context("it has no record")?.clone(), sleeper.input());
-    let (pane, by_hand) = (&mut sleeper.io, record.by_hand());
+    let record = sleeper.record().context("it has no record")?.clone();
+    let input = sleeper.input();
+    let pane = &mut sleeper.io;
+    let by_hand = record.by_hand();
     // The screen is cleared, lest the old composer on it be taken for the new agent's.
     pane.write_terminal([RESET, CLEAR].concat().as_bytes());
     let fate = match ending {

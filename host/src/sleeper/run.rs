@@ -82,7 +82,8 @@ fn is_run_by_a_person(paths: &Paths) -> Option<bool> {
 
 fn spawn(start: &Start) -> Result<(Sleeper<PaneIo>, Signals)> {
     let paths = Paths::of_this_pane().context("it is in no pane")?;
-    let (process, signals) = (ProcessId::current()?, Signals::install()?);
+    let process = ProcessId::current()?;
+    let signals = Signals::install()?;
     let mut pane = PaneIo::new(paths, process, tty::set_raw(stdin())?);
     let leader = pane.start(agent_command(start)).inspect_err(|_| pane.restore_settings())?;
     Ok((Sleeper::relaying(pane, process, leader, Moment::now()), signals))

@@ -78,7 +78,8 @@ impl Recorder {
             let is_asleep = |pane: &Pane| matches!(pane.state, State::Asleep | State::Failed);
             view.panes.iter().filter(|pane| is_asleep(pane) == is_freed).map(|it| it.memory).sum()
         };
-        let (in_use, freed) = (memory(false), memory(true));
+        let in_use = memory(false);
+        let freed = memory(true);
         self.sample(clock.as_second(), in_use, freed);
 
         let today: Date = TimeZone::system().to_datetime(clock).date();
@@ -108,7 +109,8 @@ impl Recorder {
     /// Saves on another thread, since a slow disk must not hold up a wake.
     pub fn save_aside(&mut self, then: impl FnOnce(io::Result<()>) + Send + 'static) {
         self.saved_at = Moment::now();
-        let (file, stats) = (self.file.clone(), self.stats.clone());
+        let file = self.file.clone();
+        let stats = self.stats.clone();
         let _ = thread::Builder::new().spawn(move || then(write(file, &stats)));
     }
 

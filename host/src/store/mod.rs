@@ -8,7 +8,7 @@ mod transcripts;
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use hibernate_core::store::{self, Disk};
@@ -31,11 +31,6 @@ pub fn lock(session_folder: &Path, id: &RecordId) -> io::Result<File> {
     let file = records.open(name)?.into_std();
     file.try_lock()?;
     Ok(file)
-}
-
-/// Opens a file for writing that only its owner can read.
-pub fn create(file: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(true).mode(0o600).open(file)
 }
 
 impl Folder {

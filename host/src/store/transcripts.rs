@@ -12,6 +12,7 @@ use std::time::Duration;
 use hibernate_agents::{Raw, restore_transcript};
 use hibernate_core::record::Record;
 use hibernate_core::store::{self, PARTIAL_TRANSCRIPT, TRANSCRIPT};
+use hibernate_process::file;
 use hibernate_protocol::RecordId;
 use jiff::Timestamp;
 
@@ -71,7 +72,7 @@ fn start(original: PathBuf, folder: &Path) -> io::Result<Progress> {
     if folder.join(TRANSCRIPT).exists() || !original.exists() {
         return Ok(Progress::Ended(Ok(())));
     }
-    let mut copy = super::create(&folder.join(PARTIAL_TRANSCRIPT))?;
+    let mut copy = file::create_in(&file::confine(folder)?, PARTIAL_TRANSCRIPT.as_ref())?;
     let (sender, done) = mpsc::channel();
     thread::Builder::new().spawn(move || {
         let copied =

@@ -121,7 +121,9 @@ fn control_sequence(parameters: &str, action: u8) -> Token {
 fn mouse(report: &str, is_press: bool) -> Option<Mouse> {
     const MODIFIERS: u32 = 4 | 8 | 16;
     let mut numbers = report.split(';').map(|number| number.parse::<u32>().ok());
-    let (button, x, y) = (numbers.next()??, numbers.next()??, numbers.next()??);
+    let button = numbers.next()??;
+    let x = numbers.next()??;
+    let y = numbers.next()??;
     Some(Mouse { button: button & !MODIFIERS, is_press, x, y })
 }
 

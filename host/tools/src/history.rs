@@ -113,7 +113,8 @@ impl Known {
             self.on_battery = panes_view.on_battery;
             step.on_battery = panes_view.on_battery;
         }
-        let (old, new) = (self.memory, panes_view.memory);
+        let old = self.memory;
+        let new = panes_view.memory;
         let drift = old.available.unwrap_or(0).abs_diff(new.available.unwrap_or(0));
         if old.pressure != new.pressure || drift > new.total.unwrap_or(0) / 32 {
             self.memory = new;
@@ -191,7 +192,8 @@ mod tests {
 
     #[test]
     fn only_changes_are_written_and_never_screen_text() {
-        let (folder, mut panes_view) = (tempfile::tempdir().unwrap(), panes_view());
+        let folder = tempfile::tempdir().unwrap();
+        let mut panes_view = panes_view();
         let mut history = History::new(folder.path());
         history.record(&panes_view, Moment(0));
         panes_view.panes[0].memory += 1_000_000;
@@ -207,7 +209,8 @@ mod tests {
 
     #[test]
     fn the_history_stays_bounded_and_starts_with_a_whole_step() {
-        let (folder, mut panes_view) = (tempfile::tempdir().unwrap(), panes_view());
+        let folder = tempfile::tempdir().unwrap();
+        let mut panes_view = panes_view();
         let mut history = History::new(folder.path());
         for n in 0..100 {
             panes_view.panes[0].directory = n.to_string().repeat(50_000);

@@ -70,7 +70,9 @@ impl Popup {
     fn new(mut menus: Vec<(Target, Vec<MenuItem>)>) -> Self {
         // The tab is what people mostly mean, so Enter alone acts on it.
         menus.sort_by_key(|(target, _)| !matches!(target, Target::Tab(_)));
-        let (mut sections, mut general, mut listed) = (Vec::new(), None, HashSet::new());
+        let mut sections = Vec::new();
+        let mut general = None;
+        let mut listed = HashSet::new();
         for (target, items) in menus {
             let heading = match target {
                 Target::Pane(_) => "This pane",

@@ -35,7 +35,8 @@ pub(crate) fn window(client: &Client, buffer: &mut Buffer) -> Vec<(Rect, Place)>
     if left > 0 {
         canvas.sidebar(Rect { width: left - 1, ..screen });
     }
-    let (width, last) = (screen.width.saturating_sub(left), screen.height.saturating_sub(1));
+    let width = screen.width.saturating_sub(left);
+    let last = screen.height.saturating_sub(1);
     let (bar, top) = if client.bar_at_bottom { (last, 0) } else { (0, 1) };
     if let Some(tab) = client.tab_in_view() {
         canvas.tab_bar(Rect::new(left, bar, width, 1), tab);
@@ -147,7 +148,8 @@ impl<'a> Canvas<'a> {
     }
 
     fn tab_bar(&mut self, bar: Rect, in_view: &Tab) {
-        let (client, layout) = (self.client, &self.client.layout);
+        let client = self.client;
+        let layout = &self.client.layout;
         let label = |tab: &Tab| {
             let zoomed = layout.layouts.iter().any(|it| it.tab_id == tab.tab_id && it.zoomed);
             format!("{}{}", tab.label, if zoomed { " Z" } else { "" })
@@ -167,7 +169,8 @@ impl<'a> Canvas<'a> {
             true => (bar.x + 3, bar.right().saturating_sub(6)),
             false => (bar.x, bar.right().saturating_sub(3)),
         };
-        let (mut x, mut next) = (start, skipped);
+        let mut x = start;
+        let mut next = skipped;
         while let Some(tab) = tabs.get(next).filter(|_| x < limit) {
             let area = cells(x, width(tab).min(limit - x));
             let indent = " ".repeat(usize::from(area.width).saturating_sub(label(tab).width()) / 2);
@@ -207,8 +210,10 @@ impl<'a> Canvas<'a> {
                 true => layout.area,
                 false => pane.rect,
             };
-            let (x, y) = (scale(rect.x), scale_down(rect.y));
-            let (right, bottom) = (scale(rect.x + rect.width), scale_down(rect.y + rect.height));
+            let x = scale(rect.x);
+            let y = scale_down(rect.y);
+            let right = scale(rect.x + rect.width);
+            let bottom = scale_down(rect.y + rect.height);
             let place = Rect::new(area.x + x, area.y + y, right - x, bottom - y);
             let block = if layout.panes.len() > 1 { Block::bordered() } else { Block::new() };
             let screen = client.screens.get(&pane.pane_id).map_or("", String::as_str);

@@ -14,9 +14,11 @@ pub fn frame(shown: &Buffer, next: &Buffer) -> String {
     let mut out = format!("\x1b[?2026h\x1b[?25l{}", if resized { "\x1b[2J" } else { "" });
     for y in 0..next.area.height {
         // Cells under a wide character are left out, and those that it uncovers are written.
-        let (mut covered_until, mut uncovered_until) = (0, 0);
+        let mut covered_until = 0;
+        let mut uncovered_until = 0;
         for x in 0..next.area.width {
-            let (cell, old) = (&next[(x, y)], shown.cell((x, y)).filter(|_| !resized));
+            let cell = &next[(x, y)];
+            let old = shown.cell((x, y)).filter(|_| !resized);
             if x >= covered_until {
                 if old != Some(cell) || x < uncovered_until {
                     let _ = write!(out, "\x1b[{};{}H{}{}", y + 1, x + 1, pen(cell), cell.symbol());

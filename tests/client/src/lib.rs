@@ -168,7 +168,9 @@ impl Client {
     fn event(&mut self, event: &str) -> Option<Action> {
         if let Some(report) = event.strip_prefix("\x1b[<") {
             let mut numbers = report.strip_suffix('M')?.split(';').map(|n| n.parse::<u16>().ok());
-            let (button, x, y) = (numbers.next()??, numbers.next()??, numbers.next()??);
+            let button = numbers.next()??;
+            let x = numbers.next()??;
+            let y = numbers.next()??;
             return self.mouse(button, Position::new(x.checked_sub(1)?, y.checked_sub(1)?));
         }
         match (event, &mut self.menu) {
@@ -190,7 +192,9 @@ impl Client {
     }
 
     fn mouse(&mut self, button: u16, at: Position) -> Option<Action> {
-        let (screen, is_08, place) = (self.shown.area, self.is_08(), self.place_at(at));
+        let screen = self.shown.area;
+        let is_08 = self.is_08();
+        let place = self.place_at(at);
         if let Some(menu) = &mut self.menu
             && !(button == 2 && is_08)
         {

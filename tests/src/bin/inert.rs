@@ -14,7 +14,8 @@ fn main() -> io::Result<()> {
     let terminal = File::options().read(true).write(true).open("/dev/ptmx")?;
     rustix::stdio::dup2_stdout(&terminal)?;
     rustix::stdio::dup2_stderr(&terminal)?;
-    let (mut held, mut jobs) = (Vec::new(), Vec::new());
+    let mut held = Vec::new();
+    let mut jobs = Vec::new();
     for line in io::stdin().lines() {
         match line?.as_str() {
             "job" => {

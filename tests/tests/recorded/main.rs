@@ -16,7 +16,8 @@ fn replay(kind: &str) {
     assert!(snapshots.len() >= 6);
     let mut started_with = snapshots[0].command[1..].to_vec();
     for snapshot in &snapshots {
-        let (name, replay) = (&snapshot.name, Replay::start(snapshot, &started_with));
+        let name = &snapshot.name;
+        let replay = Replay::start(snapshot, &started_with);
         let found = replay.inspect(&mut agents, &Table::read().unwrap(), &snapshot.screen);
         let session = snapshot.session.as_ref().map(|id| replay.fill(id));
         assert_eq!(found.session.as_ref().map(SessionId::as_str), session.as_deref(), "{name}");

@@ -30,11 +30,13 @@ struct Stop {
 }
 
 pub fn check(kind: &str) {
-    let (mut agents, vocabulary) = (bundled_agents(), vocabulary(kind));
+    let mut agents = bundled_agents();
+    let vocabulary = vocabulary(kind);
     let snapshots = recording::load(kind).unwrap();
     let mut started_with = snapshots[0].command[1..].to_vec();
     let version = Regex::new(r"v\d+\.\d+\.\d+").unwrap();
-    let (mut faults, mut count) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    let mut count = 0;
     for snapshot in &snapshots {
         let replay = Replay::start(snapshot, &started_with);
         let table = Table::read().unwrap();

@@ -96,7 +96,8 @@ fn wakes_that_race_start_the_session_once() {
 fn forget_drops_the_record_and_frees_the_pane() {
     let env = TestEnv::installed(MANUAL);
     let pane = env.sleeper("claude");
-    let (folder, id) = (pane.record_dir(), pane.status().unwrap().record_id.unwrap());
+    let folder = pane.record_dir();
+    let id = pane.status().unwrap().record_id.unwrap();
     env.hibernate(&["forget", id.as_str()]).exits(0);
     pane.wait_for_prompt();
     assert!(!folder.exists());

@@ -13,7 +13,8 @@ fn when(env: &TestEnv, expression: &str, effect: &[&str]) -> String {
 #[test]
 fn a_row_a_word_a_wake_and_a_timed_pin_work_together() {
     let env = TestEnv::scripted(MANUAL);
-    let (snoozed, due) = (env.idle_agent("claude"), env.sleeper("claude"));
+    let snoozed = env.idle_agent("claude");
+    let due = env.sleeper("claude");
     env.hibernate(&["rule", "add", "snooze"]).exits(0);
     when(&env, "minutes_since_turn < 60", &["--badge", "warm"]);
     when(&env, "'due' in marks", &["--wake"]);
@@ -187,7 +188,8 @@ fn a_click_wakes_while_a_rule_is_still_being_loaded() {
 
 #[test]
 fn the_examples_in_other_languages_ask_for_no_screen() {
-    let (files, env) = ([built!("python-rule.wasm"), built!("javascript-rule.wasm")], offline());
+    let files = [built!("python-rule.wasm"), built!("javascript-rule.wasm")];
+    let env = offline();
     let shown = |file: &String| {
         let wasm = fs::read(file).unwrap();
         String::from_utf8_lossy(&wasm).into_owned()

@@ -12,7 +12,8 @@ const BROKEN: &str = "[host]\nsurvey = \"300ms\"\nexit_timeuot = \"5s\"\n";
 #[test]
 fn a_change_is_picked_up_even_with_crlf_and_a_byte_order_mark() {
     let env = TestEnv::scripted(MANUAL);
-    let (pane, daemon) = (env.idle_agent("claude"), env.daemon());
+    let pane = env.idle_agent("claude");
+    let daemon = env.daemon();
     let config = format!("\u{feff}{HASTY}[host]\nsurvey = \"1 s\"\n");
     env.configure(&config.replace('\n', "\r\n"));
     pane.wait_for_state(State::Asleep);
@@ -40,7 +41,8 @@ fn a_mistake_is_reported_with_its_line_and_a_suggestion() {
 #[test]
 fn deep_nesting_and_a_link_to_nothing_are_mistakes_and_kill_no_daemon() {
     let env = TestEnv::scripted(MANUAL);
-    let (daemon, file) = (env.status().daemon_pid, env.config_dir().join("config.toml"));
+    let daemon = env.status().daemon_pid;
+    let file = env.config_dir().join("config.toml");
     env.configure(&format!("[policy.settings]\nx = {}", "[".repeat(50_000)));
     env.wait_for_problem("nests deeper");
     fs::remove_file(&file).unwrap();
@@ -84,7 +86,8 @@ fn a_huge_config_is_refused_with_the_limit() {
 fn set_and_unset_keep_comments_and_take_effect() {
     let env =
         TestEnv::scripted("# Mine.\n[policy.settings]\nidle = '1h' # Why.\npressure = false\n");
-    let (pane, before) = (env.idle_agent("claude"), config(&env));
+    let pane = env.idle_agent("claude");
+    let before = config(&env);
     env.hibernate(&["config", "set", "agents.claude", "1s"]).exits(0);
     pane.wait_for_state(State::Asleep);
     env.hibernate(&["config", "unset", "agents.claude"]).exits(0);
@@ -152,7 +155,8 @@ fn edit_saves_only_what_loads_and_keeps_the_rest_of_the_persons_text() {
         let editor = format!("cp {}", env.write("typed", text).display());
         env.finish(env.command("herdr-hibernate").args(["config", "edit"]).env("EDITOR", editor))
     };
-    let (before, refused) = (config(&env), edit(BROKEN).exits(1));
+    let before = config(&env);
+    let refused = edit(BROKEN).exits(1);
     let kept = refused.trim().rsplit(' ').next().unwrap();
     assert!(refused.contains("line 3"), "{refused}");
     assert_eq!((config(&env), fs::read_to_string(kept).unwrap()), (before, BROKEN.into()));

@@ -48,7 +48,8 @@ fn something_dies_in_a_stop(step: &str) {
 fn something_dies_in_a_wake(step: &str) {
     let Some(env) = crashing_at(step) else { return };
     let pane = env.sleeper("claude");
-    let (daemon, sleeper) = (env.daemon().unwrap(), pane.wait_for_sleeper());
+    let daemon = env.daemon().unwrap();
+    let sleeper = pane.wait_for_sleeper();
     pane.wait_for_activity(&["idle", "done"]);
     env.run("herdr", &["agent", "prompt", &pane.id, "while you slept"]).exits(0);
     env.wait_until("the crash", || !daemon.is_alive() || !sleeper.is_alive());

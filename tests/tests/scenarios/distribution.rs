@@ -22,7 +22,8 @@ struct Project<'env> {
 impl<'env> Project<'env> {
     fn new(env: &'env TestEnv) -> Self {
         let project = Self { env, server: Server::http("127.0.0.1:0").unwrap().into() };
-        let (server, releases) = (project.server.clone(), env.path("releases"));
+        let server = project.server.clone();
+        let releases = env.path("releases");
         thread::spawn(move || {
             for request in server.incoming_requests() {
                 let name =

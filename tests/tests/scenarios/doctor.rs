@@ -84,7 +84,8 @@ fn each_fix_for_the_config_works() {
 
 #[test]
 fn each_fix_for_a_running_guest_works() {
-    let (faulty, env) = (built!("faulty-rule.wasm"), TestEnv::scripted(MANUAL));
+    let faulty = built!("faulty-rule.wasm");
+    let env = TestEnv::scripted(MANUAL);
     env.idle_agent("claude");
     env.hibernate(&["rule", "add", &faulty, "--set", "always=true"]).exits(0);
     follow(&env, "kept faulting");

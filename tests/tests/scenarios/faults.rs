@@ -13,7 +13,8 @@ use hibernate_tests::{HASTY, MANUAL, Need, Options, Pane, TestEnv, Value, json, 
 /// Asserts that neither the policy nor the person can stop the agent, for want of a record.
 #[track_caller]
 fn assert_nothing_is_stopped(pane: &Pane) {
-    let (env, agent) = (pane.env, pane.job());
+    let env = pane.env;
+    let agent = pane.job();
     env.wait_until("`sleep` to blame the disk", || {
         env.hibernate(&["sleep", &pane.id]).exits(1).contains("cannot be saved")
     });
@@ -161,7 +162,8 @@ fn state_is_private_to_the_user() {
 #[test]
 fn the_event_log_does_not_grow_without_end() {
     let env = TestEnv::installed(MANUAL);
-    let (pane, log) = (env.sleeper("claude"), env.session_dir().join("events.jsonl"));
+    let pane = env.sleeper("claude");
+    let log = env.session_dir().join("events.jsonl");
     let entries = fs::read_to_string(&log).unwrap();
     for _ in 0..3 {
         fs::write(&log, entries.repeat((2 << 20) / entries.len())).unwrap();
@@ -175,9 +177,11 @@ fn the_event_log_does_not_grow_without_end() {
 
 /// Asserts that while herdr is out of order the daemon lives and does no harm, and then goes on.
 fn outlasts(env: &TestEnv, begin: impl FnOnce(), end: impl FnOnce()) {
-    let (asleep, awake) = (env.sleeper("claude"), env.idle_agent("claude"));
+    let asleep = env.sleeper("claude");
+    let awake = env.idle_agent("claude");
     awake.wait_until_stoppable();
-    let (daemon, agent) = (env.daemon().unwrap(), awake.job());
+    let daemon = env.daemon().unwrap();
+    let agent = awake.job();
     begin();
     env.configure(HASTY);
     env.assert_stays("both live", Duration::from_secs(8), || daemon.is_alive() && agent.is_alive());

@@ -47,7 +47,8 @@ pub fn offline() -> TestEnv {
 #[test]
 fn a_policy_is_swapped_in_the_running_daemon_with_sleepers_and_clocks_untouched() {
     let env = TestEnv::scripted(MANUAL);
-    let (asleep, awake) = (env.sleeper("claude"), env.idle_agent("claude"));
+    let asleep = env.sleeper("claude");
+    let awake = env.idle_agent("claude");
     let idle = awake.wait_for_status("idle a while", |status| status.idle_ms > Some(2000)).idle_ms;
     let before = (env.daemon(), asleep.job());
 
@@ -67,7 +68,8 @@ fn a_policy_is_swapped_in_the_running_daemon_with_sleepers_and_clocks_untouched(
 #[test]
 fn a_guest_that_does_not_load_is_named_and_the_old_one_stays() {
     let env = TestEnv::scripted(MANUAL);
-    let (pane, before) = (env.idle_agent("claude"), config(&env));
+    let pane = env.idle_agent("claude");
+    let before = config(&env);
     env.write("project/junk.wasm", "junk");
     for (args, cause) in [
         (&["policy", "use", "junk.wasm"][..], "is not WebAssembly"),
@@ -87,8 +89,10 @@ fn a_guest_that_does_not_load_is_named_and_the_old_one_stays() {
 
 #[test]
 fn a_rule_keeps_an_agent_awake_until_it_is_removed_and_the_config_is_as_it_was() {
-    let (rule, env) = (built!("keep-awake.wasm"), TestEnv::scripted(&format!("# Mine.\n{HASTY}")));
-    let (before, directory) = (config(&env), env.project().join("sub"));
+    let rule = built!("keep-awake.wasm");
+    let env = TestEnv::scripted(&format!("# Mine.\n{HASTY}"));
+    let before = config(&env);
+    let directory = env.project().join("sub");
     let setting = format!("directories=[{directory:?}]");
     env.hibernate(&["rule", "add", &rule, "--set", &setting]).exits(0);
     assert!(env.hibernate(&["rule", "list"]).exits(0).starts_with("keep-awake "));
@@ -107,8 +111,8 @@ fn a_rule_keeps_an_agent_awake_until_it_is_removed_and_the_config_is_as_it_was()
 
 #[test]
 fn a_screen_is_read_only_with_a_grant_which_a_changed_file_loses() {
-    let (mut wasm, env) =
-        (fs::read(built!("screen-rule.wasm")).unwrap(), TestEnv::scripted(MANUAL));
+    let mut wasm = fs::read(built!("screen-rule.wasm")).unwrap();
+    let env = TestEnv::scripted(MANUAL);
     let pane = env.idle_agent("claude");
     let wait_for = |words: &str| {
         pane.wait_for_status(words, |status| status.reasons.join("").contains(words));
@@ -133,7 +137,8 @@ fn a_screen_is_read_only_with_a_grant_which_a_changed_file_loses() {
 
 #[test]
 fn a_rule_that_keeps_faulting_pauses_automatic_hibernation_until_its_file_is_mended() {
-    let (faulty, env) = (built!("faulty-rule.wasm"), TestEnv::scripted(HASTY));
+    let faulty = built!("faulty-rule.wasm");
+    let env = TestEnv::scripted(HASTY);
     let file = env.write(env.config_dir().join("guests/mine.wasm"), fs::read(faulty).unwrap());
     env.hibernate(&["rule", "add", "mine", "--set", "always=true"]).exits(0);
     let pane = env.agent("claude");
@@ -165,8 +170,10 @@ fn a_guest_that_is_missing_at_the_start_is_picked_up_when_it_appears() {
 
 #[test]
 fn hostile_policies_neither_harm_the_daemon_nor_keep_a_click_from_waking() {
-    let (hostile, env) = (built!("hostile-policy.wasm"), TestEnv::scripted(MANUAL));
-    let (pane, daemon) = (env.sleeper("claude"), env.daemon());
+    let hostile = built!("hostile-policy.wasm");
+    let env = TestEnv::scripted(MANUAL);
+    let pane = env.sleeper("claude");
+    let daemon = env.daemon();
     for attack in ["spin", "recurse", "allocate", "sleep", "stale-handle"] {
         let setting = format!("attack={attack}");
         env.hibernate(&["policy", "use", &hostile, "--clear-settings", "--set", &setting]).exits(0);
@@ -180,7 +187,8 @@ fn hostile_policies_neither_harm_the_daemon_nor_keep_a_click_from_waking() {
 
 #[test]
 fn a_policy_that_stops_everything_spares_work_pins_and_the_tab_in_view() {
-    let (hostile, env) = (built!("hostile-policy.wasm"), TestEnv::scripted(MANUAL));
+    let hostile = built!("hostile-policy.wasm");
+    let env = TestEnv::scripted(MANUAL);
     let [working, pinned, visible, idle] = [(); 4].map(|()| env.idle_agent("claude"));
     working.submit("HOLD");
     working.wait_for_reason("working");
@@ -214,7 +222,8 @@ fn a_cap_on_live_agents_stops_the_one_unseen_for_longest() {
 #[test]
 fn trying_a_policy_live_or_on_the_history_changes_nothing() {
     let env = TestEnv::scripted(MANUAL);
-    let (pane, before) = (env.idle_agent("claude"), config(&env));
+    let pane = env.idle_agent("claude");
+    let before = config(&env);
     let hasty = ["policy", "try", "default", "--set", "idle=100ms"];
     let would = format!("{} claude: would sleep now", pane.id);
     // The history dates a look by its end, so on a slow machine one absence may come out too short.
@@ -235,7 +244,8 @@ fn trying_a_policy_live_or_on_the_history_changes_nothing() {
 
 #[test]
 fn a_scenario_is_replayed_in_virtual_time_with_no_herdr() {
-    let (rule, env) = (built!("working-hours.wasm"), offline());
+    let rule = built!("working-hours.wasm");
+    let env = offline();
     let scenario = checkout().join("examples/afternoon.toml").display().to_string();
     let story = env.hibernate(&["policy", "try", &rule, "--scenario", &scenario]).exits(0);
     assert!(story.contains("0s  api stays awake: rule working-hours keeps it awake"), "{story}");

@@ -142,7 +142,8 @@ fn a_stop_is_called_off_for_as_long_as_keys_keep_coming() {
     for _relayed in [false, true] {
         pane.wait_until_stoppable();
         let agent = pane.job();
-        let (mut longest_pause, mut pressed_at) = (Duration::ZERO, Instant::now());
+        let mut longest_pause = Duration::ZERO;
+        let mut pressed_at = Instant::now();
         pane.press("left");
         let ran = std::thread::scope(|scope| {
             let stop = scope.spawn(|| env.hibernate(&["sleep", &pane.id]));
@@ -256,7 +257,8 @@ fn a_shell_gets_no_input_however_long_its_prompt_takes() {
 fn a_failed_save_gives_the_shell_no_input() {
     let env = scripted();
     let pane = env.idle_agent("STAND_IN_EXIT_MS=2000 claude");
-    let (agent, folder) = (pane.job(), pane.record_dir());
+    let agent = pane.job();
+    let folder = pane.record_dir();
     let mut stop = begin_stop(&pane);
     // No file can be renamed over a folder.
     let report = folder.join("note.json");
@@ -299,8 +301,8 @@ fn a_first_stop_works_where_a_stopped_shell_still_reads() {
         return skip_without(Need::Linux, "the emulation of macOS under zsh");
     };
     let env = scripted();
-    let (library, source) =
-        (env.path("reads.so"), programs::checkout().join("tests/blocked_read.c"));
+    let library = env.path("reads.so");
+    let source = programs::checkout().join("tests/blocked_read.c");
     env.finish(env.command("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]))
         .exits(0);
     // Two readers race for each mark.
@@ -387,7 +389,8 @@ fn the_sleeper_starts_in_vi_command_mode() {
 fn a_question_in_a_start_up_file_waits_for_the_person() {
     let Some(env) = env_with(Shell::Zsh) else { return };
     let pane = env.sleeper("claude");
-    let (file, reply) = (env.home().join(".zshrc"), env.home().join("reply"));
+    let file = env.home().join(".zshrc");
+    let reply = env.home().join("reply");
     let usual = fs::read_to_string(&file).unwrap() + "PS1='%c git:(main) '\n";
     for question in ["Update now? [Y/n] ", "Press a key to update "] {
         env.write(

@@ -136,7 +136,8 @@ fn a_moved_pane_gets_a_new_id_and_keeps_its_terminal() {
 fn a_live_handoff_keeps_the_processes() {
     let env = env();
     let pane = placeholder(&env);
-    let (job, terminal) = (pane.job(), pane.info()["terminal_id"].clone());
+    let job = pane.job();
+    let terminal = pane.info()["terminal_id"].clone();
     env.hand_over_herdr();
     assert_eq!(pane.job(), job);
     assert_ne!(pane.info()["terminal_id"], terminal);

@@ -100,7 +100,8 @@ fn a_managed_config_and_its_link_are_left_alone() {
 #[test]
 fn a_linked_dotfile_is_edited_through_its_link() {
     let env = TestEnv::start(Options::default());
-    let (link, dotfile) = (env.home().join(".bashrc"), env.path("bashrc"));
+    let link = env.home().join(".bashrc");
+    let dotfile = env.path("bashrc");
     fs::rename(&link, &dotfile).unwrap();
     symlink(&dotfile, &link).unwrap();
     env.hibernate(&["install", "--yes"]).exits(0);

@@ -92,7 +92,9 @@ fn a_later_sleep_involves_no_shell_and_keeps_the_row() {
     pane.wait_for_activity(&["working"]);
     env.model().release();
     pane.wait_for_activity(&["done"]);
-    let (relay, shell, row) = (pane.relay().unwrap(), pane.shell(), pane.row().unwrap());
+    let relay = pane.relay().unwrap();
+    let shell = pane.shell();
+    let row = pane.row().unwrap();
     let shell_wake_ups = shell.wake_ups();
     pane.sleep();
     assert_eq!((pane.wait_for_sleeper(), shell.wake_ups()), (relay, shell_wake_ups));
@@ -108,7 +110,8 @@ fn a_later_sleep_involves_no_shell_and_keeps_the_row() {
 fn a_working_agent_outlasts_sigterm_a_dead_daemon_an_upgrade_and_uninstall() {
     let env = TestEnv::installed(MANUAL);
     let pane = relayed(&env, "claude");
-    let (relay, agent) = (pane.relay().unwrap(), pane.job());
+    let relay = pane.relay().unwrap();
+    let agent = pane.job();
     pane.submit("HOLD");
     relay
         .tree()
@@ -150,7 +153,8 @@ fn a_relay_that_is_killed_comes_back_as_a_sleeper_even_with_no_daemon() {
 fn a_relay_follows_its_agent_into_a_new_record() {
     let env = TestEnv::scripted(MANUAL);
     let pane = relayed(&env, "claude");
-    let (relay, first) = (pane.relay().unwrap(), pane.record_dir());
+    let relay = pane.relay().unwrap();
+    let first = pane.record_dir();
     env.hibernate(&["forget", &pane.id]).exits(0);
     assert_ne!(pane.record_dir(), first);
     pane.sleep();

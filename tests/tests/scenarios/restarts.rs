@@ -130,7 +130,8 @@ fn pinned_agents_start_too_a_few_at_a_time() {
 #[test]
 fn an_agent_that_was_never_prompted_gets_no_sleeper() {
     let env = TestEnv::installed(MANUAL);
-    let (unused, kept) = (env.agent("claude"), env.idle_agent("claude"));
+    let unused = env.agent("claude");
+    let kept = env.idle_agent("claude");
     env.wait_until("herdr to know the session", || unused.info()["agent_session"].is_object());
     unused.wait_until_stoppable();
     kept.wait_until_stoppable();
@@ -183,7 +184,8 @@ fn leave_herdrs_restore_on(env: &TestEnv) {
 fn with_herdrs_restore_on_sleepers_sleep_and_stripped_agents_restart_properly() {
     let env = TestEnv::installed(MANUAL);
     leave_herdrs_restore_on(&env);
-    let (asleep, awake) = (env.sleeper(WITH_CONTEXT), env.idle_agent(WITH_CONTEXT));
+    let asleep = env.sleeper(WITH_CONTEXT);
+    let awake = env.idle_agent(WITH_CONTEXT);
     awake.wait_until_stoppable();
     env.restart_herdr();
     asleep.wait_for_sleeper();
@@ -318,7 +320,8 @@ fn a_sleeper_is_followed_to_another_workspace_and_through_a_restart() {
 #[test]
 fn a_live_handoff_leaves_agents_running_and_sleepers_able_to_wake() {
     let env = TestEnv::installed(MANUAL);
-    let (asleep, awake) = (env.sleeper("claude"), env.idle_agent("claude"));
+    let asleep = env.sleeper("claude");
+    let awake = env.idle_agent("claude");
     awake.wait_until_stoppable();
     let jobs = [asleep.wait_for_sleeper(), awake.job()];
     env.hand_over_herdr();
@@ -338,7 +341,8 @@ fn a_live_handoff_leaves_agents_running_and_sleepers_able_to_wake() {
 fn named_sessions_side_by_side_keep_apart() {
     let default = TestEnv::installed(MANUAL);
     let work = default.named_session("work");
-    let (ours, theirs) = (default.sleeper("claude"), work.sleeper("claude"));
+    let ours = default.sleeper("claude");
+    let theirs = work.sleeper("claude");
     assert_eq!(ours.id, theirs.id);
     assert_ne!(default.daemon(), work.daemon());
 

@@ -14,7 +14,8 @@ const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
 /// once the agent is quit.
 #[track_caller]
 fn assert_goes_on_only_at_the_real_end(pane: &Pane) {
-    let (relay, after) = (pane.relay().expect("a relay"), pane.env.project().join("after"));
+    let relay = pane.relay().expect("a relay");
+    let after = pane.env.project().join("after");
     pane.sleep();
     assert_eq!(pane.wait_for_sleeper(), relay);
     pane.wake();
@@ -198,7 +199,8 @@ fn the_agent_has_the_callers_environment_with_its_own_terminal_named() {
         pane.start(&format!("OWN=to=$(tty) {command}"));
         pane.say("first turn");
         for _ in 0..3 {
-            let (terminal, variables) = (terminal_of(pane.job()), pane.job().environment());
+            let terminal = terminal_of(pane.job());
+            let variables = pane.job().environment();
             assert_eq!(variables["GPG_TTY"], terminal);
             assert_eq!(variables["OWN"], format!("to={terminal}"));
             assert!(
@@ -231,7 +233,8 @@ fn a_suspended_agent_goes_on_at_fg_and_ends_at_kill() {
     for shell in [Shell::Bash, Shell::Zsh] {
         let Some(env) = TestEnv::in_shell(shell, MANUAL) else { continue };
         let pane = env.idle_agent("claude");
-        let (relay, agent) = (pane.relay().unwrap(), pane.job());
+        let relay = pane.relay().unwrap();
+        let agent = pane.job();
         pane.press("ctrl+z");
         pane.wait_for_prompt();
         pane.enter("fg");
@@ -250,7 +253,8 @@ fn the_conversation_comes_back_whichever_of_our_processes_is_killed() {
     let env = TestEnv::installed(MANUAL);
     for is_monitor in [true, false] {
         let pane = env.idle_agent("claude");
-        let (agent, report) = (pane.job(), pane.record_dir().join("note.json"));
+        let agent = pane.job();
+        let report = pane.record_dir().join("note.json");
         env.wait_until("the relay to have its record", || report.exists());
         let monitor = Process::of(agent.stat().unwrap().parent).unwrap();
         if is_monitor { monitor } else { pane.relay().unwrap() }.signal(Signal::KILL);

@@ -71,7 +71,8 @@ fn answering(env: &TestEnv, answer: &str, arguments: &[&str]) -> hibernate_tests
 #[test]
 fn a_rule_is_added_from_git_updated_and_refused_when_it_is_tampered_with() {
     let env = TestEnv::scripted(HASTY);
-    let (remote, before) = (Remote::new(&env, "rules"), config(&env));
+    let remote = Remote::new(&env, "rules");
+    let before = config(&env);
     let commit = remote.publish("dist/mine.wasm", with_version(bundled("keep-awake"), "1.0.0"));
     let setting = format!("directories=[{:?}]", env.project());
     let add = ["rule", "add", "someone/rules", "--set", &setting];
@@ -153,7 +154,8 @@ fn a_config_carries_its_guests_to_another_machine_at_their_commits() {
     env.hibernate(&["rule", "add", "someone/r/rules", "-y"]).exits(0);
     let url = format!("file://{}//policy/b.wasm@v1", remote.folder.display());
     env.hibernate(&["policy", "use", &url, "-y"]).exits(0);
-    let (files, text) = (fetched_files(&env).len(), config(&env));
+    let files = fetched_files(&env).len();
+    let text = config(&env);
 
     remote.publish("rules/a.wasm", "a later commit");
     fs::remove_dir_all(env.config_dir().join("fetched")).unwrap();
@@ -196,7 +198,8 @@ fn a_local_file_wins_and_asks_nothing() {
 fn a_bad_source_gets_a_clear_refusal_and_its_text_stays_text() {
     let env = offline();
     env.configure("[limits]\nfile_size = '300 KiB'\n");
-    let (before, ran) = (config(&env), env.path("ran"));
+    let before = config(&env);
+    let ran = env.path("ran");
     Remote::new(&env, "empty").publish("README", "");
     Remote::new(&env, "noise")
         .publish("a.wasm", Vec::from_iter((0..4 << 20).map(|_| fastrand::u8(..))));
@@ -230,7 +233,8 @@ fn a_bad_source_gets_a_clear_refusal_and_its_text_stays_text() {
 
 #[test]
 fn a_server_that_never_answers_is_given_up_on_and_no_helper_is_left() {
-    let (env, silent) = (offline(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let env = offline();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     env.configure("[limits]\nfetch_time = '1s'\n");
     for path in ["r.git", "a.wasm"] {
         let url = format!("https://{}/{path}", silent.local_addr().unwrap());
@@ -276,7 +280,8 @@ fn sync_leaves_a_file_of_the_persons_alone_and_a_name_finds_the_bundled_guest() 
 #[test]
 fn a_file_of_one_line_rules_is_fetched_pinned_and_updated() {
     let env = TestEnv::scripted(MANUAL);
-    let (remote, pane) = (Remote::new(&env, "team"), env.idle_agent("claude"));
+    let remote = Remote::new(&env, "team");
+    let pane = env.idle_agent("claude");
     let list = |word: &str| {
         format!(
             "\u{feff}description = 'Ours'\r\n[[rules]]\r\nexpression = 'true'\r\nkeep_awake = true\r\n\

@@ -231,7 +231,8 @@ fn a_failed_resume_is_retried_by_wake() {
 fn an_agent_that_was_uninstalled_keeps_its_record() {
     let env = TestEnv::installed(MANUAL);
     let pane = env.sleeper("claude");
-    let (program, away) = (env.path("bin/claude"), env.path("bin/away"));
+    let program = env.path("bin/claude");
+    let away = env.path("bin/away");
     fs::rename(&program, &away).unwrap();
     assert!(env.hibernate(&["wake", &pane.id]).exits(1).contains("claude"));
     fs::rename(&away, &program).unwrap();

@@ -178,7 +178,8 @@ fn a_stop_ends_what_the_agent_spawned_and_nothing_else() {
             Some(pane.job().tree()).filter(|t| t.iter().any(is_sleep))
         })
     };
-    let (ended, spared) = (with_grandchild(&pane), with_grandchild(&bystander));
+    let ended = with_grandchild(&pane);
+    let spared = with_grandchild(&bystander);
     pane.sleep();
     assert!(ended.iter().all(|process| !process.is_alive()));
     assert!(spared.iter().all(|process| process.is_alive()));
@@ -191,7 +192,8 @@ fn the_memory_reported_is_what_was_private_to_the_agent() {
     let _sharing_its_program = env.idle_agent("claude");
     let pane = env.idle_agent("STAND_IN_MEMORY_MB=60 claude");
     let agent = pane.job();
-    let (private, resident) = (agent.private_memory(), agent.resident_memory());
+    let private = agent.private_memory();
+    let resident = agent.resident_memory();
     let freed = pane.sleep().memory_bytes;
     assert!(freed >= 55_000_000, "{freed}");
     assert!(freed.abs_diff(private) < freed.abs_diff(resident), "{freed} {private} {resident}");

@@ -30,7 +30,8 @@ fn a_bed_ends_its_processes_and_deletes_its_folder() {
     let pane = env.tab("shell");
     pane.enter("(sleep 7002 &)");
     env.wait_until("the stray", || env.processes().iter().any(|p| p.argv() == ["sleep", "7002"]));
-    let (processes, home) = (env.processes(), env.home());
+    let processes = env.processes();
+    let home = env.home();
     drop(env);
     assert!(processes.iter().all(|process| !process.is_alive()));
     assert!(!home.exists());

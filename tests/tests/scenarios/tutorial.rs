@@ -47,9 +47,12 @@ impl<'a> Shell<'a> {
 #[test]
 #[ignore = "it builds a Rust project; `scripts/test --all` runs it"]
 fn the_tutorial_word_for_word_ends_with_a_rule_that_keeps_a_pane_awake() {
-    let (toolchain, env) = (built!("toolchain"), TestEnv::installed(MANUAL));
-    let (marked, other) = (env.idle_agent("claude"), env.idle_agent("claude"));
-    let (mut shell, mut printed) = (Shell::new(&env, &toolchain), String::new());
+    let toolchain = built!("toolchain");
+    let env = TestEnv::installed(MANUAL);
+    let marked = env.idle_agent("claude");
+    let other = env.idle_agent("claude");
+    let mut shell = Shell::new(&env, &toolchain);
+    let mut printed = String::new();
     env.write("h/.gitconfig", "[user]\nname = test\nemail = test@example.invalid\n");
     let tutorial = fs::read_to_string(checkout().join("docs/tutorial.md")).unwrap();
     for (index, part) in tutorial.split("```").enumerate() {
@@ -76,7 +79,8 @@ fn the_tutorial_word_for_word_ends_with_a_rule_that_keeps_a_pane_awake() {
 #[test]
 #[ignore = "it builds a Rust project; `scripts/test --all` runs it"]
 fn a_new_policy_can_build_on_the_default_and_print_to_the_log() {
-    let (toolchain, env) = (built!("toolchain"), TestEnv::scripted(HASTY));
+    let toolchain = built!("toolchain");
+    let env = TestEnv::scripted(HASTY);
     let code = r#"
         #[macro_use]
         extern crate hibernate_sdk;
@@ -104,7 +108,8 @@ fn a_new_policy_can_build_on_the_default_and_print_to_the_log() {
 
 #[test]
 fn a_new_policy_passes_its_test_and_its_debug_build_keeps_the_badges_and_the_waking() {
-    let (toolchain, env) = (built!("toolchain"), TestEnv::scripted(""));
+    let toolchain = built!("toolchain");
+    let env = TestEnv::scripted("");
     let printed = Shell::new(&env, &toolchain).run(
         "herdr-hibernate policy new my-policy
          cd my-policy

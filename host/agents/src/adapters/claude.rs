@@ -47,7 +47,8 @@ pub fn inspect(
     progress: &mut Progress,
     arguments: &mut Arguments,
 ) -> Findings {
-    let (agent, words) = (context.job.agent.id, &context.profile.words);
+    let agent = context.job.agent.id;
+    let words = &context.profile.words;
     let pid_file = PidFile::of(home, agent);
     let session = pid_file.as_ref().map_or_else(|| context.reported(), PidFile::session);
     let directory = agent.directory().unwrap_or_default();
@@ -119,7 +120,9 @@ fn find_waiting(
     is_remote: bool,
     findings: &mut Findings,
 ) {
-    let (agent, words, now) = (context.job.agent.id, &context.profile.words, Timestamp::now());
+    let agent = context.job.agent.id;
+    let words = &context.profile.words;
+    let now = Timestamp::now();
     let session = findings.session.clone().unwrap_or_default();
     let volatile = [
         (Volatile::RemoteControl, is_remote || words.remote_control.is_in(&context.reading.status)),

@@ -221,7 +221,8 @@ impl TranscriptState {
 
     /// Notes the commands, skills, messages and tokens in a row of this process.
     fn note_use(&mut self, row: &Value, time: Timestamp, words: &Words) {
-        let (settings, content) = (&mut self.settings, &row["message"]["content"]);
+        let settings = &mut self.settings;
+        let content = &row["message"]["content"];
         settings.has_written = true;
         if row["subtype"] == "compact_boundary" {
             self.context = None;

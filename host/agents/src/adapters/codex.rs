@@ -280,7 +280,8 @@ impl Progress {
             );
         }
         let rollout = self.rollouts.get_mut(thread)?;
-        let (mut tail, path) = (mem::take(&mut rollout.tail), rollout.path.clone());
+        let mut tail = mem::take(&mut rollout.tail);
+        let path = rollout.path.clone();
         let read = tail.read_part(&path, |row| rollout.note(row, started, words));
         self.is_behind |= tail.is_behind();
         rollout.tail = tail;

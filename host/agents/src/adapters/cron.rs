@@ -10,8 +10,10 @@ use jiff::{Timestamp, ToSpan};
 pub fn next(expression: &str, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     let fields: Vec<_> = expression.split_whitespace().collect();
     let [minute, hour, day, month, weekday] = fields[..] else { return None };
-    let (minutes, hours) = (values(minute, 0..=59)?, values(hour, 0..=23)?);
-    let (days, months) = (values(day, 1..=31)?, values(month, 1..=12)?);
+    let minutes = values(minute, 0..=59)?;
+    let hours = values(hour, 0..=23)?;
+    let days = values(day, 1..=31)?;
+    let months = values(month, 1..=12)?;
     let weekdays: Vec<_> = values(weekday, 0..=7)?.iter().map(|day| day % 7).collect();
 
     // If both kinds of day are restricted, either one will do.

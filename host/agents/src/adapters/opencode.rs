@@ -10,7 +10,8 @@ use crate::context::Context;
 use crate::findings::Findings;
 
 pub fn inspect(context: &Context, mut findings: Findings, arguments: &mut Arguments) -> Findings {
-    let (history, words) = (&context.reading.history, &context.profile.words);
+    let history = &context.reading.history;
+    let words = &context.profile.words;
     let is_logo = |line: &String| words.logo.strip_from(line).is_some();
     // After `/new`, herdr has the old session until the next prompt.
     let has_turn = || history.iter().any(|line| words.turn_summary.strip_from(line).is_some());
@@ -45,7 +46,8 @@ pub fn inspect(context: &Context, mut findings: Findings, arguments: &mut Argume
     });
 
     let plain = words.auto_mode.iter().find_map(|auto| agent.strip_suffix(auto));
-    let (agent, is_auto) = (plain.unwrap_or(agent).trim_end(), plain.is_some());
+    let agent = plain.unwrap_or(agent).trim_end();
+    let is_auto = plain.is_some();
     if agent.contains(' ') && last_turn.is_none_or(|(last, _)| last != agent) {
         findings.unrecognised.push(MODE);
     }

@@ -77,7 +77,8 @@ fn between_rules(lines: &[Line]) -> Option<Area> {
 
 fn in_box(lines: &[Line]) -> Option<Area> {
     let bottom = lines.iter().rposition(|line| line.text.trim_start().starts_with('╰'))?;
-    let (left, right) = (lines[bottom].column_of('╰')?, lines[bottom].column_of('╯')?);
+    let left = lines[bottom].column_of('╰')?;
+    let right = lines[bottom].column_of('╯')?;
     let top = lines[..bottom].iter().rposition(|line| line.at(left) != Some('│'))?;
     let area = Area { lines: top + 1..bottom, columns: left + 2..right };
     (lines[top].at(left) == Some('╭')).then_some(area)
@@ -99,7 +100,8 @@ fn after_corner(lines: &[Line], marker: &str) -> Option<Area> {
 }
 
 fn read(layout: &Layout, lines: &[Line], area: Area) -> Option<Found> {
-    let (top, Range { start: left, end: right }) = (area.lines.start - 1, area.columns);
+    let top = area.lines.start - 1;
+    let Range { start: left, end: right } = area.columns;
     let (first, others) = lines[area.lines.clone()].split_first()?;
     let start = screen::text(&first.between(left, right));
     let mut markers = [&layout.marker].into_iter().chain(&layout.other_markers);
@@ -156,7 +158,8 @@ fn beside_bar(lines: &[Line]) -> Option<Found> {
     let bottom = lines.iter().rposition(|line| line.text.trim_start().starts_with('╹'))?;
     let bar = lines[bottom].column_of('╹')?;
     let edge = lines[bottom].cells.iter().rfind(|cell| cell.letter == '▀');
-    let (left, right) = (bar + 3, edge.map_or(lines[bottom].width, |cell| cell.column + 1));
+    let left = bar + 3;
+    let right = edge.map_or(lines[bottom].width, |cell| cell.column + 1);
     let height = lines[..bottom].iter().rev().take_while(|line| line.at(bar) == Some('┃')).count();
     let top = bottom - height;
     let [_, body @ .., _, status] = &lines[top..bottom] else { return None };

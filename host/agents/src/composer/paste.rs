@@ -22,7 +22,9 @@ pub fn insertion(longest: Option<usize>, text: &str) -> Vec<String> {
 /// A line or less each. None is only blank, as agents take such a paste for a picture's.
 pub(super) fn pieces(text: &str, longest: usize) -> Vec<&str> {
     let end = text.trim_end().len();
-    let (mut pieces, mut start, mut letters) = (Vec::new(), 0, 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut letters = 0;
     for (at, letter) in text[..end].char_indices() {
         if letters > 0 && (letter == '\n' || letters >= longest) {
             pieces.push(&text[start..at]);

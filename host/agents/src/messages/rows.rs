@@ -64,7 +64,8 @@ impl Rows {
             .into_iter()
             .map(|(is_prompt, it)| (is_prompt, Finder::new(&it.row), &it.text))
             .collect();
-        let (mut file, mut row) = (BufReader::with_capacity(BUFFER, file), Vec::new());
+        let mut file = BufReader::with_capacity(BUFFER, file);
+        let mut row = Vec::new();
         while read_row(&mut file, &mut row)? {
             // Most of a transcript is tools' output, so a row is parsed only if it may count.
             if let Some(&(is_prompt, _, text)) = kinds.iter().find(|it| it.1.find(&row).is_some())

@@ -62,7 +62,8 @@ impl LastTurn {
         let reply = last(&self.reply)?;
         let turn = format!("{}\n{reply}", last(&self.prompt).unwrap_or_default());
         let lines = turn.lines().rev().filter(|line| !line.trim_start().starts_with("```"));
-        let (mut ending, mut missing) = (Vec::new(), PROOF);
+        let mut ending = Vec::new();
+        let mut missing = PROOF;
         for line in lines.map(letters).filter(|line| !line.is_empty()) {
             let length = line.chars().count();
             ending.push(line.chars().skip(length.saturating_sub(missing)).collect());
@@ -89,7 +90,8 @@ fn is_shown(text: &str) -> bool {
 }
 
 fn read_end(path: &Path) -> io::Result<String> {
-    let (mut file, mut end) = (transcript::open(path)?, Vec::new());
+    let mut file = transcript::open(path)?;
+    let mut end = Vec::new();
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(END)))?;
     file.take(END).read_to_end(&mut end)?;
     Ok(String::from_utf8_lossy(&end).into_owned())

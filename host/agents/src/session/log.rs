@@ -28,6 +28,8 @@ struct Run {
     started: Timestamp,
     /// The sessions of its turns, with the latest last.
     sessions: Vec<SessionId>,
+    /// Whether each session that has had work still has some.
+    is_at_work: BTreeMap<SessionId, bool>,
 }
 
 impl Log {
@@ -47,13 +49,19 @@ impl Log {
 
     fn note(&self, row: &str, runs: &mut BTreeMap<String, Run>) -> Option<()> {
         let is_turn = row.contains(&self.turn);
-        let found = (is_turn || row.contains(&self.start)).then(|| self.row.0.captures(row))??;
+        let work = self.work.iter().flatten().position(|text| row.contains(text));
+        let matters = is_turn || work.is_some() || row.contains(&self.start);
+        let found = matters.then(|| self.row.0.captures(row))??;
         let group = |name| Some(found.name(name)?.as_str());
-        let first = Run { started: group("time")?.parse().ok()?, sessions: Vec::new() };
+        let started = group("time")?.parse().ok()?;
+        let first = Run { started, sessions: Vec::new(), is_at_work: BTreeMap::new() };
         let run = runs.entry(group("run")?.into()).or_insert(first);
-        let session = SessionId::from(group("session").filter(|_| is_turn)?);
-        run.sessions.retain(|earlier| *earlier != session);
-        run.sessions.push(session);
+        let session = SessionId::from(group("session")?);
+        run.is_at_work.extend(work.map(|place| (session.clone(), place == 0)));
+        if is_turn {
+            run.sessions.retain(|earlier| *earlier != session);
+            run.sessions.push(session);
+        }
         Some(())
     }
 }
@@ -65,7 +73,17 @@ impl Runs {
 
     /// The sessions in which this process has had a turn.
     pub fn sessions(&self) -> &[SessionId] {
-        self.own.as_ref().and_then(|id| self.all.get(id)).map_or(&[], |run| &run.sessions)
+        self.own_run().map_or(&[], |run| &run.sessions)
+    }
+
+    /// Whether this process has had work, and all of that has ended.
+    pub fn has_ended_work(&self) -> bool {
+        let Some(Run { is_at_work, .. }) = self.own_run() else { return false };
+        !is_at_work.is_empty() && is_at_work.values().all(|is_on| !is_on)
+    }
+
+    fn own_run(&self) -> Option<&Run> {
+        self.all.get(self.own.as_ref()?)
     }
 
     /// The session of the last turn of the process, or the `reported` one if it has had no turn.
@@ -97,7 +115,8 @@ mod tests {
             start = "start"
             turn = "turn"
             row = '(?<time>\S+) (?<run>\w+) (start|turn (?<session>\w+))'"#;
-        let (log, mut runs) = (toml::from_str::<Log>(form).unwrap(), Runs::default());
+        let log = toml::from_str::<Log>(form).unwrap();
+        let mut runs = Runs::default();
         let time = |second| Timestamp::from_second(second).unwrap();
         for &(second, run, session) in rows {
             let kind = if session.is_empty() { "start" } else { "turn" };
@@ -111,6 +130,33 @@ mod tests {
         let earlier = [(1, "a", ""), (2, "a", "old"), (1001, "b", "")];
         assert_eq!(session(&earlier).unwrap(), "old");
         assert_eq!(session(&[&earlier[..], &[(1500, "b", "new")]].concat()).unwrap(), "new");
+    }
+
+    #[test]
+    fn work_has_ended_once_every_session_of_the_run_has_closed_its_own() {
+        let form = r#"
+            file = ""
+            start = "start"
+            turn = "turn"
+            work = ["open", "close"]
+            row = '(?<time>\S+) (?<run>\w+) \w+( (?<session>\w+))?'"#;
+        let log = toml::from_str::<Log>(form).unwrap();
+        let mut runs = Runs::default();
+        for (row, has_ended) in [
+            ("a start", false),
+            ("a open main", false),
+            ("a turn main", false),
+            ("a open helper", false),
+            ("a close main", false),
+            ("b close helper", false),
+            ("a close helper", true),
+            ("b open other", true),
+            ("a open main", false),
+        ] {
+            log.note(&format!("{} {row}", Timestamp::UNIX_EPOCH), &mut runs.all);
+            runs.latest("main".into(), Timestamp::UNIX_EPOCH).unwrap();
+            assert_eq!(runs.has_ended_work(), has_ended, "{row}");
+        }
     }
 
     #[test]

@@ -54,6 +54,7 @@ impl Sessions {
         progress.seen.insert(session.clone());
         progress.seen.extend(progress.log.sessions().iter().cloned());
         let mut findings = Findings::of(Ok(session.clone()), self.current.evidence());
+        findings.has_ended_work = progress.log.has_ended_work();
         if let Some(pattern) = &self.transcript {
             progress.seen.extend(pattern.sessions_of(context.open_files()));
             let file = file.or_else(|| pattern.find(home, Some(&session)).pop());

@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Subcommand;
 use hibernate_core::config::Host;
 use hibernate_process::console;
-use hibernate_process::file::{read_toml, replace};
+use hibernate_process::file::{Mistake, check_nesting, read_toml, replace};
 use hibernate_protocol::text;
 use hibernate_sandbox::{Guests, WallClock};
 use hibernate_tools::commands::edit::{self, Edit};
@@ -57,7 +57,8 @@ pub fn run(paths: &Paths, command: Option<ConfigCommand>, with_limits: bool) -> 
 }
 
 fn set(paths: &Paths, key: &str, value: Option<toml::Value>) -> Result<()> {
-    let (path, file) = (key::resolve(key)?, paths.config_file());
+    let path = key::resolve(key)?;
+    let file = paths.config_file();
     let name = key::display(&path);
     let done = match &value {
         Some(value) => format!("{name} is now {value}"),
@@ -72,9 +73,10 @@ fn set(paths: &Paths, key: &str, value: Option<toml::Value>) -> Result<()> {
     ensure!(edit.is_change() || !is_removal, "{name} is not set in {}", file.display());
     if let Err(error) = check(paths, &edit.new) {
         // A line's number would be that in a text which the person has not seen.
-        let error = format!("{error:#}");
-        let cause = error.strip_prefix("line ").and_then(|rest| rest.split_once(": "));
-        let cause = cause.map_or(&*error, |(_, cause)| cause);
+        let cause = match error.downcast::<Mistake>() {
+            Ok(mistake) => mistake.cause,
+            Err(error) => format!("{error:#}"),
+        };
         bail!("{cause}\nNothing was changed. `config edit` can change several things at once.");
     }
     edit.save()?;
@@ -82,13 +84,15 @@ fn set(paths: &Paths, key: &str, value: Option<toml::Value>) -> Result<()> {
 }
 
 fn open_editor(paths: &Paths) -> Result<()> {
-    let (file, folder) = (paths.config_file(), tempfile::tempdir()?);
+    let file = paths.config_file();
+    let folder = tempfile::tempdir()?;
     // A file that is not UTF-8 is to be mended here too, so it is copied as bytes.
     let read = || match file.symlink_metadata() {
         Ok(_) => fs::read(&file).with_context(|| format!("cannot read {}", file.display())),
         Err(_) => Ok(Vec::new()),
     };
-    let (before, draft) = (read()?, folder.path().join("config.toml"));
+    let before = read()?;
+    let draft = folder.path().join("config.toml");
     fs::write(&draft, &before)?;
     let named = |name| env::var(name).ok().filter(|editor| !editor.is_empty());
     let editor = named("VISUAL").or(named("EDITOR")).unwrap_or("vi".into());
@@ -126,8 +130,9 @@ fn open_editor(paths: &Paths) -> Result<()> {
 
 /// Loads what `text` changes. A guest that it leaves as it is does not stand in the way.
 fn check(paths: &Paths, text: &str) -> Result<()> {
-    hibernate_process::file::check_nesting(text)?;
-    let (new, old) = (Config::parse(text)?, Config::read(&paths.config_file()).ok());
+    check_nesting(text)?;
+    let new = Config::parse(text)?;
+    let old = Config::read(&paths.config_file()).ok();
     let is_as_it_was = old.as_ref().is_some_and(|old| old.host.survey == new.host.survey);
     ensure!(
         is_as_it_was || Host::SURVEYS.contains(&new.host.survey),
@@ -139,7 +144,8 @@ fn check(paths: &Paths, text: &str) -> Result<()> {
 /// Loads the profiles, and each guest that is not as in `old`.
 fn load(paths: &Paths, config: &Config, old: Option<&Config>) -> Result<()> {
     config.agents(paths)?;
-    let (new, folders) = (config.guests(paths), paths.guest_folders());
+    let new = config.guests(paths);
+    let folders = paths.guest_folders();
     let old = old.map(|old| old.guests(paths)).filter(|old| old.limits == new.limits);
     paths.prepare()?;
     for guest @ (role, name, config) in new.guests() {

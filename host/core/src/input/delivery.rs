@@ -248,7 +248,8 @@ impl Delivery {
         is_overdue: bool,
         now: Moment,
     ) -> Result<(), Undeliverable> {
-        let (waiting, still_for) = (&mut input.waiting, self.watch.still_for(now));
+        let waiting = &mut input.waiting;
+        let still_for = self.watch.still_for(now);
         if waiting.is_empty() || !self.watch.is_ready(now) {
             return Ok(());
         } else if !waiting.prompts.is_empty() && self.watch.is_filled() {
@@ -276,7 +277,8 @@ impl Delivery {
 
     /// The draft, and the keys up to the first Enter.
     fn typed_piece(&mut self, waiting: &mut Input) -> Piece {
-        let (draft, screen) = (mem::take(&mut waiting.unsent), &self.watch.screen);
+        let draft = mem::take(&mut waiting.unsent);
+        let screen = &self.watch.screen;
         let pastes = match &screen.composer {
             // Ctrl-A and Ctrl-E put it ahead of what was typed since the start. They go in one
             // write, so that no key of the person's falls between.
@@ -326,7 +328,8 @@ mod tests {
         input.waiting.prompts.extend(["one".into(), "two".into()]);
         let mut composer = Composer::Empty;
         for at in (0..10_000).step_by(50) {
-            let (text, working) = (format!("{composer:?}"), turn.contains(&at));
+            let text = format!("{composer:?}");
+            let working = turn.contains(&at);
             let screen =
                 InputScreen { composer: composer.clone(), text, working, ..<_>::default() };
             delivery.observe(screen, Moment(at));

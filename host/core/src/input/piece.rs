@@ -251,7 +251,8 @@ impl Piece {
         let (Some(key), Stroke::Key(bytes)) = (stroke.key(), &stroke) else {
             return Progress::Wait;
         };
-        let (role, is_tab) = (Role::of(key), key == Key::plain(Code::Tab));
+        let role = Role::of(key);
+        let is_tab = key == Key::plain(Code::Tab);
         let is_at_mention = !self.is_prompt && self.written.is_at_mention();
         let doubt = match role {
             Role::Enter if is_at_mention => Some(Doubt::Completion),

@@ -163,7 +163,8 @@ impl Lifecycle {
 
     /// Follows a pane that moved, was handed over to a new server, or was restored with a new shell.
     fn follow_pane(&mut self, pane: &PaneFacts) -> Next {
-        let (was, is) = (&self.record().place, &pane.place);
+        let was = &self.record().place;
+        let is = &pane.place;
         let has_restarted = was.server != is.server && was.shell != is.shell;
         let stays_left = self.record().phase == Phase::Left && pane.herdr_resume == HerdrResume::No;
         self.entry.set(|record| &mut record.place, is);

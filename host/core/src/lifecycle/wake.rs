@@ -117,7 +117,8 @@ impl Waking {
         facts: &Facts,
         awaits_proof: bool,
     ) -> Next {
-        let (now, mut input) = (facts.now, entry.record.input.clone());
+        let now = facts.now;
+        let mut input = entry.record.input.clone();
         let mut screen = match agent {
             Some(agent) if agent.refusals.contains(&Refusal::Blocked) => {
                 InputScreen { composer: Composer::Absent, asks: true, ..agent.screen.clone() }
@@ -186,7 +187,8 @@ mod tests {
     fn a_wake_whose_agent_has_exited_waits_for_its_relay_to_say_why() {
         let leader = ProcessId { pid: 8, started: 1 };
         let mut entry = Entry::new(Record::example(Phase::Waking { leader }));
-        let (host, now) = (Host::default(), Moment::default());
+        let host = Host::default();
+        let now = Moment::default();
         let pane = PaneFacts {
             place: entry.record.place.clone(),
             foreground: &Foreground::Job(leader),

@@ -80,8 +80,9 @@ fn entry(
     pane: &Pane,
     lifecycle: Option<&Lifecycle>,
 ) -> Option<panes_view::Pane> {
-    let (snapshot, agent, record) =
-        (pass.snapshot, panes.agent(pane), lifecycle.map(Lifecycle::record));
+    let snapshot = pass.snapshot;
+    let agent = panes.agent(pane);
+    let record = lifecycle.map(Lifecycle::record);
     let (tab_label, workspace_label) = snapshot.labels(pane);
     let tab = panes.tabs.get(&pane.tab_id);
     let mut entry = panes_view::Pane {

@@ -81,7 +81,8 @@ fn row(
         _ => {}
     }
     let inspected = || panes.agent(pane)?.inspection.as_ref().ok()?.session.clone();
-    let (workspace, tab) = (&entry.workspace_label, &entry.tab_label);
+    let workspace = &entry.workspace_label;
+    let tab = &entry.tab_label;
     let mut label = text::place(&entry.agent, workspace, tab, entry.details.title.as_deref());
     if label == *tab && label != *workspace && pass.snapshot.layout().workspaces.len() > 1 {
         label = format!("{workspace}/{tab}");

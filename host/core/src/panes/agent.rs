@@ -23,6 +23,8 @@ const ROUTINE_INSPECTION_AGE: Duration = Duration::from_secs(300);
 const FULL_INSPECTION_AGE: Duration = Duration::from_millis(200);
 /// How long herdr takes to form an opinion of a new agent.
 const DETECTION_TIME: Duration = Duration::from_secs(6);
+/// How long an agent whose work has ended must be quiet before herdr's "working" counts as stale.
+const STALE_REPORT_TIME: Duration = Duration::from_secs(10);
 /// The longest detail, in cells, and how much of a session's id gives it away.
 const LONGEST_DETAIL: usize = 200;
 const TELLING_LENGTH: usize = 8;
@@ -249,7 +251,8 @@ impl TrackedAgent {
             self.terminal.watch_input(system, self.leader);
         }
         let now = system.now();
-        let (has_keys, was_in_view) = (self.terminal.count_keys(sighting.typed), self.is_in_view);
+        let has_keys = self.terminal.count_keys(sighting.typed);
+        let was_in_view = self.is_in_view;
         if has_keys {
             self.quiet_since = now;
             self.inspected_at = None;
@@ -359,13 +362,24 @@ impl TrackedAgent {
     }
 
     /// herdr's word, or where it has had time and has none, the agent's own.
-    fn activity_in(&self, pane: &Pane, now: Moment) -> Activity {
+    fn activity_in(&self, pane: &Pane, has_changed: bool, now: Moment) -> Activity {
+        let has_ended_work = self.inspection.as_ref().is_ok_and(|found| found.has_ended_work);
         let is_at_rest = |found: &Inspection| found.tells_turns && found.refusals.is_empty();
         let shows_idle = self.inspection.as_ref().is_ok_and(is_at_rest) && !self.screen.working;
         match pane.agent_status {
             _ if pane.agent.is_none() => Activity::Unknown,
             Activity::Unknown if shows_idle && now.since(self.since) >= DETECTION_TIME => {
                 Activity::Idle
+            }
+            // herdr drops the report of a turn's end if a later report of the agent's overtakes it.
+            Activity::Working if has_ended_work && !has_changed && !self.screen.working => {
+                if now.since(self.quiet_since) >= STALE_REPORT_TIME {
+                    Activity::Done
+                } else if self.activity == Activity::Working {
+                    Activity::Working
+                } else {
+                    Activity::Unknown
+                }
             }
             activity => activity,
         }
@@ -374,12 +388,12 @@ impl TrackedAgent {
     /// Takes in what herdr says of the agent, and returns whether that is news.
     fn take_listing(&mut self, pass: &Pass, sighting: &Sighting, now: Moment) -> bool {
         let pane = sighting.pane;
-        let activity = self.activity_in(pane, now);
         let listed = (
             pass.snapshot.row(pane).map_or(0, |row| row.state_change_seq),
             pane.session().cloned(),
         );
         let has_changed = self.listed.as_ref().is_none_or(|last| last.0 != listed.0);
+        let activity = self.activity_in(pane, has_changed, now);
         let is_idle = |activity| matches!(activity, Activity::Idle | Activity::Done);
         // A turn that fell between two passes shows only in the count of changes.
         let missed_turn =

@@ -114,7 +114,9 @@ impl Panes {
         if let (Some(fresh), Ok(is_in_view)) = (fresh, is_in_view) {
             tracked.update_agent(pass, &fresh, record, Need::Everything);
             let is_in_view = is_in_view || pass.snapshot.other_views.contains(&pane.tab_id);
-            tracked.agent.iter_mut().for_each(|agent| agent.is_in_view = is_in_view);
+            if let Some(agent) = &mut tracked.agent {
+                agent.is_in_view = is_in_view;
+            }
         } else if let Some(agent) = &mut tracked.agent {
             agent.invalidate(Refusal::Unknown("herdr did not answer".into()), pass.system.now());
         }
@@ -275,7 +277,8 @@ impl TrackedPane {
     }
 
     fn update_agent(&mut self, pass: &Pass, pane: &Pane, record: Option<&Record>, need: Need) {
-        let (system, now) = (pass.system, pass.system.now());
+        let system = pass.system;
+        let now = pass.system.now();
         let front = if let Foreground::Job(leader) = self.foreground { Some(leader) } else { None };
         let listed = front.zip(pane.agent.as_ref());
         let recorded = record.and_then(|record| Some((record.phase.leader()?, record)));
@@ -306,7 +309,8 @@ impl TrackedPane {
         } else if record.is_none() && pane.agent.as_ref() != Some(&agent.kind) {
             self.agent = None;
         } else {
-            let (shell, entered) = (self.shell, entered.as_ref());
+            let shell = self.shell;
+            let entered = entered.as_ref();
             agent.refresh(pass, &agent::Sighting { pane, shell, record, typed, entered }, need);
         }
     }

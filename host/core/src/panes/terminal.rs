@@ -87,7 +87,8 @@ impl Terminal {
     /// kernel's grain of the last one would not, so a recent time is set back. An earlier daemon may
     /// have done that, or the clock may have jumped, so an old time proves only so much.
     pub fn watch_input(&mut self, system: &dyn System, process: ProcessId) {
-        let (times, now) = (system.terminal_times(process), system.now());
+        let times = system.terminal_times(process);
+        let now = system.now();
         let known_since = self.note_clock(times, now);
         let Some(accessed) = times.input else { return };
         if self.watched.is_some_and(|(watched, _)| watched == accessed) {
@@ -166,7 +167,8 @@ mod tests {
 
     #[test]
     fn a_key_that_the_kernel_did_not_note_counts_until_the_next_turn() {
-        let (mut terminal, soon) = (read_at(times(1000, 1000, 1002)), times(1000, 1000, 1004));
+        let mut terminal = read_at(times(1000, 1000, 1002));
+        let soon = times(1000, 1000, 1004);
         assert!(!terminal.show("prompt".into(), soon, true) && !terminal.was_typed_in(soon));
         assert!(terminal.show("prompt a".into(), soon, true) && terminal.was_typed_in(soon));
         terminal.begin_turn(soon);

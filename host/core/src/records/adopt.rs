@@ -61,8 +61,8 @@ pub fn adopt_running(
         }
         None => return None,
     };
-    let (place, phase) =
-        (pass.snapshot.place(pane, tracked.shell), Phase::Awake { leader: agent.leader });
+    let place = pass.snapshot.place(pane, tracked.shell);
+    let phase = Phase::Awake { leader: agent.leader };
     let record = Record {
         fidelity,
         tags: agent.notes.tags.clone(),
@@ -99,10 +99,8 @@ fn adopt_restored(
     if !matches!(tracked.foreground, Foreground::Shell(_)) || has_suspended_job {
         return None;
     }
-    let (launch, place) = (
-        bare_launch(pass, &session.agent, &session.value, pane)?,
-        pass.snapshot.place(pane, tracked.shell),
-    );
+    let launch = bare_launch(pass, &session.agent, &session.value, pane)?;
+    let place = pass.snapshot.place(pane, tracked.shell);
     let record = Record {
         fidelity: LaunchFidelity::Unknown,
         sleep: Some(SleepInfo::since(pass.system.clock())),
@@ -133,7 +131,8 @@ fn new_id(records: &Records, pass: &Pass) -> RecordId {
 }
 
 fn insert(records: &mut Records, pass: &Pass, record: Record) -> RecordId {
-    let (id, options) = (record.id.clone(), SleeperOptions::new(&pass.config.host));
+    let id = record.id.clone();
+    let options = SleeperOptions::new(&pass.config.host);
     records
         .lifecycles
         .insert(id.clone(), Lifecycle::new(Record { options, ..record }, pass.system.now()));

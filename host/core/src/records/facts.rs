@@ -35,7 +35,8 @@ pub fn gather<'a>(
     is_fresh: bool,
     is_superseded: bool,
 ) -> Option<Facts<'a>> {
-    let (system, record) = (pass.system, lifecycle.record());
+    let system = pass.system;
+    let record = lifecycle.record();
     // Whether the agent is alive is read first: a relay reports an exit only after it.
     let is_alive = record.phase.process().is_some_and(|process| system.is_alive(process));
     let mut report = pass.store.report(&record.id);

@@ -233,7 +233,8 @@ impl Records {
 
 /// Carries out an effect. Returns whether that ended the record.
 fn perform(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle, effect: &Effect) -> bool {
-    let (system, record) = (pass.system, lifecycle.record());
+    let system = pass.system;
+    let record = lifecycle.record();
     let pane = pass.snapshot.pane_of(record);
     tracing::debug!(record = %record.id, effect = effect.name());
     // The lifecycle sees for itself, at the next step, that an effect did not happen.
@@ -251,7 +252,8 @@ fn perform(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle, effect: &E
         },
         (&Effect::Stop { leader, agent, ref scripts }, Some(pane)) => {
             let Some(tracked) = panes.get(pane) else { return false };
-            let (record, scripts) = (record.id.clone(), scripts.clone());
+            let record = record.id.clone();
+            let scripts = scripts.clone();
             let order = |holder| StopOrder { record, leader, agent, scripts, holder };
             let result = tracked.input_holder(system).and_then(|holder| system.stop(order(holder)));
             if result.is_ok() {
@@ -313,7 +315,8 @@ fn perform(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle, effect: &E
 /// Keeps up the parts of a record that its lifecycle does not decide.
 fn describe(pass: &Pass, panes: &mut Panes, lifecycle: &mut Lifecycle) {
     let Some(pane) = pass.snapshot.pane_of(lifecycle.record()) else { return };
-    let (record, listed_name) = (lifecycle.record(), pass.snapshot.name_in(pane));
+    let record = lifecycle.record();
+    let listed_name = pass.snapshot.name_in(pane);
     let agent =
         panes.agent(pane).filter(|agent| record.phase == Phase::Awake { leader: agent.leader });
     let inspection = agent.and_then(|agent| agent.inspection.as_ref().ok());

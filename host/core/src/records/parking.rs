@@ -75,7 +75,9 @@ fn set_parking(
     is_parking: bool,
 ) {
     for id in ids {
-        records.get_mut(id).into_iter().for_each(|lifecycle| lifecycle.set_parking(is_parking));
+        if let Some(lifecycle) = records.get_mut(id) {
+            lifecycle.set_parking(is_parking);
+        }
         records.step(pass, panes, id);
     }
 }

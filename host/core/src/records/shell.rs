@@ -101,7 +101,8 @@ enum Line {
 /// The text of the command line before the probe took its place. `None` until the probe shows.
 fn probe_line(before: &str, after: &str) -> Option<Line> {
     // A probe from an earlier try is no text of the person's.
-    let (before, after) = (screen::text_only(before).replace(PROBE, ""), screen::text_only(after));
+    let before = screen::text_only(before).replace(PROBE, "");
+    let after = screen::text_only(after);
     let rows: Vec<_> = after.lines().collect();
     let row = rows.iter().rposition(|row| row.contains(PROBE))?;
     let (prompt, behind) = rows[row].rsplit_once(PROBE)?;

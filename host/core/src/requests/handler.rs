@@ -246,7 +246,9 @@ impl<'a> Handler<'a> {
     }
 
     fn wake_record(&mut self, id: RecordId) {
-        self.records.get_mut(&id).into_iter().for_each(|lifecycle| lifecycle.wake());
+        if let Some(lifecycle) = self.records.get_mut(&id) {
+            lifecycle.wake();
+        }
         self.request.wait_for(Condition::Awake(id));
     }
 

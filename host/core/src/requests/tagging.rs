@@ -30,7 +30,8 @@ impl Handler<'_> {
     }
 
     pub fn pin(&mut self, found: &Found, is_pinned: bool, span: Option<Duration>) {
-        let (who, mut tags) = (self.targets().describe(found), self.tags(found));
+        let who = self.targets().describe(found);
+        let mut tags = self.tags(found);
         tags.pin(is_pinned, tags::expiry(self.pass.system.clock(), span));
         self.set_tags(found, tags);
         self.say(format!(
@@ -52,7 +53,8 @@ impl Handler<'_> {
             (1..=LONGEST_MARK).contains(&name.chars().count()) && name.chars().all(is_plain),
             "a mark is 1 to {LONGEST_MARK} letters, digits, `-`, `_`, `.` or `:`"
         );
-        let (who, mut tags) = (self.targets().describe(found), self.tags(found));
+        let who = self.targets().describe(found);
+        let mut tags = self.tags(found);
         tags.mark(name, is_set, tags::expiry(self.pass.system.clock(), span));
         ensure!(tags.marks.len() <= MOST_MARKS, "{who} has {MOST_MARKS} marks, which is the limit");
         self.set_tags(found, tags);

@@ -67,7 +67,8 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(record: &Record, queue: &Queue, now: Moment) -> Self {
-        let (timeout, sleep) = (record.options.start_timeout(), record.sleep.as_ref());
+        let timeout = record.options.start_timeout();
+        let sleep = record.sleep.as_ref();
         Self {
             is_unframed: sleep.is_some_and(|sleep| sleep.is_unframed),
             is_fresh: record.is_fresh(),

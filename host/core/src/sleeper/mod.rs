@@ -256,7 +256,8 @@ impl<Io: SleeperIo> Sleeper<Io> {
 
     /// Takes the end of the agent's job, once all its output has been handled.
     pub fn handle_exit(&mut self, exit: Exit, now: Moment) {
-        let (status, start_timeout) = (exit.status(), self.options().start_timeout());
+        let status = exit.status();
+        let start_timeout = self.options().start_timeout();
         let id = self.record.as_ref().map(|record| record.id.clone());
         let failure = match &mut self.state {
             State::Exiting { is_wanted, .. } => {
@@ -341,7 +342,9 @@ impl<Io: SleeperIo> Sleeper<Io> {
         let State::Relaying { leader, relayed } = &self.state else {
             return Err(StopError::Interrupted);
         };
-        let (leader, typed, has_moved_cursor) = (*leader, relayed.typed, relayed.has_moved_cursor);
+        let leader = *leader;
+        let typed = relayed.typed;
+        let has_moved_cursor = relayed.has_moved_cursor;
         let is_mid_sequence = self.scanner.deadline().is_some_and(|deadline| deadline > now);
         if check_age > CHECK_LIFE
             || !relayed.had_settled_at(now - check_age)

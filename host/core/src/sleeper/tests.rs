@@ -77,7 +77,8 @@ impl SleeperIo for Fake {
         let text = self
             .dialog
             .map_or(format!("{:?} {:?} > {}", self.keys, self.turns, self.composer), Into::into);
-        let (asks, working) = (text.ends_with('?'), self.is_working);
+        let asks = text.ends_with('?');
+        let working = self.is_working;
         sight(InputScreen {
             composer,
             editing_mode: self.editing_mode.clone(),
@@ -326,7 +327,8 @@ fn a_prompt_that_the_disk_lists_as_unsent_is_kept_and_not_sent_once_the_disk_is_
 #[test]
 fn input_that_comes_behind_a_draft_on_its_way_is_on_disk() {
     let mut run = Run::new(|record, agent| {
-        (record.input.waiting.unsent, agent.pastes_to_take) = ("draft".into(), Some(0))
+        record.input.waiting.unsent = "draft".into();
+        agent.pastes_to_take = Some(0);
     });
     run.send(" ").draws().wait(1000).prompt("go");
     assert_eq!(run.agent().report.as_ref().unwrap().input().held(), ["draftgo"]);

@@ -31,6 +31,9 @@ pub struct Agent {
     /// A background job, which herdr does not see.
     pub has_job: bool,
     pub turn_ends: Option<Moment>,
+    /// herdr has dropped the report of its turn's end.
+    pub is_listed_as_working: bool,
+    pub logs_work: bool,
     /// herdr's count of its changes of state.
     pub changes: u64,
     /// That count in the last snapshot, and in the last one that an inspection followed.
@@ -71,16 +74,6 @@ impl Agent {
         now: Moment,
     ) -> Self {
         let stage = Stage::Starting { until: now + millis(habits.start_ms) };
-        let (
-            composer,
-            is_signalled,
-            has_job,
-            turn_ends,
-            changes,
-            listed_changes,
-            seen_changes,
-            scanner,
-        ) = Default::default();
         Self {
             process,
             kind,
@@ -88,14 +81,16 @@ impl Agent {
             launch,
             habits,
             stage,
-            composer,
-            is_signalled,
-            has_job,
-            turn_ends,
-            changes,
-            listed_changes,
-            seen_changes,
-            scanner,
+            composer: Default::default(),
+            is_signalled: Default::default(),
+            has_job: false,
+            is_listed_as_working: false,
+            logs_work: false,
+            turn_ends: Default::default(),
+            changes: Default::default(),
+            listed_changes: Default::default(),
+            seen_changes: Default::default(),
+            scanner: Default::default(),
         }
     }
 
@@ -172,7 +167,7 @@ impl Agent {
             _ if self.is_signalled && self.habits.blinds_herdr => Activity::Unknown,
             Stage::Starting { .. } => Activity::Unknown,
             Stage::Asking => Activity::Blocked,
-            _ if self.turn_ends.is_some() => Activity::Working,
+            _ if self.turn_ends.is_some() || self.is_listed_as_working => Activity::Working,
             Stage::Ready | Stage::Exiting { .. } => Activity::Idle,
         }
     }
@@ -195,6 +190,7 @@ impl Agent {
         let mut found = Inspection {
             session: Some(self.session.clone()),
             launch: Some(self.launch.clone()),
+            has_ended_work: self.logs_work && self.turn_ends.is_none(),
             ..Inspection::of(self.process)
         };
         if screen.working || self.has_job {
@@ -219,8 +215,10 @@ pub fn read_screen(kind: &AgentKind, text: &str) -> InputScreen {
         Some((_, draft)) => Composer::Draft(draft.to_owned()),
         None => Composer::Absent,
     };
-    let (asks, working) = (text.ends_with('?'), text.contains(WORKING));
-    let (conversation, text) = (text.to_owned(), text.trim().to_owned());
+    let asks = text.ends_with('?');
+    let working = text.contains(WORKING);
+    let conversation = text.to_owned();
+    let text = text.trim().to_owned();
     let longest_paste = Some(100);
     InputScreen {
         composer,

@@ -138,7 +138,8 @@ impl Disk for FaultyDisk {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let (from, to) = (name(from), name(to));
+        let from = name(from);
+        let to = name(to);
         self.change(|state| {
             let moved: Vec<_> = state.names.extract_if(.., |name, _| lies_in(name, from)).collect();
             (!moved.is_empty()).then_some(())?;
@@ -157,7 +158,8 @@ impl Disk for FaultyDisk {
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
-        let (state, folder) = (self.0.borrow(), name(folder));
+        let state = self.0.borrow();
+        let folder = name(folder);
         let inside = state.names.keys().filter(|name| parent(name) == folder);
         Ok(inside.map(|name| name[folder.len() + 1..].to_owned()).collect())
     }

@@ -78,10 +78,8 @@ impl Herdr for Machine {
                 state_change_seq: pane.agent.as_ref()?.changes,
             })
         };
-        let (panes, agents) = (
-            world.panes.iter().map(describe).collect(),
-            world.panes.iter().filter_map(row).collect(),
-        );
+        let panes = world.panes.iter().map(describe).collect();
+        let agents = world.panes.iter().filter_map(row).collect();
         world.focused_tab = world.focus_after_snapshot.take().unwrap_or(world.focused_tab);
         Ok((Snapshot { layout, panes, agents }, world.server))
     }
@@ -180,7 +178,8 @@ impl Herdr for Machine {
     }
 
     fn build_tab(&self, _: Site, _: Option<&str>, root: &Node) -> Result<Node> {
-        let (mut world, mut built) = (self.request()?, root.clone());
+        let mut world = self.request()?;
+        let mut built = root.clone();
         world.focused_tab = world.serial();
         let tab = world.focused_tab;
         for leaf in built.leaves() {

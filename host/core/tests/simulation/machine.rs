@@ -68,7 +68,8 @@ impl Machine {
             if world.now >= end || is_done(&world) {
                 return;
             }
-            let (sleepers, handovers) = (self.sleepers.borrow(), self.handovers.borrow());
+            let sleepers = self.sleepers.borrow();
+            let handovers = self.handovers.borrow();
             let deadlines = world
                 .panes
                 .iter()
@@ -102,7 +103,8 @@ impl Machine {
         let is_there = |pane: &Pane| pane.shell.pid == terminal.pid && pane.agent.is_some();
         let saved = world.store().record(&record).ok().filter(|_| world.panes.iter().any(is_there));
         let saved = saved.ok_or_else(|| StopError::Failed("it has gone".into()))?;
-        let (process, now) = (world.spawn(NAME, 0), world.now);
+        let process = world.spawn(NAME, 0);
+        let now = world.now;
         drop(world);
         let io = SimulatedTerminal { world: self.world.clone(), process, terminal, record, proof };
         let handover = Handover::begin(io, process, saved, now)
@@ -115,7 +117,8 @@ impl Machine {
         let mut world = self.world();
         let now = world.now;
         let Some(own) = &mut world.panes[at].handover else { return };
-        let (process, stimuli) = (own.process, mem::take(&mut own.stimuli));
+        let process = own.process;
+        let stimuli = mem::take(&mut own.stimuli);
         drop(world);
         let mut handovers = self.handovers.borrow_mut();
         let Some(handover) = handovers.get_mut(&process.pid) else { return };
@@ -136,7 +139,8 @@ impl Machine {
         let mut world = self.world();
         let now = world.now;
         let Some(own) = &mut world.panes[at].sleeper else { return false };
-        let (process, stimuli) = (own.process, mem::take(&mut own.stimuli));
+        let process = own.process;
+        let stimuli = mem::take(&mut own.stimuli);
         drop(world);
         match stimuli.first() {
             Some(Stimulus::Start(id)) => self.start_sleeper(at, process, id),
@@ -190,8 +194,8 @@ impl Machine {
     }
 
     fn start_sleeper(&self, at: usize, process: ProcessId, id: &RecordId) {
-        let (store, mut io) =
-            (self.world().store(), SimulatedIo { world: self.world.clone(), process });
+        let store = self.world().store();
+        let mut io = SimulatedIo { world: self.world.clone(), process };
         let last = store.report(id);
         let record = store.record(id).ok().filter(|record| record.sleep.is_some());
         let Some(record) = record.filter(|_| io.lock(Some(id)).is_ok()) else {
@@ -200,7 +204,8 @@ impl Machine {
         let mut world = self.world();
         world.promises.lost_its_enter(&record.input.waiting.unsent);
         world.promises.restored_draft(&record.input_with(last.as_ref()).waiting.unsent);
-        let (now, pane) = (world.now, &mut world.panes[at]);
+        let now = world.now;
+        let pane = &mut world.panes[at];
         pane.sleeper
             .iter_mut()
             .for_each(|own| (own.kind, own.is_connected) = (Some(record.agent.clone()), true));

@@ -47,7 +47,9 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn the_promises_hold_under_every_fault_and_everything_settles() {
-    let (runs, mut totals, mut failures) = (seeds().count(), [0; 4], Vec::new());
+    let runs = seeds().count();
+    let mut totals = [0; 4];
+    let mut failures = Vec::new();
     for seed in seeds() {
         let mut world = World::new(seed);
         world.promises.is_traced = runs == 1;

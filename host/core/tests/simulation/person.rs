@@ -74,7 +74,8 @@ impl World {
     }
 
     fn ask(&mut self, at: usize) {
-        let (pane, tab) = (self.panes[at].id(), tab_id(self.panes[at].tab));
+        let pane = self.panes[at].id();
+        let tab = tab_id(self.panes[at].tab);
         let named = Selection::Named(vec![pane.to_string()]);
         match self.random.u8(..32) {
             0..=9 => self.advise(Intent::Stop { pane, manual: false, reason: String::new() }),
@@ -134,7 +135,8 @@ impl World {
     }
 
     pub fn type_draft(&mut self, at: usize) {
-        let (pane, lines) = (&self.panes[at], self.random.usize(1..=3));
+        let pane = &self.panes[at];
+        let lines = self.random.usize(1..=3);
         // A known limit: with no relay and no composer to read, keys that come before the daemon has
         // heard of a turn count as that turn's prompt.
         let is_unheard =
@@ -177,7 +179,8 @@ impl World {
     }
 
     fn use_shell(&mut self, at: usize) {
-        let (choice, pane) = (self.random.u8(..8), &mut self.panes[at]);
+        let choice = self.random.u8(..8);
+        let pane = &mut self.panes[at];
         let last = pane.housed.iter().flatten().last().cloned();
         match (choice, last) {
             _ if pane.resume_at.is_some() => {}
@@ -199,8 +202,10 @@ impl World {
         if self.unblock(at) {
             return;
         }
-        let (choice, pane) = (self.random.u8(..16), &mut self.panes[at]);
-        let (is_held, is_relayed) = (pane.holds_input(), pane.sleeper.is_some());
+        let choice = self.random.u8(..16);
+        let pane = &mut self.panes[at];
+        let is_held = pane.holds_input();
+        let is_relayed = pane.sleeper.is_some();
         match (choice, &mut pane.agent) {
             (0, _) if is_relayed => {
                 self.trace(format_args!("the sleeper in {} is killed", self.panes[at].id()));

@@ -33,7 +33,8 @@ pub struct Run {
 
 impl Run {
     pub fn new(world: World) -> Self {
-        let (pass_at, machine) = (world.now, Rc::new(Machine::new(world)));
+        let pass_at = world.now;
+        let machine = Rc::new(Machine::new(world));
         let store = Store::new(DaemonDisk(machine.clone()));
         let mut settings = Settings::default();
         settings.host.exit_timeout = millis(8000);
@@ -72,7 +73,8 @@ impl Run {
     fn strike(&mut self) {
         self.check();
         let world = &mut *self.machine.world();
-        let (choice, changes) = (world.random.u8(..200), world.random.u32(..6));
+        let choice = world.random.u8(..200);
+        let changes = world.random.u32(..6);
         match choice {
             0..=2 => self.daemon = None,
             3 => world.skew += world.random.i64(-200_000..200_000),
@@ -140,7 +142,8 @@ impl Run {
             if mem::take(&mut world.has_news) && !world.fault(10) {
                 self.pass_at = self.pass_at.min(world.now + millis(self.lag));
             }
-            let (now, is_asked) = (world.now, !world.inbox.is_empty());
+            let now = world.now;
+            let is_asked = !world.inbox.is_empty();
             drop(world);
             if now >= self.pass_at || is_asked {
                 self.pass();

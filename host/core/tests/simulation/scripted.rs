@@ -201,6 +201,20 @@ fn a_failed_resume_is_not_tried_again_until_someone_asks() {
 }
 
 #[test]
+fn an_agent_that_herdr_leaves_working_sleeps_only_if_its_own_log_shows_the_end() {
+    for logs_work in [false, true] {
+        let mut run = Run::with(&[KNOWN]);
+        if let Some(agent) = &mut run.machine.world().panes[0].agent {
+            agent.is_listed_as_working = true;
+            agent.logs_work = logs_work;
+        }
+        run.wait(120_000);
+        run.sleep();
+        assert_eq!(run.phase().has_agent(), !logs_work);
+    }
+}
+
+#[test]
 fn no_guest_can_stop_an_agent_that_is_busy_pinned_or_in_view() {
     let reasons: [fn(&mut World); 3] = [
         |world| world.panes[0].agent.as_mut().unwrap().has_job = true,

@@ -50,8 +50,6 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64) -> Self {
-        let (skew, disk, is_stormy, next_habits, is_in_pass) = Default::default();
-        let (herdr_resumes, focused_tab, panes, inbox, has_news, promises) = Default::default();
         Self {
             now: Moment(1_000_000),
             random: Rng::with_seed(seed),
@@ -59,17 +57,17 @@ impl World {
             processes: [(1, ("herdr", 0))].into(),
             serial: 1,
             focus_after_snapshot: None,
-            skew,
-            disk,
-            is_stormy,
-            next_habits,
-            is_in_pass,
-            herdr_resumes,
-            focused_tab,
-            panes,
-            inbox,
-            has_news,
-            promises,
+            skew: Default::default(),
+            disk: Default::default(),
+            is_stormy: Default::default(),
+            next_habits: Default::default(),
+            is_in_pass: Default::default(),
+            herdr_resumes: Default::default(),
+            focused_tab: Default::default(),
+            panes: Default::default(),
+            inbox: Default::default(),
+            has_news: Default::default(),
+            promises: Default::default(),
         }
     }
 
@@ -123,7 +121,8 @@ impl World {
     pub fn open_pane(&mut self, tab: u32) -> usize {
         let number =
             (1..).find(|&number| self.panes.iter().all(|pane| pane.number != number)).unwrap();
-        let (terminal, shell) = (self.serial(), self.new_shell());
+        let terminal = self.serial();
+        let shell = self.new_shell();
         self.panes.push(Pane {
             number,
             terminal,
@@ -252,8 +251,8 @@ impl World {
     }
 
     fn habits(&mut self) -> Habits {
-        let (longest_start, longest_exit) =
-            (if self.fault(5) { 9000 } else { 1000 }, if self.fault(5) { 5000 } else { 300 });
+        let longest_start = if self.fault(5) { 9000 } else { 1000 };
+        let longest_exit = if self.fault(5) { 5000 } else { 300 };
         let habits = Habits {
             start_ms: self.random.u64(..longest_start),
             exit_ms: (!self.fault(12)).then(|| self.random.u64(..longest_exit)),
@@ -361,7 +360,8 @@ impl World {
 
     /// Does what is due in a pane.
     pub fn step(&mut self, at: usize) {
-        let (now, pane) = (self.now, &mut self.panes[at]);
+        let now = self.now;
+        let pane = &mut self.panes[at];
         // With no relay, nothing could keep our input from a shell if its agent failed just then.
         let is_spared = |agent: &Agent| self.is_in_pass && agent.habits.fails_to_start;
         let is_due = |agent: &&mut Agent| {

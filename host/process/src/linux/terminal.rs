@@ -28,7 +28,8 @@ pub fn stop_on_input(terminal: &Path, pid: u32) -> io::Result<Vec<File>> {
     let mut files = Vec::new();
     for thread in fs::read_dir(format!("/proc/{pid}/task"))? {
         let Ok(id) = thread?.file_name().to_string_lossy().parse() else { continue };
-        let (file, owner) = (open(terminal)?, Owner { kind: F_OWNER_TID, id });
+        let file = open(terminal)?;
+        let owner = Owner { kind: F_OWNER_TID, id };
         // SAFETY: the file is open, and `Owner` is laid out as `struct f_owner_ex`.
         let is_set = unsafe {
             libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGSTOP) == 0

@@ -47,7 +47,8 @@ plain!(libc::proc_bsdinfo, libc::proc_fdinfo, libc::proc_vnodepathinfo);
 /// Asks libproc for as many `T` as `room` holds, and keeps those that it gave.
 fn list<T: Plain>(pid: u32, flavor: c_int, room: usize) -> Option<Vec<T>> {
     let mut items: Vec<T> = (0..room).map(|_| T::zeroed()).collect();
-    let (pid, size) = (pid.try_into().ok()?, size_of_val(&*items).try_into().ok()?);
+    let pid = pid.try_into().ok()?;
+    let size = size_of_val(&*items).try_into().ok()?;
     // SAFETY: `items` has `size` bytes, and any bytes are valid in it.
     let filled = unsafe { libc::proc_pidinfo(pid, flavor, 0, items.as_mut_ptr().cast(), size) };
     items.truncate(usize::try_from(filled).ok()? / size_of::<T>());
@@ -77,7 +78,8 @@ pub fn descriptors(pid: u32) -> Option<Vec<libc::proc_fdinfo>> {
 
 pub fn file(pid: u32, descriptor: c_int) -> Option<libc::vnode_info_path> {
     let mut file = OpenFile::zeroed();
-    let (pid, size) = (pid.try_into().ok()?, size_of::<OpenFile>() as c_int);
+    let pid = pid.try_into().ok()?;
+    let size = size_of::<OpenFile>() as c_int;
     let buffer = (&raw mut file).cast();
     // SAFETY: `buffer` has `size` bytes, and any bytes are valid in it.
     let filled =
@@ -87,7 +89,8 @@ pub fn file(pid: u32, descriptor: c_int) -> Option<libc::vnode_info_path> {
 
 pub fn usage(pid: u32) -> Option<libc::rusage_info_v2> {
     let mut usage = libc::rusage_info_v2::zeroed();
-    let (pid, buffer) = (pid.try_into().ok()?, (&raw mut usage).cast());
+    let pid = pid.try_into().ok()?;
+    let buffer = (&raw mut usage).cast();
     // SAFETY: this flavor writes one `rusage_info_v2` at the pointer, whatever its C type says.
     (unsafe { libc::proc_pid_rusage(pid, libc::RUSAGE_INFO_V2, buffer) } == 0).then_some(usage)
 }
@@ -109,7 +112,8 @@ pub fn all_pids() -> io::Result<Vec<c_int>> {
 
 pub fn program_path(pid: u32) -> Option<Vec<c_char>> {
     let mut path = vec![0; libc::PROC_PIDPATHINFO_MAXSIZE as usize];
-    let (pid, size) = (pid.try_into().ok()?, path.len() as u32);
+    let pid = pid.try_into().ok()?;
+    let size = path.len() as u32;
     // SAFETY: `path` has `size` bytes.
     (unsafe { libc::proc_pidpath(pid, path.as_mut_ptr().cast(), size) } > 0).then_some(path)
 }
@@ -124,7 +128,8 @@ pub fn is_sandboxed(pid: u32) -> Option<bool> {
 pub fn pages() -> Option<libc::vm_statistics64> {
     // SAFETY: it takes nothing. Each call adds a reference to the port, so there is only one.
     static HOST: LazyLock<libc::mach_port_t> = LazyLock::new(|| unsafe { mach_host_self() });
-    let (mut pages, mut count) = (libc::vm_statistics64::zeroed(), libc::HOST_VM_INFO64_COUNT);
+    let mut pages = libc::vm_statistics64::zeroed();
+    let mut count = libc::HOST_VM_INFO64_COUNT;
     let buffer = (&raw mut pages).cast();
     // SAFETY: `buffer` has room for `count` integers, and any bytes are valid in it.
     let status =
@@ -133,7 +138,8 @@ pub fn pages() -> Option<libc::vm_statistics64> {
 }
 
 pub fn setting<T: Plain>(name: &CStr) -> Option<T> {
-    let (mut value, mut size) = (T::zeroed(), size_of::<T>());
+    let mut value = T::zeroed();
+    let mut size = size_of::<T>();
     let buffer = (&raw mut value).cast();
     // SAFETY: `buffer` has `size` bytes, any bytes are valid in it, and nothing is set.
     let status =
@@ -145,14 +151,16 @@ pub fn argument_block(pid: u32) -> Option<Vec<u8>> {
     /// For the count, and the program's path with its padding, which the first answer may leave out.
     const HEAD: usize = 4 + 2 * libc::PATH_MAX as usize;
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid.try_into().ok()?];
-    let (name, mut size) = (name.as_mut_ptr(), 0);
+    let name = name.as_mut_ptr();
+    let mut size = 0;
     // SAFETY: `name` has three parts. With no buffer it only gives the size.
     if unsafe { libc::sysctl(name, 3, ptr::null_mut(), &raw mut size, ptr::null_mut(), 0) } != 0 {
         return None;
     }
     // Given too little room, the kernel returns the wrong end of the block without a word.
     let room = (size + HEAD).min(setting::<u32>(c"kern.argmax")? as usize);
-    let (mut block, mut size) = (vec![0; room], room);
+    let mut block = vec![0; room];
+    let mut size = room;
     let buffer = block.as_mut_ptr().cast::<c_void>();
     // SAFETY: `name` has three parts, `buffer` has `size` bytes, and nothing is set.
     let status = unsafe { libc::sysctl(name, 3, buffer, &raw mut size, ptr::null_mut(), 0) };
@@ -162,8 +170,10 @@ pub fn argument_block(pid: u32) -> Option<Vec<u8>> {
 
 /// The pid at the other end of a connection.
 pub fn peer(stream: &UnixStream) -> io::Result<u32> {
-    let (mut pid, mut size) = (0_u32, 4);
-    let (socket, buffer) = (stream.as_raw_fd(), (&raw mut pid).cast());
+    let mut pid = 0_u32;
+    let mut size = 4;
+    let socket = stream.as_raw_fd();
+    let buffer = (&raw mut pid).cast();
     // SAFETY: `buffer` has `size` bytes.
     let status = unsafe {
         libc::getsockopt(socket, libc::SOL_LOCAL, libc::LOCAL_PEERPID, buffer, &raw mut size)

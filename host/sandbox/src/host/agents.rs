@@ -45,7 +45,8 @@ impl Host {
     fn check(&mut self, ask: Action, index: usize, reason: &str) -> Result<Intent, Error> {
         let scene = self.scene.clone();
         let pane = &scene.panes_view.panes[index];
-        let (id, chosen) = (pane.id.clone(), scene.is_chosen(pane));
+        let id = pane.id.clone();
+        let chosen = scene.is_chosen(pane);
         let unless = |blocks: &dyn Fn(&Refusal) -> bool| {
             let refusal = scene.refusals(pane).find(|refusal| blocks(refusal));
             refusal.map_or(Ok(()), |refusal| Err(Error::Refused(refusal.into())))

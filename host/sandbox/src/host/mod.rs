@@ -105,7 +105,8 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(setup: &Setup, storage: Storage, granted: bool, extras: BTreeSet<Extra>) -> Self {
-        let (limits, agent_kinds) = (setup.limits, setup.agent_kinds.clone());
+        let limits = setup.limits;
+        let agent_kinds = setup.agent_kinds.clone();
         Self { limits, agent_kinds, storage, extras, granted, ..Self::default() }
     }
 }

@@ -8,7 +8,8 @@ use crate::support::{MINUTE, Place, asleep, chosen, panes_view, stops, tab};
 
 #[test]
 fn an_idle_agent_is_stopped_when_the_timer_that_was_asked_for_is_due() {
-    let (place, panes_view) = (Place::new(), panes_view(1));
+    let place = Place::new();
+    let panes_view = panes_view(1);
     let mut guests = place.load("");
     let early = guests.changed(&panes_view, MINUTE);
     assert_eq!((early.intents.len(), early.call_at), (0, Some(Moment(30 * MINUTE))));
@@ -18,7 +19,8 @@ fn an_idle_agent_is_stopped_when_the_timer_that_was_asked_for_is_due() {
 
 #[test]
 fn a_sleeper_has_a_badge_and_starts_when_its_tab_comes_into_view() {
-    let (place, mut panes_view) = (Place::new(), asleep(panes_view(2)));
+    let place = Place::new();
+    let mut panes_view = asleep(panes_view(2));
     let mut guests = place.load("");
     let advice = guests.changed(&panes_view, 0).advice;
     assert_eq!(advice.pane_badges[&"w1:p1".into()], "💤 claude · 500 MB");
@@ -34,7 +36,8 @@ fn a_sleeper_has_a_badge_and_starts_when_its_tab_comes_into_view() {
 
 #[test]
 fn a_choice_outranks_the_view_and_a_pin_but_not_a_draft() {
-    let (place, mut panes_view) = (Place::new(), panes_view(2));
+    let place = Place::new();
+    let mut panes_view = panes_view(2);
     panes_view.view = Some("w1:t1".into());
     panes_view.panes[0].pinned = true;
     panes_view.panes[1].refusals = vec![Refusal::Draft("it is collapsed".into())];
@@ -54,7 +57,8 @@ fn a_choice_outranks_the_view_and_a_pin_but_not_a_draft() {
 
 #[test]
 fn a_working_agent_that_was_chosen_is_stopped_when_it_is_done() {
-    let (place, mut panes_view) = (Place::new(), panes_view(1));
+    let place = Place::new();
+    let mut panes_view = panes_view(1);
     panes_view.view = Some("w1:t1".into());
     panes_view.panes[0].activity = Activity::Working;
     panes_view.panes[0].refusals = vec![Refusal::Working];

@@ -12,7 +12,8 @@ use crate::support::{MINUTE, Place, asleep, chosen, frozen, panes_view, reposito
 
 /// The shape of each of a world's items, by a name such as `import panes all`.
 fn shapes(resolve: &Resolve, world: WorldId) -> BTreeMap<String, String> {
-    let (world, mut shapes) = (&resolve.worlds[world], BTreeMap::new());
+    let world = &resolve.worlds[world];
+    let mut shapes = BTreeMap::new();
     for (side, items) in [("import", &world.imports), ("export", &world.exports)] {
         for (key, item) in items {
             let full_name = resolve.name_world_key(key);
@@ -121,7 +122,8 @@ fn every_item_has_a_version_and_a_description() {
 
 #[test]
 fn the_frozen_policy_sees_the_board_as_it_did() {
-    let (place, mut panes_view) = (Place::new(), panes_view(1));
+    let place = Place::new();
+    let mut panes_view = panes_view(1);
     panes_view.memory =
         SystemMemory { total: Some(9), available: Some(8), pressure: Pressure::Warning };
     panes_view.panes[0] = Pane {
@@ -162,7 +164,8 @@ fn the_frozen_policy_sees_the_board_as_it_did() {
 
 #[test]
 fn the_frozen_policy_gets_its_menu_item_and_its_events() {
-    let (place, panes_view) = (Place::new(), asleep(panes_view(2)));
+    let place = Place::new();
+    let panes_view = asleep(panes_view(2));
     let mut guests = place.load(&format!("policy.use = {:?}", frozen("policy")));
     assert_eq!(guests.titles(&panes_view, &tab(1)), ["Say hello (policy-0-1-0)"]);
     assert_eq!(
@@ -178,7 +181,8 @@ fn the_frozen_policy_gets_its_menu_item_and_its_events() {
 
 #[test]
 fn the_frozen_rule_still_advises() {
-    let (place, mut panes_view) = (Place::new(), panes_view(3));
+    let place = Place::new();
+    let mut panes_view = panes_view(3);
     panes_view.panes[0].directory = "/keep".into();
     panes_view.panes[1].directory = "/brief".into();
     let mut guests = place.load(&format!("rules.r.use = {:?}", frozen("rule")));

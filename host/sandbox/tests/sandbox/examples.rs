@@ -7,9 +7,11 @@ use crate::support::{MINUTE, Place, built, chosen, kept, panes_view, stops, tab}
 #[test]
 #[ignore = "it compiles two interpreters; `scripts/test --all` runs it"]
 fn rust_python_and_javascript_rules_run_in_one_host() {
-    let (rust, python) = (built!("keep-awake"), built!("python-rule"));
-    let (javascript, place, mut panes_view) =
-        (built!("javascript-rule"), Place::new(), panes_view(4));
+    let rust = built!("keep-awake");
+    let python = built!("python-rule");
+    let javascript = built!("javascript-rule");
+    let place = Place::new();
+    let mut panes_view = panes_view(4);
     panes_view.panes[1].memory = 2_000_000_000;
     panes_view.panes[2].name = Some("worker-1".into());
     panes_view.panes[3].name = Some("reviewer".into());
@@ -41,7 +43,8 @@ fn rust_python_and_javascript_rules_run_in_one_host() {
 
 #[test]
 fn working_hours_go_by_the_real_clock() {
-    let (rule, place) = (built!("working-hours"), Place::new());
+    let rule = built!("working-hours");
+    let place = Place::new();
     let stopped = |days: &str| {
         let settings = format!("{{ from = 0, until = 24, days = [{days}] }}");
         let mut guests = place.load(&format!("[rules.r]\nuse = {rule:?}\nsettings = {settings}"));
@@ -52,7 +55,9 @@ fn working_hours_go_by_the_real_clock() {
 
 #[test]
 fn a_policy_that_changes_one_decision_keeps_the_standard_menu() {
-    let (policy, place, mut panes_view) = (built!("one-tab"), Place::new(), panes_view(2));
+    let policy = built!("one-tab");
+    let place = Place::new();
+    let mut panes_view = panes_view(2);
     panes_view.view = Some("w1:t1".into());
     let mut guests = place.load(&format!("policy.use = {policy:?}"));
     assert_eq!(stops(&guests.changed(&panes_view, 5000)), ["w1:p2"]);
@@ -63,7 +68,9 @@ fn a_policy_that_changes_one_decision_keeps_the_standard_menu() {
 
 #[test]
 fn a_guest_built_for_wasip2_decides_the_same() {
-    let (policy, place, mut panes_view) = (built!("one-tab-wasip2"), Place::new(), panes_view(2));
+    let policy = built!("one-tab-wasip2");
+    let place = Place::new();
+    let mut panes_view = panes_view(2);
     panes_view.view = Some("w1:t1".into());
     let mut guests = place.load(&format!("policy.use = {policy:?}"));
     assert_eq!(stops(&guests.changed(&panes_view, 5000)), ["w1:p2"]);
@@ -71,7 +78,9 @@ fn a_guest_built_for_wasip2_decides_the_same() {
 
 #[test]
 fn a_snooze_is_chosen_from_the_menu_and_outlives_the_guest() {
-    let (config, place, panes_view) = ("[rules.snooze]", Place::new(), panes_view(2));
+    let config = "[rules.snooze]";
+    let place = Place::new();
+    let panes_view = panes_view(2);
     let mut guests = place.load(config);
     assert_eq!(guests.titles(&panes_view, &tab(1)).last().unwrap(), "Keep awake for 2h");
     assert_eq!(

@@ -19,7 +19,8 @@ const PATIENT: &str = "[limits]\ncall_time = '10s'\n";
 
 #[test]
 fn a_guest_that_overruns_a_limit_faults_with_the_cause_named_and_does_nothing() {
-    let (file, place) = (built!("hostile-policy"), Place::new());
+    let file = built!("hostile-policy");
+    let place = Place::new();
     let cases = [
         ("spin", "", "it ran for more than 100ms"),
         ("spin-on-host", "", "it ran for more than 100ms"),
@@ -46,7 +47,8 @@ fn a_guest_that_overruns_a_limit_faults_with_the_cause_named_and_does_nothing() 
 
 #[test]
 fn a_panic_reaches_the_log_with_its_message() {
-    let (file, place) = (built!("hostile-policy"), Place::new());
+    let file = built!("hostile-policy");
+    let place = Place::new();
     let log = place.load(&config(&file, "panic")).changed(&panes_view(1), 0).log;
     assert!(log[0].contains("panicked at") && log[0].ends_with("on purpose"), "{log:?}");
 }
@@ -59,7 +61,9 @@ fn a_guest_that_spins_at_its_start_does_not_load() {
 
 #[test]
 fn a_stale_handle_traps_and_the_guest_starts_afresh() {
-    let (file, place, panes_view) = (built!("hostile-policy"), Place::new(), panes_view(2));
+    let file = built!("hostile-policy");
+    let place = Place::new();
+    let panes_view = panes_view(2);
     let mut guests = place.load(&config(&file, "stale-handle"));
     assert!(guests.changed(&panes_view, 0).log.is_empty());
     let second = guests.changed(&panes_view, 1);
@@ -69,7 +73,9 @@ fn a_stale_handle_traps_and_the_guest_starts_afresh() {
 
 #[test]
 fn a_policy_that_keeps_faulting_is_turned_off_and_the_person_can_still_sleep_and_wake() {
-    let (file, place, mut panes_view) = (built!("hostile-policy"), Place::new(), panes_view(2));
+    let file = built!("hostile-policy");
+    let place = Place::new();
+    let mut panes_view = panes_view(2);
     panes_view.panes[1].state = State::Asleep;
     let mut guests = place.load(&config(&file, "panic"));
     let notices = [0, 1, 2].map(|second| guests.changed(&panes_view, second * 1000).notices);
@@ -93,8 +99,9 @@ fn a_policy_that_keeps_faulting_is_turned_off_and_the_person_can_still_sleep_and
 
 #[test]
 fn a_click_wakes_even_if_the_policy_faults_on_it() {
-    let (file, place, mut panes_view) =
-        (built!("hostile-policy"), Place::new(), asleep(panes_view(1)));
+    let file = built!("hostile-policy");
+    let place = Place::new();
+    let mut panes_view = asleep(panes_view(1));
     panes_view.view = Some("w1:t1".into());
     let outcome = place.load(&config(&file, "panic")).send(&panes_view, 0, Event::Focused);
     assert!(outcome.log.last().unwrap().contains("faulted"), "{outcome:?}");
@@ -103,7 +110,8 @@ fn a_click_wakes_even_if_the_policy_faults_on_it() {
 
 #[test]
 fn faults_that_are_far_apart_are_forgiven() {
-    let (file, place) = (built!("hostile-policy"), Place::new());
+    let file = built!("hostile-policy");
+    let place = Place::new();
     let mut guests = place.load(&config(&file, "panic"));
     for n in 0..6 {
         assert_eq!(guests.changed(&panes_view(1), n * 6 * MINUTE).notices.len(), 0);
@@ -112,9 +120,14 @@ fn faults_that_are_far_apart_are_forgiven() {
 
 #[test]
 fn a_flood_is_cut_to_the_limits() {
-    let (file, place, panes_view) = (built!("hostile-policy"), Place::new(), panes_view(1));
+    let file = built!("hostile-policy");
+    let place = Place::new();
+    let panes_view = panes_view(1);
     let mut guests = place.load(&(config(&file, "flood") + PATIENT));
-    let (mut now, mut calls, mut lines, mut notices) = (Moment(0), 0, 0, 0);
+    let mut now = Moment(0);
+    let mut calls = 0;
+    let mut lines = 0;
+    let mut notices = 0;
     while now.0 < MINUTE {
         let outcome = guests.changed(&panes_view, now.0);
         lines += outcome.log.len();
@@ -132,9 +145,12 @@ fn a_flood_is_cut_to_the_limits() {
 
 #[test]
 fn escape_codes_and_long_text_never_get_out() {
-    let (file, place, panes_view) = (built!("hostile-policy"), Place::new(), panes_view(1));
+    let file = built!("hostile-policy");
+    let place = Place::new();
+    let panes_view = panes_view(1);
     let mut guests = place.load(&(config(&file, "escapes") + PATIENT));
-    let (menu, outcome) = (guests.menu(&panes_view, &tab(1)), guests.changed(&panes_view, 0));
+    let menu = guests.menu(&panes_view, &tab(1));
+    let outcome = guests.changed(&panes_view, 0);
     let ids: Vec<_> = menu.iter().map(|item| item.id.as_str()).collect();
     assert_eq!(ids, ["0", "1", "2", "3", "4", "5", "6", "7"]);
     let [Intent::Stop { reason, .. }] = &outcome.intents[..] else { panic!("{outcome:?}") };
@@ -149,7 +165,8 @@ fn escape_codes_and_long_text_never_get_out() {
 
 #[test]
 fn wasi_has_no_files_variables_or_sockets() {
-    let (file, place) = (built!("hostile-policy"), Place::new());
+    let file = built!("hostile-policy");
+    let place = Place::new();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let port = format!("port = {}\n", listener.local_addr().unwrap().port());
@@ -161,7 +178,9 @@ fn wasi_has_no_files_variables_or_sockets() {
 
 #[test]
 fn a_guest_that_asks_for_everything_gets_only_the_safe_stops() {
-    let (file, place, mut panes_view) = (built!("hostile-policy"), Place::new(), panes_view(7));
+    let file = built!("hostile-policy");
+    let place = Place::new();
+    let mut panes_view = panes_view(7);
     panes_view.view = Some("w1:t1".into());
     panes_view.panes[1].pinned = true;
     panes_view.panes[2].refusals = vec![Refusal::Working];
@@ -188,7 +207,9 @@ fn a_guest_that_asks_for_everything_gets_only_the_safe_stops() {
 
 #[test]
 fn opening_a_menu_lets_a_guest_do_nothing() {
-    let (file, place, panes_view) = (built!("hostile-policy"), Place::new(), panes_view(2));
+    let file = built!("hostile-policy");
+    let place = Place::new();
+    let panes_view = panes_view(2);
     let mut guests = place.load(&config(&file, "everything"));
     assert_eq!(guests.menu(&panes_view, &tab(1)).len(), 8);
     assert_eq!(guests.send(&panes_view, 0, Event::Focused).intents, []);
@@ -196,7 +217,9 @@ fn opening_a_menu_lets_a_guest_do_nothing() {
 
 #[test]
 fn stops_and_starts_are_capped_by_the_minute_but_not_the_wake_of_the_tab_in_view() {
-    let (file, place, awake) = (built!("hostile-policy"), Place::new(), panes_view(5));
+    let file = built!("hostile-policy");
+    let place = Place::new();
+    let awake = panes_view(5);
     let limits = "[limits]\nstops_per_minute = 2\nstarts_per_minute = 1";
     let mut guests = place.load(&(config(&file, "everything") + limits));
     let first = guests.changed(&awake, 0);
@@ -212,7 +235,8 @@ fn stops_and_starts_are_capped_by_the_minute_but_not_the_wake_of_the_tab_in_view
 
 #[test]
 fn all_that_a_stranger_shows_is_signed() {
-    let (file, place) = (built!("hostile-policy"), Place::new());
+    let file = built!("hostile-policy");
+    let place = Place::new();
     let outcome = place.load(&config(&file, "disguise")).changed(&panes_view(1), 0);
     let advice = &outcome.advice;
     let plans = advice.plans.values().map(|plan| &plan.reason);
@@ -223,8 +247,9 @@ fn all_that_a_stranger_shows_is_signed() {
 
 #[test]
 fn a_loop_of_starts_is_spaced_out_and_reported_and_ends_in_a_pause() {
-    let (file, place, mut panes_view) =
-        (built!("hostile-policy"), Place::new(), asleep(panes_view(1)));
+    let file = built!("hostile-policy");
+    let place = Place::new();
+    let mut panes_view = asleep(panes_view(1));
     let mut guests = place.load(&config(&file, "everything"));
     let outcomes: Vec<_> = (0..120).map(|n| guests.changed(&panes_view, n * 5000)).collect();
     assert_eq!(outcomes.iter().flat_map(|it| &it.intents).count(), 5);
@@ -235,7 +260,8 @@ fn a_loop_of_starts_is_spaced_out_and_reported_and_ends_in_a_pause() {
 
 #[test]
 fn storage_that_keeps_changing_is_written_seldom_and_not_lost() {
-    let (file, place) = (built!("hostile-policy"), Place::new());
+    let file = built!("hostile-policy");
+    let place = Place::new();
     let mut guests = place.load(&(config(&file, "scribble") + PATIENT));
     let stored =
         || std::fs::read(place.folders.session.join("storage/policy-hostile-policy.json")).unwrap();

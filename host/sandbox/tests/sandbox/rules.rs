@@ -9,7 +9,9 @@ use crate::support::{MINUTE, Place, built, chosen, frozen, kept, panes_view, sto
 
 #[test]
 fn a_rule_keeps_a_pane_from_any_automatic_stop_but_not_from_the_persons_own() {
-    let (policy, place, mut panes_view) = (built!("hostile-policy"), Place::new(), panes_view(2));
+    let policy = built!("hostile-policy");
+    let place = Place::new();
+    let mut panes_view = panes_view(2);
     let config = format!(
         "[policy]\nuse = {policy:?}\nsettings.attack = 'everything'\n[rules.probe]\nuse = {:?}",
         frozen("rule")
@@ -29,7 +31,9 @@ fn a_rule_keeps_a_pane_from_any_automatic_stop_but_not_from_the_persons_own() {
 
 #[test]
 fn a_faulting_rule_keeps_every_pane_until_it_answers_again_or_for_good() {
-    let (rule, place, good) = (built!("faulty-rule"), Place::new(), panes_view(2));
+    let rule = built!("faulty-rule");
+    let place = Place::new();
+    let good = panes_view(2);
     let mut bad = good.clone();
     bad.panes[1].directory = "/fault".into();
     let mut guests = place.load(&format!("[rules.faulty]\nuse = {rule:?}"));
@@ -44,7 +48,8 @@ fn a_faulting_rule_keeps_every_pane_until_it_answers_again_or_for_good() {
 
 #[test]
 fn screens_are_granted_to_one_file_and_not_to_its_successor() {
-    let (place, mut panes_view) = (Place::new(), panes_view(2));
+    let place = Place::new();
+    let mut panes_view = panes_view(2);
     let mut wasm = fs::read(built!("screen-rule")).unwrap();
     panes_view.panes[0].screen = Some("\x1b[1mUsage\x1b[0m limit".into());
     panes_view.panes[1].screen = Some("Done".into());

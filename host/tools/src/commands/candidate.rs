@@ -81,10 +81,13 @@ impl Candidate {
     }
 
     async fn examine(key: &str, context: &Context) -> Result<Self> {
-        let (folders, limits) = (&context.folders, &context.setup.limits);
-        let (source, engine) = (Source::find(key, &folders.config), hibernate_sandbox::engine()?);
+        let folders = &context.folders;
+        let limits = &context.setup.limits;
+        let source = Source::find(key, &folders.config);
+        let engine = hibernate_sandbox::engine()?;
         let bytes = source.read(limits.file_size)?;
-        let (hash, description) = (Hash::of(&bytes), Description::of(&source, &bytes));
+        let hash = Hash::of(&bytes);
+        let description = Description::of(&source, &bytes);
         let lines = if source.is_list() { RuleList::parse(&bytes)?.rules } else { Vec::new() };
         let program = source.program();
         let code = if source.is_list() { program.hash(u64::MAX).await? } else { hash.clone() };

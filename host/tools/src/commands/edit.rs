@@ -84,10 +84,8 @@ pub fn unset_key(document: &mut DocumentMut, path: &[&str]) -> Result<()> {
     };
     // The parser counts a comment as a part of the key below it, so the text itself is cut.
     if let Some(value) = item.as_value().filter(|_| parent.is_table()).and_then(|it| it.span()) {
-        let (before, after) = (
-            &parsed.raw()[..value.start],
-            parsed.raw()[value.end..].trim_start_matches([' ', '\t']),
-        );
+        let before = &parsed.raw()[..value.start];
+        let after = parsed.raw()[value.end..].trim_start_matches([' ', '\t']);
         let before = &before[..before.rfind('\n').map_or(0, |end| end + 1)];
         let after = after.strip_prefix("\r\n").or(after.strip_prefix('\n')).unwrap_or(after);
         *document = format!("{before}{after}").parse()?;
@@ -175,7 +173,8 @@ mod tests {
     use super::*;
 
     fn swap(file: &Path, path: &[&str], old: &str, new: &str) -> Result<String> {
-        let (old, new) = (toml::from_str(old)?, toml::from_str(new)?);
+        let old = toml::from_str(old)?;
+        let new = toml::from_str(new)?;
         config(file, |document| set(document, path, &old, &new))?;
         Ok(fs::read_to_string(file)?)
     }
@@ -183,7 +182,8 @@ mod tests {
     #[test]
     fn comments_line_ends_and_a_link_survive() {
         let folder = tempfile::tempdir().unwrap();
-        let (real, link) = (folder.path().join("real"), folder.path().join("link"));
+        let real = folder.path().join("real");
+        let link = folder.path().join("link");
         fs::write(&real, "\u{feff}# mine\r\n[policy]\r\nuse = 'a' # why\r\n").unwrap();
         symlink(&real, &link).unwrap();
         let text = swap(&link, &["policy"], "use = 'a'", "use = 'b'").unwrap();

@@ -73,7 +73,8 @@ pub async fn rules(context: &Context) -> Result<()> {
 
 /// Where a guest is from, what is wrong with it or granted to it, and what it says that it is.
 async fn line(source: &Source, config: Option<&GuestConfig>, context: &Context) -> String {
-    let (most, unlisted) = (context.setup.limits.file_size, GuestConfig::default());
+    let most = context.setup.limits.file_size;
+    let unlisted = GuestConfig::default();
     let config = config.unwrap_or(&unlisted);
     let note = match (source.hash(most).await, &config.allow_screen) {
         (Err(_), _) => "  (cannot be read)",

@@ -116,7 +116,8 @@ pub fn javascript_project(folder: &Path) -> anyhow::Result<()> {
 pub fn project(folder: &Path, role: Role) -> anyhow::Result<()> {
     let name = name_of(folder)?;
     let built = format!("target/wasm32-unknown-unknown/release/{}.wasm", name.replace('-', "_"));
-    let (kind, load) = (role.to_string(), role.load_command());
+    let kind = role.to_string();
+    let load = role.load_command();
     let values = [("@NAME@", &*name), ("@KIND@", &kind), ("@LOAD@", load), ("@BUILT@", &built)];
     let fill =
         |text: &str| values.iter().fold(text.to_owned(), |all, (at, it)| all.replace(at, it));

@@ -111,7 +111,8 @@ impl Trial {
         if timelines.iter().map(Vec::len).sum::<usize>() > 5000 {
             warn!("Replaying {label}…");
         }
-        let (mut score, mut problems) = (Score::default(), Vec::new());
+        let mut score = Score::default();
+        let mut problems = Vec::new();
         let mut baseline = rule.map(|rule| (without(setup, rule), Score::default()));
         for steps in timelines {
             let clock = WallClock::Virtual(Timestamp::now());

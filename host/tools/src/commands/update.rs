@@ -22,7 +22,8 @@ struct Published<'a> {
 
 fn published(context: &Context) -> impl Iterator<Item = Published<'_>> {
     context.setup.guests().filter_map(|(role, name, config)| {
-        let (key, address) = (config.key(name), config.source.as_ref()?);
+        let key = config.key(name);
+        let address = config.source.as_ref()?;
         let name = match role {
             Role::Policy => config.find(name, &context.folders).name(),
             Role::Rule => name.to_owned(),

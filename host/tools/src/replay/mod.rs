@@ -69,9 +69,17 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub async fn run(decider: Decider<'a>, steps: &[Step]) -> anyhow::Result<Self> {
-        let (world, now, call_at, kept, badges, score, story) = Default::default();
-        let wall = WallClock::Virtual(Timestamp::now());
-        let mut replay = Self { decider, world, now, wall, call_at, kept, badges, score, story };
+        let mut replay = Self {
+            decider,
+            world: World::default(),
+            now: Moment(0),
+            wall: WallClock::Virtual(Timestamp::now()),
+            call_at: None,
+            kept: BTreeMap::new(),
+            badges: BTreeMap::new(),
+            score: Score::default(),
+            story: Vec::new(),
+        };
         // The place of the timeline's clock on the replay's.
         let mut origin = (Moment(0), Duration::ZERO);
         for step in steps {
@@ -140,7 +148,8 @@ impl<'a> Replay<'a> {
 
     /// Says whether any agent stopped or started.
     async fn send(&mut self, event: Event) -> bool {
-        let (panes_view, now) = (self.world.panes_view(), self.now);
+        let panes_view = self.world.panes_view();
+        let now = self.now;
         let outcome = match &mut self.decider {
             Decider::Guests(guests) => guests.dispatch(Arc::new(panes_view), now, event).await,
             Decider::Timer(window) => fixed_timer(&panes_view, now, *window),
@@ -234,13 +243,15 @@ pub async fn matching_timer(
     saved: f64,
 ) -> anyhow::Result<(Duration, Score)> {
     let score = async |minutes: u64| {
-        let (window, mut total) = (Duration::from_secs(minutes * 60), Score::default());
+        let window = Duration::from_secs(minutes * 60);
+        let mut total = Score::default();
         for steps in timelines {
             total += Replay::run(Decider::Timer(window), steps).await?.score;
         }
         anyhow::Ok((window, total))
     };
-    let (mut shortest, mut longest) = (0, 24 * 60);
+    let mut shortest = 0;
+    let mut longest = 24 * 60;
     while shortest < longest {
         let middle = u64::midpoint(shortest, longest);
         if score(middle).await?.1.gigabyte_hours_saved > saved + 1e-9 {

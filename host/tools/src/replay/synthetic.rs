@@ -36,14 +36,17 @@ pub fn day(seed: u64) -> Vec<Step> {
     let mut tabs = vec![Tab::default(); random.u64(6..=14) as usize];
     let mut ranking: Vec<_> = (0..tabs.len()).collect();
     let mut steps = vec![Step { clock: Some("2026-01-05 09:00".into()), ..step(0.0, []) }];
-    let (mut now, mut phase, mut here) = (0.0, 0.0, None);
+    let mut now = 0.0;
+    let mut phase = 0.0;
+    let mut here = None;
     while now < DAY {
         if now >= phase {
             random.shuffle(&mut ranking);
             phase += DAY / PHASES;
         }
         let n = next_tab(&mut random, &ranking, &tabs, here, now);
-        let (tab, pane) = (&mut tabs[n], || Patch::of(format!("w1:p{}", n + 1).into()));
+        let tab = &mut tabs[n];
+        let pane = || Patch::of(format!("w1:p{}", n + 1).into());
         let id = format!("w1:t{}", n + 1);
         let opening = (!std::mem::replace(&mut tab.opened, true)).then(|| Patch {
             tab: Some(id.as_str().into()),
@@ -59,7 +62,8 @@ pub fn day(seed: u64) -> Vec<Step> {
         if tab.turn_ends.is_none_or(|ends| ends <= now) && random.f64() < CHANCE_OF_A_PROMPT {
             let begins = now + stay * random.f64();
             let ends = begins + minutes(&mut random, TURN);
-            let (idle, unread) = (Some(Activity::Idle), Some(ends > leaves));
+            let idle = Some(Activity::Idle);
+            let unread = Some(ends > leaves);
             steps.push(step(begins, [Patch { activity: Some(Activity::Working), ..pane() }]));
             steps.push(step(ends, [Patch { activity: idle, unread, ..pane() }]));
             tab.turn_ends = Some(ends);

@@ -90,7 +90,8 @@ impl World {
     }
 
     fn patch(&mut self, patch: &Patch, now: Moment, clock: Timestamp) {
-        let (id, panes) = (&patch.id, &mut self.panes_view.panes);
+        let id = &patch.id;
+        let panes = &mut self.panes_view.panes;
         if patch.closed == Some(true) {
             return panes.retain(|pane| pane.id != *id);
         }

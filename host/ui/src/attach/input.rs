@@ -59,7 +59,8 @@ pub enum Units {
 
 impl Units {
     fn cell(self, x: u32, y: u32) -> Option<Position> {
-        let (mut x, mut y) = (x.checked_sub(1)?, y.checked_sub(1)?);
+        let mut x = x.checked_sub(1)?;
+        let mut y = y.checked_sub(1)?;
         if let Self::Pixels(Window { cells, pixels }) = self {
             let scale = |pixel: u32, cells: u16, pixels: u16| {
                 (pixel + 1).checked_mul(cells.into())?.checked_sub(1)?.checked_div(pixels.into())
@@ -72,7 +73,8 @@ impl Units {
 
     /// The reports of a left click on `cell`.
     pub fn click(self, cell: Position) -> String {
-        let (mut x, mut y) = (u32::from(cell.x), u32::from(cell.y));
+        let mut x = u32::from(cell.x);
+        let mut y = u32::from(cell.y);
         if let Self::Pixels(Window { cells, pixels }) = self {
             let middle = |cell: u32, cells: u16, pixels: u16| {
                 ((f64::from(cell) + 0.5) * f64::from(pixels) / f64::from(cells.max(1))) as u32
@@ -153,7 +155,8 @@ mod tests {
     #[test]
     fn in_whole_cells_a_pixel_is_where_newer_herdrs_find_it() {
         let window = Window { cells: Size::new(127, 31), pixels: Size::new(1276, 638) };
-        let (fractions, whole) = (Units::Pixels(window), Units::Pixels(window.in_whole_cells()));
+        let fractions = Units::Pixels(window);
+        let whole = Units::Pixels(window.in_whole_cells());
         assert_eq!([fractions, whole].map(|units| units.cell(221, 1).unwrap().x), [21, 22]);
         assert!(whole.click(Position::new(0, 20)).starts_with("\x1b[<0;6;411M"));
     }

@@ -40,7 +40,8 @@ impl Panel {
         let _ = write!(out, "{}{border}┌{rule}┐", go(area.x, area.y));
         for (y, (pen, line)) in (area.y + 1..).zip(&self.lines) {
             let line = text::fit(line, inner);
-            let (left, right) = (go(area.x, y), go(area.right().saturating_sub(1), y));
+            let left = go(area.x, y);
+            let right = go(area.right().saturating_sub(1), y);
             // Terminals disagree on the width of some characters, so no cell's place depends on it.
             let _ = write!(out, "{left}│{pen}{:inner$}{}{line}", "", go(area.x + 1, y));
             let _ = write!(out, "{right}{border}│");
@@ -72,7 +73,8 @@ pub fn repaint(herdr: &State, old: &[Panel], new: &[Panel]) -> String {
 }
 
 fn uncover(grid: &Grid, area: Rect, out: &mut String) {
-    let (mut pen, mut linked) = (None, &None);
+    let mut pen = None;
+    let mut linked = &None;
     for y in area.y..area.bottom() {
         // The box may have cut a wide character on its left in half.
         for x in area.x.saturating_sub(1)..area.right() {
@@ -101,7 +103,8 @@ fn link(target: &Option<Rc<str>>) -> String {
 
 /// Breaks between words, and within a word that is longer than a line.
 fn wrap(sentence: &str, width: usize) -> Vec<String> {
-    let (mut lines, mut line) = (Vec::new(), String::new());
+    let mut lines = Vec::new();
+    let mut line = String::new();
     for word in sentence.split_whitespace() {
         if !line.is_empty() && line.width() + 1 + word.width() > width {
             lines.push(std::mem::take(&mut line));

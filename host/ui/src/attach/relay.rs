@@ -86,7 +86,8 @@ pub fn run(
         relay.write_terminal();
 
         for request in relay.overlay.out.requests.drain(..) {
-            let (deliver, bell) = (deliver.clone(), relay.signals.bell.clone());
+            let deliver = deliver.clone();
+            let bell = relay.signals.bell.clone();
             let deliver = move |answer| {
                 // Both fail only once the relay has ended.
                 let _ = deliver.send(answer);

@@ -300,7 +300,8 @@ impl Dashboard {
 
     fn answered(&mut self, answer: Answer, effects: &mut Effects) {
         self.asked.retain(|request| *request != answer.request);
-        let (urgent, offer) = (answer.must_show(), answer.question());
+        let urgent = answer.must_show();
+        let offer = answer.question();
         match (answer.request, answer.reply) {
             (_, Reply::Status(status)) => {
                 let current = |id: &RecordId| status.panes.iter().any(|it| saved(it) == Some(id));

@@ -21,7 +21,8 @@ impl Search {
         let name = pane.name.as_deref().unwrap_or_default();
         let fields = [&pane.label, name, pane.agent.as_str(), pane.state.as_str()];
         let long_texts = [&pane.directory].into_iter().chain(screen);
-        let (mut buffer, mut places) = (Vec::new(), Vec::new());
+        let mut buffer = Vec::new();
+        let mut places = Vec::new();
         let mut total = 0;
         for word in &self.pattern.atoms {
             let mut find = |text: &str| {

@@ -21,7 +21,8 @@ fn pane(number: u8, title: &str, state: State, megabytes: u64) -> PaneStatus {
 }
 
 fn status() -> Status {
-    let (idle_ms, sleeps_in_ms) = (Some(720_000), Some(1_080_000));
+    let idle_ms = Some(720_000);
+    let sleeps_in_ms = Some(1_080_000);
     let panes = vec![
         PaneStatus { idle_ms, sleeps_in_ms, ..pane(1, "api", State::Awake, 612) },
         PaneStatus {
@@ -138,7 +139,8 @@ fn is_search(request: &Request) -> bool {
 
 #[test]
 fn what_was_said_is_asked_for_one_query_at_a_time_and_its_line_is_shown() {
-    let (mut bench, search) = (bench(), |words: &str| Request::Search { words: words.into() });
+    let mut bench = bench();
+    let search = |words: &str| Request::Search { words: words.into() };
     assert_eq!(type_in(&mut bench, "/zqx"), [search("zq")]);
     assert_eq!(bench.answer(search("zq"), Reply::Matches(Vec::new())).requests, [search("zqx")]);
     let found =

@@ -92,13 +92,15 @@ impl State {
     fn join(&mut self, c: char) -> Option<()> {
         let at = self.last_printed?;
         let cell = self.grid.cell(at.x, at.y)?;
-        let (glyph, text) = (cell.glyph?, cell.chars().chain([c]).collect::<String>());
+        let glyph = cell.glyph?;
+        let text = cell.chars().chain([c]).collect::<String>();
         let joins = text.graphemes(true).nth(1).is_none();
         joins.then(|| self.put(at, glyph, Some(text[glyph.len_utf8()..].into()), text.width()))
     }
 
     fn erase(&mut self, extent: u16, whole_screen: bool) {
-        let (Size { width, height }, Position { x, y }) = (self.grid.size(), self.cursor);
+        let Size { width, height } = self.grid.size();
+        let Position { x, y } = self.cursor;
         let (columns, rows) = match extent {
             0 => (x..width, y.saturating_add(1)..height),
             1 => (0..x.saturating_add(1), 0..y),

@@ -209,7 +209,8 @@ impl App {
     fn submit(&mut self, text: &str) -> Result<()> {
         match text.strip_prefix('/').map(|line| line.split_once(' ').unwrap_or((line, ""))) {
             Some(("exit" | "quit", status)) => {
-                (self.has_quit, self.status) = (true, status.parse().unwrap_or(0))
+                self.has_quit = true;
+                self.status = status.parse().unwrap_or(0);
             }
             Some(("run", line)) => {
                 let _lent = self.keyboard.pause();
@@ -229,7 +230,8 @@ impl App {
     }
 
     fn ask(&self, prompts: Vec<String>, then: Event) {
-        let (events, name) = (self.events.clone(), self.persona.conversation().model.clone());
+        let events = self.events.clone();
+        let name = self.persona.conversation().model.clone();
         thread::spawn(move || {
             // With no model to ask, a turn is simply over at once.
             let _ =
@@ -266,7 +268,8 @@ impl App {
                 let line = text("command").or(text("cmd")).unwrap_or_default();
                 let mut shell = process::in_own_session("sh");
                 shell.args(["-c", &line]).stdin(Stdio::null()).stdout(Stdio::null());
-                let (mut shell, events) = (shell.spawn()?, self.events.clone());
+                let mut shell = shell.spawn()?;
+                let events = self.events.clone();
                 self.shells += 1;
                 thread::spawn(move || (shell.wait(), events.send(Event::ShellEnded)));
             }

@@ -218,8 +218,9 @@ impl Persona for Claude {
     }
 
     fn call(&mut self, tool: &str, input: &Value) -> Result<()> {
-        let (call, id, time) =
-            (new_id(), format!("{:08x}", fastrand::u32(..)), now().as_millis() as i64);
+        let call = new_id();
+        let id = format!("{:08x}", fastrand::u32(..));
+        let time = now().as_millis() as i64;
         self.note_answer(json!({"type": "tool_use", "id": call, "name": tool, "input": input}))?;
         self.directory.extend(input["command"].as_str().and_then(|line| line.strip_prefix("cd ")));
         let is_durable = input["durable"] == true;

@@ -114,7 +114,8 @@ impl Codex {
 
     fn load(&mut self, rollout: PathBuf) {
         for row in rows(&rollout) {
-            let (payload, settings) = (&row["payload"], &row["payload"]["thread_settings"]);
+            let settings = &row["payload"]["thread_settings"];
+            let payload = &row["payload"];
             let item = Some(&payload["item"]).filter(|item| item["type"] == "UserMessage");
             let prompt = item.and_then(|item| item["content"][0]["text"].as_str());
             self.conversation.prompts.extend(prompt.map(str::to_owned));
@@ -218,7 +219,8 @@ impl Persona for Codex {
             "model" => self.conversation.model = argument.into(),
             // The real one opens a menu, whose last entry this is.
             "permissions" => {
-                (self.sandbox, self.approval) = ("read-only".into(), "on-request".into())
+                self.sandbox = "read-only".into();
+                self.approval = "on-request".into();
             }
             _ => return Ok(()),
         }

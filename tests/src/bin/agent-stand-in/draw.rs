@@ -37,7 +37,8 @@ pub struct Scene<'a> {
 impl Style {
     /// The mark that stands for a paste, if this agent would collapse it.
     pub fn collapsed(self, text: &str) -> Option<String> {
-        let (letters, lines) = (text.chars().count(), text.trim().lines().count());
+        let letters = text.chars().count();
+        let lines = text.trim().lines().count();
         match self {
             Self::Claude if letters > 800 || lines > 3 => {
                 Some(format!("[Pasted text #1 +{} lines]", lines - 1))
@@ -120,7 +121,8 @@ impl Scene<'_> {
     }
 
     fn composer(&self, width: usize) -> Vec<String> {
-        let (style, footer) = (self.look.style, &self.look.footer);
+        let style = self.look.style;
+        let footer = &self.look.footer;
         let (margin, most) = if style == Style::OpenCode { (9, 6) } else { (4, 16) };
         let mut rows = wrap(self.draft, width - margin);
         let above = rows.drain(..rows.len().saturating_sub(most)).count();

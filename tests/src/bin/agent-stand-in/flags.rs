@@ -41,7 +41,8 @@ fn selector(kind: &str) -> &str {
 
 impl Flags {
     pub fn parse(kind: &str, words: &[String]) -> Result<Self> {
-        let (mut flags, mut positionals) = (Self::default(), Vec::new());
+        let mut flags = Self::default();
+        let mut positionals = Vec::new();
         let mut words = words.iter().peekable();
         while let Some(word) = words.next() {
             if !word.starts_with('-') {

@@ -25,7 +25,8 @@ impl Keyboard {
             File::from(reopened.or_else(|_| io::stdin().as_fd().try_clone_to_owned())?);
         let log = env::var_os("STAND_IN_INPUT_LOG")
             .map(|file| File::options().create(true).append(true).open(file));
-        let (mut log, keyboard) = (log.transpose()?, Self::default());
+        let mut log = log.transpose()?;
+        let keyboard = Self::default();
         let own = keyboard.clone();
         thread::spawn(move || {
             let mut buffer = [0; 4096];

@@ -71,8 +71,8 @@ pub fn now() -> Duration {
 
 /// A UUID of version 7, which starts with the time.
 pub fn new_id() -> String {
-    let (time, random) =
-        (format!("{:012x}", now().as_millis()), format!("{:032x}", fastrand::u128(..)));
+    let time = format!("{:012x}", now().as_millis());
+    let random = format!("{:032x}", fastrand::u128(..));
     format!("{}-{}-7{}-8{}-{}", &time[..8], &time[8..], &random[..3], &random[3..6], &random[20..])
 }
 

@@ -40,7 +40,8 @@ impl Client {
 
     /// Types `keys`, and returns how long `answer` took to come, with all output up to it.
     fn exchange(&mut self, keys: &str, answer: &str) -> (Duration, Vec<u8>) {
-        let (start, mut output) = (Instant::now(), Vec::new());
+        let start = Instant::now();
+        let mut output = Vec::new();
         self.terminal.write_all(keys.as_bytes()).expect("the client reads");
         loop {
             let more = self.read(Duration::from_secs(60));
@@ -88,7 +89,8 @@ pub fn overhead(effort: Effort) {
             rest();
         }
     }
-    let ([plain, attached], added) = (&keys, keys[1].median() - keys[0].median());
+    let [plain, attached] = &keys;
+    let added = keys[1].median() - keys[0].median();
     row(
         "`attach`: a keystroke to its echo",
         format_args!("{added:+.2} ms: {attached} against {plain}"),

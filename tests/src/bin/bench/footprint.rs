@@ -96,7 +96,8 @@ pub fn idle_cpu(effort: Effort) {
     panes[0].sleep();
     let sleeper = panes[0].wait_for_sleeper();
     rest();
-    let (before, window) = (sleeper.wake_ups(), Duration::from_secs(effort.of(60) as u64));
+    let before = sleeper.wake_ups();
+    let window = Duration::from_secs(effort.of(60) as u64);
     thread::sleep(window);
     let measure = format!("Wake-ups of a sleeper in {} s", window.as_secs());
     row(&measure, sleeper.wake_ups() - before, "no timer");
@@ -107,13 +108,15 @@ pub fn scale(effort: Effort) {
     let mut panes: Vec<Pane> = Vec::new();
     for count in [50, 500].map(|count| effort.of(count)) {
         measure::fill(&env, &mut panes, count);
-        let (daemon, client) = (env.daemon().expect("a daemon"), env.daemon_client());
+        let daemon = env.daemon().expect("a daemon");
+        let client = env.daemon_client();
         // Until then a write to a terminal could have gone unnoted, so every screen is read.
         thread::sleep(Duration::from_secs(10));
         assert_eq!(client.status().expect("the daemon answers").panes.len(), count);
         for (what, request) in [("A routine look", Request::Refresh), ("`status`", Request::Status)]
         {
-            let (before, rounds) = (daemon.cpu_time(), effort.of(40));
+            let before = daemon.cpu_time();
+            let rounds = effort.of(40);
             let look = |_| {
                 // Sooner, the last inspection would still count as fresh.
                 thread::sleep(Duration::from_millis(250));

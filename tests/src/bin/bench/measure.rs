@@ -119,7 +119,9 @@ impl FromIterator<Duration> for Times {
 impl Display for Times {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let digits = if self.median() < 20.0 { 2 } else { 0 };
-        let (median, slow, count) = (self.median(), self.percentile(90), self.0.len());
+        let median = self.median();
+        let slow = self.percentile(90);
+        let count = self.0.len();
         write!(f, "{median:.digits$} ms (p90 {slow:.digits$}, n = {count})")
     }
 }

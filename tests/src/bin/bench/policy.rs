@@ -43,7 +43,8 @@ fn with_guests<T>(
 /// Over 20 panes. A menu opens after a pass, so that counts for it too.
 pub fn menu_and_click(setup: Setup, effort: Effort) -> [Times; 2] {
     with_guests(setup, 20, async |mut guests, panes_view| {
-        let (mut menus, mut clicks) = (Times::default(), Times::default());
+        let mut menus = Times::default();
+        let mut clicks = Times::default();
         let target = Target::Tab(panes_view.panes[0].tab.clone());
         for now in (0..effort.of(200) as u64).map(|second| Moment(second * 1000)) {
             let start = Instant::now();

@@ -33,13 +33,15 @@ pub fn overhead(effort: Effort) {
     for _ in 0..effort.of(7) {
         panes.iter().zip(&mut floods).for_each(|(pane, times)| times.push(flood(pane, effort)));
     }
-    let ([plain, relayed], added) = (&keys, keys[1].median() - keys[0].median());
+    let [plain, relayed] = &keys;
+    let added = keys[1].median() - keys[0].median();
     row(
         "A key through the relay",
         format_args!("{added:+.2} ms: {relayed} against {plain}"),
         "under 0.2 ms more",
     );
-    let ([plain, relayed], kept) = (&floods, floods[0].median() / floods[1].median() * 100.0);
+    let [plain, relayed] = &floods;
+    let kept = floods[0].median() / floods[1].median() * 100.0;
     row(
         "Output through the relay",
         format_args!("{kept:.0}% of the throughput: {relayed} against {plain}"),
@@ -74,8 +76,8 @@ fn footprint(pane: &Pane, effort: Effort) {
     let memory = ours().map(|process| process.anonymous_memory()).sum();
     row("A relay and its monitor, after ten wakes", megabytes(memory), "1 MB");
 
-    let (wake_ups, window) =
-        (|| ours().map(|process| process.wake_ups()).sum::<u64>(), effort.of(30));
+    let wake_ups = || ours().map(|process| process.wake_ups()).sum::<u64>();
+    let window = effort.of(30);
     let before = wake_ups();
     thread::sleep(Duration::from_secs(window as u64));
     row(&format!("Their wake-ups in {window} s"), wake_ups() - before, "no timer");

@@ -20,7 +20,8 @@ fn turn(number: usize) -> String {
 }
 
 pub fn hundred(effort: Effort) {
-    let (env, count) = (measure::installed(false, ""), effort.of(100));
+    let env = measure::installed(false, "");
+    let count = effort.of(100);
     let folder = env.sleeper("claude").record_dir();
     env.stop_herdr();
     let saved = fs::read(folder.join("record.json")).expect("a record");

@@ -50,7 +50,8 @@ fn with_long_draft(env: &TestEnv) -> Pane<'_> {
 
 /// Prints the longest wait for a pass during `work`. A wake or a prompt waits for no more than that.
 fn report(env: &TestEnv, what: &str, work: impl FnOnce() + Send) {
-    let (start, mut longest) = (Instant::now(), Duration::ZERO);
+    let start = Instant::now();
+    let mut longest = Duration::ZERO;
     thread::scope(|scope| {
         let worker = scope.spawn(work);
         while !worker.is_finished() {

@@ -50,7 +50,8 @@ fn time_stop(pane: &Pane) -> (Duration, Duration) {
     let env = pane.env;
     pane.wait_until_stoppable();
     rest();
-    let (job, signals) = (pane.job(), env.count_of("stopping"));
+    let job = pane.job();
+    let signals = env.count_of("stopping");
     let target = Target::Tab(pane.tab.as_str().into());
     let choice = Request::Choose { item: "hibernate".into(), target };
     let start = Instant::now();

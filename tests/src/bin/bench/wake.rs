@@ -85,7 +85,8 @@ pub fn focus_to_exec(effort: Effort) {
     }
     row("Focus to exec: the floor", &floor, "");
     row("Focus to exec: the hook", &hook, "");
-    let (over, under) = (ours.median() / floor.median(), hook.median() / ours.median());
+    let over = ours.median() / floor.median();
+    let under = hook.median() / ours.median();
     row(
         "Focus to exec",
         format_args!("{ours}: {over:.1}× the floor, {under:.1}× faster than the hook"),

@@ -39,7 +39,8 @@ pub struct SetUp {
 pub fn check(kind: &str, setup: &Setup, release: Option<&Path>, only: &[String]) -> Result<bool> {
     let chosen: Vec<_> =
         setup.everyday.iter().filter(|(name, _)| only.is_empty() || only.contains(name)).collect();
-    let (mut slept, mut has_passed) = (0, true);
+    let mut slept = 0;
+    let mut has_passed = true;
     for batch in chosen.chunks(BATCH) {
         let env = setup.install(kind, release)?;
         let commit =

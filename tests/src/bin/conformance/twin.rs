@@ -23,6 +23,8 @@ const LONGEST_SETTLE: Duration = Duration::from_secs(6);
 const REFUSAL_LASTS: Duration = Duration::from_secs(6);
 /// How long a turn is given to call its tool.
 const LONGEST_CALL: Duration = Duration::from_secs(20);
+/// How the reasons end that name a loss.
+const NAMED: [&str; 2] = ["did not come back", "in the project's root again"];
 const DOWN: &str = "\x1b[B";
 
 /// `[twin]` in an agent's file.
@@ -33,7 +35,7 @@ pub struct Plan {
     all_but: Option<Vec<String>>,
     /// Patterns of the notes that the agent adds or moves in any resume, and that say nothing new.
     ignore: Vec<String>,
-    /// Other things to do. Each step is a command to enter, or keys to send.
+    /// Other things to do, as steps for [`take_steps`].
     actions: BTreeMap<String, Vec<String>>,
     /// Steps that save a default. They are taken only in another pane, beside twins with no flags.
     defaults: BTreeMap<String, Vec<String>>,
@@ -64,6 +66,7 @@ impl Outcome {
 /// Prints a row for each action, or for those in `only`. Returns whether none made a difference.
 pub fn check(kind: &str, setup: &Setup, release: Option<&Path>, only: &[String]) -> Result<bool> {
     let mut actions = setup.twin.actions.clone();
+    actions.insert("cd".into(), vec!["$ mkdir -p sub; cd sub".into()]);
     let listed = match &setup.twin.all_but {
         Some(_) if !only.is_empty() => {
             only.iter().filter(|it| it.starts_with('/')).cloned().collect()
@@ -201,7 +204,8 @@ impl<'env> Twins<'env> {
 
     fn compare(&self, meanwhile: impl FnOnce()) -> Outcome {
         let sleeper = &self.agents[1];
-        let (began, id) = (Instant::now(), &sleeper.pane.id);
+        let began = Instant::now();
+        let id = &sleeper.pane.id;
         while sleeper.env.hibernate(&["sleep", id]).code != Some(0) {
             if began.elapsed() > REFUSAL_LASTS {
                 return Outcome::Awake(
@@ -223,7 +227,7 @@ impl<'env> Twins<'env> {
         // The test declines each question, so it has no grant to lose, and that loss hides no other.
         let mut losses =
             reasons.into_iter().filter(|reason| !reason.contains("allowed for the session"));
-        let named = losses.find(|reason| reason.ends_with("did not come back"));
+        let named = losses.find(|reason| NAMED.iter().any(|end| reason.ends_with(end)));
         let [awake, woken] = self.next_turn();
         match (named, request::difference(&awake, &woken)) {
             (Some(what), _) => Outcome::Named(what),
@@ -246,10 +250,12 @@ fn send(run: &Run, keys: &str) {
     settle(&run.pane);
 }
 
-/// Each step is a command to enter, or keys to send.
+/// Each step is a command to enter, a line behind `$ ` for the shell tool, or keys to send.
 pub fn take_steps(run: &Run, steps: &[String]) {
     for step in steps {
-        if step.starts_with('/') {
+        if let Some(line) = step.strip_prefix("$ ") {
+            run.say(&format!("CALL {}", run.setup.command.replace("{command}", line)));
+        } else if step.starts_with('/') {
             run.pane.paste(step);
             settle(&run.pane);
             send(run, "\r");
@@ -291,9 +297,10 @@ fn leave_dialogs(run: &Run) -> bool {
 /// Asks for a command. Returns the request that the model got, and whether the command ran.
 fn next_turn(run: &Run, number: usize) -> Value {
     let name = format!("allowed-{number}-");
-    let (model, proof) = (run.env.model(), run.env.path(&name));
+    let model = run.env.model();
+    let proof = run.env.path(&name);
     leave_dialogs(run);
-    let call = run.setup.command.replace("{command}", &format!("touch {}", proof.display()));
+    let call = run.setup.command.replace("{command}", &format!("touch {} {name}", proof.display()));
     run.pane.paste(&format!("CALL {call}"));
     settle(&run.pane);
     run.pane.press("enter");
@@ -311,12 +318,15 @@ fn next_turn(run: &Run, number: usize) -> Value {
     let mut seen =
         request::comparable(&model.request(index), &run.env.path(""), &run.setup.twin.ignore);
     seen["the command ran"] = proof.exists().into();
+    seen["it ran in sub"] = run.env.path("project/sub").join(&name).exists().into();
     seen
 }
 
 fn settle(pane: &Pane) {
     let look = || pane.screen().replace(|c: char| !c.is_alphabetic(), "");
-    let (began, mut last, mut changed_at) = (Instant::now(), look(), Instant::now());
+    let began = Instant::now();
+    let mut last = look();
+    let mut changed_at = Instant::now();
     while changed_at.elapsed() < STILL && began.elapsed() < LONGEST_SETTLE {
         thread::sleep(STILL / 6);
         let screen = look();

@@ -67,7 +67,8 @@ impl Workspace {
     }
 
     pub fn add_tab(&mut self, label: Option<String>, root: Node) {
-        let (id, focused_pane) = (self.next_tab_id(), root.panes()[0].to_owned());
+        let id = self.next_tab_id();
+        let focused_pane = root.panes()[0].to_owned();
         self.tabs_made += 1;
         if self.tabs.is_empty() {
             self.active_tab = id.clone();
@@ -111,7 +112,8 @@ impl Node {
             Self::Pane(id) => vec![(id, area)],
             Self::Split { direction, ratio, first, second } => {
                 let share = |cells: u16| (f64::from(cells) * ratio.clamp(0.0, 1.0)).round() as u16;
-                let (width, height) = (share(area.width), share(area.height));
+                let width = share(area.width);
+                let height = share(area.height);
                 let (near, far) = match direction {
                     Direction::Right => (
                         Rect { width, ..area },

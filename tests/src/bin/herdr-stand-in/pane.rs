@@ -200,7 +200,8 @@ impl Pane {
 
 fn styled_line(mut cells: Vec<&Cell>) -> String {
     while cells.pop_if(|cell| !cell.has_contents() && cell.bgcolor() == Color::Default).is_some() {}
-    let (mut line, mut current) = (String::new(), String::new());
+    let mut line = String::new();
+    let mut current = String::new();
     for cell in cells.into_iter().filter(|cell| !cell.is_wide_continuation()) {
         let style = style(cell);
         if style != current {

@@ -127,7 +127,8 @@ pub fn commands(
 }
 
 fn command(setup: &Setup, plugin: &Value, entry: &Value) -> Result<Command> {
-    let (id, root) = (text_of(&plugin["plugin_id"]), text_of(&plugin["plugin_root"]));
+    let id = text_of(&plugin["plugin_id"]);
+    let root = text_of(&plugin["plugin_root"]);
     let mut argv: Vec<String> = serde_json::from_value(entry["command"].clone())?;
     if let Some(program) = argv.first_mut().filter(|program| program.contains('/')) {
         *program = Path::new(root).join(&program).display().to_string();

@@ -87,7 +87,8 @@ pub fn serve(listener: UnixListener, mut session: Session) -> Result<()> {
         }
     });
     for stream in listener.incoming() {
-        let (stream, session) = (stream?, session.clone());
+        let stream = stream?;
+        let session = session.clone();
         thread::spawn(move || converse(&stream, &session));
     }
     Ok(())
@@ -155,7 +156,8 @@ fn converse(mut stream: &UnixStream, shared: &Mutex<Session>) -> io::Result<()> 
 }
 
 fn await_turn(shared: &Mutex<Session>, params: Params) -> Answer {
-    let (prompted, mut has_begun) = (Instant::now(), false);
+    let prompted = Instant::now();
+    let mut has_begun = false;
     loop {
         let answer = shared.lock().unwrap().answer("agent.get", params)?;
         match answer["agent"]["agent_status"].as_str() {

@@ -302,7 +302,8 @@ impl Session {
     /// Looks at every pane.
     pub fn tick(&mut self) {
         let view = self.focused().map(|place| place.tab_id);
-        let (release, lossy) = (self.setup.release, self.fault == Some(Fault::ExecLosesAgent));
+        let release = self.setup.release;
+        let lossy = self.fault == Some(Fault::ExecLosesAgent);
         for place in self.places() {
             if !self.panes[&place.pane_id].shell.is_alive() {
                 self.close("pane.exited", &place, |other| *other == place);
@@ -312,7 +313,8 @@ impl Session {
                 self.announce(&place, detection);
             }
             let Pane { row: Some(row), terminal, .. } = self.pane_mut(&place) else { continue };
-            let (before, title) = (row.status(), terminal.emulator().callbacks().title.clone());
+            let before = row.status();
+            let title = terminal.emulator().callbacks().title.clone();
             row.classify(release, &terminal.text(), &title, view.as_ref() == Some(&place.tab_id));
             if row.status() != before {
                 let data = json!({"agent": row.kind, "agent_status": row.status()});

@@ -77,7 +77,8 @@ impl Session {
     }
 
     pub fn tab_info(&self, place: &Place) -> Value {
-        let (workspace, tab) = (self.workspace(place), self.tab(place));
+        let workspace = self.workspace(place);
+        let tab = self.tab(place);
         let position = workspace.tabs.iter().take_while(|other| other.id != tab.id).count() + 1;
         json!({
             "tab_id": tab.id,

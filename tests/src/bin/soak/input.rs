@@ -61,7 +61,9 @@ pub fn run(messages: usize, seed: u64, agents: &[String]) {
     let herdr = if env.is_real_herdr() { "real herdr" } else { "the herdr stand-in" };
     println!("{messages} messages over {} panes on {herdr}, with seed {seed}", commands.len());
 
-    let (tally, mut random, start) = (Tally::default(), Rng::with_seed(seed), Instant::now());
+    let tally = Tally::default();
+    let mut random = Rng::with_seed(seed);
+    let start = Instant::now();
     let subjects = commands.iter().enumerate();
     let subjects: Vec<_> = subjects
         .map(|(number, command)| Subject::start(&env, command, number, &tally, random.fork()))
@@ -112,7 +114,9 @@ impl<'a> Subject<'a> {
         // Past any Enter that it would drop.
         pane.wait_for_activity(&["idle"]);
         pane.say("first turn");
-        let (sent, received, second) = (Vec::new(), Vec::new(), Duration::from_secs(1));
+        let sent = Vec::new();
+        let received = Vec::new();
+        let second = Duration::from_secs(1);
         let prefix = format!("touch ran-{number}-");
         Self {
             pane,
@@ -175,8 +179,8 @@ impl<'a> Subject<'a> {
     }
 
     fn send(&mut self) {
-        let (mut text, is_typed) =
-            (format!("{}{}", self.prefix, self.sent.len()), self.random.bool());
+        let mut text = format!("{}{}", self.prefix, self.sent.len());
+        let is_typed = self.random.bool();
         if !is_typed && self.random.bool() {
             text += "\ntouch ran-second-line";
         }
@@ -207,7 +211,8 @@ impl<'a> Subject<'a> {
 
     /// Waits until the model has had every message, and the agent is awake.
     fn check(&mut self) {
-        let (env, id) = (self.pane.env, self.pane.id.clone());
+        let env = self.pane.env;
+        let id = self.pane.id.clone();
         env.wait_until(&format!("{id} to deliver {:?}", self.sent.last()), || {
             let turns = env.model().turns_from(self.turns_read);
             self.turns_read += turns.len();

@@ -43,10 +43,13 @@ pub fn run(cycles: usize, seed: u64) {
     let panes: Vec<Pane> = (0..PANES).map(|_| env.idle_agent("STAND_IN_MCP=1 claude")).collect();
     let subjects: Vec<Subject> = panes.iter().map(Subject::new).collect();
 
-    let (soak, start) = (Soak::default(), Instant::now());
+    let soak = Soak::default();
+    let start = Instant::now();
     let mut random = fastrand::Rng::with_seed(seed);
     let starts = thread::scope(|scope| {
-        let (soak, env, panes) = (&soak, &env, &panes);
+        let soak = &soak;
+        let env = &env;
+        let panes = &panes;
         let watcher = scope.spawn(move || soak.watch_starts(env));
         let mut choices = random.fork();
         scope.spawn(move || soak.kill_at_random(env, panes, &mut choices));
@@ -80,7 +83,8 @@ pub fn run(cycles: usize, seed: u64) {
 impl Soak {
     fn cycle(&self, subject: &Subject, cycles: usize, random: &mut fastrand::Rng) {
         let _ender = Ender(self);
-        let (pane, env) = (subject.pane, subject.pane.env);
+        let pane = subject.pane;
+        let env = subject.pane.env;
         while !self.over.load(Relaxed) {
             let number = self.begun.fetch_add(1, Relaxed);
             if number >= cycles {
@@ -122,8 +126,10 @@ impl Soak {
     fn watch_starts(&self, env: &TestEnv) -> usize {
         let _ender = Ender(self);
         let log = File::open(env.home().join("stand-in-starts.jsonl")).expect("the log of starts");
-        let (mut log, mut line) = (BufReader::new(log), String::new());
-        let (mut latest, mut count) = (BTreeMap::<String, Option<Process>>::new(), 0);
+        let mut log = BufReader::new(log);
+        let mut line = String::new();
+        let mut latest = BTreeMap::<String, Option<Process>>::new();
+        let mut count = 0;
         while !self.over.load(Relaxed) {
             log.read_line(&mut line).expect("the log of starts");
             if !line.ends_with('\n') {
@@ -156,7 +162,8 @@ impl<'a> Subject<'a> {
 
     /// Repeats `ask`, which a kill may cut short, until the pane is in `goal`.
     fn drive_to(&self, goal: State, soak: &Soak, ask: impl Fn()) {
-        let (id, env) = (&self.pane.id, self.pane.env);
+        let id = &self.pane.id;
+        let env = self.pane.env;
         env.wait_until(&format!("{id} to be {}", goal.as_str()), || {
             ask();
             let record = fs::read_to_string(&self.record).unwrap_or_default();

@@ -9,7 +9,8 @@ const AT_ONCE: usize = 12;
 pub fn run(calls: usize, agent: &str) {
     let env = TestEnv::installed(MANUAL);
     let panes: Vec<_> = (0..AT_ONCE.min(calls)).map(|_| env.idle_agent(agent)).collect();
-    let (mut made, mut answered) = (0, 0);
+    let mut made = 0;
+    let mut answered = 0;
     for turn in (2..).take(calls.div_ceil(AT_ONCE)) {
         for pane in &panes {
             pane.wait_for_state(State::Awake);
@@ -29,7 +30,8 @@ pub fn run(calls: usize, agent: &str) {
 
 fn ask(pane: &Pane, turn: usize) -> bool {
     let call = ["agent", "prompt", &pane.id, "SLOW 2", "--wait"];
-    let (ran, screen) = (pane.env.run("herdr", &call), pane.screen());
+    let ran = pane.env.run("herdr", &call);
+    let screen = pane.screen();
     let is_answered = ran.code == Some(0) && screen.contains(&format!("REPLY-{turn}"));
     if !is_answered {
         println!("{}: {}\n{screen}", pane.id, ran.text());

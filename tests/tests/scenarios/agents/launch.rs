@@ -213,7 +213,8 @@ fn a_program_whose_folder_has_gone_is_found_as_the_new_shell_would() {
     let [installed, links] = ["installed", "links"].map(|name| env.path(name));
     [&installed, &links].iter().for_each(|folder| fs::create_dir(folder).unwrap());
     fs::rename(env.path("bin/claude"), installed.join("claude")).unwrap();
-    let (installed, own) = (installed.display(), format!("{}/$$", links.display()));
+    let installed = installed.display();
+    let own = format!("{}/$$", links.display());
     let start_up = fs::read_to_string(env.path("h/.bashrc")).unwrap();
     env.write("h/.bashrc", format!("{start_up}ln -s {installed} {own}\nPATH={own}:$PATH\n"));
     let pane = env.sleeper("claude");

@@ -74,7 +74,8 @@ fn a_default_that_was_saved_during_its_sleep_is_overruled_or_named() {
 fn a_wider_default_keeps_it_awake_past_a_new_daemon_and_a_sleeper_asks() {
     let env = TestEnv::scripted(MANUAL);
     switch_off(&env, &["database"]);
-    let (awake, asleep) = (env.idle_agent("claude"), env.idle_agent("claude"));
+    let awake = env.idle_agent("claude");
+    let asleep = env.idle_agent("claude");
     asleep.sleep();
     switch_off(&env, &[]);
     assert_stays_awake(&awake, "a wider default");
@@ -159,7 +160,8 @@ fn claude_code_keeps_its_name_and_stays_reachable_after_a_message() {
 #[test]
 fn a_long_conversation_waits_for_its_compaction_unless_the_person_asks() {
     let env = TestEnv::scripted(MANUAL);
-    let (short, long) = (env.idle_agent("claude"), env.idle_agent("STAND_IN_TOKENS=250000 claude"));
+    let short = env.idle_agent("claude");
+    let long = env.idle_agent("STAND_IN_TOKENS=250000 claude");
     assert_eq!(short.wait_until_stoppable().reason_codes, [""; 0]);
     long.wait_for_reason("compacting");
     long.sleep();
@@ -168,7 +170,8 @@ fn a_long_conversation_waits_for_its_compaction_unless_the_person_asks() {
 #[test]
 fn an_agent_with_a_timer_is_started_again_after_a_restart() {
     let env = TestEnv::scripted(MANUAL);
-    let (waiting, idle) = (env.idle_agent("claude"), env.idle_agent("claude"));
+    let waiting = env.idle_agent("claude");
+    let idle = env.idle_agent("claude");
     waiting.say(r#"CALL CronCreate {"cron": "* * * * *"}"#);
     waiting.wait_for_reason("timer");
     idle.wait_until_stoppable();

@@ -78,7 +78,8 @@ fn a_refusal_waits_until_the_popup_in_its_way_has_closed() {
 #[test]
 fn a_manifest_action_acts_on_its_context_and_not_on_what_is_focused() {
     let env = TestEnv::scripted(MANUAL);
-    let (focused, pane) = (agent(&env, "focused"), agent_in(env.workspace("blog")));
+    let focused = agent(&env, "focused");
+    let pane = agent_in(env.workspace("blog"));
     focused.show();
     for action in ["hibernate-tab", "hibernate-pane", "hibernate-workspace"] {
         pane.wait_until_stoppable();

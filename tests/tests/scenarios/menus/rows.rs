@@ -86,7 +86,8 @@ fn a_refusal_is_drawn_with_its_reason() {
 #[test]
 fn keep_awake_turns_into_allow_hibernation_and_other_tabs_can_sleep() {
     let env = TestEnv::scripted(MANUAL);
-    let (kept, other) = (agent(&env, "kept"), agent(&env, "other"));
+    let kept = agent(&env, "kept");
+    let other = agent(&env, "other");
     let window = Window::attach(&env);
     window.choose(window.tab("kept"), "Keep awake");
     kept.wait_for_status("pinned", |status| status.pinned);
@@ -104,7 +105,8 @@ fn the_second_of_two_equal_tabs_is_told_apart_on_a_bar_at_the_bottom() {
     env.write(env.herdr_config(), config + "[ui]\ntab_bar_position = \"bottom\"\n");
     env.open();
     let env = env.with_plugin(MANUAL);
-    let (first, second) = (agent(&env, "日本語"), agent(&env, "日本語"));
+    let first = agent(&env, "日本語");
+    let second = agent(&env, "日本語");
     let window = Window::attach(&env);
     let (column, row) = window.tab("日本語");
     assert_eq!(row, ROWS - 1);
@@ -267,7 +269,8 @@ fn a_refused_choice_offers_to_go_on() {
 
 #[test]
 fn a_strangers_row_is_signed_and_the_host_asks_before_it_parks() {
-    let (policy, env) = (crate::guests::built!("hostile-policy.wasm"), TestEnv::scripted(""));
+    let policy = crate::guests::built!("hostile-policy.wasm");
+    let env = TestEnv::scripted("");
     let pane = agent(&env, "api");
     env.configure(&format!("[policy]\nuse = {policy:?}\nsettings.attack = 'disguise'\n"));
     env.hibernate(&["status"]).exits(0);

@@ -194,10 +194,12 @@ impl<'a> View<'a> {
         if tab.zoomed {
             return Some(&tab.focused_pane_id);
         }
-        let (size, bar) = (self.grid.size(), self.bars.first());
+        let size = self.grid.size();
+        let bar = self.bars.first();
         // 0.8 says where the panes start, which also covers its header on a narrow screen.
         let top = if self.shared { tab.area.y } else { bar.is_some_and(|bar| bar.y == 0).into() };
-        let (left, below) = (self.sidebar.width, u16::from(bar.is_some_and(|bar| bar.y > 0)));
+        let left = self.sidebar.width;
+        let below = u16::from(bar.is_some_and(|bar| bar.y > 0));
         let room = (size.width - left, size.height.checked_sub(top)?.checked_sub(below)?);
         if room != (tab.area.width, tab.area.height) {
             return None;

@@ -158,7 +158,8 @@ fn cards(grid: &Grid, lines: &[String], rows: Range<usize>, width: u16) -> Vec<C
     let least = rows.clone().map(indent).min();
     let mut cards: Vec<Card> = Vec::new();
     for row in rows {
-        let (y, line) = (row as u16, lines[row].trim().to_owned());
+        let y = row as u16;
+        let line = lines[row].trim().to_owned();
         let child = line.starts_with(['├', '└']);
         match cards.last_mut() {
             Some(card) if !child && Some(indent(row)) != least && card.rows.end == y => {
@@ -195,7 +196,8 @@ fn groups(layout: &Layout) -> Vec<Group<'_>> {
 
 /// Whether `line` holds `label` as whole words, or a start of it that ends in an ellipsis.
 fn names(line: &str, label: &str) -> bool {
-    let (line, label) = (format!(" {line} "), label.trim());
+    let line = format!(" {line} ");
+    let label = label.trim();
     let mut starts = label.char_indices().skip(1).map(|(end, _)| &label[..end]);
     line.contains(&format!(" {label} ")) || starts.any(|start| line.contains(&format!(" {start}…")))
 }

@@ -107,8 +107,8 @@ impl Strip<'_> {
             x += width + 1;
         }
         // An ellipsis says that more follow. A wide character can hide it, and a label can hold one.
-        let (more, marked) =
-            (placed.len() < tabs.len(), self.glyph(end.checked_sub(1)?) == Some('…'));
+        let more = placed.len() < tabs.len();
+        let marked = self.glyph(end.checked_sub(1)?) == Some('…');
         let agrees = more == marked || !placed.last()?.1.label.is_ascii();
         let rest_is_blank = (x..end).all(|x| self.glyph(x) == Some(' '));
         (agrees && rest_is_blank && (self.scrolls || !more)).then_some(placed)

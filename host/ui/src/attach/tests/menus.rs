@@ -34,7 +34,8 @@ fn our_rows_join_each_of_the_three_menus() {
 fn our_rows_take_the_colours_of_the_theme_and_follow_the_pointer() {
     each_generation(|mut desk| {
         desk.right_click_on("api");
-        let (selected, plain) = (desk.pen_of("New tab"), desk.pen_of("Rename"));
+        let selected = desk.pen_of("New tab");
+        let plain = desk.pen_of("Rename");
         assert_ne!(selected, plain);
         assert_eq!(desk.pen_of("Hibernate it"), plain);
         desk.point(desk.find("Hibernate it"));

@@ -230,7 +230,8 @@ impl Desk {
     /// Nothing of ours is on the screen, not even a colour.
     #[track_caller]
     fn assert_untouched(&self) {
-        let (ours, bare) = (self.terminal.screen(), self.bare_terminal.screen());
+        let ours = self.terminal.screen();
+        let bare = self.bare_terminal.screen();
         assert!(ours.state_formatted() == bare.state_formatted(), "{}", self.text());
     }
 }

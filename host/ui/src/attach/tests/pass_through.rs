@@ -66,10 +66,13 @@ proptest! {
         output in stream(&OUTPUT),
         steps in vec((1..24usize, 1..48usize, 0..200u64), 1..20),
     ) {
-        let (mut overlay, mut now) = (Overlay::new(WINDOW), Instant::now());
-        let (mut typed, mut printed) = (0, 0);
+let mut overlay = Overlay::new(WINDOW);
+let mut now = Instant::now();
+let mut typed = 0;
+let mut printed = 0;
         for &(keys, bytes, pause) in steps.iter().cycle() {
-            let (keys, bytes) = ((typed + keys).min(input.len()), (printed + bytes).min(output.len()));
+let keys = (typed + keys).min(input.len());
+let bytes = (printed + bytes).min(output.len());
             overlay.typed(&input[typed..keys], now);
             overlay.printed(&output[printed..bytes]);
             typed = keys;

@@ -30,7 +30,8 @@ const LABELS: [&str; 10] = [
 fn judge(mut herdr: Client, at: Position) -> Option<(Located, Target)> {
     let mut screen = Screen::new(WINDOW.cells);
     screen.feed(herdr.frame(WIDTH, HEIGHT).as_bytes());
-    let (before, truth) = (screen.grid().clone(), herdr.target_at(at)?);
+    let before = screen.grid().clone();
+    let truth = herdr.target_at(at)?;
     herdr.input(&format!("\x1b[<2;{};{}M", at.x + 1, at.y + 1));
     screen.feed(herdr.frame(WIDTH, HEIGHT).as_bytes());
     let menu = herdr.has_menu().then(|| StockMenu::find(screen.grid(), at).expect("a menu"))?;

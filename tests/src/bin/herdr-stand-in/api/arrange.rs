@@ -36,7 +36,8 @@ impl Session {
                     Params(&root),
                     params.flag("focus"),
                 )?;
-                let (tab, pane) = (self.tab_info(&place), self.pane_info(&place));
+                let tab = self.tab_info(&place);
+                let pane = self.pane_info(&place);
                 Ok(json!({"type": "tab_created", "tab": tab, "root_pane": pane}))
             }
             "layout.apply" => {
@@ -152,7 +153,8 @@ impl Session {
 
     pub(super) fn split(&mut self, params: Params) -> Answer {
         let target = self.find_pane(&params.text("target_pane_id")?)?;
-        let (direction, ratio) = (params.get("direction")?, params.get::<Option<f64>>("ratio")?);
+        let direction = params.get("direction")?;
+        let ratio = params.get::<Option<f64>>("ratio")?;
         let cwd: Option<PathBuf> = params.get("cwd")?;
         let node = json!({"cwd": cwd.unwrap_or(self.panes[&target.pane_id].saved.cwd.clone())});
         let node = self.grow(&target.workspace_id, &target.tab_id, Params(&node))?;

@@ -145,7 +145,8 @@ impl Session {
         };
         let command = plugins::commands(&self.setup, section, wanted).pop();
         let mut command = command.ok_or_else(|| Error::new("plugin_entry_not_found", id))?;
-        let (mut context, focus) = (params.0["context"].clone(), json!(self.focused()));
+        let mut context = params.0["context"].clone();
+        let focus = json!(self.focused());
         for (key, fallback, variable) in [
             ("workspace_id", "workspace_id", "HERDR_WORKSPACE_ID"),
             ("tab_id", "tab_id", "HERDR_TAB_ID"),

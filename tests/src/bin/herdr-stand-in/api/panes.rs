@@ -172,7 +172,8 @@ impl Pane {
 
     /// One of herdr's own integrations speaks for a running agent. Anyone else claims a row.
     fn report_agent(&mut self, release: Release, params: Params) -> Answer {
-        let (kind, state) = (params.text("agent")?, params.get("state")?);
+        let kind = params.text("agent")?;
+        let state = params.get("state")?;
         if self.row.is_none() && !params.text("source")?.starts_with("herdr:") {
             self.row = Some(Row::new(&kind, None));
         }
@@ -187,7 +188,8 @@ impl Pane {
     }
 
     fn report_session(&mut self, release: Release, params: Params) -> Answer {
-        let (source, agent) = (params.text("source")?, params.text("agent")?);
+        let source = params.text("source")?;
+        let agent = params.text("agent")?;
         if release == Release::V0_9
             && let Some(argv) = params.get("resume_argv")?
         {

@@ -1,11 +1,12 @@
 //! `config.toml`: optional, and read again whenever it changes.
 
+mod mistake;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use hibernate_agents::{AgentConfig, Agents, ResumeConfig};
-use hibernate_protocol::text;
 use hibernate_sandbox::{GuestConfig, Limits, Setup};
 use hibernate_tools::commands::migration;
 use serde::Deserialize;
@@ -49,7 +50,8 @@ impl Config {
     }
 
     pub fn guests(&self, paths: &Paths) -> Setup {
-        let (policy, rules) = (self.policy.clone(), self.rules.clone());
+        let policy = self.policy.clone();
+        let rules = self.rules.clone();
         let agent_kinds = Agents::kinds(&paths.profiles()).into();
         let is_looking_quietly = !self.host.wake_on_view;
         Setup { policy, rules, limits: self.limits, is_looking_quietly, agent_kinds }
@@ -84,43 +86,7 @@ impl Config {
 
 fn parse<T: DeserializeOwned>(source: &str) -> Result<T> {
     let source = source.trim_start_matches('\u{feff}');
-    toml::from_str(source).map_err(|error| explain(&error, source))
-}
-
-/// One line: where the mistake is, what it is, and what was probably meant.
-fn explain(error: &toml::de::Error, source: &str) -> anyhow::Error {
-    let message = text::plain(error.message().trim()).replace("unknown field", "unknown key");
-    let Some(span) = error.span() else { return anyhow!(message) };
-    let line = source.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1;
-    let typed = source.get(span).unwrap_or_default();
-    let advice = suggest(&message, typed).map(|meant| format!("; did you mean `{meant}`?"));
-    anyhow!("line {line}: {message}{}", advice.unwrap_or_default())
-}
-
-fn suggest(message: &str, typed: &str) -> Option<String> {
-    let bare = typed.trim_matches(['"', '\'']);
-    if message.starts_with("unknown key `idle`") {
-        Some("idle` under `[policy.settings]".to_owned())
-    } else if message.starts_with("unknown key `expression`") {
-        Some("expression` under `[rules.NAME.settings]".to_owned())
-    } else if message.ends_with("expected struct AgentConfig") {
-        Some("[policy.settings.agents]".to_owned())
-    } else if message.starts_with("unknown") {
-        // serde quotes the unknown name, then each that it knows.
-        let known = message.split('`').skip(3).step_by(2);
-        let scored = known.map(|name| (strsim::jaro_winkler(bare, name), name));
-        let (likeness, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-        (likeness > 0.7).then(|| name.to_owned())
-    } else if message.ends_with("expected a boolean") || message.contains("expected `true`") {
-        let no = ["false", "no", "off", "0"].contains(&bare.to_lowercase().as_str());
-        Some((!no).to_string())
-    } else if message.ends_with("expected a sequence") {
-        Some(format!("[{}]", text::fit(typed, 40)))
-    } else if message.contains("must be quoted") || message.ends_with("expected a string") {
-        Some(format!("\"{}\"", text::fit(bare, 40)))
-    } else {
-        None
-    }
+    toml::from_str(source).map_err(|error| mistake::explain(&error, source))
 }
 
 #[cfg(test)]
@@ -129,10 +95,6 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-
-    fn complaint(source: &str) -> String {
-        Config::parse(source).unwrap_err().to_string()
-    }
 
     #[test]
     fn line_endings_and_a_byte_order_mark_change_nothing() {
@@ -144,23 +106,6 @@ mod tests {
             [plain.replace('\n', "\r\n"), format!("\u{feff}{plain}"), plain.trim().into()]
         {
             assert_eq!(Config::parse(&variant).unwrap(), config, "{variant:?}");
-        }
-    }
-
-    #[test]
-    fn a_mistake_is_named_with_its_line_and_a_suggestion() {
-        for (source, line, suggestion) in [
-            ("[host]\n\nsurvey = 30", 3, "\"30m\""),
-            ("[host]\r\nsurvey = 30m", 2, "\"30m\""),
-            ("[host]\nexit_timout = \"1m\"", 2, "did you mean `exit_timeout`?"),
-            ("[policy]\nidle = \"1h\"", 2, "`idle` under `[policy.settings]`"),
-            ("[agents]\ncodex = 'off'", 2, "did you mean `[policy.settings.agents]`?"),
-            ("\u{feff}[polcy]", 1, "did you mean `policy`?"),
-            ("[save]\nscreens = \"no\"", 2, "did you mean `false`?"),
-        ] {
-            let complaint = complaint(source);
-            assert!(complaint.starts_with(&format!("line {line}: ")), "{complaint}");
-            assert!(complaint.contains(suggestion), "{complaint}");
         }
     }
 
