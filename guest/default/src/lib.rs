@@ -75,7 +75,8 @@ impl Policy for Hibernate {
 
 impl Hibernate {
     fn pretend(&mut self, candidates: &[Candidate]) {
-        let (now, reported) = (Instant::now(), std::mem::take(&mut self.reported));
+        let now = Instant::now();
+        let reported = std::mem::take(&mut self.reported);
         for Candidate { pane, due, reason, .. } in candidates {
             if *due > now {
                 host::call_at(*due);

@@ -89,7 +89,8 @@ fn expected_use<'a>(all: &[Pane], live: impl Iterator<Item = &'a Pane>) -> u64 {
     let mut grown = std::collections::BTreeMap::<String, (u64, u64)>::new();
     for pane in all.iter().filter(|pane| !is_new(pane) && pane.memory().0 > 0) {
         let (bytes, count) = grown.entry(pane.agent()).or_default();
-        (*bytes, *count) = (*bytes + pane.memory().0, *count + 1);
+        *bytes += pane.memory().0;
+        *count += 1;
     }
     let expected = |pane: &Pane| {
         let usual = is_new(pane).then(|| grown.get(&pane.agent())).flatten();
@@ -151,7 +152,8 @@ fn free(candidates: &mut [Candidate], need: Need, reason: &str, grace: Duration)
         left = left.saturating_sub(gain);
         stopped |= earliest == now;
         if earliest < candidate.due {
-            (candidate.due, candidate.reason) = (earliest, reason.to_owned());
+            candidate.due = earliest;
+            reason.clone_into(&mut candidate.reason);
         }
     }
     stopped

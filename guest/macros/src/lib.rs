@@ -48,7 +48,8 @@ pub fn describe_package(_: proc_macro::TokenStream) -> proc_macro::TokenStream {
 }
 
 fn section(name: &str, text: &str) -> TokenStream {
-    let (length, bytes) = (text.len(), Literal::byte_string(text.as_bytes()));
+    let length = text.len();
+    let bytes = Literal::byte_string(text.as_bytes());
     quote! {
         #[cfg(target_family = "wasm")]
         const _: () = {

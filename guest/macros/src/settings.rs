@@ -23,7 +23,8 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
     let Data::Struct(data) = &mut item.data else {
         return Err(Error::new_spanned(name, "settings are the fields of a struct"));
     };
-    let (mut defaults, mut lines) = (TokenStream::new(), String::new());
+    let mut defaults = TokenStream::new();
+    let mut lines = String::new();
     for field in &mut data.fields {
         let options = take_options(field)?;
         if options.skip {
@@ -34,7 +35,8 @@ pub fn expand(mut item: DeriveInput) -> Result<TokenStream> {
             return Err(Error::new_spanned(field, "a setting needs a name"));
         };
         if let Some(json) = options.default.as_ref().map(Value::to_string) {
-            let (function, ty) = (format_ident!("__default_{key}"), &field.ty);
+            let function = format_ident!("__default_{key}");
+            let ty = &field.ty;
             let path = format!("{name}::{function}");
             defaults.extend(quote! {
                 fn #function() -> #ty { ::hibernate_sdk::settings::default(#json) }
@@ -84,7 +86,8 @@ fn take_options(field: &mut Field) -> Result<Options> {
 }
 
 fn parse_json(input: ParseStream) -> Result<Value> {
-    let (span, mut text) = (input.span(), String::new());
+    let span = input.span();
+    let mut text = String::new();
     while !input.is_empty() && !input.peek(syn::Token![,]) {
         text += &input.parse::<TokenTree>()?.to_string();
     }

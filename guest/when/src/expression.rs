@@ -51,7 +51,8 @@ impl Expression {
     }
 
     pub fn holds(&self, pane: &Pane) -> Result<bool, String> {
-        let (facts, mut context) = (Facts(pane), Context::with_env(self.env.clone()));
+        let facts = Facts(pane);
+        let mut context = Context::with_env(self.env.clone());
         context.set_variable_resolver(&facts);
         match context.resolve(&self.tree).map_err(|error| error.to_string())? {
             Value::Bool(holds) => Ok(holds),

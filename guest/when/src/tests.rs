@@ -104,8 +104,8 @@ fn it_is_asked_again_when_the_time_that_it_reads_changes() {
 #[test]
 fn a_mistake_is_found_when_the_rule_is_added() {
     fake::world(|world| world.agent_kinds = vec!["codex".into()]);
-    let (long, deep) =
-        ("true || ".repeat(300), format!("{}true{}", "[".repeat(99), "]".repeat(99)));
+    let long = "true || ".repeat(300);
+    let deep = format!("{}true{}", "[".repeat(99), "]".repeat(99));
     for (expression, message) in [
         ("hour >= && unread", "column 9, `hour >= ▶&& unread`"),
         ("tab == '日本' && )", "column 16, `tab == '日本' && ▶)`"),

@@ -17,8 +17,10 @@ fn notices() -> Vec<String> {
 
 #[test]
 fn the_items_follow_the_state_of_the_target() {
-    let (pane, mut run) = (idle(), run(""));
-    let (tab, others) = (Target::Tab(pane.tab()), "(Hibernate other tabs)");
+    let pane = idle();
+    let mut run = run("");
+    let tab = Target::Tab(pane.tab());
+    let others = "(Hibernate other tabs)";
     assert_eq!(menu(&mut run, &tab), format!("Hibernate tab, Keep awake, {others}, Park tab"));
     run.choose("keep-awake", &tab);
     run.choose("hibernate", &tab);
@@ -44,7 +46,9 @@ fn the_items_follow_the_state_of_the_target() {
 #[test]
 fn a_tab_with_a_working_agent_sleeps_in_part_now_and_in_part_when_done() {
     let split = |activity| fake::add(Agent { tab: "split".into(), activity, ..Agent::default() });
-    let (working, _idle, mut run) = (split(Activity::Working), split(Activity::Idle), run(""));
+    let working = split(Activity::Working);
+    let _idle = split(Activity::Idle);
+    let mut run = run("");
     let tab = Target::Tab("split".into());
     assert!(menu(&mut run, &tab).starts_with("Hibernate when done, Keep"));
     run.choose("hibernate", &tab);
@@ -56,7 +60,9 @@ fn a_tab_with_a_working_agent_sleeps_in_part_now_and_in_part_when_done() {
 
 #[test]
 fn other_tabs_are_those_of_the_same_workspace_and_their_refusals_are_told() {
-    let (clicked, visible, _other) = (idle(), idle(), idle());
+    let clicked = idle();
+    let visible = idle();
+    let _other = idle();
     fake::add(Agent { pinned: true, name: Some("ada".into()), ..Agent::default() });
     fake::add(Agent { workspace: "w2".into(), ..Agent::default() });
     let mut run = run("");

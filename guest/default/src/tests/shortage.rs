@@ -9,7 +9,8 @@ fn sized(size: u64) -> Pane {
 #[test]
 fn the_cap_stops_the_longest_unseen_and_counts_agents_that_it_cannot_stop() {
     fake::add(Agent { activity: Activity::Working, ..Agent::default() });
-    let (panes, mut run) = ([idle(), idle(), idle()], run("max_awake = 3"));
+    let panes = [idle(), idle(), idle()];
+    let mut run = run("max_awake = 3");
     for index in [2, 1, 0] {
         run.focus(&panes[index].tab());
         run.wait(10 * SECOND);
@@ -29,7 +30,8 @@ fn the_budget_stops_no_more_than_it_must() {
 
 #[test]
 fn the_budget_makes_room_for_a_new_agent_before_it_has_grown() {
-    let (_old, mut run) = ([sized(500), sized(400)], run("memory_budget = '1GB'"));
+    let _old = [sized(500), sized(400)];
+    let mut run = run("memory_budget = '1GB'");
     run.wait(5 * MINUTE);
     assert_eq!(states(), "AA");
     sized(10);
@@ -39,7 +41,9 @@ fn the_budget_makes_room_for_a_new_agent_before_it_has_grown() {
 
 #[test]
 fn the_budget_makes_room_for_a_sleeper_that_wakes() {
-    let (_old, waking, mut run) = (sized(700), sleeper(), run("memory_budget = '1GB'"));
+    let _old = sized(700);
+    let waking = sleeper();
+    let mut run = run("memory_budget = '1GB'");
     fake::world(|world| world.slow_starts = true);
     run.wait(5 * MINUTE);
     run.focus(&waking.tab());
@@ -48,13 +52,14 @@ fn the_budget_makes_room_for_a_sleeper_that_wakes() {
 
 #[test]
 fn low_memory_frees_what_is_lacking_but_not_a_tab_seen_just_now() {
-    let (panes, mut run) = ([sized(200), sized(600), sized(500), sized(2000)], run(""));
+    let panes = [sized(200), sized(600), sized(500), sized(2000)];
+    let mut run = run("");
     run.wait(5 * MINUTE);
     run.focus(&panes[3].tab());
     run.focus("elsewhere");
     fake::world(|world| {
-        (world.total_memory, world.available_memory) =
-            (Some(megabytes(16_000)), Some(megabytes(600)));
+        world.total_memory = Some(megabytes(16_000));
+        world.available_memory = Some(megabytes(600));
     });
     run.changed();
     assert_eq!(states(), "AzzA");
@@ -62,7 +67,10 @@ fn low_memory_frees_what_is_lacking_but_not_a_tab_seen_just_now() {
 
 #[test]
 fn pressure_frees_the_most_for_the_least_likely_return_one_at_a_time() {
-    let (_small, _middle, favourite, mut run) = (sized(100), sized(600), sized(900), run(""));
+    let _small = sized(100);
+    let _middle = sized(600);
+    let favourite = sized(900);
+    let mut run = run("");
     for _ in 0..3 {
         run.focus(&favourite.tab());
         run.focus("elsewhere");
@@ -100,7 +108,8 @@ fn a_standing_warning_only_shortens_the_window() {
 
 #[test]
 fn other_sessions_count_against_a_limit_only_with_the_scope_of_the_machine() {
-    let (_, _) = (idle(), idle());
+    let _ = idle();
+    let _ = idle();
     let others = Usage { awake: 1, memory: megabytes(700), ..Usage::default() };
     fake::world(|world| world.other_sessions = others);
     let summary = || fake::world(|world| world.summary.clone()).unwrap();
@@ -121,7 +130,8 @@ fn other_sessions_count_against_a_limit_only_with_the_scope_of_the_machine() {
 fn memory_that_another_session_is_freeing_is_not_freed_again() {
     idle();
     fake::world(|world| {
-        (world.total_memory, world.available_memory) = (Some(megabytes(8000)), Some(megabytes(500)))
+        world.total_memory = Some(megabytes(8000));
+        world.available_memory = Some(megabytes(500));
     });
     let just_now = Usage { since_last_stop: Some(SECOND), ..Usage::default() };
     let under_way = Usage { stopping: megabytes(400), ..Usage::default() };

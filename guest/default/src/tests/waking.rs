@@ -21,7 +21,8 @@ fn a_click_wakes_every_sleeper_of_the_tab_but_not_a_failed_one() {
 #[test]
 fn agents_of_one_kind_start_one_after_another_and_a_stuck_one_holds_none_for_long() {
     let panes = ["claude", "claude", "claude", "codex"].map(|agent| {
-        let (tab, agent) = ("split".into(), agent.into());
+        let tab = "split".into();
+        let agent = agent.into();
         fake::add(Agent { tab, agent, state: State::Asleep, ..Agent::default() })
     });
     fake::world(|world| world.slow_starts = true);
@@ -37,7 +38,8 @@ fn agents_of_one_kind_start_one_after_another_and_a_stuck_one_holds_none_for_lon
 
 #[test]
 fn flicking_through_ten_tabs_wakes_the_first_and_the_last() {
-    let (panes, mut run) = ([(); 10].map(|()| sleeper()), run(""));
+    let panes = [(); 10].map(|()| sleeper());
+    let mut run = run("");
     for pane in &panes {
         run.focus(&pane.tab());
         run.wait(SECOND / 4);
@@ -49,7 +51,8 @@ fn flicking_through_ten_tabs_wakes_the_first_and_the_last() {
 
 #[test]
 fn an_agent_hibernated_in_view_sleeps_until_the_person_leaves_and_returns() {
-    let (pane, mut run) = (sleeper(), run(""));
+    let pane = sleeper();
+    let mut run = run("");
     run.focus(&pane.tab());
     run.choose("hibernate", &Target::Tab(pane.tab()));
     run.wait(60 * MINUTE);
@@ -62,7 +65,8 @@ fn an_agent_hibernated_in_view_sleeps_until_the_person_leaves_and_returns() {
 
 #[test]
 fn an_agent_that_is_still_stopping_when_the_person_comes_wakes_as_soon_as_it_can() {
-    let (pane, mut run) = (idle(), run(""));
+    let pane = idle();
+    let mut run = run("");
     set_state(&pane, State::Stopping);
     run.focus(&pane.tab());
     run.wait(5 * SECOND);
@@ -73,7 +77,8 @@ fn an_agent_that_is_still_stopping_when_the_person_comes_wakes_as_soon_as_it_can
 
 #[test]
 fn after_a_restart_the_tab_in_view_starts_and_pinned_agents_take_turns() {
-    let (visible, _other) = (idle(), idle());
+    let visible = idle();
+    let _other = idle();
     let pinned = ["codex", "opencode", "pi"]
         .map(|agent| fake::add(Agent { agent: agent.into(), pinned: true, ..Agent::default() }));
     fake::world(|world| world.slow_starts = true);
@@ -97,7 +102,8 @@ fn hovering_wakes_nothing_by_default() {
 
 #[test]
 fn a_hovered_agent_is_put_back_unless_it_is_visited_or_given_work() {
-    let (panes, mut run) = ([(); 4].map(|()| sleeper()), run("prewake = true"));
+    let panes = [(); 4].map(|()| sleeper());
+    let mut run = run("prewake = true");
     run.wait(MINUTE);
     for pane in &panes {
         run.hover(Some(&Target::Tab(pane.tab())));

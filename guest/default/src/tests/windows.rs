@@ -16,7 +16,9 @@ fn an_agent_sleeps_after_thirty_minutes_idle_quiet_and_unseen() {
         |agent, now| agent.last_seen = now,
         |agent, now| agent.state_since = now,
     ];
-    let (_untouched, touched, mut run) = (idle(), restarts.map(|_| idle()), run(""));
+    let _untouched = idle();
+    let touched = restarts.map(|_| idle());
+    let mut run = run("");
     run.wait(10 * MINUTE);
     let now = Instant::now();
     for (pane, restart) in touched.iter().zip(restarts) {
@@ -36,7 +38,8 @@ fn busy_pinned_and_visible_agents_stay_awake() {
         fake::add(Agent { activity, ..Agent::default() });
     }
     fake::add(Agent { pinned: true, ..Agent::default() });
-    let (visible, mut run) = (idle(), run(""));
+    let visible = idle();
+    let mut run = run("");
     run.focus(&visible.tab());
     run.wait(600 * MINUTE);
     assert_eq!(states(), "AAAzAA");
@@ -44,7 +47,9 @@ fn busy_pinned_and_visible_agents_stay_awake() {
 
 #[test]
 fn returns_lengthen_the_window_up_to_a_limit_but_a_flurry_of_glances_does_not() {
-    let (often, glanced, mut run) = (idle(), idle(), run(""));
+    let often = idle();
+    let glanced = idle();
+    let mut run = run("");
     let mut windows = Vec::new();
     for _ in 0..6 {
         run.focus(&often.tab());
@@ -154,7 +159,8 @@ fn with_idle_off_nothing_sleeps_by_itself() {
 
 #[test]
 fn a_dry_run_stops_nothing_and_logs_each_decision_once() {
-    let (pane, mut run) = (idle(), run("dry_run = true"));
+    let pane = idle();
+    let mut run = run("dry_run = true");
     assert_eq!(reason(&pane), "dry run: it would sleep in 30m, as its idle window is 30m");
     run.wait(30 * MINUTE);
     run.wait(30 * MINUTE);

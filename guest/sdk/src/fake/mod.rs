@@ -200,11 +200,14 @@ impl Run {
             world(|world| {
                 for (index, state) in std::mem::take(&mut world.moves) {
                     let agent = &mut world.agents[index];
-                    (agent.state, agent.state_since) = (state, world.now);
+                    agent.state = state;
+                    agent.state_since = world.now;
                 }
                 world.agents.iter_mut().for_each(|agent| (agent.badge, agent.plan) = (None, None));
                 world.workspace_badges.clear();
-                (world.chosen, world.timer, world.summary) = (None, None, None);
+                world.chosen = None;
+                world.timer = None;
+                world.summary = None;
             });
             self.0.changed();
             if world(|world| world.moves.is_empty()) {

@@ -138,7 +138,8 @@ pub mod agents {
 
     pub fn stop(pane: &Pane, _reason: &str) -> Result<(), Error> {
         world(|w| {
-            let (agent, chosen) = (&w.agents[pane.0], w.is_chosen(pane.0));
+            let agent = &w.agents[pane.0];
+            let chosen = w.is_chosen(pane.0);
             let blocks = |refusal: &Refusal| !(chosen && YIELDING.contains(&&*refusal.code));
             if agent.state != State::Awake {
                 return Err(Error::WrongState);

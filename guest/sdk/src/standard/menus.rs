@@ -13,7 +13,8 @@ const MOST_NOTICES: usize = 6;
 
 /// Hibernate or wake, keep awake or allow hibernation, hibernate the others, and park.
 pub fn menu(target: &Target) -> Vec<Item> {
-    let (panes, noun) = (Pane::within(target), noun(target));
+    let panes = Pane::within(target);
+    let noun = noun(target);
     let mut items = Vec::new();
     if panes.iter().any(|pane| is_awake(pane) && is_working(pane)) {
         let settled = |pane: &Pane| !is_awake(pane) || (is_working(pane) && pane.stops_when_done());
@@ -45,7 +46,8 @@ pub fn menu(target: &Target) -> Vec<Item> {
 
 /// Carries out an item of [`menu`], and tells the person of whatever was refused.
 pub fn choose(item: &str, target: &Target) {
-    let (mut panes, noun) = (Pane::within(target), noun(target));
+    let mut panes = Pane::within(target);
+    let noun = noun(target);
     match (item, target) {
         (HIBERNATE, _) => {
             panes.retain(is_awake);

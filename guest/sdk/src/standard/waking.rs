@@ -96,7 +96,8 @@ fn start<'a>(
     panes: impl Iterator<Item = &'a Pane>,
     most: usize,
 ) -> usize {
-    let (ids, mut started) = (std::mem::take(wanted), 0);
+    let ids = std::mem::take(wanted);
+    let mut started = 0;
     let mut panes: Vec<_> = panes.collect();
     // The one that fell asleep last was used last.
     panes.sort_by_key(|pane| Reverse(pane.state_since()));

@@ -66,7 +66,7 @@ impl Outcome {
 /// Prints a row for each action, or for those in `only`. Returns whether none made a difference.
 pub fn check(kind: &str, setup: &Setup, release: Option<&Path>, only: &[String]) -> Result<bool> {
     let mut actions = setup.twin.actions.clone();
-    actions.insert("cd".into(), vec!["$ mkdir -p sub; cd sub".into()]);
+    actions.insert("cd".into(), vec!["$ cd .git".into()]);
     let listed = match &setup.twin.all_but {
         Some(_) if !only.is_empty() => {
             only.iter().filter(|it| it.starts_with('/')).cloned().collect()
@@ -254,7 +254,10 @@ fn send(run: &Run, keys: &str) {
 pub fn take_steps(run: &Run, steps: &[String]) {
     for step in steps {
         if let Some(line) = step.strip_prefix("$ ") {
-            run.say(&format!("CALL {}", run.setup.command.replace("{command}", line)));
+            let before = run.env.model().turns().len();
+call(run, line);
+run.env.wait_until("the command to run", || run.env.model().turns().len() > before + 1);
+settle(&run.pane);
         } else if step.starts_with('/') {
             run.pane.paste(step);
             settle(&run.pane);
@@ -294,16 +297,21 @@ fn leave_dialogs(run: &Run) -> bool {
     false
 }
 
+/// Has the model call the shell tool.
+fn call(run: &Run, line: &str) {
+    run.pane.paste(&format!("CALL {}", run.setup.command.replace("{command}", line)));
+    settle(&run.pane);
+    run.pane.press("enter");
+}
+
 /// Asks for a command. Returns the request that the model got, and whether the command ran.
 fn next_turn(run: &Run, number: usize) -> Value {
     let name = format!("allowed-{number}-");
     let model = run.env.model();
     let proof = run.env.path(&name);
     leave_dialogs(run);
-    let call = run.setup.command.replace("{command}", &format!("touch {} {name}", proof.display()));
-    run.pane.paste(&format!("CALL {call}"));
-    settle(&run.pane);
-    run.pane.press("enter");
+    // The second path is the first again, unless the shell has gone into a folder of the project.
+call(run, &format!("touch {} ../{name}", proof.display()));
     // A job of the agent's own, such as writing memories, may make a request first.
     let index = run.env.wait_for("the model to get the prompt", || {
         model.turns().iter().position(|turn| turn.prompts.iter().any(|it| it.contains(&name)))
@@ -318,7 +326,7 @@ fn next_turn(run: &Run, number: usize) -> Value {
     let mut seen =
         request::comparable(&model.request(index), &run.env.path(""), &run.setup.twin.ignore);
     seen["the command ran"] = proof.exists().into();
-    seen["it ran in sub"] = run.env.path("project/sub").join(&name).exists().into();
+    seen["it ran below the project"] = run.env.path("project").join(&name).exists().into();
     seen
 }
 
