@@ -76,10 +76,10 @@ impl Runs {
         self.own_run().map_or(&[], |run| &run.sessions)
     }
 
-    /// Whether this process has had work, and all of that has ended.
+    /// Whether all the work of this process has ended. That is not known of turns that show no work.
     pub fn has_ended_work(&self) -> bool {
-        let Some(Run { is_at_work, .. }) = self.own_run() else { return false };
-        !is_at_work.is_empty() && is_at_work.values().all(|is_on| !is_on)
+        let Some(Run { sessions, is_at_work, .. }) = self.own_run() else { return false };
+        (sessions.is_empty() || !is_at_work.is_empty()) && is_at_work.values().all(|is_on| !is_on)
     }
 
     fn own_run(&self) -> Option<&Run> {
@@ -143,9 +143,9 @@ mod tests {
         let log = toml::from_str::<Log>(form).unwrap();
         let mut runs = Runs::default();
         for (row, has_ended) in [
-            ("a start", false),
-            ("a open main", false),
+            ("a start", true),
             ("a turn main", false),
+            ("a open main", false),
             ("a open helper", false),
             ("a close main", false),
             ("b close helper", false),

@@ -8,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use hibernate_protocol::panes_view::Activity;
 use hibernate_tests::{Pane, State, TestEnv, Value};
 use regex_lite::Regex;
 use serde::Deserialize;
@@ -255,9 +256,9 @@ pub fn take_steps(run: &Run, steps: &[String]) {
     for step in steps {
         if let Some(line) = step.strip_prefix("$ ") {
             let before = run.env.model().turns().len();
-call(run, line);
-run.env.wait_until("the command to run", || run.env.model().turns().len() > before + 1);
-settle(&run.pane);
+            call(run, line);
+            run.env.wait_until("the command to run", || run.env.model().turns().len() > before + 1);
+            settle(&run.pane);
         } else if step.starts_with('/') {
             run.pane.paste(step);
             settle(&run.pane);
@@ -287,8 +288,12 @@ fn leave_dialogs(run: &Run) -> bool {
     for _ in 0..5 {
         match run.explain().and_then(|seen| seen.composer).as_deref() {
             None => return false,
-            Some("empty") if run.pane.info()["agent_status"] != "working" => return true,
-            Some("empty") => {}
+            Some("empty")
+                if run.pane.status().is_some_and(|it| it.activity != Activity::Working) =>
+            {
+                return true;
+            }
+            Some("empty") => thread::sleep(REFUSAL_LASTS / 2),
             Some("not on screen") => run.pane.press("esc"),
             Some(_) => run.pane.press("ctrl+u"),
         }
@@ -311,7 +316,7 @@ fn next_turn(run: &Run, number: usize) -> Value {
     let proof = run.env.path(&name);
     leave_dialogs(run);
     // The second path is the first again, unless the shell has gone into a folder of the project.
-call(run, &format!("touch {} ../{name}", proof.display()));
+    call(run, &format!("touch {} ../{name}", proof.display()));
     // A job of the agent's own, such as writing memories, may make a request first.
     let index = run.env.wait_for("the model to get the prompt", || {
         model.turns().iter().position(|turn| turn.prompts.iter().any(|it| it.contains(&name)))
