@@ -9,6 +9,7 @@ use hibernate_process::Table;
 use hibernate_protocol::SessionId;
 use hibernate_tests::recording::{self, arguments};
 use replay::{Replay, bundled_agents};
+use serde_json::json;
 
 fn replay(kind: &str) {
     let mut agents = bundled_agents();
@@ -76,5 +77,47 @@ fn a_conversation_that_has_yet_to_be_drawn_is_not_taken_for_none() {
         let found = replay.inspect(&mut bundled_agents(), &Table::read().unwrap(), &screen);
         let codes: Vec<_> = found.refusals.iter().map(|refusal| refusal.code()).collect();
         assert_eq!(codes, ["uncertain-session"], "{kind}");
+        assert!(
+            bundled_agents().read_screen(&kind.into(), &screen.join("\n")).is_loading,
+            "{kind}"
+        );
+    }
+}
+
+#[test]
+fn hermes_stays_awake_while_its_shell_tool_is_not_as_this_process_started_it() {
+    let snapshots = recording::load("hermes").unwrap();
+    let snapshot = snapshots.iter().find(|it| it.name == "after a turn").unwrap();
+    let replay = Replay::start(snapshot, &snapshot.command[1..]);
+    let now = jiff::Timestamp::now().as_second();
+    for (time, arguments, expected) in [
+        (now - 3600, r#"{"command": "export EARLIER=1"}"#, None),
+        (now, r#"{"command": "cut short"#, None),
+        (now, r#"{"command": "cd ../bin"}"#, Some("background-work")),
+        (now, r#"{"command": "cd ../project"}"#, None),
+    ] {
+        let calls = json!([{ "function": { "name": "terminal", "arguments": arguments } }]);
+        let row = (&snapshot.session, calls.to_string(), time);
+        let insert = "INSERT INTO messages VALUES (NULL, ?, ?, ?)";
+        replay.hermes_database().execute(insert, row).unwrap();
+        let found =
+            replay.inspect(&mut bundled_agents(), &Table::read().unwrap(), &snapshot.screen);
+        assert_eq!(found.refusals.first().map(|it| it.code()), expected, "{arguments}");
+    }
+}
+
+#[test]
+fn omp_takes_no_input_before_its_conversation_and_its_servers() {
+    let welcome = "│ omp │ Tips │\n╰─────┴──────╯\n\n Tip: one that\n      wraps\n\n";
+    for (rest, is_loading) in [
+        ("", true),
+        (" first words\n REPLY-1\n Connecting to MCP servers: slow…\n", true),
+        (" first words\n REPLY-1\n Connected to MCP server: a. Still connecting: slow…\n", true),
+        (" first words\n REPLY-1\n Connected to MCP server: slow.\n", false),
+        (" first words\n REPLY-1\n", false),
+    ] {
+        let screen = format!("{welcome}{rest}\n π > ⬢ mock > 🗑 project ▶─0.0%───128K─\n╰─ ");
+        let seen = bundled_agents().read_screen(&"omp".into(), &screen);
+        assert_eq!(seen.is_loading, is_loading, "{rest}");
     }
 }

@@ -15,6 +15,9 @@ use hibernate_protocol::SessionId;
 use hibernate_tests::recording::{DAY, PID, ROOT, Snapshot, TICKS};
 use jiff::{SignedDuration, Timestamp};
 
+const HERMES_TABLE: &str =
+    "CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, tool_calls, timestamp)";
+
 pub type Files = BTreeMap<String, Vec<String>>;
 
 pub fn bundled_agents() -> Agents {
@@ -50,7 +53,17 @@ impl<'a> Replay<'a> {
         let mut replay = Self { snapshot, root, process };
         replay.write_files(&snapshot.files);
         replay.open_files();
+        if kind == "hermes" {
+            replay.hermes_database().execute_batch(HERMES_TABLE).unwrap();
+        }
         replay
+    }
+
+    /// A recording holds only text files.
+    pub fn hermes_database(&self) -> rusqlite::Connection {
+        let folder = self.root.path().join("h/.hermes");
+        fs::create_dir_all(&folder).unwrap();
+        rusqlite::Connection::open(folder.join("state.db")).unwrap()
     }
 
     pub fn write_files(&self, files: &Files) {
