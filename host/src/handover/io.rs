@@ -32,7 +32,8 @@ use crate::{crash, shell, tty};
 
 /// How often a running shell is looked at.
 const GLANCE: Duration = Duration::from_micros(100);
-/// How long the reader gets to take a line that the terminal has just let go.
+/// How long the reader gets to take a line that the terminal has just let go, and to pass it on.
+const LONGEST_LAST_LINE_WAIT: Duration = Duration::from_millis(200);
 const LAST_LINE_WAIT: Duration = Duration::from_millis(5);
 
 /// The switches between the two screens that clear neither, and how long herdr gets to show one.
@@ -86,6 +87,12 @@ impl<'a> TerminalIo<'a> {
     pub fn release_last_line(&self) -> bool {
         let is_cooked = tty::translates_enter(&self.terminal);
         if is_cooked && !self.is_shells_turn && tty::set_raw(&self.terminal).is_ok() {
+            // On a busy machine the reader may not run at once.
+            let deadline = Moment::now() + LONGEST_LAST_LINE_WAIT;
+            let is_unread = || rustix::io::ioctl_fionread(&self.terminal).is_ok_and(|it| it > 0);
+            while is_unread() && Moment::now() < deadline {
+                thread::sleep(GLANCE);
+            }
             thread::sleep(LAST_LINE_WAIT);
         }
         is_cooked

@@ -49,16 +49,24 @@ impl Scanner {
 
     /// As `feed`, for input in which the terminal may have turned each Enter into a line feed.
     pub fn feed_cooked(&mut self, bytes: &[u8], now: Moment) -> Vec<Event> {
-        // herdr sends a prompt's Enter apart from its text, so lines that end in text are one prompt.
-        let is_prompt = bytes.contains(&b'\n')
-            && !bytes.iter().any(|byte| matches!(*byte, ESC | b'\r'))
-            && bytes.last() != Some(&b'\n');
-        if is_prompt && self.pending.is_empty() {
-            return self.feed(&[PASTE_START.as_bytes(), bytes, PASTE_END.as_bytes()].concat(), now);
+        let is_paste = |event: &Event| matches!(event.token, Token::Paste(_));
+        let scanned = self.feed(bytes, now);
+        let mut events = Vec::new();
+        // An exiting agent turns the brackets off, so one read can hold prompts with and without.
+        for mut run in scanned.chunk_by(|a, b| is_paste(a) == is_paste(b)) {
+            if let [first, rest @ ..] = run
+                && first.bytes == b"\n"
+                && !events.is_empty()
+            {
+                events.push(uncook(first));
+                run = rest;
+            }
+            match as_prompt(run) {
+                Some(prompt) => events.push(prompt),
+                None => events.extend(run.iter().map(uncook)),
+            }
         }
-        let enter = Event { token: Token::Key(Key::ENTER), bytes: b"\r".into() };
-        let restore = |event: Event| if event.bytes == b"\n" { enter.clone() } else { event };
-        self.feed(bytes, now).into_iter().map(restore).collect()
+        events
     }
 
     /// The bytes that have been fed and are in no event yet.
@@ -81,6 +89,25 @@ impl Scanner {
             bytes,
         })
     }
+}
+
+fn uncook(event: &Event) -> Event {
+    match &event.bytes[..] {
+        b"\n" => Event { token: Token::Key(Key::ENTER), bytes: b"\r".into() },
+        _ => event.clone(),
+    }
+}
+
+/// Lines that end in text, as one paste. They are a prompt, as herdr sends its Enter apart from them.
+fn as_prompt(run: &[Event]) -> Option<Event> {
+    let text: Vec<u8> = run.iter().flat_map(|event| &event.bytes).copied().collect();
+    let is_prompt = text.contains(&b'\n')
+        && !text.iter().any(|byte| matches!(*byte, ESC | b'\r'))
+        && !text.ends_with(b"\n");
+    is_prompt.then(|| Event {
+        token: Token::paste(&text),
+        bytes: [PASTE_START.as_bytes(), &text, PASTE_END.as_bytes()].concat(),
+    })
 }
 
 /// The first token and its length, or `None` if it has not all arrived.
@@ -125,6 +152,16 @@ mod tests {
         assert_eq!(cooked(b"a\nb"), [Token::Paste("a\nb".into())]);
         let bracketed = cooked(b"\x1b[200~a\nb\x1b[201~\n");
         assert_eq!(bracketed, [Token::Paste("a\nb".into()), Token::Key(Key::ENTER)]);
+    }
+
+    #[test]
+    fn a_prompt_stays_whole_beside_one_that_has_brackets() {
+        let cooked = |bytes: &[u8]| tokens(Scanner::default().feed_cooked(bytes, Moment(0)));
+        let [first, second] = ["a\nb", "c\nd"].map(|text| Token::Paste(text.into()));
+        assert_eq!(cooked(b"\x1b[200~a\nb\x1b[201~c\nd"), [first.clone(), second.clone()]);
+        assert_eq!(cooked(b"a\nb\x1b[200~c\nd\x1b[201~"), [first.clone(), second.clone()]);
+        let entered = cooked(b"\x1b[200~a\nb\x1b[201~\nc\nd");
+        assert_eq!(entered, [first, Token::Key(Key::ENTER), second]);
     }
 
     proptest! {
