@@ -47,6 +47,8 @@ pub struct Findings {
     pub share: Share,
     /// The release that its own files name.
     pub version: Option<String>,
+    /// The harmless state that a sleep would lose, apart from that of commands.
+    pub losses: Vec<&'static str>,
     pub volatile: Vec<Volatile>,
     pub refusals: Vec<Refusal>,
     /// Each thing that matters and whose form was not recognised, such as "its permission mode".
@@ -78,6 +80,7 @@ impl Findings {
             share: Share::default(),
             version: None,
             unrecognised: Vec::new(),
+            losses: Vec::new(),
             volatile: Vec::new(),
             refusals: Vec::new(),
         }

@@ -221,6 +221,7 @@ fn check_state(
     let Context { subject, profile, reading, .. } = context;
     let transcript = findings.transcript.as_deref();
     found.refusals.extend(transcript.and_then(|it| check_agreement(context, findings, it).err()));
+    found.losses.extend(findings.losses.iter().map(|&what| what.to_owned()));
     let Some(commands) = &profile.commands else { return };
     for (name, at) in subject.known_traces.into_iter().flatten() {
         traces.entry(name.clone()).or_insert(*at);
@@ -239,7 +240,7 @@ fn check_state(
     };
     let losses = commands.judge(&evidence, traces);
     found.refusals.extend(losses.refusals);
-    found.losses = losses.harmless;
+    found.losses.extend(losses.harmless);
     found.traces.clone_from(traces);
 }
 

@@ -70,6 +70,8 @@ pub struct Words {
     /// The start of a message from another session, and of the text of a skill.
     pub message_received: Forms,
     pub skill_folder: Forms,
+    /// The start of the news that a task in the background has ended.
+    pub task_ended: Forms,
     /// The values of a policy for approvals.
     pub approvals: Forms,
     /// The names of folders in the agent's home.

@@ -68,6 +68,9 @@ pub fn inspect(
     findings.prompted_at = pid_file.as_ref().and_then(PidFile::prompted_at);
     findings.may_start_afresh = findings.prompted_at.is_none() && was_given_nothing(context);
     findings.commands.clone_from(&progress.state.settings.commands);
+    findings
+        .losses
+        .extend(progress.state.settings.has_ended_task.then_some("its list of ended tasks"));
     findings.compacts_by = compacts_by(context, &progress.state);
     findings
         .variables

@@ -14,6 +14,8 @@ use super::cron;
 use crate::transcript::{Tail, has_type};
 use crate::words::Words;
 
+/// The command that moves the project's root, and the shell tool with it.
+const MOVED: &str = "<command-name>/cd<";
 /// Turns aside, only a row with one of these in it is worth parsing.
 const MARKS: [&str; 8] = [
     "<bash-input>",
@@ -48,6 +50,8 @@ pub struct Settings {
     pub skills: BTreeSet<Skill>,
     /// When it last sent a message to another session, or had one.
     pub messaged_at: Option<Timestamp>,
+    /// A task of this process has ended. Only the process lists it, and reminds the model of it.
+    pub has_ended_task: bool,
     /// The process has written down a prompt or a command.
     pub has_written: bool,
     /// The words after the last `/model`.
@@ -142,6 +146,7 @@ impl TranscriptState {
     ) -> std::io::Result<()> {
         let mut tail = std::mem::take(&mut self.tail);
         let mut last_turn = String::new();
+        let mut has_moved = false;
         let result = tail.read_part(transcript, |row| {
             if self.may_matter(row, started, words)
                 && let Ok(row) = serde_json::from_str(row)
@@ -150,13 +155,16 @@ impl TranscriptState {
             }
             if has_type(row, &words.reply_row) {
                 row.clone_into(&mut last_turn);
+                has_moved = false;
             }
+            has_moved |= row.contains(MOVED);
         });
         if let Ok(row) = serde_json::from_str::<Value>(&last_turn) {
             self.settings.last_effort = text(&row["effort"]);
             let is_earlier = time_of(&row).is_some_and(|time| time < started);
             self.earlier_directory = text(&row["cwd"]).filter(|_| is_earlier).map(PathBuf::from);
         }
+        self.earlier_directory.take_if(|_| has_moved);
         self.tail = tail;
         result
     }
@@ -167,6 +175,7 @@ impl TranscriptState {
             return MARKS.iter().any(|mark| row.contains(mark))
                 || words.skill_folder.is_in(row)
                 || words.message_received.is_in(row)
+                || words.task_ended.is_in(row)
                 || self.asked.keys().any(|call| row.contains(call));
         }
         let time = row.rsplit_once(r#""timestamp":""#).and_then(|(_, rest)| rest.split('"').next());
@@ -303,6 +312,8 @@ impl Settings {
             self.skills.extend(rest.lines().next().map(|folder| Skill::Folder(folder.into())));
         } else if words.message_received.is_in(said) {
             self.messaged_at = Some(time);
+        } else if words.task_ended.is_in(said) {
+            self.has_ended_task = true;
         }
     }
 
@@ -463,6 +474,22 @@ mod tests {
         assert!(state(&rows).has_restarted);
         rows.extend([("12:05", json!({"subtype": "compact_boundary"})), ("12:06", prompt(1))]);
         assert!(!state(&rows).has_restarted);
+    }
+
+    #[test]
+    fn only_the_tasks_of_this_process_are_its_to_lose() {
+        let news = json!({ "type": "user", "message": { "content": "<task-notification>\n" } });
+        assert!(state(&[("12:01", news.clone())]).settings.has_ended_task);
+        assert!(!state(&[("11:59", news)]).settings.has_ended_task);
+    }
+
+    #[test]
+    fn a_directory_that_was_left_by_cd_is_not_lost() {
+        let turn = ("11:00", json!({ "type": "assistant", "cwd": "/old" }));
+        let cd =
+            json!({ "type": "user", "message": { "content": "<command-name>/cd</command-name>" } });
+        assert_eq!(state(&[turn.clone(), ("11:01", cd.clone())]).earlier_directory, None);
+        assert_eq!(state(&[("10:59", cd), turn]).earlier_directory, Some("/old".into()));
     }
 
     #[test]
