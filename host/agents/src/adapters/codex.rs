@@ -1,5 +1,6 @@
 //! Codex: the thread's rollout, with the settings in force and whether a turn is running.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::mem;
@@ -9,7 +10,7 @@ use hibernate_protocol::{Refusal, SessionId};
 use serde_json::Value;
 
 use super::MODE;
-use super::codex_thread::{Finder, own_threads, rollout};
+use super::codex_thread::{Finder, own_threads, rollout, segments};
 use crate::context::Context;
 use crate::findings::Findings;
 use hibernate_process::Process;
@@ -273,19 +274,28 @@ impl Progress {
         started: Option<jiff::Timestamp>,
         words: &Words,
     ) -> Option<&Rollout> {
-        if !self.rollouts.contains_key(thread) {
-            self.rollouts.insert(
-                thread.clone(),
-                Rollout { path: rollout(home, thread)?, ..Rollout::default() },
-            );
+        let files = segments(home, thread);
+        let first = || Some(Rollout { path: files.first()?.clone(), ..Rollout::default() });
+        let rollout = match self.rollouts.entry(thread.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(first()?),
+        };
+        let current = files.iter().position(|file| *file == rollout.path)?;
+        for file in &files[current..] {
+            let mut tail = mem::take(&mut rollout.tail);
+            if *file != rollout.path {
+                tail = Tail::default();
+                rollout.path.clone_from(file);
+            }
+            let read = tail.read_part(file, |row| rollout.note(row, started, words));
+            rollout.tail = tail;
+            read.ok()?;
+            if rollout.tail.is_behind() {
+                self.is_behind = true;
+                break;
+            }
         }
-        let rollout = self.rollouts.get_mut(thread)?;
-        let mut tail = mem::take(&mut rollout.tail);
-        let path = rollout.path.clone();
-        let read = tail.read_part(&path, |row| rollout.note(row, started, words));
-        self.is_behind |= tail.is_behind();
-        rollout.tail = tail;
-        read.ok().map(|()| &*rollout)
+        Some(rollout)
     }
 }
 
@@ -390,4 +400,31 @@ impl Settings {
 
 fn configures(arguments: &Arguments, keys: &[&str]) -> bool {
     arguments.values("--config").any(|setting| keys.iter().any(|key| setting.starts_with(key)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_thread_is_followed_into_the_file_that_a_revert_begins() {
+        const THREAD: &str = "019b76da-a800-7000-8000-000000000000";
+        let home = tempfile::tempdir().unwrap();
+        let words = crate::profile::load_one(home.path(), &"codex".into()).unwrap().words;
+        let mut progress = Progress::default();
+        for (day, segment, model) in [("01/01", "", "first"), ("03/09", "_019cd0", "second")] {
+            let folder = home.path().join("sessions/2026").join(day);
+            let file = folder.join(format!("rollout-{THREAD}{segment}.jsonl"));
+            let row = format!(r#"{{"type":"turn_context","payload":{{"model":"{model}"}}}}"#);
+            fs::create_dir_all(folder).unwrap();
+            fs::write(&file, row + "\n").unwrap();
+            for progress in [&mut progress, &mut Progress::default()] {
+                let found = progress.follow(home.path(), &THREAD.into(), None, &words).unwrap();
+                assert_eq!(found.path, file);
+                assert_eq!(found.settings.as_ref().unwrap().model.as_deref(), Some(model));
+            }
+        }
+    }
 }

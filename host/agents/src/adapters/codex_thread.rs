@@ -33,9 +33,9 @@ pub struct Finder {
     foreign: Threads,
 }
 
-/// The id at the end of the name of a lock or a rollout.
+/// The thread in the name of a lock or a rollout, which ends in `THREAD` or `THREAD_SEGMENT`.
 fn id_in(file: &Path) -> Option<SessionId> {
-    let stem = file.file_stem()?.to_str()?;
+    let stem = file.file_stem()?.to_str()?.split('_').next()?;
     let id = stem.get(stem.len().checked_sub(36)?..)?;
     id.chars().all(|c| c.is_ascii_hexdigit() || c == '-').then(|| id.into())
 }
@@ -53,18 +53,32 @@ pub fn own_threads(agent: ProcessId, words: &Words) -> Vec<SessionId> {
     threads
 }
 
-/// The thread's file under `sessions/YEAR/MONTH/DAY`, which it has from its first turn on.
+/// The thread's files under `sessions/YEAR/MONTH/DAY`, oldest first. It has one from its first turn
+/// on, and each revert to an earlier turn begins another.
+pub fn segments(home: &Path, thread: &SessionId) -> Vec<PathBuf> {
+    const DAY: i64 = 24 * 3_600_000;
+    // An id starts with its time of birth, and a folder is that day's in some time zone.
+    let start = thread.as_str().get(..13).unwrap_or_default().replace('-', "");
+    let Ok(born) = i64::from_str_radix(&start, 16) else { return Vec::new() };
+    let last = born.max(jiff::Timestamp::now().as_millisecond()) + 2 * DAY;
+    let days = (born - DAY..last).step_by(DAY as usize).filter_map(|at| {
+        let day = jiff::Timestamp::from_millisecond(at).ok()?;
+        Some(home.join(day.strftime("sessions/%Y/%m/%d").to_string()))
+    });
+    let mut files: Vec<_> = days
+        .flat_map(|day| entries(&day))
+        .filter(|file| {
+            file.extension() == Some("jsonl".as_ref()) && id_in(file).as_ref() == Some(thread)
+        })
+        .collect();
+    files
+        .sort_by_cached_key(|file| Some(file.file_name()?.to_str()?.split_once('_')?.1.to_owned()));
+    files
+}
+
+/// The file to which the thread's turns go.
 pub fn rollout(home: &Path, thread: &SessionId) -> Option<PathBuf> {
-    // An id starts with its time of birth, and the folder is that day's in some time zone.
-    let born = i64::from_str_radix(&thread.as_str().get(..13)?.replace('-', ""), 16).ok()?;
-    let day = |hours: i64| {
-        let time = jiff::Timestamp::from_millisecond(born + hours * 3_600_000).ok()?;
-        Some(home.join(time.strftime("sessions/%Y/%m/%d").to_string()))
-    };
-    let mut files = [0, -24, 24].into_iter().filter_map(day).flat_map(|day| entries(&day));
-    files.find(|file| {
-        file.extension() == Some("jsonl".as_ref()) && id_in(file).as_ref() == Some(thread)
-    })
+    segments(home, thread).pop()
 }
 
 impl Finder {
