@@ -88,11 +88,13 @@ impl Reader {
                 each(message);
             }
         };
+        let home = profile.home(&conversation.launch.environment(&Secrets::default()));
         match profile.conversation.as_ref().ok_or_else(unknown)? {
-            Format::Transcript(rows) => rows.read(&conversation.transcripts, part, &mut take),
+            Format::Transcript(rows) => {
+                rows.read(&conversation.transcripts, home.as_deref(), part, &mut take)
+            }
             Format::Sqlite(database) => {
-                let environment = conversation.launch.environment(&Secrets::default());
-                let home = profile.home(&environment).ok_or(io::ErrorKind::NotFound)?;
+                let home = home.ok_or(io::ErrorKind::NotFound)?;
                 database.read(&home, conversation.session, &mut take).map_err(io::Error::other)
             }
         }

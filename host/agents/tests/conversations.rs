@@ -62,6 +62,35 @@ fn a_prompt_behind_a_note_of_the_agents_counts() {
 }
 
 #[test]
+fn a_fork_or_a_revert_keeps_the_turns_before_it() {
+    let home = tempfile::tempdir().unwrap();
+    fs::write(home.path().join("codex.toml"), format!("home = [{:?}]", home.path())).unwrap();
+    let prompt = |text| {
+        json!({"payload": {"item": {"type": "UserMessage", "content": text}}}).to_string() + "\n"
+    };
+    let base = |id, rows: &str| {
+        let base = json!({"thread_id": id, "end_byte_offset": rows.len()});
+        json!({"payload": {"history_base": base}}).to_string() + "\n"
+    };
+    let write = |name: &str, rows: String| {
+        let file = home.path().join(name);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(&file, rows).unwrap();
+        file
+    };
+    let first = base("deleted", "") + &prompt("step one");
+    let reverted = base("first", &first) + &prompt("step two");
+    let forked = base("reverted", &reverted) + &prompt("step three");
+    write("archived_sessions/rollout-first.jsonl", first + &prompt("step undone"));
+    write("sessions/2026/01/01/rollout-first_reverted.jsonl", reverted + &prompt("step aside"));
+    let file = write("sessions/2026/03/09/rollout-forked.jsonl", forked);
+
+    let (end, found) = read(home.path(), "codex", vec![file], "step");
+    assert_eq!(end, "> step one|> step two|> step three");
+    assert_eq!(found, ["step one", "step two", "step three"]);
+}
+
+#[test]
 fn a_database_gives_only_the_sessions_own_text() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("opencode.toml"), format!("home = [{:?}]", folder.path()))

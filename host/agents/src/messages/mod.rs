@@ -1,5 +1,6 @@
 //! The forms in which agents store their messages.
 
+mod base;
 mod database;
 mod rows;
 
@@ -14,7 +15,7 @@ const LAST_TURNS: u64 = 1 << 20;
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case", tag = "in", deny_unknown_fields)]
 pub enum Format {
-    Transcript(rows::Rows),
+    Transcript(Box<rows::Rows>),
     Sqlite(database::Database),
 }
 
@@ -24,7 +25,7 @@ impl Format {
         let mut messages = Vec::new();
         if let Self::Transcript(rows) = self {
             let part = Part::End { bytes: LAST_TURNS };
-            let _ = rows.read(&[transcript.to_owned()], part, &mut |it| messages.push(it));
+            let _ = rows.read(&[transcript.to_owned()], None, part, &mut |it| messages.push(it));
         }
         messages.retain(|message| !message.text.trim().is_empty());
         messages

@@ -1,14 +1,14 @@
 //! A conversation in a file with one JSON object on each line.
 
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 
 use memchr::memmem::{self, Finder};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::base::{Base, Segment};
 use super::{Message, Part};
-use crate::transcript;
 
 /// Of a longer row only the start is kept, so that memory does not grow with a transcript.
 const LONGEST_ROW: usize = 16 << 20;
@@ -29,6 +29,7 @@ pub struct Rows {
     own: Vec<String>,
     /// The end of a note that the agent puts in front of the person's words.
     after: Option<String>,
+    base: Option<Base>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -41,9 +42,11 @@ struct Kind {
 }
 
 impl Rows {
+    /// Reads the first of `transcripts` that exists and, given the agent's `home`, its earlier files.
     pub fn read(
         &self,
         transcripts: &[PathBuf],
+        home: Option<&Path>,
         part: Part,
         each: &mut dyn FnMut(Message),
     ) -> io::Result<()> {
@@ -51,14 +54,34 @@ impl Rows {
             self.beside.as_ref().map_or(file.clone(), |it| file.with_file_name(it))
         };
         let path = transcripts.iter().map(chosen).find(|file| file.exists());
-        let mut file = transcript::open(&path.ok_or(io::ErrorKind::NotFound)?)?;
+        let last = Segment::whole(&path.ok_or(io::ErrorKind::NotFound)?)?;
+        let segments = match self.base.as_ref().zip(home) {
+            Some((base, home)) => base.chain(home, last),
+            None => vec![last],
+        };
+        let total = segments.iter().map(|it| it.length).sum::<u64>();
+        let mut to_skip = match part {
+            Part::End { bytes } => total.saturating_sub(bytes),
+            Part::Matching { .. } => 0,
+        };
+        for Segment { mut file, length } in segments {
+            let start = file.seek(SeekFrom::Start(to_skip.min(length)))?;
+            to_skip -= start;
+            self.read_rows(file.take(length - start), part, each)?;
+        }
+        Ok(())
+    }
+
+    fn read_rows(
+        &self,
+        file: impl Read,
+        part: Part,
+        each: &mut dyn FnMut(Message),
+    ) -> io::Result<()> {
         let (kinds, hint) = match part {
             Part::Matching { hint, with_replies: false } => (vec![(true, &self.prompt)], hint),
             Part::Matching { hint, .. } => (vec![(true, &self.prompt), (false, &self.reply)], hint),
-            Part::End { bytes } => {
-                file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
-                (vec![(true, &self.prompt), (false, &self.reply)], "")
-            }
+            Part::End { .. } => (vec![(true, &self.prompt), (false, &self.reply)], ""),
         };
         let kinds: Vec<_> = kinds
             .into_iter()
