@@ -58,9 +58,9 @@ pub fn daemon(effort: Effort) {
 }
 
 /// herdr's own idle load is ten times ours, and drifts. So two herdrs run side by side, and take
-/// turns to have the daemon.
+/// turns to have the daemon. The agents have no relay, as that would start the daemon again.
 pub fn idle_cpu(effort: Effort) {
-    let envs = [(); 2].map(|()| measure::installed(false, ""));
+    let envs = [(); 2].map(|()| measure::installed(false, "").without_functions());
     let [panes, _] = envs.each_ref().map(|env| {
         let mut panes = Vec::new();
         measure::fill(env, &mut panes, AGENTS);

@@ -11,6 +11,8 @@ use hibernate_tests::{Pane, json};
 use crate::measure::{self, Effort, Times, megabytes, moment_when, rest, row};
 
 const AT_ONCE: usize = 20;
+/// herdr naps for 100 ms over some requests, so a median of few stops jumps by that much.
+const LATER_STOPS: usize = 4;
 
 fn has_badge(pane: &Pane) -> bool {
     pane.badge().is_some_and(|badge| badge.contains('💤'))
@@ -26,11 +28,12 @@ fn one_agent(effort: Effort) {
     let agent = if env.is_live() { "Claude Code" } else { "the stand-in" };
     let [mut own, mut first, mut later, mut alone] = [(); 4].map(|()| Times::default());
     for _ in 0..effort.of(15) {
-        let runs = [("claude", vec![&mut first, &mut later]), ("command claude", vec![&mut alone])];
-        for (command, stops) in runs {
+        let runs = [("claude", &mut first, LATER_STOPS), ("command claude", &mut alone, 0)];
+        for (command, first, later_stops) in runs {
             let pane = env.idle_agent(command);
-            for more in stops {
+            for number in 0..=later_stops {
                 let (exit, whole) = time_stop(&pane);
+                let more = if number == 0 { &mut *first } else { &mut later };
                 own.push(exit);
                 more.push(whole - exit);
                 pane.wake();
